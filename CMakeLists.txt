@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.25)
+project(jacfuzz VERSION 0.1.0 LANGUAGES CXX)
+
+option(JACFUZZ_BUILD_TESTS "Build the C++ tests" ${PROJECT_IS_TOP_LEVEL})
+option(JACFUZZ_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+include(cmake/layer.cmake)
+
+add_subdirectory(engine)
+add_subdirectory(ops)
+add_subdirectory(fuzz)
+
+if(JACFUZZ_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,85 @@
+// A case: a small program with its inputs, and all else that its check depends on.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "jacfuzz/attrs.h"
+#include "jacfuzz/tensor.h"
+
+namespace jacfuzz {
+
+inline constexpr int max_order = 3;
+// The op that stands for a function which the caller binds.
+inline constexpr std::string_view call_op = "call";
+
+// How a target that has strides lays a tensor out in memory. The values are the same.
+enum class Layout : std::uint8_t {
+  contiguous,
+  transposed,  // Column-major.
+  strided,     // Every other element of a larger buffer, from an offset.
+};
+
+struct Input {
+  std::string name;
+  Tensor tensor;
+  Layout layout = Layout::contiguous;
+};
+
+struct Step;
+
+// A sub-program of a control-flow step. It sees its parameters and nothing else.
+struct Body {
+  std::vector<std::string> params;
+  std::vector<Step> program;
+  std::vector<std::string> outputs;  // Empty for the last step's results.
+};
+
+struct Step {
+  std::vector<std::string> out;
+  std::string op;
+  std::vector<std::string> args;
+  Attrs attrs;
+  std::vector<Body> bodies;
+};
+
+// A mismatch that the user accepts: |derivative - reference| <= absolute + relative * |reference|.
+struct Tolerance {
+  double relative = 0;
+  double absolute = 0;
+};
+
+struct Case {
+  std::string note;
+  std::vector<Input> inputs;
+  std::vector<Step> program;
+  std::vector<std::string> outputs;  // Empty for the last step's results.
+  std::vector<std::string> wrt;      // Explicit: readers fill in the default.
+  int order = 1;
+  std::vector<std::pair<std::string, int>> vmap;  // An input's name and its axis, from 0.
+  // Also sends all tangents, and all cotangents, through the target's vmap at once.
+  bool batched_seeds = false;
+  std::uint32_t probe_seed = 0;             // Of the random tangents and cotangents.
+  Layout seed_layout = Layout::contiguous;  // Of every tangent and cotangent.
+  Tolerance tolerance;
+
+  // Null if no input has this name.
+  const Input* find_input(std::string_view name) const;
+  Input* find_input(std::string_view name);
+  std::optional<int> mapped_axis(std::string_view name) const;
+  const std::vector<std::string>& result_names() const {
+    return outputs.empty() ? program.back().out : outputs;
+  }
+  // The elements of the `wrt` inputs, one input after another.
+  std::vector<double> point() const;
+  // Rounds to each input's dtype.
+  void set_point(std::span<const double> point);
+  // Every op that the case names, in bodies too, once each.
+  std::vector<std::string> ops() const;
+};
+
+}  // namespace jacfuzz

@@ -1,0 +1,17 @@
+// Semantic counters: what a case exercised, in terms that code coverage cannot see.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "oracle/verdict.h"
+
+namespace jacfuzz {
+
+inline constexpr int feature_count = 1 << 15;
+
+// Sets a counter for each pair of an op and a trait of the case, such as a tie or a dtype.
+void mark_features(const Case& c, const Judgement& judgement,
+                   std::span<std::uint8_t, feature_count> counters);
+
+}  // namespace jacfuzz

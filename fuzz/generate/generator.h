@@ -1,0 +1,27 @@
+// The source of a campaign's cases.
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "case/case.h"
+#include "jacfuzz/random.h"
+
+namespace jacfuzz {
+
+class Generator {
+ public:
+  virtual ~Generator() = default;
+
+  // A new case, from nothing.
+  virtual Case draw(Random& random) = 0;
+  // A case near one that `admits` accepts.
+  virtual Case mutate(const Case& c, Random& random) = 0;
+  // A case with parts of both.
+  virtual Case cross(const Case& a, const Case& /*b*/, Random& random) { return mutate(a, random); }
+  // Whether a case is well-formed and within the campaign's scope. Corpus entries and the
+  // minimiser's candidates are held against this.
+  virtual bool admits(const Case& c) const = 0;
+};
+
+}  // namespace jacfuzz

@@ -1,0 +1,27 @@
+// Shrinks a finding while its verdict holds.
+#pragma once
+
+#include <functional>
+
+#include "oracle/verdict.h"
+
+namespace jacfuzz {
+
+struct Finding {
+  Case c;
+  Judgement judgement;  // Thorough, and of exactly this case.
+};
+
+struct MinimiseOptions {
+  int max_checks = 2000;
+  // If set, only cases that it accepts are tried.
+  std::function<bool(const Case&)> admits;
+  // If set and true, the smallest case so far is returned at once.
+  std::function<bool()> stop;
+};
+
+// Moves to the judgement's culprit, then drops steps, axes and elements and rounds values. The
+// verdict and the blamed op stay; the modes can only become fewer.
+Finding minimise(Target& target, Finding finding, const MinimiseOptions& options = {});
+
+}  // namespace jacfuzz

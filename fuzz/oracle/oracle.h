@@ -1,0 +1,29 @@
+// The oracle: judges a case on a target. It knows no op.
+#pragma once
+
+#include <functional>
+
+#include "oracle/verdict.h"
+
+namespace jacfuzz {
+
+// What a quick look at a case suspects, before the costly work of settling it.
+struct Suspicion {
+  Modes modes;
+  int order = 1;
+  bool nonfinite = false;
+};
+
+struct JudgeOptions {
+  // Takes the full Jacobian wherever it is small enough, and also settles entries below the noise
+  // of a difference in doubles. A campaign is thorough for a sample of its cases.
+  bool thorough = true;
+  // If this returns false the case is left `inconclusive`. It lets a campaign on a slow target
+  // stop paying for a fault that it has met many times.
+  std::function<bool(const Suspicion&)> worth_settling;
+};
+
+// Throws BadInput if the case is malformed.
+Judgement judge(Target& target, const Case& c, const JudgeOptions& options = {});
+
+}  // namespace jacfuzz

@@ -1,0 +1,146 @@
+// A target is whatever is being checked. It evaluates a case and its derivatives; it never judges.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "case/case.h"
+#include "target/matrix.h"
+
+namespace jacfuzz {
+
+enum class Mode : std::uint8_t { reverse, forward };
+inline constexpr std::array both_modes{Mode::reverse, Mode::forward};
+constexpr std::string_view name(Mode mode) { return mode == Mode::reverse ? "reverse" : "forward"; }
+
+enum class Status : std::uint8_t {
+  ok,
+  unsupported,  // The target lacks the op, dtype or mode.
+  raised,
+  crashed,
+  timed_out,
+};
+
+// To the oracle a case is a function between flat vectors: from its `wrt` inputs (Case::point) to
+// its float results, one after another. A level turns such a function g into another: a forward
+// level into x -> J_g(x) seed, and a reverse level into x -> J_g(x)^T seed.
+struct Level {
+  Mode mode;
+  const Matrix* seeds;  // One row for each evaluation, or one row that all share.
+};
+
+struct Query {
+  const Matrix* points;           // One row for each evaluation, or one row that all share.
+  std::span<const Level> levels;  // Innermost first. Without any, the plain function.
+  // Treats every float dtype as f64. Otherwise points and seeds are rounded to their dtypes.
+  bool wide = false;
+  // Sends the rows of the outermost seeds through the target's vmap, not through a loop.
+  bool batched = false;
+  // The points are a finite-difference pass around the first one.
+  bool differences = false;
+  // For a function with an exact reference: if not 0, evaluates in MPFR with this many bits.
+  int bits = 0;
+
+  int count() const {
+    int rows = points->rows;
+    for (const Level& level : levels) rows = level.seeds->rows != 1 ? level.seeds->rows : rows;
+    return rows;
+  }
+};
+
+struct Answer {
+  // In a finite-difference pass, a point after the first that raises or changes the results'
+  // shapes gives a row of NaN and leaves this `ok`. Elsewhere the first failure ends the query.
+  Status status = Status::ok;
+  std::string message;
+  Matrix results;  // A row for each evaluation.
+  // What the outermost level computed, at the first point, as the value of the function that it
+  // differentiates. Empty if the target cannot tell it apart from the plain value.
+  std::vector<double> primal;
+  // Set if a derivative came back in the wrong shape, which no Jacobian can hold.
+  bool misshapen = false;
+};
+
+// The results of a case at its own inputs, with their dtypes and shapes; integers and bools too.
+struct Values {
+  Status status = Status::ok;
+  std::string message;
+  std::vector<Tensor> tensors;
+};
+
+// What only the engine can offer, since it can run a case in MPFR.
+class ExactFunction {
+ public:
+  struct Slopes {
+    Matrix left;  // A row for each direction.
+    Matrix right;
+    Matrix gap;  // right - left, subtracted before rounding.
+  };
+  struct Scale {
+    int exponent;     // No intermediate lies beyond 2^exponent or, unless zero, below 2^-exponent.
+    double largest;   // Of the intermediates.
+    bool saturating;  // A difference of doubles may be exactly zero where the derivative is not.
+  };
+
+  virtual ~ExactFunction() = default;
+  // One-sided slopes at the query's only point, with a step of 2^-step_bits.
+  virtual Slopes slopes(const Query& query, const Matrix& directions, int step_bits) = 0;
+  virtual Scale scale(const Query& query) = 0;
+};
+
+// A case, bound to a target.
+class Function {
+ public:
+  virtual ~Function() = default;
+  // Evaluated once.
+  virtual const Values& values() = 0;
+  virtual Answer evaluate(const Query& query) = 0;
+  // Null for a black box.
+  virtual ExactFunction* exact() { return nullptr; }
+};
+
+struct TargetInfo {
+  std::string name;
+  std::string version;
+  std::string fault;  // Empty unless one is planted.
+};
+
+struct OpInfo {
+  std::string name;
+  std::string family;
+  // False for an op that finite differences cannot judge, such as a sampler that redraws.
+  bool differences = true;
+};
+
+class Target {
+ public:
+  virtual ~Target() = default;
+  virtual TargetInfo info() const = 0;
+  virtual const std::vector<OpInfo>& ops() const = 0;
+  // The case must outlive the function. Several functions may be in use at once.
+  // Throws BadInput if the target can tell that the case is malformed.
+  virtual std::unique_ptr<Function> bind(const Case& c) = 0;
+
+  // Whether calls cost so much that a campaign should screen each case with random directions.
+  virtual bool slow() const { return false; }
+  // Whether memory layouts can matter.
+  virtual bool has_layouts() const { return false; }
+  // The ops that the case's steps and their rules emit up to `order`, innermost first: each as a
+  // case of one step on its actual inputs.
+  virtual std::vector<Case> emitted_calls(const Case& /*c*/, int /*order*/) { return {}; }
+  // Forgets all state that earlier cases left, so that a finding can be confirmed afresh.
+  virtual void restart() {}
+  // A program that shows the case's derivatives in these nestings without jacfuzz, if the target
+  // can write one. A nesting lists its modes outermost first.
+  virtual std::string script(const Case& /*c*/, std::span<const std::vector<Mode>> /*nestings*/,
+                             std::string_view /*comment*/) {
+    return {};
+  }
+};
+
+}  // namespace jacfuzz
