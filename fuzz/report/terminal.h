@@ -1,0 +1,28 @@
+// Findings as plain text. Control characters in users' text come out as escapes.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "report/baseline.h"
+
+namespace jacfuzz {
+
+// Such as "nonfinite_gradient in segment_max (forward)", with the order if it is above 1.
+std::string title(const Report& report);
+
+// A few lines: the title, the summary, the case, the worst entry and the replay command. With a
+// baseline that has entries, also whether the finding is new or known.
+std::string describe(const Report& report, const Baseline& baseline = {});
+
+// A table with a row for each finding, marked new or known, and a line of totals.
+std::string findings_table(std::span<const Report> findings, const Baseline& baseline);
+
+// The baseline's entries that none of the reports has. Empty if there is none.
+std::string describe_not_met(const Baseline& baseline, std::span<const Report> reports);
+
+// One line of valid UTF-8 that cannot steer a terminal.
+std::string printable(std::string_view text);
+
+}  // namespace jacfuzz
