@@ -29,8 +29,11 @@ enum class Verdict : std::uint8_t {
 };
 
 inline constexpr std::array<std::string_view, 12> verdict_names{
-    "wrong_gradient", "nonfinite_gradient", "wrong_value", "exception",     "crash",
-    "timeout",        "precision_loss",     "kink",        "out_of_domain", "unsupported",
+    "wrong_gradient", "nonfinite_gradient",
+    "wrong_value",    "exception",
+    "crash",          "timeout",
+    "precision_loss", "kink",
+    "out_of_domain",  "unsupported",
     "inconclusive",   "ok"};
 
 constexpr std::string_view name(Verdict v) { return verdict_names[static_cast<int>(v)]; }

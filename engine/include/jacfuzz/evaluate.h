@@ -41,8 +41,11 @@ void evaluate(const Arrays& outputs, std::span<const Binding<double>> inputs,
 void evaluate(const Arrays& outputs, std::span<const Binding<math::BigFloat>> inputs,
               const RunOptions& options, std::span<math::BigFloat> results);
 
-// For a graph whose only sources are constants.
-std::vector<Tensor> evaluate(const Arrays& outputs);
+// One lane, as tensors.
+std::vector<Tensor> evaluate(const Arrays& outputs, std::span<const Binding<double>> inputs = {},
+                             const RunOptions& options = {});
+
+int total_size(const Arrays& arrays);
 
 // The largest binary exponent, of either sign, among the magnitudes in `profile`.
 int exponent_span(const RunProfile& profile);

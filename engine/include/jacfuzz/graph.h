@@ -20,6 +20,7 @@ struct Op;
 struct Options {
   Attrs attrs;
   std::vector<ArrayFunction> bodies;
+  const void* state = nullptr;  // For the engine's own ops.
 };
 
 class Graph {
@@ -82,6 +83,8 @@ class Graph {
   std::pmr::vector<Record>& tape() { return tape_; }
   // If set, receives every call of an op at any depth, as it ends.
   std::vector<Record>* log = nullptr;
+  // How many ops with rules are building their values. A kernel outside them has no derivative.
+  int open_calls = 0;
 
  private:
   const Catalogue* catalogue_;

@@ -78,7 +78,8 @@ struct TensorKernel final : Kernel {
   void loop(const Frame<T>& frame) const {
     for (int lane = 0; lane < frame.lanes; ++lane) {
       for (int item = 0; item < frame.batch; ++item) {
-        body(Operands<T>(frame, lane, item), std::span<T>(frame.out.at(lane, item), frame.out.size));
+        body(Operands<T>(frame, lane, item),
+             std::span<T>(frame.out.at(lane, item), frame.out.size));
       }
     }
   }

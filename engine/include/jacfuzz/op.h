@@ -19,6 +19,7 @@ struct Call {
   Arrays args;
   const Attrs& attrs;
   const std::vector<ArrayFunction>& bodies;
+  const void* state;
   Arrays results;  // Empty while `value` runs.
   // In a vjp, bit i says that argument i needs a cotangent. Computing others is harmless.
   std::uint64_t wanted = ~std::uint64_t{0};

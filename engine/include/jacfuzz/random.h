@@ -1,4 +1,5 @@
-// Seeded random numbers. The standard distributions differ between libraries; a saved seed must not.
+// Seeded random numbers. The standard distributions differ between libraries; a saved seed must
+// not.
 #pragma once
 
 #include <cmath>
