@@ -1,0 +1,64 @@
+// The counts of a campaign.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "report/ci.h"
+
+namespace jacfuzz {
+
+// Text of a fixed capacity, cut to fit.
+template <std::size_t capacity>
+struct ShortText {
+  std::array<char, capacity> chars;
+
+  ShortText& operator=(std::string_view text) {
+    chars[text.copy(chars.data(), capacity - 1)] = '\0';
+    return *this;
+  }
+  std::string_view view() const { return chars.data(); }
+};
+
+// Holds no pointer and starts as all zeros, so that it can lie in memory that outlives a crash.
+struct Ledger {
+  struct OpRow {
+    ShortText<128> name;
+    VerdictCounts verdicts;
+    unsigned dtypes;  // A bit for each DType.
+    unsigned orders;
+  };
+  struct FindingRow {
+    ShortText<48> fingerprint;
+    Verdict verdict;
+    std::int64_t hits;
+    std::int64_t first_run;  // From 1.
+  };
+
+  std::int64_t runs;
+  VerdictCounts verdicts;
+  // Generated cases that the target called malformed. They count as `inconclusive`.
+  std::int64_t malformed;
+  ShortText<256> last_malformed;
+  std::size_t op_count;
+  std::size_t finding_count;
+  std::array<OpRow, 8192> op_rows;
+  std::array<FindingRow, 32768> finding_rows;
+
+  std::span<const OpRow> ops() const { return {op_rows.data(), op_count}; }
+  std::span<const FindingRow> findings() const { return {finding_rows.data(), finding_count}; }
+};
+
+// The number of cases whose derivative was held against its reference.
+inline std::int64_t count_decided(const VerdictCounts& verdicts) {
+  std::int64_t decided = 0;
+  for (std::size_t v = 0; v < verdicts.size(); ++v) {
+    if (is_decided(static_cast<Verdict>(v))) decided += verdicts[v];
+  }
+  return decided;
+}
+
+}  // namespace jacfuzz
