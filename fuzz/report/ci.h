@@ -16,6 +16,11 @@ namespace jacfuzz {
 // Indexed by Verdict.
 using VerdictCounts = std::array<std::int64_t, verdict_names.size()>;
 
+std::int64_t all_cases(const VerdictCounts& counts);
+std::int64_t decided_cases(const VerdictCounts& counts);
+// Such as "950 ok, 47 kink, 3 wrong_gradient", the most frequent first; or "no cases".
+std::string describe(const VerdictCounts& counts);
+
 // What a campaign reached of one op, counting every case that names it.
 struct OpReach {
   std::string op;

@@ -35,6 +35,7 @@ class Report {
   const std::string& fingerprint() const;
   const std::string& summary() const;
   const TargetInfo& target() const;
+  const Mismatch& mismatch() const;
   const Hits& hits() const;
   std::int64_t total_hits() const;
 
@@ -71,8 +72,8 @@ Report make_report(const TargetInfo& target, const Case& c, const Judgement& jud
 // unknown fields of both. Neither the order of merging nor merging again changes the result.
 Report merge_reports(const Report& a, const Report& b);
 
-// Such as "engine-segment_max-nonfinite_gradient-forward-3f2a9c0d.json". The same for all reports
-// of one fingerprint.
+// Such as "engine-segment_max-nonfinite_gradient-forward-3f2a9c0d5e6b.json". The same for all
+// reports of one fingerprint.
 std::string file_name(const Report& report);
 
 // A shell command that replays the report from its `path`. Empty for a user's own function, which

@@ -19,8 +19,18 @@ std::string describe(const Report& report, const Baseline& baseline = {});
 // A table with a row for each finding, marked new or known, and a line of totals.
 std::string findings_table(std::span<const Report> findings, const Baseline& baseline);
 
+// Such as "2 errors (1 new), 1 warning (0 new)", or "No findings".
+std::string totals(std::span<const Report> findings, const Baseline& baseline);
+
+// Such as "engine 0.1.0, fault segment-max-empty".
+std::string describe(const TargetInfo& target);
+std::string describe(const Baseline::Entry& entry);
+
 // The baseline's entries that none of the reports has. Empty if there is none.
 std::string describe_not_met(const Baseline& baseline, std::span<const Report> reports);
+
+// Such as "1 error" or "2 errors".
+std::string counted(std::int64_t count, const std::string& noun);
 
 // One line of valid UTF-8 that cannot steer a terminal.
 std::string printable(std::string_view text);

@@ -1,0 +1,134 @@
+// Writes a judgement and its evidence as a report.
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "case/case_json.h"
+#include "report/fingerprint.h"
+#include "report/naming.h"
+#include "report/report.h"
+#include "report/summary.h"
+
+namespace jacfuzz {
+namespace {
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json matrix_to_json(const std::optional<Matrix>& matrix, bool nan_is_undecided) {
+  if (!matrix) return nullptr;
+  Json rows = Json::array();
+  for (int i = 0; i < matrix->rows; ++i) {
+    Json& row = rows.emplace_back(Json::array());
+    for (const double x : matrix->row(i)) {
+      row.push_back(nan_is_undecided && std::isnan(x) ? Json() : number_to_json(x));
+    }
+  }
+  return rows;
+}
+
+Json element_to_json(const Mismatch::Element& element) {
+  if (element.name.empty()) return nullptr;
+  return {{"name", element.name}, {"index", element.index}};
+}
+
+Json mismatch_to_json(const Mismatch& mismatch) {
+  Json worst;
+  if (const auto& entry = mismatch.worst) {
+    Json inputs = Json::array();
+    for (const auto& input : entry->inputs) inputs.push_back(element_to_json(input));
+    worst = {{"mode", name(entry->mode)},
+             {"row", entry->row},
+             {"column", entry->column},
+             {"output", element_to_json(entry->output)},
+             {"inputs", inputs},
+             {"got", number_to_json(entry->got)},
+             {"expected", number_to_json(entry->expected)}};
+  }
+  return {{"count", mismatch.count},
+          {"total", mismatch.total},
+          {"max_abs", number_to_json(mismatch.max_abs)},
+          {"max_rel", number_to_json(mismatch.max_rel)},
+          {"worst", worst}};
+}
+
+Json nestings_to_json(const std::vector<Nesting>& nestings) {
+  Json list = Json::array();
+  for (const Nesting& nesting : nestings) {
+    Json& modes = list.emplace_back(Json::array());
+    for (const Mode mode : nesting) modes.push_back(name(mode));
+  }
+  return list;
+}
+
+void add_evidence(Json& report, const Evidence& evidence) {
+  Json& values = report["values"] = Json::array();
+  for (const Tensor& value : evidence.values) values.push_back(tensor_to_json(value));
+  report[evidence.directional ? "directions" : "jacobians"] = {
+      {"reverse", matrix_to_json(evidence.reverse, false)},
+      {"forward", matrix_to_json(evidence.forward, false)},
+      {"numeric", matrix_to_json(evidence.numeric, true)}};
+  report["mismatch"] = mismatch_to_json(evidence.mismatch);
+}
+
+Judgement naming_the_function(Judgement judgement, const ReportContext& context) {
+  if (!context.function.empty()) judgement.op = context.function;
+  return judgement;
+}
+
+// The failed nestings or, where the judgement lists none, each failed mode nested in itself.
+std::vector<Nesting> nestings_to_show(const Judgement& judgement) {
+  if (!judgement.nestings.empty()) return judgement.nestings;
+  const bool neither = !judgement.modes.reverse && !judgement.modes.forward;
+  std::vector<Nesting> nestings;
+  for (const Mode mode : both_modes) {
+    if (neither || judgement.modes[mode]) nestings.emplace_back(judgement.order, mode);
+  }
+  return nestings;
+}
+
+}  // namespace
+
+Report make_report(const TargetInfo& target, const Case& c, const Judgement& judgement,
+                   const Evidence& evidence, const ReportContext& context,
+                   const std::string& script) {
+  const Judgement named = naming_the_function(judgement, context);
+  const std::string id = fingerprint(target.name, named);
+  Json report{{"format", report_format},
+              {"verdict", name(judgement.verdict)},
+              {"severity", severity(judgement.verdict)},
+              {"modes", judgement.modes.names()},
+              {"order", judgement.order}};
+  if (judgement.order > 1) report["nestings"] = nestings_to_json(judgement.nestings);
+  report["modes_differ"] = judgement.modes_differ;
+  report["op"] = text_or_null(judgement.op);
+  if (!context.function.empty()) report["function"] = context.function;
+  report["fingerprint"] = id;
+  report["hits"] = context.hits;
+  report["summary"] = summarise(named, evidence.mismatch);
+  if (!judgement.detail.empty()) report["detail"] = judgement.detail;
+  report["target"] = {{"name", target.name}, {"version", target.version}};
+  if (!target.fault.empty()) report["target"]["fault"] = target.fault;
+  // Without its folder, the command stays right wherever the report is copied or merged to.
+  const std::string file =
+      context.source.empty() ? report_file_name(target.name, named, id) : context.source.string();
+  report["replay"] = text_or_null(replay_command(file, c, target));
+  report["case"] = case_to_json(c);
+  add_evidence(report, evidence);
+  if (!script.empty()) report["script"] = script;
+
+  Report built(std::move(report));
+  built.path = context.source;
+  return built;
+}
+
+Report make_report(Target& target, const Case& c, const Judgement& judgement,
+                   const ReportContext& context) {
+  const Evidence evidence = gather_evidence(target, c, judgement);
+  std::string script;
+  if (is_finding(judgement.verdict)) {
+    script = target.script(c, nestings_to_show(judgement),
+                           summarise(naming_the_function(judgement, context), evidence.mismatch));
+  }
+  return make_report(target.info(), c, judgement, evidence, context, script);
+}
+
+}  // namespace jacfuzz

@@ -1,0 +1,77 @@
+#include "report/html.h"
+
+#include <nlohmann/json.hpp>
+
+#include "case/json_text.h"
+#include "report/case_text.h"
+#include "report/terminal.h"
+#include "support/text.h"
+
+namespace jacfuzz {
+namespace {
+
+constexpr std::string_view page =
+#include "triage_page.inc"
+    ;
+
+Json finding_data(const Report& finding, const Baseline& baseline) {
+  constexpr int max_elements = 200;
+  const Baseline::Entry* known = baseline.find(finding.fingerprint());
+  return {{"title", title(finding)},
+          {"op", printable(finding.blamed())},
+          {"verdict", name(finding.verdict())},
+          {"severity", severity(finding.verdict())},
+          {"modes", finding.modes().names()},
+          {"order", finding.order()},
+          {"status", known != nullptr ? "known" : "new"},
+          {"reason", known != nullptr ? known->reason : ""},
+          {"fingerprint", finding.fingerprint()},
+          {"hits", finding.total_hits()},
+          {"target", describe(finding.target())},
+          {"summary", finding.summary()},
+          {"case", join(case_lines(finding.subject(), max_elements), "\n")},
+          {"results", finding.subject().result_names()},
+          {"replay", replay_command(finding)},
+          {"file", file_name(finding)},
+          // As text, which the page parses only when it is shown, and saves bit for bit.
+          {"report", format_json(finding.json())}};
+}
+
+Json notices(const LoadedReports& reports, const Baseline& baseline) {
+  Json notices = Json::array();
+  const auto add = [&notices](const std::string& title, const std::vector<std::string>& lines) {
+    if (lines.empty()) return;
+    notices.push_back({{"title", title + ": " + std::to_string(lines.size())}, {"lines", lines}});
+  };
+  add("Files that could not be read", reports.problems);
+  std::vector<std::string> not_met;
+  for (const auto& entry : baseline.not_met(reports.findings)) not_met.push_back(describe(entry));
+  add("In the baseline, but no longer seen", not_met);
+  return notices;
+}
+
+}  // namespace
+
+std::string triage_html(const LoadedReports& reports, const Baseline& baseline) {
+  Json data{{"totals", totals(reports.findings, baseline)},
+            {"notices", notices(reports, baseline)},
+            {"findings", Json::array()}};
+  for (const Report& finding : reports.findings) {
+    data["findings"].push_back(finding_data(finding, baseline));
+  }
+
+  constexpr std::string_view marker = "{{data}}";
+  const std::size_t at = page.find(marker);
+  std::string html(page.substr(0, at));
+  // With no "<" in it, no text can end the script element that holds it.
+  for (const char c : data.dump(-1, ' ', false, Json::error_handler_t::replace)) {
+    if (c == '<') {
+      html += "\\u003c";
+    } else {
+      html += c;
+    }
+  }
+  return html.append(page.substr(at + marker.size()));
+}
+
+}  // namespace jacfuzz

@@ -1,0 +1,26 @@
+// Builds an element. Children that are strings become text nodes, so users' text is never markup.
+function element(tag, className, ...children) {
+  const node = document.createElement(tag);
+  if (className) node.className = className;
+  node.append(...children.filter(Boolean));
+  return node;
+}
+
+function byId(id) {
+  return document.getElementById(id);
+}
+
+function counted(count, noun) {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+function button(label, action) {
+  const node = element("button", "", label);
+  node.addEventListener("click", () => action(node));
+  return node;
+}
+
+function section(title, remark, actions, ...content) {
+  const heading = [element("h3", "", title), element("span", "small", remark), ...actions];
+  return element("section", "", element("div", "heading", ...heading), ...content);
+}

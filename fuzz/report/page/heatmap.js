@@ -1,0 +1,180 @@
+// Heat maps of a report's Jacobians. A matrix is a list of rows; null is an undecided entry.
+
+const MAX_TABLE = { rows: 12, columns: 6 };
+const NONFINITE = { nan: NaN, inf: Infinity, "-inf": -Infinity };
+
+function toMatrix(rows) {
+  return rows ? rows.map((row) => row.map((x) => (typeof x === "string" ? NONFINITE[x] : x))) : null;
+}
+
+function subtract(a, b) {
+  if (!a || !b) return null;
+  const entry = (x, y) => (x === null || y === null || y === undefined ? null : x - y);
+  return a.map((row, i) => row.map((x, j) => entry(x, b[i]?.[j])));
+}
+
+function largest(matrices) {
+  const sizes = matrices.flat(2).filter(Number.isFinite).map(Math.abs);
+  return sizes.reduce((a, b) => Math.max(a, b), 0);
+}
+
+function numberText(x, digits) {
+  if (x === null) return "?";
+  if (!Number.isFinite(x)) return String(x).replace("Infinity", "inf");
+  if (x === 0) return "0";
+  const rounded = Number(x.toPrecision(digits));
+  const plain = Math.abs(x) >= 1e-3 && Math.abs(x) < 1e5;
+  return plain ? String(rounded) : rounded.toExponential().replace("+", "");
+}
+
+function elementNames(name, shape) {
+  let indices = [[]];
+  if (shape.includes(0)) return [];
+  for (const size of shape) {
+    indices = indices.flatMap((index) => Array.from({ length: size }, (_, i) => [...index, i]));
+  }
+  return indices.map((index) => (index.length ? `${name}[${index.join(",")}]` : name));
+}
+
+// Above order 1, a row is an output element and one input element for each inner order.
+function axisLabels(report, resultNames) {
+  if (report.directions) return { row: (i) => `u${i}`, column: (j) => `v${j}` };
+  const inputs = new Map(report.case.inputs.map((input) => [input.name, input]));
+  const isFloat = (tensor) => tensor.dtype.includes("f");
+  const wrt = report.case.wrt ?? report.case.inputs.filter(isFloat).map((input) => input.name);
+  const columns = wrt.flatMap((name) => elementNames(name, inputs.get(name).shape ?? []));
+  const outputs = (report.values ?? []).flatMap((value, i) =>
+    isFloat(value) ? elementNames(resultNames[i] ?? `out${i}`, value.shape) : [],
+  );
+  const row = (i, order = report.order) =>
+    order > 1
+      ? `${row(Math.floor(i / columns.length), order - 1)} ${columns[i % columns.length]}`
+      : (outputs[i] ?? `row ${i}`);
+  return { row, column: (j) => columns[j] ?? `column ${j}` };
+}
+
+function palette() {
+  const style = getComputedStyle(document.documentElement);
+  const rgb = (name) => style.getPropertyValue(name).match(/\w\w/g).map((x) => parseInt(x, 16));
+  const names = ["zero", "positive", "negative", "nonfinite", "faint"];
+  return Object.fromEntries(names.map((name) => [name, rgb(`--${name}`)]));
+}
+
+function colour(x, scale, colours) {
+  if (x === null) return colours.faint;
+  if (!Number.isFinite(x)) return colours.nonfinite;
+  // The root keeps small entries visible beside large ones.
+  const strength = scale > 0 ? Math.sqrt(Math.abs(x) / scale) : 0;
+  const end = x > 0 ? colours.positive : colours.negative;
+  return colours.zero.map((zero, k) => Math.round(zero + (end[k] - zero) * strength));
+}
+
+function tableMap({ matrix, scale, worst, labels, colours, point }) {
+  const header = (text, scope) => Object.assign(element("th", "", text), { scope });
+  const cell = (x, i, j) => {
+    const node = element("td", "", numberText(x, 3));
+    if (x === null) node.classList.add("undecided");
+    else if (!Number.isFinite(x)) node.classList.add("nonfinite");
+    else node.style.background = `rgb(${colour(x, scale, colours)})`;
+    node.classList.toggle("worst", i === worst?.row && j === worst?.column);
+    node.addEventListener("pointerenter", () => point(i, j));
+    return node;
+  };
+  const top = matrix[0].map((_, j) => header(labels.column(j), "col"));
+  const rows = matrix.map((row, i) =>
+    element("tr", "", header(labels.row(i), "row"), ...row.map((x, j) => cell(x, i, j))),
+  );
+  return element("table", "", element("tr", "", element("th"), ...top), ...rows);
+}
+
+// One pixel for each entry, stretched. The arrow keys read entries out as the pointer does.
+function canvasMap({ title, matrix, scale, worst, colours, point }) {
+  const [height, width] = [matrix.length, matrix[0].length];
+  const canvas = Object.assign(element("canvas"), { width, height, tabIndex: 0 });
+  const pixels = matrix.flat().flatMap((x) => [...colour(x, scale, colours), 255]);
+  canvas.getContext("2d").putImageData(new ImageData(Uint8ClampedArray.from(pixels), width), 0, 0);
+  canvas.style.width = `${width * 24}px`;
+  canvas.style.height = `${Math.min(height * 24, 240)}px`;
+  canvas.setAttribute("role", "img");
+  canvas.setAttribute("aria-label", `${title}: ${height} rows by ${width} columns`);
+
+  let at = [worst?.row ?? 0, worst?.column ?? 0];
+  const clamp = (x, size) => Math.max(0, Math.min(size - 1, Math.floor(x)));
+  const move = (i, j) => point(...(at = [clamp(i, height), clamp(j, width)]));
+  canvas.addEventListener("focus", () => move(...at));
+  canvas.addEventListener("pointermove", ({ offsetX, offsetY }) =>
+    move((offsetY / canvas.clientHeight) * height, (offsetX / canvas.clientWidth) * width),
+  );
+  canvas.addEventListener("keydown", (event) => {
+    const steps = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
+    const step = steps[event.key];
+    if (!step) return;
+    event.preventDefault();
+    move(at[0] + step[0], at[1] + step[1]);
+  });
+  return canvas;
+}
+
+function heatMap(map, readout) {
+  const { title, matrix, labels } = map;
+  const caption = element("figcaption", map.blamed ? "error" : "", title);
+  const figure = element("figure", map.blamed ? "blamed" : "", caption);
+  if (!matrix?.[0]?.length) {
+    figure.append(element("p", "small", matrix ? "Empty." : "Not available."));
+    return figure;
+  }
+  const nonfinite = matrix.flat().filter((x) => x !== null && !Number.isFinite(x)).length;
+  const remark = nonfinite ? `${nonfinite} not finite` : `max ${numberText(largest([matrix]), 3)}`;
+  caption.append(element("span", "small", remark));
+  const point = (i, j) => {
+    const value = numberText(matrix[i][j], 17);
+    readout.value = `${title}: ∂ ${labels.row(i)} / ∂ ${labels.column(j)} = ${value}`;
+  };
+  const small = matrix.length <= MAX_TABLE.rows && matrix[0].length <= MAX_TABLE.columns;
+  figure.append((small ? tableMap : canvasMap)({ ...map, point }));
+  return figure;
+}
+
+function legend(readout) {
+  const key = (className, text) => element("span", "", element("i", className), text);
+  const keys = [
+    key("ramp", "negative to positive"),
+    key("nonfinite", "NaN or infinite"),
+    key("undecided", "? undecided"),
+    key("worst", "worst entry"),
+  ];
+  return element("div", "legend small", ...keys, readout);
+}
+
+// Null if no mode gave an answer.
+function jacobianSection(report, resultNames) {
+  const source = report.directions ?? report.jacobians ?? {};
+  const { reverse, forward, numeric } = source;
+  const [r, f, n] = [reverse, forward, numeric].map(toMatrix);
+  if (!r && !f && !n) return null;
+  const differences = [subtract(r, n), subtract(f, n), subtract(r, f)];
+  const scale = largest([r, f, n]);
+  // Without the floor, a difference that is mere rounding would be drawn in full colour.
+  const differenceScale = Math.max(largest(differences), scale * 1e-6);
+  const worst = report.mismatch?.worst;
+  const own = (mode) => ({
+    blamed: report.modes.includes(mode),
+    worst: worst?.mode === mode ? worst : null,
+  });
+  const maps = [
+    { title: "reverse", matrix: r, scale, ...own("reverse") },
+    { title: "forward", matrix: f, scale, ...own("forward") },
+    { title: "numeric", matrix: n, scale, worst },
+    { title: "reverse − numeric", matrix: differences[0], scale: differenceScale },
+    { title: "forward − numeric", matrix: differences[1], scale: differenceScale },
+    { title: "reverse − forward", matrix: differences[2], scale: differenceScale },
+  ];
+  const shared = { labels: axisLabels(report, resultNames), colours: palette() };
+  const readout = element("output");
+  const figures = maps.map((map) => heatMap({ ...map, ...shared }, readout));
+  const remark = report.directions
+    ? "too large to hold: each entry is u · J · v for random directions u and v"
+    : "a row for each output element, a column for each input element";
+  const title = report.order > 1 ? `Derivatives of order ${report.order}` : "Jacobians";
+  return section(title, remark, [], element("div", "maps", ...figures), legend(readout));
+}

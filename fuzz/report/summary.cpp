@@ -1,0 +1,135 @@
+#include "report/summary.h"
+
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <utility>
+
+#include "report/terminal.h"
+#include "support/text.h"
+
+namespace jacfuzz {
+namespace {
+
+std::string element_name(const Mismatch::Element& element, const char* unnamed) {
+  if (element.name.empty()) return unnamed;
+  std::vector<std::string> index;
+  index.reserve(element.index.size());
+  for (const int i : element.index) index.push_back(std::to_string(i));
+  return index.empty() ? element.name : element.name + "[" + join(index, ", ") + "]";
+}
+
+// Such as " in reverse and forward mode", or " under vmap".
+std::string in_modes(Modes modes) {
+  const bool vmap = std::exchange(modes.vmap, false);
+  std::string text = modes.any() ? " in " + join(modes.names(), " and ") + " mode" : "";
+  if (vmap) text += modes.any() ? " and under vmap" : " under vmap";
+  return text;
+}
+
+std::string worst_entry(const Mismatch& mismatch) {
+  if (!mismatch.worst) return {};
+  const Mismatch::Entry& worst = *mismatch.worst;
+  int digits = 6;
+  while (digits < 17 && number_text(worst.got, digits) == number_text(worst.expected, digits)) {
+    ++digits;
+  }
+  std::string text = ": " + entry_name(worst) + " is " + number_text(worst.got, digits);
+  if (!std::isnan(worst.expected)) text += " instead of " + number_text(worst.expected, digits);
+  return text;
+}
+
+std::string rules_to_check(const Judgement& judgement) {
+  if (judgement.op.empty()) return "; no op fails alone, so check the transform";
+  // Above order 1, the fault may lie in any rule that the outer mode differentiates.
+  if (judgement.order > 1) return "; check that its rules can themselves be differentiated";
+  std::vector<std::string> rules;
+  if (judgement.modes.reverse) rules.emplace_back("vjp");
+  if (judgement.modes.forward) rules.emplace_back("jvp");
+  if (judgement.modes.vmap) rules.emplace_back("batching");
+  if (rules.empty()) return {};
+  return "; check its " + join(rules, " and ") + (rules.size() > 1 ? " rules" : " rule");
+}
+
+// The detail's first line, shortened. The report has all of it.
+std::string cause(const std::string& detail) {
+  constexpr std::size_t max_length = 160;
+  const std::size_t start = detail.find_first_not_of(" \t\r\n");
+  if (start == std::string::npos) return {};
+  std::string line = detail.substr(start, detail.find_first_of("\r\n", start) - start);
+  if (line.size() > max_length) {
+    std::size_t end = max_length;
+    while (end > 0 && (static_cast<unsigned char>(line[end]) & 0xC0U) == 0x80U) --end;
+    line = line.substr(0, end) + "…";
+  }
+  if (line.ends_with('.')) line.pop_back();
+  return ": " + line;
+}
+
+std::string clauses(const Judgement& judgement, const Mismatch& mismatch) {
+  const std::string subject = judgement.op.empty() ? "the program" : judgement.op;
+  const std::array<std::string, max_order> ordinals{"", "second ", "third "};
+  const std::string derivative = ordinals.at(judgement.order - 1) + "derivative of " + subject;
+  const std::string modes = in_modes(judgement.modes);
+  const std::string why = cause(judgement.detail);
+  const std::string shown = mismatch.worst ? worst_entry(mismatch) : why;
+  const bool differentiating = judgement.modes.any();
+  const std::string doing = differentiating ? "Taking the " + derivative : "Running " + subject;
+  switch (judgement.verdict) {
+    case Verdict::wrong_gradient:
+      return "The " + derivative + " is wrong" + modes + shown + rules_to_check(judgement);
+    case Verdict::nonfinite_gradient:
+      return "The " + derivative + " exists but is not finite" + modes + shown +
+             rules_to_check(judgement);
+    case Verdict::wrong_value:
+      return "The value of " + subject + modes + " differs from that of the plain call" + why;
+    case Verdict::exception:
+      return doing + " raises" + modes + ", though the plain call works" + why;
+    case Verdict::crash:
+      return doing + " crashes the target" + modes + why;
+    case Verdict::timeout:
+      return doing + " hangs the target" + modes + why;
+    case Verdict::precision_loss:
+      return "Rounding ruins the " + derivative + modes + shown +
+             "; the formula is right, and needs a more stable form or a wider dtype";
+    case Verdict::kink:
+      return "No " + derivative + " exists at this input" +
+             (judgement.modes_differ ? ", and the modes choose different values" : "");
+    case Verdict::out_of_domain:
+      return "The input is outside the domain of " + subject + why;
+    case Verdict::unsupported:
+      return "The target cannot check this case" + why;
+    case Verdict::inconclusive:
+      return "The evidence decides nothing about the " + derivative + why;
+    case Verdict::ok:
+      break;
+  }
+  return "All modes agree with the reference";
+}
+
+}  // namespace
+
+std::string number_text(double x, int digits) {
+  if (std::isnan(x)) return "nan";
+  std::array<char, 32> buffer{};
+  char* const first = buffer.data();
+  char* const last = first + buffer.size();
+  return {first, digits == 0
+                     ? std::to_chars(first, last, x).ptr
+                     : std::to_chars(first, last, x, std::chars_format::general, digits).ptr};
+}
+
+std::string entry_name(const Mismatch::Entry& entry) {
+  const std::size_t order = entry.inputs.size();
+  std::string text = order > 1 ? "d" + std::to_string(order) + " " : "d ";
+  text += element_name(entry.output, "(a random sum of the outputs)") + " /";
+  for (const auto& input : entry.inputs)
+    text += " d " + element_name(input, "(a random direction)");
+  return order == 0 ? text + " d (a random direction)" : text;
+}
+
+std::string summarise(const Judgement& judgement, const Mismatch& mismatch) {
+  return printable(clauses(judgement, mismatch)) + ".";
+}
+
+}  // namespace jacfuzz
