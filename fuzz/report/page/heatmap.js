@@ -43,8 +43,11 @@ function axisLabels(report, resultNames) {
   const isFloat = (tensor) => tensor.dtype.includes("f");
   const wrt = report.case.wrt ?? report.case.inputs.filter(isFloat).map((input) => input.name);
   const columns = wrt.flatMap((name) => elementNames(name, inputs.get(name).shape ?? []));
-  const outputs = (report.values ?? []).flatMap((value, i) =>
-    isFloat(value) ? elementNames(resultNames[i] ?? `out${i}`, value.shape) : [],
+  const values = report.values ?? [];
+  // A user's function can return several tensors under one name.
+  const resultName = (i) => (values.length === resultNames.length ? resultNames[i] : `out[${i}]`);
+  const outputs = values.flatMap((value, i) =>
+    isFloat(value) ? elementNames(resultName(i), value.shape) : [],
   );
   const row = (i, order = report.order) =>
     order > 1
