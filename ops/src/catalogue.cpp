@@ -8,6 +8,13 @@ const Catalogue& builtin_catalogue() {
   static const Catalogue catalogue = [] {
     Catalogue all;
     add_arithmetic(all);
+    add_linear_systems(all);
+    add_factorisations(all);
+    add_norms(all);
+    add_normalisation(all);
+    add_convolution(all);
+    add_attention(all);
+    add_cross_entropy(all);
     return all;
   }();
   return catalogue;
