@@ -15,6 +15,16 @@ const Catalogue& builtin_catalogue() {
     add_convolution(all);
     add_attention(all);
     add_cross_entropy(all);
+    add_reductions(all);
+    add_cumulative(all);
+    add_products(all);
+    add_matrix_parts(all);
+    add_reshaping(all);
+    add_joining(all);
+    add_rearranging(all);
+    add_indexing(all);
+    add_segments(all);
+    add_softmax(all);
     return all;
   }();
   return catalogue;

@@ -13,5 +13,15 @@ void add_normalisation(Catalogue& catalogue);
 void add_convolution(Catalogue& catalogue);
 void add_attention(Catalogue& catalogue);
 void add_cross_entropy(Catalogue& catalogue);
+void add_reductions(Catalogue& catalogue);
+void add_cumulative(Catalogue& catalogue);
+void add_products(Catalogue& catalogue);
+void add_matrix_parts(Catalogue& catalogue);
+void add_reshaping(Catalogue& catalogue);
+void add_joining(Catalogue& catalogue);
+void add_rearranging(Catalogue& catalogue);
+void add_indexing(Catalogue& catalogue);
+void add_segments(Catalogue& catalogue);
+void add_softmax(Catalogue& catalogue);
 
 }  // namespace jacfuzz
