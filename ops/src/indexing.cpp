@@ -154,8 +154,9 @@ const Op sort_op{.name = "sort",
                      },
                  .value = [](const Call& call) -> Arrays {
                    call.attrs.flag("stable", true);  // Only its type is checked.
-                   const Array order = apply(argsort_op, call[0], call.attrs)[0];
-                   return take_along_axis(call[0], order, axis_of(call, -1));
+                   const int axis = axis_of(call, -1);
+                   const Array order = argsort(call[0], axis, call.attrs.flag("descending", false));
+                   return take_along_axis(call[0], order, axis);
                  }};
 
 }  // namespace
@@ -165,6 +166,9 @@ Array take(Array x, Array indices, int axis) {
 }
 Array take_along_axis(Array x, Array indices, int axis) {
   return apply(take_along_axis_op, {x, indices}, along(axis))[0];
+}
+Array argsort(Array x, int axis, bool descending) {
+  return apply(argsort_op, x, {{"axis", std::int64_t{axis}}, {"descending", descending}})[0];
 }
 
 void add_indexing(Catalogue& catalogue) {

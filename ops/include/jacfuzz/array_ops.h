@@ -38,6 +38,8 @@ Array pad(Array x, const Integers& pad_width, double value = 0);
 // The axes of `indices` take the place of `axis`.
 Array take(Array x, Array indices, int axis);
 Array take_along_axis(Array x, Array indices, int axis);
+// The indices that sort x, stably, along the axis.
+Array argsort(Array x, int axis, bool descending = false);
 // Row s is the sum of the rows of `data` whose id is s.
 Array segment_sum(Array data, Array ids, int num_segments);
 
