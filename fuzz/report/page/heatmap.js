@@ -83,7 +83,7 @@ function tableMap({ matrix, scale, worst, labels, colours, point }) {
     node.addEventListener("pointerenter", () => point(i, j));
     return node;
   };
-  const top = matrix[0].map((_, j) => header(labels.column(j), "col"));
+  const top = matrix[0].map((_, j) => header(labels.column(j).replace("[", "\n["), "col"));
   const rows = matrix.map((row, i) =>
     element("tr", "", header(labels.row(i), "row"), ...row.map((x, j) => cell(x, i, j))),
   );
@@ -96,7 +96,7 @@ function canvasMap({ title, matrix, scale, worst, colours, point }) {
   const canvas = Object.assign(element("canvas"), { width, height, tabIndex: 0 });
   const pixels = matrix.flat().flatMap((x) => [...colour(x, scale, colours), 255]);
   canvas.getContext("2d").putImageData(new ImageData(Uint8ClampedArray.from(pixels), width), 0, 0);
-  canvas.style.width = `${width * 24}px`;
+  canvas.style.maxWidth = `${width * 24}px`;
   canvas.style.height = `${Math.min(height * 24, 240)}px`;
   canvas.setAttribute("role", "img");
   canvas.setAttribute("aria-label", `${title}: ${height} rows by ${width} columns`);
