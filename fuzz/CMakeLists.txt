@@ -7,3 +7,12 @@ target_compile_definitions(jacfuzz_core PRIVATE JACFUZZ_VERSION="${PROJECT_VERSI
 target_link_libraries(jacfuzz_core PUBLIC jacfuzz_ops PRIVATE nlohmann_json::nlohmann_json)
 include(report/page/embed.cmake)
 jacfuzz_embed_page(jacfuzz_core)
+
+
+# The program carries the Python package's source, and hands it to each worker.
+set(package "${PROJECT_SOURCE_DIR}/python/jacfuzz")
+set(embed "${PROJECT_SOURCE_DIR}/cmake/embed_python.cmake")
+file(GLOB modules CONFIGURE_DEPENDS "${package}/*.py")
+add_custom_command(OUTPUT python_modules.cpp DEPENDS ${modules} "${embed}" VERBATIM
+  COMMAND "${CMAKE_COMMAND}" "-DPACKAGE=${package}" -DOUTPUT=python_modules.cpp -P "${embed}")
+target_sources(jacfuzz_core PRIVATE python_modules.cpp)

@@ -1,0 +1,30 @@
+// A target that forwards every query to an adapter, whichever side started the other.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "target/pipe_messages.h"
+#include "target/target.h"
+
+namespace jacfuzz {
+
+class Connection {
+ public:
+  struct Reply {
+    Status status = Status::ok;
+    std::string text;  // The adapter's line, or why there is none.
+  };
+
+  virtual ~Connection() = default;
+  // Makes sure that an adapter is listening. True if it has seen no earlier request.
+  virtual bool prepare() { return false; }
+  virtual Reply exchange(std::string_view requests) = 0;
+  virtual void restart() {}
+};
+
+std::unique_ptr<Target> make_pipe_target(Hello hello, std::unique_ptr<Connection> connection);
+
+}  // namespace jacfuzz

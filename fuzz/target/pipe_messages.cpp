@@ -1,0 +1,206 @@
+#include "target/pipe_messages.h"
+
+#include <bit>
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "case/case_json.h"
+
+namespace jacfuzz {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr std::string_view alphabet =
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+constexpr unsigned not_a_digit = 64;
+constexpr std::array<std::uint8_t, 256> digits = [] {
+  std::array<std::uint8_t, 256> table{};
+  table.fill(not_a_digit);
+  for (std::size_t i = 0; i < alphabet.size(); ++i) {
+    table[static_cast<unsigned char>(alphabet[i])] = static_cast<std::uint8_t>(i);
+  }
+  return table;
+}();
+
+[[noreturn]] void reject(const std::string& cause) {
+  throw BadInput("the adapter broke the pipe protocol: " + cause);
+}
+
+// Turns the JSON library's complaints about missing and mistyped fields into ours.
+template <class Read>
+auto reading(const Read& read) {
+  try {
+    return read();
+  } catch (const Json::exception& error) {
+    reject(error.what());
+  }
+}
+
+std::vector<double> numbers_at(const Json& message, const char* key) {
+  return decode_numbers(message.at(key).get_ref<const std::string&>());
+}
+
+Status status_of(const Json& message) {
+  const auto& text = message.at("status").get_ref<const std::string&>();
+  if (text == "ok") return Status::ok;
+  if (text == "unsupported") return Status::unsupported;
+  if (text == "raised") return Status::raised;
+  if (text == "crashed") return Status::crashed;
+  if (text == "timed_out") return Status::timed_out;
+  reject("unknown status");
+}
+
+Tensor read_tensor(const Json& json) {
+  const auto dtype = parse_dtype(json.at("dtype").get_ref<const std::string&>());
+  if (!dtype || *dtype == DType::extended) reject("unknown dtype");
+  Tensor tensor{.dtype = *dtype, .data = numbers_at(json, "data")};
+  for (const Json& size : json.at("shape")) {
+    if (!size.is_number_unsigned() || size.get<std::uint64_t>() > INT32_MAX) reject("bad size");
+    tensor.shape.push_back(size.get<int>());
+  }
+  if (std::ssize(tensor.data) != tensor.shape.size()) reject("shape and data disagree");
+  return tensor;
+}
+
+// Written by hand, since this is the hot path and base64 needs no escapes.
+void append_matrix(std::string& text, const Matrix& matrix) {
+  text += R"({"rows":)" + std::to_string(matrix.rows) + R"(,"data":")";
+  text += encode_numbers(matrix.data);
+  text += "\"}";
+}
+
+}  // namespace
+
+std::string encode_numbers(std::span<const double> numbers) {
+  std::string text;
+  text.reserve(numbers.size_bytes() * 4 / 3 + 4);
+  unsigned pending = 0;
+  unsigned bits = 0;
+  for (const std::byte byte : std::as_bytes(numbers)) {
+    pending = pending << 8U | std::to_integer<unsigned>(byte);
+    for (bits += 8; bits >= 6;) text += alphabet[(pending >> (bits -= 6)) & 63U];
+  }
+  if (bits > 0) text += alphabet[(pending << (6 - bits)) & 63U];
+  text.append((4 - text.size() % 4) % 4, '=');
+  return text;
+}
+
+std::vector<double> decode_numbers(std::string_view text) {
+  while (text.ends_with('=')) text.remove_suffix(1);
+  if (text.size() * 3 / 4 % sizeof(double) != 0) reject("numbers must take 8 bytes each");
+  std::vector<double> numbers(text.size() * 3 / 4 / sizeof(double));
+  auto next = std::as_writable_bytes(std::span(numbers)).begin();
+  unsigned pending = 0;
+  unsigned bits = 0;
+  for (const char letter : text) {
+    const unsigned digit = digits[static_cast<unsigned char>(letter)];
+    if (digit == not_a_digit) reject("numbers must be base64");
+    pending = pending << 6U | digit;
+    bits += 6;
+    if (bits >= 8) *next++ = static_cast<std::byte>(pending >> (bits -= 8));
+  }
+  return numbers;
+}
+
+Json read_message(std::string_view line) {
+  return reading([&] {
+    Json message = Json::parse(line);
+    if (!message.is_object()) reject("a message must be an object");
+    if (message.contains("error")) throw BadInput(message["error"].get<std::string>());
+    return message;
+  });
+}
+
+std::string write_message(const Json& message) {
+  return message.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+Hello read_hello(const Json& message) {
+  return reading([&] {
+    if (message.at("protocol") != protocol_version) {
+      reject("this program speaks version " + std::to_string(protocol_version) + " only");
+    }
+    Hello hello;
+    hello.target.name = message.at("framework").get<std::string>();
+    hello.target.version = message.at("version").get<std::string>();
+    hello.layouts = message.value("layouts", false);
+    for (const Json& op : message.at("ops")) {
+      hello.ops.push_back({op.at("name").get<std::string>(), op.value("family", ""),
+                           op.value("differences", true)});
+    }
+    return hello;
+  });
+}
+
+std::string bind_request(const Case& c) {
+  Json json = case_to_json(c);
+  // A case file's short decimals are exact only once rounded to their dtype, which a wide query
+  // does not do.
+  for (std::size_t i = 0; i < c.inputs.size(); ++i) {
+    json["inputs"][i]["data"] = encode_numbers(c.inputs[i].tensor.data);
+  }
+  return write_message({{"request", "bind"}, {"case", std::move(json)}});
+}
+
+std::string restart_request() { return "{\"request\":\"restart\"}\n"; }
+
+std::string values_request() { return "{\"request\":\"values\"}\n"; }
+
+Values read_values(std::string_view line) {
+  return reading([&] {
+    const Json message = read_message(line);
+    Values values{status_of(message), message.value("message", "")};
+    if (values.status != Status::ok) return values;
+    for (const Json& tensor : message.at("tensors")) values.tensors.push_back(read_tensor(tensor));
+    return values;
+  });
+}
+
+std::string evaluate_request(const Query& query) {
+  std::string text = R"({"request":"evaluate","points":)";
+  append_matrix(text, *query.points);
+  text += R"(,"levels":[)";
+  for (const Level& level : query.levels) {
+    if (&level != query.levels.data()) text += ',';
+    text += R"({"mode":")" + std::string(name(level.mode)) + R"(","seeds":)";
+    append_matrix(text, *level.seeds);
+    text += '}';
+  }
+  text += ']';
+  if (query.wide) text += R"(,"wide":true)";
+  if (query.batched) text += R"(,"batched":true)";
+  if (query.differences) text += R"(,"differences":true)";
+  return text += "}\n";
+}
+
+Answer read_answer(std::string_view line, int rows) {
+  return reading([&] {
+    const Json message = read_message(line);
+    Answer answer{status_of(message), message.value("message", "")};
+    answer.misshapen = message.value("misshapen", false);
+    if (answer.status != Status::ok || answer.misshapen) return answer;
+    answer.results.data = numbers_at(message, "results");
+    const auto count = static_cast<int>(answer.results.data.size());
+    answer.results.rows = rows;
+    answer.results.cols = rows == 0 ? 0 : count / rows;
+    if (rows * answer.results.cols != count) reject("the results do not fill their rows");
+    if (message.contains("primal")) answer.primal = numbers_at(message, "primal");
+    return answer;
+  });
+}
+
+std::string script_request(std::span<const std::vector<Mode>> nestings, std::string_view comment) {
+  Json lists = Json::array();
+  for (const std::vector<Mode>& nesting : nestings) {
+    Json& list = lists.emplace_back(Json::array());
+    for (const Mode mode : nesting) list.push_back(name(mode));
+  }
+  return write_message({{"request", "script"}, {"nestings", lists}, {"comment", comment}});
+}
+
+std::string read_script(std::string_view line) {
+  return reading([&] { return read_message(line).value("script", ""); });
+}
+
+}  // namespace jacfuzz

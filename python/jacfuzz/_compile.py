@@ -1,0 +1,150 @@
+"""Turns a case's program into Python source over a framework's own ops."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from typing import Any
+
+from ._dialect import Dialect, Op, Variable
+from ._evaluate import Program
+from ._framework import Framework, Unsupported
+from ._source import Names, number
+from ._wire import FLOATS, Json
+
+_RESERVED = ["g", *vars(builtins)]
+_NON_FINITE = ("nan", "inf", "-inf")
+
+
+class _Text(str):
+    """An attribute that is text. It can only be formatted as a literal."""
+
+    def __format__(self, spec: str) -> str:
+        return repr(self[:])
+
+
+class _Real(float):
+    def __format__(self, spec: str) -> str:
+        return number(float(self))
+
+
+def _attribute(name: str, value: Any, wide: bool) -> Any:
+    if not (name.isascii() and name.isidentifier()):
+        raise Unsupported(f"no attribute is named {name!r}")
+    if isinstance(value, float) or value in _NON_FINITE:
+        return _Real(value)
+    if isinstance(value, str):
+        is_float_dtype = name == "dtype" and (value in FLOATS or "float" in value)
+        return _Text("f64" if wide and is_float_dtype else value)
+    return tuple(map(int, value)) if isinstance(value, list) else value
+
+
+class Compiler:
+    def __init__(self, framework: Framework, dialect: Dialect) -> None:
+        self.framework = framework
+        self.dialect = dialect
+        self.namespace: dict[str, Any] = {}
+        exec("\n".join([framework.imports, *dialect.helpers.values()]), self.namespace)
+        table = {name: op if isinstance(op, Op) else Op(op) for name, op in dialect.ops.items()}
+        self.table = {name: op for name, op in table.items() if self._has(op.needs)}
+
+    def ops(self) -> list[Json]:
+        return [{"name": name, "differences": op.differences} for name, op in self.table.items()]
+
+    def program(self, case: Json) -> Program:
+        # Rendered at once, so that an op that is missing cannot pass for one that raises.
+        narrow = self.source(case)
+        return lambda wide: self._define(self.source(case, wide=True) if wide else narrow)
+
+    def source(self, case: Json, wide: bool = False) -> str:
+        """The definition of `g`, from all inputs to the results."""
+        names, scope = self.scope(case)
+        lines = _Writer(self, names, wide).function("g", scope, case)
+        return "\n".join(lines)
+
+    def scope(self, case: Json) -> tuple[Names, dict[str, Variable]]:
+        """A variable for each input."""
+        names = Names([*_RESERVED, *self.dialect.helpers])
+        scope = {}
+        for tensor in case["inputs"]:
+            scope[tensor["name"]] = Variable(names.fresh(tensor["name"]))
+            scope[tensor["name"]].input = tensor
+        return names, scope
+
+    def helpers(self, source: str) -> list[str]:
+        """The definitions that the source uses."""
+        used = set(re.findall(r"(?<![.\w])\w+", source))
+        return [code for name, code in self.dialect.helpers.items() if name in used]
+
+    def _define(self, source: str) -> Callable[..., Any]:
+        defined: dict[str, Callable[..., Any]] = {}
+        exec(_compiled(source), self.namespace, defined)
+        return defined["g"]
+
+    def _has(self, dotted: str) -> bool:
+        module, *path = dotted.split(".")
+        try:
+            return not dotted or functools.reduce(getattr, path, self.namespace[module]) is not None
+        except AttributeError:
+            return False
+
+
+@functools.lru_cache(maxsize=1024)
+def _compiled(source: str) -> Any:
+    return compile(source, "<case>", "exec")
+
+
+_signature = functools.lru_cache(maxsize=None)(inspect.signature)
+
+
+class _Writer:
+    def __init__(self, compiler: Compiler, names: Names, wide: bool) -> None:
+        self.compiler = compiler
+        self.names = names
+        self.wide = wide
+
+    def function(self, name: str, scope: dict[str, Variable], body: Json) -> list[str]:
+        head, scope = f"def {name}({', '.join(scope.values())}):", dict(scope)
+        lines, results = [], []
+        for step in body["program"]:
+            lines += self._step(step, scope)
+            results = _outs(step)
+        returned = ", ".join(scope[result] for result in body.get("outputs") or results)
+        # A case's function gives a tensor or a tuple; a body always gives a list.
+        lines.append(f"return {returned}" if name == "g" else f"return [{returned}]")
+        return [head, *(f"    {line}" for line in lines)]
+
+    def _step(self, step: Json, scope: dict[str, Variable]) -> list[str]:
+        op = self.compiler.table.get(step["op"])
+        if op is None:
+            raise Unsupported(f"{self.compiler.framework.name} has no op {step['op']}")
+        lines, bodies = [], []
+        for body in step.get("bodies", []):
+            bodies.append(self.names.fresh("body"))
+            params = {name: Variable(self.names.fresh(name)) for name in body["params"]}
+            lines += self.function(bodies[-1], params, body)
+        attrs = {
+            name: _attribute(name, value, self.wide)
+            for name, value in step.get("attrs", {}).items()
+            if value is not None
+        }
+        if bodies:
+            attrs["bodies"] = bodies
+        args = [scope[name] for name in step.get("args", [])]
+        try:
+            _signature(op.render).bind(*args, **attrs)
+        except TypeError as error:
+            raise Unsupported(f"{step['op']} has no such form here: {error}") from None
+        expression = op.render(*args, **attrs)
+        outs = [Variable(self.names.fresh(name)) for name in _outs(step)]
+        scope.update(zip(_outs(step), outs))
+        targets = f"[{outs[0]}]" if op.several and len(outs) == 1 else ", ".join(outs)
+        return [*lines, f"{targets} = {expression}"]
+
+
+def _outs(step: Json) -> list[str]:
+    outs: list[str] = step["out"] if isinstance(step["out"], list) else [step["out"]]
+    return outs

@@ -1,0 +1,291 @@
+"""Evaluates a case and its derivatives on any framework. Nothing here judges."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _tree
+from ._framework import Framework, Function, Tensor, Tensors, Unsupported
+from ._wire import DTYPE_NAMES, FLOATS, Doubles, Json, case_dtype, pack, tensor_data, unpack
+
+_FLOAT_NAMES = frozenset(DTYPE_NAMES[dtype] for dtype in FLOATS)
+_NOTHING: Doubles = np.empty(0)
+
+# Gives the function of a case's inputs, with every float dtype as f64 if asked.
+Program = Callable[[bool], Callable[..., Any]]
+
+
+class Raised(Exception):
+    """Carries an exception from the function or its rules, as opposed to one of ours."""
+
+
+class Misshapen(Exception):
+    """A result or a derivative does not have the shape that it must."""
+
+
+def _theirs(call: Callable[..., Any], *args: Any) -> Any:
+    try:
+        return call(*args)
+    except (Unsupported, Misshapen, Raised):
+        raise
+    except (Exception, SystemExit) as error:
+        raise Raised from error
+
+
+def _ours(call: Callable[..., Any], *args: Any) -> Any:
+    """For our own work inside a transform, where a failure must not pass for the function's."""
+    try:
+        return call(*args)
+    except Exception as error:
+        raise Unsupported(f"jacfuzz cannot make or read a tensor: {error}") from error
+
+
+def _row(matrix: Doubles, index: int) -> Doubles:
+    row: Doubles = matrix[index if len(matrix) > 1 else 0]
+    return row
+
+
+class BoundCase:
+    def __init__(self, framework: Framework, case: Json, program: Program) -> None:
+        self.framework = framework
+        self.program = program
+        self.inputs: list[Json] = case["inputs"]
+        names = [tensor["name"] for tensor in self.inputs]
+        self.wrt = [names.index(name) for name in case["wrt"]]
+        self.data = [tensor_data(tensor) for tensor in self.inputs]
+        self.layouts = [tensor.get("layout", "contiguous") for tensor in self.inputs]
+        self.seed_layout: str = case.get("seed_layout", "contiguous")
+        self.axes = [case["vmap"].get(name) for name in names] if case.get("vmap") else None
+        self.has_64_bits = any(tensor["dtype"] in ("f64", "i64") for tensor in self.inputs)
+        self._functions: dict[tuple[bool, Framework], Function] = {}
+
+    def values(self) -> Json:
+        with self.framework.precision(self.has_64_bits):
+            run = _Run(self, [], wide=False, batched=False)
+            results = _theirs(run.all_results, run.tensors([self.data[i] for i in self.wrt]))
+            return {"tensors": [self._describe(result) for result in results]}
+
+    def evaluate(self, request: Json) -> Json:
+        points = unpack(request["points"])
+        levels = [(level["mode"], unpack(level["seeds"])) for level in request["levels"]]
+        count = max([len(points)] + [len(seeds) for _, seeds in levels])
+        wide, batched = request.get("wide", False), request.get("batched", False)
+        with self.framework.precision(wide or self.has_64_bits):
+            run = _Run(self, levels, wide, batched)
+            try:
+                if request.get("differences"):
+                    rows = run.differences(points, count)
+                else:
+                    rows = run.rows(points, count)
+            except Misshapen:
+                return {"misshapen": True}
+        if any(len(row) != len(rows[0]) for row in rows):
+            return {"misshapen": True}
+        answer = {"results": pack(np.concatenate(rows))}
+        if run.primal is not None:
+            answer["primal"] = pack(run.primal)
+        return answer
+
+    def function(self, framework: Framework, wide: bool) -> Function:
+        """From all inputs to all results. It is kept, since a framework may have traced it."""
+        if (wide, framework) not in self._functions:
+            program = self.program(wide)
+
+            def f(args: Tensors) -> Tensors:
+                return _results(framework, program(*args))
+
+            mapped = f if self.axes is None else framework.vmap(f, self.axes)
+            self._functions[wide, framework] = mapped
+        return self._functions[wide, framework]
+
+    def _describe(self, tensor: Tensor) -> Json:
+        name = self.framework.dtype(tensor)
+        dtype = case_dtype(name)
+        if dtype is None:
+            raise Unsupported(f"a result has the dtype {name}")
+        numbers = self.framework.numbers(tensor)
+        return {"dtype": dtype, "shape": numbers.shape, "data": pack(numbers)}
+
+
+def _results(framework: Framework, returned: Any) -> Tensors:
+    if framework.is_tensor(returned):
+        found = [returned]
+    else:
+        found = [tensor for _, tensor in _tree.leaves(returned, framework.is_tensor)]
+        if not found:
+            kind = type(returned).__name__
+            raise Unsupported(f"the function returned a {kind}, and no {framework.name} tensor")
+    return [framework.as_real(y) if "complex" in framework.dtype(y) else y for y in found]
+
+
+class _Run:
+    """One query."""
+
+    def __init__(
+        self, case: BoundCase, levels: list[tuple[str, Doubles]], wide: bool, batched: bool
+    ) -> None:
+        self.case = case
+        self.levels = levels
+        self.batched = batched and bool(levels)
+        mapped = self.batched or case.axes is not None
+        self.framework = case.framework.for_query([mode for mode, _ in levels], mapped)
+        self.function = case.function(self.framework, wide)
+        self.dtypes = [
+            "float64" if wide and tensor["dtype"] in FLOATS else DTYPE_NAMES[tensor["dtype"]]
+            for tensor in case.inputs
+        ]
+        self.primal: Doubles | None = None
+        self.shapes: list[Any] = []  # Of the function's float results at its latest call.
+
+    def rows(self, points: Doubles, count: int) -> list[Doubles]:
+        one_function = len(points) == 1 and all(len(seeds) == 1 for _, seeds in self.levels[:-1])
+        if self.levels and one_function and self.batched:
+            return self._batched(points[0])
+        if count > 2 and one_function and self.levels[-1][0] == "reverse":
+            rows = self._pull_back_all(points[0])
+            if rows is not None:
+                return rows
+        return [self._one(points, i) for i in range(count)]
+
+    def differences(self, points: Doubles, count: int) -> list[Doubles]:
+        rows = [self._one(points, 0)]
+        shapes, undefined = self.shapes, np.full(len(rows[0]), np.nan)
+        for i in range(1, count):
+            try:
+                row = self._one(points, i)
+                rows.append(row if self.shapes == shapes else undefined)
+            except (Raised, Misshapen):
+                rows.append(undefined)
+        return rows
+
+    def tensors(self, data: Sequence[Doubles]) -> Tensors:
+        """The differentiated inputs."""
+        return [self.framework.tensor(x, self.dtypes[i]) for x, i in zip(data, self.case.wrt)]
+
+    def all_results(self, args: Tensors) -> Tensors:
+        return self.function(_ours(self._arguments, args))
+
+    def _arguments(self, args: Tensors) -> Tensors:
+        framework, given = self.framework, dict(zip(self.case.wrt, args))
+        return [
+            framework.argument(given[i], layout)
+            if i in given
+            else framework.lay_out(framework.tensor(self.case.data[i], self.dtypes[i]), layout)
+            for i, layout in enumerate(self.case.layouts)
+        ]
+
+    def _plain(self, args: Tensors) -> Tensors:
+        results = [y for y in self.all_results(args) if self.framework.dtype(y) in _FLOAT_NAMES]
+        self.shapes = [tuple(y.shape) for y in results]
+        return results
+
+    def _point(self, point: Doubles) -> Tensors:
+        return self.tensors(list(_split(point, [self.case.data[i].shape for i in self.case.wrt])))
+
+    def _seeds(self, seeds: Doubles, like: Tensors) -> Tensors:
+        """Tensors like these from a flat row, or from several rows along a new first axis."""
+        parts = list(_split(seeds, [tuple(x.shape) for x in like]))
+        framework, layout = self.framework, self.case.seed_layout
+
+        def make() -> Tensors:
+            made = [framework.tensor(part, framework.dtype(x)) for part, x in zip(parts, like)]
+            return [framework.lay_out(tensor, layout) for tensor in made]
+
+        tensors: Tensors = _ours(make)
+        return tensors
+
+    def _level(self, depth: int, index: int, args: Tensors) -> tuple[Tensors, Tensors]:
+        """The values of the function below this level, and their derivative."""
+        mode, seeds = self.levels[depth - 1]
+        inner = self._nested(depth - 1, index)
+        if mode == "forward":
+            return self._push_forward(inner, args, self._seeds(_row(seeds, index), args))
+        values, pullback = self.framework.vjp(inner, args)
+        return values, self._filled(pullback(self._seeds(_row(seeds, index), values)), args)
+
+    def _push_forward(self, f: Function, args: Tensors, seeds: Tensors) -> tuple[Tensors, Tensors]:
+        values, tangents = self.framework.jvp(f, args, seeds)
+        return values, self._filled(tangents, values)
+
+    def _nested(self, depth: int, index: int) -> Function:
+        return self._plain if depth == 0 else lambda args: self._level(depth, index, args)[1]
+
+    def _filled(self, derivatives: Tensors, like: Tensors) -> Tensors:
+        """With zeros for None."""
+        filled = [
+            self.framework.zeros_like(x) if d is None else d for d, x in zip(derivatives, like)
+        ]
+        for derivative, x in zip(filled, like):
+            # Inside a trace a shape may be unknown, which compares as equal to nothing.
+            if derivative.shape != x.shape and not self.batched:
+                raise Misshapen
+        return filled
+
+    def _one(self, points: Doubles, index: int) -> Doubles:
+        args = self._point(_row(points, index))
+        if not self.levels:
+            return self._flat(_theirs(self._plain, args))
+        values, derivatives = _theirs(self._level, len(self.levels), index, args)
+        if index == 0:
+            self.primal = self._flat(values)
+        return self._flat(derivatives)
+
+    def _pull_back_all(self, point: Doubles) -> list[Doubles] | None:
+        """One forward pass for all cotangents. None if the backward pass can only run once.
+
+        A rule may overwrite what was saved for it, so the first cotangent is sent again last.
+        """
+        args, seeds = self._point(point), self.levels[-1][1]
+        values, pullback = _theirs(self.framework.vjp, self._nested(len(self.levels) - 1, 0), args)
+        self.primal = self._flat(values)
+
+        def pull(seed: Doubles) -> Doubles:
+            return self._flat(self._filled(_theirs(pullback, self._seeds(seed, values)), args))
+
+        rows = [pull(seeds[0])]
+        try:
+            rows += [pull(seed) for seed in seeds[1:]]
+            return rows if pull(seeds[0]).tobytes() == rows[0].tobytes() else None
+        except Raised:
+            return None
+
+    def _batched(self, point: Doubles) -> list[Doubles]:
+        (mode, seeds), args = self.levels[-1], self._point(point)
+        inner = self._nested(len(self.levels) - 1, 0)
+        if mode == "forward":
+            like = args
+
+            def one(seed: Tensors) -> Tensors:
+                return self._push_forward(inner, args, seed)[1]
+        else:
+            like, pullback = _theirs(self.framework.vjp, inner, args)
+
+            def one(seed: Tensors) -> Tensors:
+                return self._filled(pullback(seed), args)
+
+        stacked = _theirs(self.framework.vmap(one, [0] * len(like)), self._seeds(seeds, like))
+        parts = [self.framework.numbers(tensor) for tensor in stacked]
+        if any(part.shape[:1] != (len(seeds),) for part in parts):
+            raise Misshapen
+        return [
+            np.concatenate([_NOTHING] + [p[i].ravel() for p in parts]) for i in range(len(seeds))
+        ]
+
+    def _flat(self, tensors: Tensors) -> Doubles:
+        """Always a copy, since the function may hand out a buffer that it reuses."""
+        return np.concatenate([self.framework.numbers(t).ravel() for t in tensors] or [_NOTHING])
+
+
+def _split(flat: Doubles, shapes: Sequence[tuple[int, ...]]) -> Iterator[Doubles]:
+    """Cuts the last axis into pieces of these shapes."""
+    sizes = [math.prod(shape) for shape in shapes]
+    if sum(sizes) != flat.shape[-1]:
+        raise Misshapen
+    start = 0
+    for shape, size in zip(shapes, sizes):
+        yield flat[..., start : start + size].reshape(flat.shape[:-1] + shape)
+        start += size

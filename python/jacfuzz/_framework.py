@@ -1,0 +1,131 @@
+"""What an adapter gives for one framework: tensors and three transforms."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ._wire import Doubles
+
+NAMES = ("torch", "jax", "tensorflow")
+
+Tensor = Any
+Tensors = list[Tensor]
+Function = Callable[[Tensors], Tensors]
+# From a cotangent for each result to one for each argument. None is zero.
+Pullback = Callable[[Tensors], Tensors]
+
+_NOT_IMPLEMENTED = re.compile(
+    r"not (yet |been )?implemented|unimplemented|not (currently |yet )?supported|"
+    r"does(n't| not) (yet |currently )?support|do(n't| not) (yet |currently )?support",
+    re.IGNORECASE,
+)
+_MISSING = re.compile(r"^(module '|'\w*(Tensor|Array\w*)' object has no attribute)")
+
+
+class Unsupported(Exception):
+    """The target cannot be asked this. It says nothing about the function."""
+
+
+class Framework(ABC):
+    name: str
+    version: str
+    imports: str  # As the first lines of a script.
+    layouts = False
+    integer_dtype = "i32"  # Of `int` in a signature.
+    refusal: re.Pattern[str]  # Matches what the framework says when it declines a transform.
+
+    @abstractmethod
+    def is_tensor(self, value: object) -> bool: ...
+
+    @abstractmethod
+    def tensor(self, data: Doubles, dtype: str) -> Tensor:
+        """A new tensor. Dtypes have NumPy's names throughout."""
+
+    @abstractmethod
+    def numbers(self, tensor: Tensor) -> Doubles: ...
+
+    @abstractmethod
+    def dtype(self, tensor: Tensor) -> str: ...
+
+    @abstractmethod
+    def as_real(self, tensor: Tensor) -> Tensor:
+        """A complex tensor as a real one, with a last axis of length 2."""
+
+    @abstractmethod
+    def zeros_like(self, tensor: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def jvp(self, f: Function, args: Tensors, tangents: Tensors) -> tuple[Tensors, Tensors]:
+        """The results and their tangents. None is zero."""
+
+    @abstractmethod
+    def vjp(self, f: Function, args: Tensors) -> tuple[Tensors, Pullback]:
+        """The pullback can be called many times."""
+
+    @abstractmethod
+    def vmap(self, f: Function, axes: Sequence[int | None]) -> Function: ...
+
+    @abstractmethod
+    def literal(self, data: str, dtype: str, shape: Sequence[int]) -> str:
+        """Source code for a tensor, from that of its nested list."""
+
+    def laid_out(self, code: str, shape: Sequence[int], layout: str) -> str:
+        """Source code for a tensor in a layout, from that of a contiguous one."""
+        return code
+
+    def for_query(self, modes: Sequence[str], mapped: bool) -> Framework:
+        """The adapter that can nest these modes (innermost first), and vmap if `mapped`."""
+        return self
+
+    def argument(self, tensor: Tensor, layout: str) -> Tensor:
+        """What the function is handed: a tensor that it may write to, in this layout."""
+        return tensor
+
+    def lay_out(self, tensor: Tensor, layout: str) -> Tensor:
+        return tensor
+
+    def layout(self, tensor: Tensor) -> str | None:
+        """None if a case cannot describe it."""
+        return "contiguous"
+
+    def serving(self) -> contextlib.AbstractContextManager[object]:
+        """Sets the framework up for many small calls, and then leaves it as it was."""
+        return contextlib.nullcontext()
+
+    def precision(self, needs_64_bits: bool) -> contextlib.AbstractContextManager[object]:
+        return contextlib.nullcontext()
+
+    @abstractmethod
+    def place(self, device: object, args: Tensors) -> None:
+        """Makes later tensors on `device` or, if that is None, where `args` are."""
+
+    def lent(self, f: Any, dtype: str | None) -> Callable[..., Any]:
+        """A user's function, with any weights that it owns in `dtype`. None keeps theirs."""
+        return f  # type: ignore[no-any-return]
+
+    def can_fork(self) -> bool:
+        return False
+
+    def declines(self, error: Exception, transformed: bool) -> bool:
+        """Whether an exception says that something is not offered, and not that it broke."""
+        if isinstance(error, (Unsupported, NotImplementedError, MemoryError)):
+            return True
+        text = str(error)
+        if not transformed and isinstance(error, AttributeError):
+            return bool(_MISSING.search(text))
+        if isinstance(error, (IndexError, AttributeError, NameError)):
+            return False
+        return bool(_NOT_IMPLEMENTED.search(text) or self.refusal.search(text))
+
+
+def load(name: str) -> Framework:
+    """Imports the framework. Each caller gets an adapter of its own."""
+    if name not in NAMES:
+        raise ValueError(f"framework must be one of {', '.join(NAMES)}, not {name!r}")
+    adapter: Framework = importlib.import_module(f"{__package__}._{name}").Adapter()
+    return adapter

@@ -1,0 +1,112 @@
+"""Answers requests in a forked child, so that a crash or a hang becomes a verdict."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import faulthandler
+import json
+import os
+import resource
+import signal
+import socket
+import sys
+import warnings
+from typing import BinaryIO, NoReturn
+
+from ._server import Server
+from ._wire import Json, line
+
+_PR_SET_PDEATHSIG = 1
+# Frameworks keep what they have traced or compiled, so a child that grows this much is replaced.
+_MAX_GROWTH_BYTES = 2**30
+_CASES_BETWEEN_WEIGHINGS = 64
+
+
+class Isolated:
+    """A fresh child costs a fork, where a fresh interpreter would import the framework again."""
+
+    def __init__(self, server: Server, timeout_seconds: int = 0) -> None:
+        self.server = server  # The parent's copy only keeps the bound case for the next child.
+        self.timeout_seconds = timeout_seconds  # 0 for none.
+        self.cases = 0
+        self.child: tuple[int, socket.socket, BinaryIO] | None = None
+
+    def answer(self, request: Json) -> Json | None:
+        if request["request"] == "restart":
+            self.close()
+            return None
+        if request["request"] == "bind":
+            self.server.answer(request)
+            self.cases += 1
+            if self.child is not None and self.cases % _CASES_BETWEEN_WEIGHINGS == 0:
+                if (
+                    _resident_bytes(self.child[0])
+                    > _resident_bytes(os.getpid()) + _MAX_GROWTH_BYTES
+                ):
+                    self.close()
+            if self.child is not None:
+                with contextlib.suppress(ConnectionError):  # The next request finds that out.
+                    self.child[1].sendall(line(request))
+            return None
+        _, channel, replies = self.child = self.child or self._fork()
+        with contextlib.suppress(ConnectionError):
+            channel.sendall(line(request))
+            text = replies.readline()
+            if text.endswith(b"\n"):
+                reply: Json = json.loads(text)
+                return reply
+        code = self.close()
+        if code == -signal.SIGALRM:
+            return {"status": "timed_out", "message": "the function did not return in time"}
+        cause = f"exited with status {code}"
+        if code < 0:
+            cause = f"was killed by signal {-code} ({signal.strsignal(-code)})"
+        return {"status": "crashed", "message": f"the process {cause}"}
+
+    def close(self) -> int:
+        """Ends the child, if there is one, and gives its exit code."""
+        if self.child is None:
+            return 0
+        (pid, channel, replies), self.child = self.child, None
+        os.kill(pid, signal.SIGKILL)
+        replies.close()
+        channel.close()
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+    def _fork(self) -> tuple[int, socket.socket, BinaryIO]:
+        ours, theirs = socket.socketpair()
+        ours.settimeout(None)
+        theirs.settimeout(None)
+        with warnings.catch_warnings():
+            # Python warns of the framework's idle threads, which the child never uses.
+            warnings.simplefilter("ignore", DeprecationWarning)
+            pid = os.fork()
+        if pid == 0:
+            ours.close()
+            self._serve(theirs)
+        theirs.close()
+        return pid, ours, ours.makefile("rb")
+
+    def _serve(self, channel: socket.socket) -> NoReturn:
+        try:
+            if sys.platform == "linux":
+                ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            faulthandler.disable()
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            with self.server.framework.serving():
+                for text in channel.makefile("rb"):
+                    signal.alarm(self.timeout_seconds)
+                    reply = self.server.answer(json.loads(text))
+                    signal.alarm(0)
+                    if reply is not None:
+                        channel.sendall(line(reply))
+        finally:
+            os._exit(1)
+
+
+def _resident_bytes(pid: int) -> int:
+    with open(f"/proc/{pid}/statm") as sizes:
+        return int(sizes.read().split()[1]) * resource.getpagesize()

@@ -1,0 +1,87 @@
+"""JAX, run eagerly."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ._framework import Framework, Function, Pullback, Tensor, Tensors
+from ._wire import Doubles
+
+
+class Adapter(Framework):
+    name = "jax"
+    version = jax.__version__
+    imports = 'import jax, jax.numpy as jnp\njax.config.update("jax_enable_x64", True)'
+    refusal = re.compile(
+        r"can't apply forward-mode autodiff|Reverse-mode differentiation does not work|"
+        r"cannot be differentiated|Unsupported dtype|RESOURCE_EXHAUSTED"
+    )
+
+    def __init__(self) -> None:
+        self.device: Any = None
+
+    def is_tensor(self, value: object) -> bool:
+        return isinstance(value, jax.Array)
+
+    def tensor(self, data: Doubles, dtype: str) -> Tensor:
+        return jax.device_put(data.astype(jnp.dtype(dtype)), self.device)
+
+    def numbers(self, tensor: Tensor) -> Doubles:
+        return np.asarray(tensor).astype(np.float64)
+
+    def dtype(self, tensor: Tensor) -> str:
+        return str(tensor.dtype.name)
+
+    def as_real(self, tensor: Tensor) -> Tensor:
+        return jnp.stack([tensor.real, tensor.imag], -1)
+
+    def zeros_like(self, tensor: Tensor) -> Tensor:
+        return jnp.zeros_like(tensor)
+
+    def jvp(self, f: Function, args: Tensors, tangents: Tensors) -> tuple[Tensors, Tensors]:
+        # A weakly typed value may have changed its dtype on the way through an outer transform.
+        tangents = [t if t.dtype == x.dtype else t.astype(x.dtype) for t, x in zip(tangents, args)]
+        values, derivatives = jax.jvp(f, (args,), (tangents,))
+        return values, derivatives
+
+    def vjp(self, f: Function, args: Tensors) -> tuple[Tensors, Pullback]:
+        values, pullback = jax.vjp(f, args)
+        return values, lambda cotangents: list(pullback(cotangents)[0])
+
+    def vmap(self, f: Function, axes: Sequence[int | None]) -> Function:
+        mapped: Function = jax.vmap(f, in_axes=(list(axes),))
+        return mapped
+
+    def literal(self, data: str, dtype: str, shape: Sequence[int]) -> str:
+        if 0 in shape:
+            return f'jnp.empty({tuple(shape)}, "{dtype}")'
+        return f'jnp.array({data}, "{dtype}")'
+
+    def precision(self, needs_64_bits: bool) -> contextlib.AbstractContextManager[object]:
+        # A narrow call runs as the user has set JAX up, since the flag changes default dtypes.
+        if not needs_64_bits:
+            return contextlib.nullcontext()
+        enable = getattr(jax, "enable_x64", None) or jax.experimental.enable_x64
+        context: contextlib.AbstractContextManager[object] = enable(True)
+        return context
+
+    def place(self, device: object, args: Tensors) -> None:
+        if device is None:
+            device = next((next(iter(x.devices())) for x in args if x.committed), None)
+        if isinstance(device, str):
+            platform, _, index = device.partition(":")
+            device = jax.devices(platform)[int(index or 0)]
+        self.device = device
+
+    def declines(self, error: Exception, transformed: bool) -> bool:
+        # A function that needs concrete values, as NumPy does, offers no transform.
+        concrete = isinstance(error, (jax.errors.JAXTypeError, jax.errors.JAXIndexError))
+        leaked = isinstance(error, jax.errors.UnexpectedTracerError)
+        return (concrete and not leaked) or super().declines(error, transformed)

@@ -1,0 +1,54 @@
+"""What the functions of the package return."""
+
+from __future__ import annotations
+
+import copy
+import textwrap
+from dataclasses import dataclass
+
+from ._wire import Json
+
+
+class Report:
+    """A verdict on one input, with the numbers behind it."""
+
+    def __init__(self, document: Json, title: str) -> None:
+        self._document = document
+        self._title = title
+        self.verdict: str = document["verdict"]
+        self.severity: str = document["severity"]
+        self.modes: list[str] = list(document["modes"])
+        self.order: int = document["order"]
+        self.summary: str = document["summary"]
+        #: Python code that builds the input and checks it again.
+        self.script: str = document.get("script") or ""
+
+    def to_dict(self) -> Json:
+        """The whole report, as in a report file."""
+        return copy.deepcopy(self._document)
+
+    def __str__(self) -> str:
+        text = f"{self._title}\n{self.summary}"
+        if self.severity == "none" or not self.script:
+            return text
+        return f"{text}\n\n{textwrap.indent(self.script.rstrip(), '    ')}"
+
+    def __repr__(self) -> str:
+        return f"<jacfuzz.Report {self._title}: {self.summary}>"
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a fuzzing run found: one minimised report for each fault."""
+
+    errors: list[Report]
+    warnings: list[Report]
+    runs: int
+    seed: int
+    #: How many cases got each verdict.
+    verdicts: dict[str, int]
+
+    def __str__(self) -> str:
+        counts = ", ".join(f"{count} {verdict}" for verdict, count in self.verdicts.items())
+        totals = f"{self.runs} runs with seed {self.seed}: {counts}"
+        return "\n\n".join([*map(str, self.errors + self.warnings), totals])

@@ -1,0 +1,55 @@
+"""Failures that a test has met, kept so that its next run tries them first."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import re
+import tempfile
+import warnings
+from pathlib import Path
+
+from ._results import Report
+from ._wire import Json
+
+
+def folder_for(*keys: str) -> Path | None:
+    """The folder of the running test's call with these keys. None outside pytest."""
+    current = os.environ.get("PYTEST_CURRENT_TEST")
+    if not current:
+        return None
+    test = current.rpartition(" ")[0] or current  # It ends with the phase, such as "(call)".
+    digest = hashlib.sha256(json.dumps([test, *keys]).encode()).hexdigest()[:12]
+    label = re.sub(r"[^\w-]+", "_", test.rpartition("::")[2], flags=re.ASCII)[:60]
+    return Path(".jacfuzz", f"{label}-{digest}")
+
+
+def load(folder: Path) -> dict[str, Json]:
+    """The saved cases, by their files' paths."""
+    cases = {}
+    for path in sorted(folder.glob("*.json")):
+        try:
+            cases[str(path)] = json.loads(path.read_bytes(), parse_constant=str)["case"]
+        except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+            warn_unreadable(str(path), repr(error))
+    return cases
+
+
+def warn_unreadable(path: str, cause: str) -> None:
+    warnings.warn(f"jacfuzz cannot replay {path}: {cause}", stacklevel=2)
+
+
+def save(folder: Path, report: Report) -> None:
+    """Only warns if the folder cannot be written, since that must not hide the failure itself."""
+    document = report.to_dict()
+    path = folder / f"{document['fingerprint']}.json"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if not (folder.parent / ".gitignore").exists():
+            (folder.parent / ".gitignore").write_text("*\n")
+        with tempfile.NamedTemporaryFile("w", dir=folder, prefix=".", delete=False) as file:
+            json.dump(document, file, indent=1)
+        os.replace(file.name, path)
+    except OSError as error:
+        warnings.warn(f"jacfuzz cannot save {path}: {error}", stacklevel=2)

@@ -1,0 +1,75 @@
+"""Answers the program's requests, in either role of the pipe protocol."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from ._evaluate import BoundCase, Program, Raised
+from ._framework import Framework, Unsupported
+from ._wire import PROTOCOL, Json
+
+_MAX_MESSAGE = 600
+# TensorFlow wraps what is raised inside a trace in a report of the stack.
+_WRAPPED = re.compile(r"\Ain user code:.*\n\n +(?=\w+(Error|Exception)\b)", re.DOTALL)
+
+
+def hello(framework: Framework, ops: list[Json]) -> Json:
+    return {
+        "protocol": PROTOCOL,
+        "framework": framework.name,
+        "version": framework.version,
+        "layouts": framework.layouts,
+        "ops": ops,
+    }
+
+
+def describe(error: BaseException) -> str:
+    text = " ".join(_WRAPPED.sub("", str(error)).split())
+    if not isinstance(error, Unsupported):
+        text = f"{type(error).__name__}: {text}".removesuffix(": ")
+    return text[:_MAX_MESSAGE].encode(errors="replace").decode()
+
+
+class Server:
+    def __init__(
+        self,
+        framework: Framework,
+        program: Callable[[Json], Program],
+        script: Callable[[Json, Json], str] = lambda case, request: "",
+    ) -> None:
+        self.framework = framework
+        self.program = program
+        self.script = script
+        self.case: Json = {}
+        self.bound: BoundCase | None = None
+        self.last_error: BaseException | None = None
+
+    def answer(self, request: Json) -> Json | None:
+        """None for a request that takes no answer."""
+        if request["request"] == "bind":
+            self.case, self.bound = request["case"], None
+            return None
+        try:
+            return {"status": "ok", **self._run(request)}
+        except Raised as raised:
+            error: Any = raised.__cause__
+            self.last_error = error
+            declined = self.framework.declines(error, transformed=bool(request.get("levels")))
+            return {"status": "unsupported" if declined else "raised", "message": describe(error)}
+        except Unsupported as error:
+            return {"status": "unsupported", "message": describe(error)}
+        except Exception as error:
+            return {"status": "unsupported", "message": f"jacfuzz failed: {describe(error)}"}
+
+    def _run(self, request: Json) -> Json:
+        if request["request"] == "script":
+            return {"script": self.script(self.case, request)}
+        if self.bound is None:
+            self.bound = BoundCase(self.framework, self.case, self.program(self.case))
+        if request["request"] == "values":
+            return self.bound.values()
+        if request["request"] == "evaluate":
+            return self.bound.evaluate(request)
+        raise Unsupported(f"unknown request {request['request']!r}")

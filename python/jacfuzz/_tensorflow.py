@@ -1,0 +1,161 @@
+"""TensorFlow, from 2.9 on, run eagerly."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from ._framework import Framework, Function, Pullback, Tensor, Tensors, Unsupported
+from ._wire import Doubles
+
+
+class Adapter(Framework):
+    name = "tensorflow"
+    version = tf.__version__
+    imports = "import tensorflow as tf"
+    refusal = re.compile(
+        r"[Nn]o gradient defined|gradient registry has no entry|Could not find device for node|"
+        r"No OpKernel was registered|No registered '|not in (the )?list of allowed values|"
+        r"No converter defined|Gradient explicitly disabled|[Cc]urrently there is no way|"
+        r"symbolic `?tf.Tensor|Cannot convert a symbolic|object has no attribute 'numpy'|"
+        r"OOM when allocating"
+    )
+
+    def __init__(self) -> None:
+        self.device: Any = None
+
+    def is_tensor(self, value: object) -> bool:
+        return isinstance(value, (tf.Tensor, tf.Variable))
+
+    def tensor(self, data: Doubles, dtype: str) -> Tensor:
+        return tf.constant(data.astype(tf.as_dtype(dtype).as_numpy_dtype))
+
+    def numbers(self, tensor: Tensor) -> Doubles:
+        return np.asarray(tensor.numpy()).astype(np.float64)
+
+    def dtype(self, tensor: Tensor) -> str:
+        return str(tensor.dtype.name)
+
+    def as_real(self, tensor: Tensor) -> Tensor:
+        return tf.stack([tf.math.real(tensor), tf.math.imag(tensor)], -1)
+
+    def zeros_like(self, tensor: Tensor) -> Tensor:
+        return tf.zeros_like(tensor)
+
+    def jvp(self, f: Function, args: Tensors, tangents: Tensors) -> tuple[Tensors, Tensors]:
+        with tf.autodiff.ForwardAccumulator(args, tangents) as accumulator:
+            values = f(args)
+        return values, [_dense(accumulator.jvp(y)) for y in values]
+
+    def vjp(self, f: Function, args: Tensors) -> tuple[Tensors, Pullback]:
+        with tf.GradientTape(persistent=True, watch_accessed_variables=False) as tape:
+            tape.watch(args)
+            values = f(args)
+            # A tape takes one cotangent for a tensor, however often it is returned.
+            if len({id(y) for y in values}) < len(values):
+                values = [tf.identity(y) for y in values]
+
+        def pullback(cotangents: Tensors) -> Tensors:
+            return [_dense(g) for g in tape.gradient(values, args, cotangents)]
+
+        return values, pullback
+
+    def vmap(self, f: Function, axes: Sequence[int | None]) -> Function:
+        def mapped(args: Tensors) -> Tensors:
+            batched = {i: _to_front(args[i], a) for i, a in enumerate(axes) if a is not None}
+            return list(
+                tf.vectorized_map(lambda at: f([at.get(i, x) for i, x in enumerate(args)]), batched)
+            )
+
+        # vectorized_map makes a tf.function at every eager call. This one is traced only once.
+        traced: Function = tf.function(mapped, autograph=False)
+        return traced
+
+    def literal(self, data: str, dtype: str, shape: Sequence[int]) -> str:
+        if 0 in shape:
+            return f"tf.zeros({list(shape)}, tf.{dtype})"
+        return f"tf.constant({data}, tf.{dtype})"
+
+    @contextlib.contextmanager
+    def serving(self) -> Iterator[None]:
+        # Every new shape draws a warning about retracing.
+        logger = tf.get_logger()
+        level = logger.level
+        logger.setLevel(max(level, logging.ERROR))
+        try:
+            with contextlib.nullcontext() if self.device is None else tf.device(self.device):
+                yield
+        finally:
+            logger.setLevel(level)
+
+    def place(self, device: object, args: Tensors) -> None:
+        self.device = device if device is not None else next((x.device for x in args), None)
+
+    def lent(self, f: Any, dtype: str | None) -> Callable[..., Any]:
+        if dtype is None or not hasattr(f, "dtype_policy") or f.compute_dtype == dtype:
+            return super().lent(f, dtype)
+        return _recast_layer(f, dtype)
+
+    def declines(self, error: Exception, transformed: bool) -> bool:
+        if isinstance(error, tf.errors.UnimplementedError) or self.refusal.search(str(error)):
+            return True
+        return super().declines(error, transformed)
+
+
+def _dense(gradient: Any) -> Tensor:
+    return tf.convert_to_tensor(gradient) if isinstance(gradient, tf.IndexedSlices) else gradient
+
+
+def _to_front(tensor: Tensor, axis: int) -> Tensor:
+    others = [other for other in range(len(tensor.shape)) if other != axis]
+    return tf.transpose(tensor, [axis, *others]) if axis else tensor
+
+
+def _with_dtype(config: Any, dtype: str) -> Any:
+    if isinstance(config, list):
+        return [_with_dtype(item, dtype) for item in config]
+    if not isinstance(config, dict):
+        return config
+    return {
+        key: dtype if key == "dtype" and "int" not in str(value) else _with_dtype(value, dtype)
+        for key, value in config.items()
+    }
+
+
+def _recast_layer(layer: Any, dtype: str) -> Callable[..., Any]:
+    """A Keras layer casts its inputs to its own dtype, so another dtype needs another layer."""
+    twins: list[Any] = []
+
+    def as_own(x: Any) -> Any:
+        is_float = tf.is_tensor(x) and x.dtype.is_floating
+        return tf.zeros(x.shape, layer.compute_dtype) if is_float else x
+
+    def call(*args: Any) -> Any:
+        if not twins:
+            with tf.init_scope():
+                if not layer.built:
+                    layer(*tf.nest.map_structure(as_own, args))
+                twins.append(_twin(layer, dtype, args))
+        return twins[0](*args)
+
+    return call
+
+
+def _twin(layer: Any, dtype: str, args: Sequence[Any]) -> Any:
+    policy = tf.keras.mixed_precision.global_policy()
+    try:
+        tf.keras.mixed_precision.set_global_policy(dtype)  # For layers that the config omits.
+        twin = type(layer).from_config(_with_dtype(layer.get_config(), dtype))
+        twin(*tf.nest.map_structure(lambda x: tf.zeros(x.shape, x.dtype), args))
+        twin.set_weights(layer.get_weights())
+    except Exception as error:
+        raise Unsupported(f"the layer cannot be rebuilt in {dtype}: {error}") from error
+    finally:
+        tf.keras.mixed_precision.set_global_policy(policy)
+    return twin

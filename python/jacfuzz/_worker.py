@@ -1,0 +1,50 @@
+"""A worker: runs cases on a framework's own ops for the program that started it."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import json
+import os
+import warnings
+from typing import BinaryIO
+
+_DEFAULTS = {
+    # Tensors are tiny, and a campaign runs one worker on each core.
+    "OMP_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "TF_NUM_INTRAOP_THREADS": "1",
+    "TF_NUM_INTEROP_THREADS": "1",
+    "TF_CPP_MIN_LOG_LEVEL": "2",
+    "JAX_ENABLE_X64": "1",
+}
+
+
+def main(name: str, requests: BinaryIO, descriptor: int) -> None:
+    os.set_inheritable(descriptor, False)
+    for variable, value in _DEFAULTS.items():
+        os.environ.setdefault(variable, value)
+    warnings.simplefilter("ignore")
+
+    # Not before now, since NumPy reads those variables too. The program shows an ImportError.
+    from ._compile import Compiler
+    from ._framework import load
+    from ._isolate import Isolated
+    from ._script import standalone_script
+    from ._server import Server, hello
+    from ._wire import line
+
+    framework = load(name)
+    compiler = Compiler(framework, importlib.import_module(f"{__package__}._{name}_ops").DIALECT)
+    server = Server(framework, compiler.program, functools.partial(standalone_script, compiler))
+    # This process runs no op, so the framework has started no thread that a fork would lose.
+    child = Isolated(server)
+    with open(descriptor, "wb", closefd=False) as replies:
+        replies.write(line(hello(framework, compiler.ops())))
+        replies.flush()
+        for text in requests:
+            reply = child.answer(json.loads(text))
+            if reply is not None:
+                replies.write(line(reply))
+                replies.flush()

@@ -1,0 +1,89 @@
+#include <gtest/gtest.h>
+
+#include <bit>
+#include <csignal>
+#include <nlohmann/json.hpp>
+
+#include "jacfuzz/random.h"
+#include "target/pipe_messages.h"
+#include "target/pipe_process.h"
+#include "target/pipe_target.h"
+
+namespace jacfuzz {
+namespace {
+
+ChildProcess shell(const std::string& script) { return ChildProcess({"sh", "-c", script}); }
+
+TEST(Pipe, NumbersSurviveBitForBit) {
+  EXPECT_EQ(encode_numbers(std::vector{1.0}), "AAAAAAAA8D8=");
+  Random random(1);
+  for (int count = 0; count < 20; ++count) {
+    std::vector<double> numbers(count);
+    for (double& x : numbers) x = std::bit_cast<double>(random.bits());
+    const std::vector<double> decoded = decode_numbers(encode_numbers(numbers));
+    EXPECT_TRUE(
+        std::ranges::equal(std::as_bytes(std::span(numbers)), std::as_bytes(std::span(decoded))));
+  }
+}
+
+TEST(Pipe, DamagedMessagesAreRejectedOrWellFormed) {
+  const std::string two = encode_numbers(std::vector{1.0, 2.0});
+  const std::string original =
+      R"({"protocol":1,"framework":"f","version":"1","ops":[{"name":"a"}],)"
+      R"("status":"ok","script":"","results":")" +
+      two + R"(","tensors":[{"dtype":"f32","shape":[2,1],"data":")" + two + "\"}]}";
+  Random random(2);
+  int accepted = 0;
+  for (int i = 0; i < 3000; ++i) {
+    std::string line = original;
+    line.replace(random.below(line.size()), random.below(4), random.below(3),
+                 random.chance(0.9) ? random.pick(original) : char(random.below(256)));
+    try {
+      for (const Tensor& tensor : read_values(line).tensors) {
+        EXPECT_EQ(tensor.data.size(), tensor.shape.size()) << line;
+      }
+      const Matrix results = read_answer(line, 2).results;
+      EXPECT_EQ(results.data.size(), results.rows * results.cols) << line;
+      read_hello(read_message(line));
+      read_script(line);
+      ++accepted;
+    } catch (const BadInput& error) {
+      EXPECT_STRNE(error.what(), "");
+    }
+  }
+  EXPECT_GT(accepted, 100);
+  EXPECT_LT(accepted, 2900);
+}
+
+TEST(Pipe, ANewerProtocolIsRefused) {
+  EXPECT_THROW(read_hello(read_message(R"({"protocol":2,"framework":"f","version":"1","ops":[]})")),
+               BadInput);
+}
+
+TEST(Pipe, NoiseAndLongLinesDoNotBlock) {
+  ChildProcess child = shell("head -c 1000000 /dev/zero; cat <&3 >&3");
+  const std::string sent(2'000'000, 'x');
+  std::string line;
+  EXPECT_EQ(child.channel().exchange(sent + "\n", line, {60}), Channel::Outcome::ok);
+  EXPECT_EQ(line, sent);
+}
+
+TEST(Pipe, DeathAndSilenceAreToldApart) {
+  std::string line;
+  ChildProcess dying = shell("read line <&3; kill -SEGV $$");
+  EXPECT_EQ(dying.channel().exchange("a\n", line, {60}), Channel::Outcome::closed);
+  EXPECT_NE(dying.cause_of_death().find("signal " + std::to_string(SIGSEGV)), std::string::npos);
+
+  ChildProcess silent = shell("sleep 100");
+  EXPECT_EQ(silent.channel().exchange("a\n", line, {0.05}), Channel::Outcome::timed_out);
+  EXPECT_EQ(silent.channel().exchange("a\n", line, {60, [] { return true; }}),
+            Channel::Outcome::stopped);
+}
+
+TEST(Pipe, AMissingInterpreterIsBadInput) {
+  EXPECT_THROW(make_framework_target({"torch", "/nonexistent/python"}), BadInput);
+  EXPECT_THROW(make_framework_target({"torch", "false"}), BadInput);
+}
+
+}  // namespace
+}  // namespace jacfuzz
