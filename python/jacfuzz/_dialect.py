@@ -8,7 +8,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from ._wire import Json
+from ._framework import Unsupported
+from ._wire import DTYPE_NAMES, Json
 
 
 class Variable(str):
@@ -45,8 +46,8 @@ def direct(function: str) -> Op:
 
 def directly(module: str, names: str) -> dict[str, Op]:
     """`names` lists ops, each as `name` or, where the module has another, as `name=theirs`."""
-    pairs = [word.partition("=") for word in names.split()]
-    return {name: direct(f"{module}.{theirs or name}") for name, _, theirs in pairs}
+    words = [word.partition("=") for word in names.split()]
+    return {name: direct(f"{module}.{theirs or name}") for name, _, theirs in words}
 
 
 def listed(names: tuple[str, ...]) -> str:
@@ -56,3 +57,58 @@ def listed(names: tuple[str, ...]) -> str:
 def each(value: int | tuple[int, ...]) -> tuple[int, ...]:
     """An attribute that holds one integer or several."""
     return value if isinstance(value, tuple) else (value,)
+
+
+def dtype_name(text: str) -> str:
+    """NumPy's name for a `dtype` attribute."""
+    for short, long in DTYPE_NAMES.items():
+        if text in (short, long):
+            return long
+    raise Unsupported(f"unknown dtype {text}")
+
+
+def keywords(**options: object) -> str:
+    """To end a call with. Leaves out what is None."""
+    return "".join(f", {name}={value}" for name, value in options.items() if value is not None)
+
+
+def only_if(condition: object, expression: str) -> str:
+    if not condition:
+        raise Unsupported("the framework's op has no such option")
+    return expression
+
+
+def indexed(x: str, axis: int, index: str) -> str:
+    """`x` with an index on one axis."""
+    parts = [":"] * axis + [index] if axis >= 0 else ["...", index] + [":"] * (-axis - 1)
+    return f"{x}[{', '.join(parts)}]"
+
+
+def sliced(
+    x: str,
+    axis: int = 0,
+    start: int | None = None,
+    stop: int | None = None,
+    step: int | None = None,
+) -> str:
+    bounds = ("" if bound is None else f"{bound}" for bound in (start, stop, step))
+    return indexed(x, axis, ":".join(bounds).removesuffix(":"))
+
+
+def pairs(x: str, widths: int | tuple[int, ...]) -> str:
+    """A `pad_width` attribute as a list of pairs, one for each axis."""
+    flat = each(widths)
+    if len(flat) <= 2:
+        return f"[{(flat[0], flat[-1])}] * len({x}.shape)"
+    return f"{list(zip(flat[::2], flat[1::2]))}"
+
+
+def contracted(axes: int | tuple[int, ...]) -> object:
+    """The `axes` attribute of tensordot: a count, or those of one operand and then of the other."""
+    if not isinstance(axes, tuple):
+        return axes
+    return list(axes[: len(axes) // 2]), list(axes[len(axes) // 2 :])
+
+
+def per_axis(value: int | tuple[int, ...], rank: int) -> tuple[int, ...]:
+    return each(value) * rank if len(each(value)) == 1 else each(value)
