@@ -5,7 +5,19 @@
 namespace jacfuzz {
 namespace {
 
-constexpr Kernel::Kind plain = Kernel::Kind::plain;
+const Op times_op = pointwise<2>(
+    {.name = "times", .kind = plain},
+    []<class T>(const T& a, const T& b) { return a == 0 || b == 0 ? T(0) : a * b; },
+    [](const Call& call, int k, Array seed) { return times(seed, call[1 - k]); });
+
+// The slope by b is -y / b: b * b would overflow or underflow long before it.
+Array quotient_partial(const Call& call, int k, Array seed) {
+  return k == 0 ? over(seed, call[1]) : times(seed, -over(call.result(), call[1]));
+}
+
+const Op over_op = pointwise<2>(
+    {.name = "over", .kind = plain},
+    []<class T>(const T& a, const T& b) { return a == 0 ? T(0) : a / b; }, quotient_partial);
 
 const Op add_op = pointwise<2>(
     {.name = "add", .takes_integers = true, .kind = plain},
@@ -20,14 +32,19 @@ const Op subtract_op = pointwise<2>(
 const Op multiply_op = pointwise<2>(
     {.name = "multiply", .takes_integers = true, .kind = plain},
     [](const auto& a, const auto& b) { return a * b; },
-    [](const Call& call, int k, Array seed) { return seed * call[1 - k]; });
+    [](const Call& call, int k, Array seed) { return times(seed, call[1 - k]); });
 
-// The slope by b is -y / b: b * b would overflow or underflow long before it.
 const Op divide_op = pointwise<2>(
     {.name = "divide", .kind = plain}, [](const auto& a, const auto& b) { return a / b; },
-    [](const Call& call, int k, Array seed) {
-      return k == 0 ? seed / call[1] : -(seed * (call.result() / call[1]));
-    });
+    quotient_partial);
+
+const Op reciprocal_op = unary(
+    {.name = "reciprocal", .kind = plain}, [](const auto& x) { return 1 / x; },
+    [](Array seed, Array x, Array y) { return times(seed, -over(y, x)); });
+
+const Op positive_op = unary(
+    {.name = "positive", .takes_integers = true, .kind = plain}, [](const auto& x) { return x; },
+    [](Array seed, Array, Array) { return seed; });
 
 const Op negative_op = unary(
     {.name = "negative", .takes_integers = true, .kind = plain}, [](const auto& x) { return -x; },
@@ -35,6 +52,8 @@ const Op negative_op = unary(
 
 }  // namespace
 
+Array times(Array seed, Array slope) { return apply(times_op, {seed, slope})[0]; }
+Array over(Array seed, Array divisor) { return apply(over_op, {seed, divisor})[0]; }
 Array operator+(Array a, Array b) { return apply(add_op, {a, b})[0]; }
 Array operator-(Array a, Array b) { return apply(subtract_op, {a, b})[0]; }
 Array operator*(Array a, Array b) { return apply(multiply_op, {a, b})[0]; }
@@ -42,7 +61,8 @@ Array operator/(Array a, Array b) { return apply(divide_op, {a, b})[0]; }
 Array operator-(Array x) { return apply(negative_op, x)[0]; }
 
 void add_arithmetic(Catalogue& catalogue) {
-  catalogue.add("elementwise", {&add_op, &subtract_op, &multiply_op, &divide_op, &negative_op});
+  catalogue.add("elementwise", {&add_op, &subtract_op, &multiply_op, &divide_op, &reciprocal_op,
+                                &positive_op, &negative_op});
 }
 
 }  // namespace jacfuzz

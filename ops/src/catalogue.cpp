@@ -25,6 +25,11 @@ const Catalogue& builtin_catalogue() {
     add_indexing(all);
     add_segments(all);
     add_softmax(all);
+    add_powers(all);
+    add_exponential(all);
+    add_trigonometric(all);
+    add_piecewise(all);
+    add_logic(all);
     return all;
   }();
   return catalogue;

@@ -23,5 +23,10 @@ void add_rearranging(Catalogue& catalogue);
 void add_indexing(Catalogue& catalogue);
 void add_segments(Catalogue& catalogue);
 void add_softmax(Catalogue& catalogue);
+void add_powers(Catalogue& catalogue);
+void add_exponential(Catalogue& catalogue);
+void add_trigonometric(Catalogue& catalogue);
+void add_piecewise(Catalogue& catalogue);
+void add_logic(Catalogue& catalogue);
 
 }  // namespace jacfuzz

@@ -14,13 +14,12 @@ void align_to(DType dtype, Arrays& args) {
     dtype = promote(dtype, arg.dtype());
     if (!(arg.shape() == shape)) shape = broadcast_shapes(shape, arg.shape());
   }
-  for (Array& arg : args) {
-    arg = converted(arg, dtype);
-    if (!is_literal(arg)) arg = broadcast(arg, shape);
-  }
+  for (Array& arg : args) arg = stretched(converted(arg, dtype), shape);
 }
 
 }  // namespace
+
+Array stretched(Array x, const Shape& shape) { return is_literal(x) ? x : broadcast(x, shape); }
 
 void align(Arrays& args) { align_to(DType::boolean, args); }
 
@@ -42,6 +41,12 @@ Sample draw_elementwise(Draw& draw, const std::vector<Domain>& domains) {
     sample.args.push_back(draw.reals(is_whole ? shape : draw.broadcastable(shape), domain));
   }
   return sample;
+}
+
+Op drawn_by(std::function<Sample(Draw&)> draw, Op op, std::vector<std::string> attrs) {
+  op.draw = std::move(draw);
+  op.attrs = std::move(attrs);
+  return op;
 }
 
 Op make_pointwise(Pointwise spec, int arity, std::function<Arrays(const Call&)> value,

@@ -36,15 +36,26 @@ inline Array where(Array condition, double a, Array b) {
   return where(condition, literal(b, a), b);
 }
 
+// seed * slope and seed / divisor for the chain rule, where an exact zero stays zero. One infinite
+// or undefined slope then cannot spread NaN to the entries that do not depend on it.
+Array times(Array seed, Array slope);
+Array over(Array seed, Array divisor);
+
 Array abs(Array x);
 Array sign(Array x);
 Array square(Array x);
+Array one_minus_square(Array x);
 Array sqrt(Array x);
 Array exp(Array x);
 Array log(Array x);
 Array log1p(Array x);
 Array sin(Array x);
 Array cos(Array x);
+Array sigmoid(Array x);
+Array tanh(Array x);
+Array hypot(Array a, Array b);
+// a / hypot(a, b), and 0 at the origin.
+Array direction(Array a, Array b);
 Array maximum(Array a, Array b);
 Array minimum(Array a, Array b);
 Array pow(Array x, Array p);
