@@ -3,6 +3,7 @@ project(jacfuzz VERSION 0.1.0 LANGUAGES CXX)
 
 option(JACFUZZ_BUILD_TESTS "Build the C++ tests" ${PROJECT_IS_TOP_LEVEL})
 option(JACFUZZ_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(JACFUZZ_COVERAGE "With clang, let the code coverage of the ops guide libFuzzer" ON)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -15,6 +16,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 include(cmake/layer.cmake)
+include(cmake/libfuzzer.cmake)
 
 add_subdirectory(engine)
 add_subdirectory(ops)

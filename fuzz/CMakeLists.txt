@@ -8,7 +8,6 @@ target_link_libraries(jacfuzz_core PUBLIC jacfuzz_ops PRIVATE nlohmann_json::nlo
 include(report/page/embed.cmake)
 jacfuzz_embed_page(jacfuzz_core)
 
-
 # The program carries the Python package's source, and hands it to each worker.
 set(package "${PROJECT_SOURCE_DIR}/python/jacfuzz")
 set(embed "${PROJECT_SOURCE_DIR}/cmake/embed_python.cmake")
@@ -16,3 +15,18 @@ file(GLOB modules CONFIGURE_DEPENDS "${package}/*.py")
 add_custom_command(OUTPUT python_modules.cpp DEPENDS ${modules} "${embed}" VERBATIM
   COMMAND "${CMAKE_COMMAND}" "-DPACKAGE=${package}" -DOUTPUT=python_modules.cpp -P "${embed}")
 target_sources(jacfuzz_core PRIVATE python_modules.cpp)
+
+# The command line, with campaigns under libFuzzer.
+find_package(CLI11 2.1 REQUIRED)
+jacfuzz_find_libfuzzer()
+jacfuzz_layer(jacfuzz_cli campaign cli)
+target_compile_definitions(jacfuzz_cli PRIVATE JACFUZZ_VERSION="${PROJECT_VERSION}")
+target_link_libraries(jacfuzz_cli
+  PUBLIC jacfuzz_core
+  PRIVATE nlohmann_json::nlohmann_json CLI11::CLI11 ${LIBFUZZER_LIBRARY} pthread ${CMAKE_DL_LIBS})
+# Parsing flags takes no time, and optimising CLI11 takes long.
+set_source_files_properties(cli/cli.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+add_executable(jacfuzz cli/main/main.cpp)
+target_link_libraries(jacfuzz PRIVATE jacfuzz_cli)
+set_target_properties(jacfuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -113,17 +113,6 @@ Tolerance read_tolerance(const Field& field) {
   return {part("relative"), part("absolute")};
 }
 
-void check_format(const Field& root) {
-  const std::optional<Field> field = root.find("format");
-  if (!field) return;
-  const std::int64_t format = field->integer();
-  if (format < 1) field->expected(std::to_string(case_format));
-  if (format > case_format) {
-    field->fail(std::to_string(format) + " is newer than this jacfuzz reads (" +
-                std::to_string(case_format) + "); upgrade jacfuzz");
-  }
-}
-
 void read_options(const Field& root, Case& c) {
   if (const auto wrt = root.find("wrt")) {
     c.wrt = wrt->names();
@@ -145,6 +134,17 @@ void read_options(const Field& root, Case& c) {
 }
 
 }  // namespace
+
+void check_format(const Field& root) {
+  const std::optional<Field> field = root.find("format");
+  if (!field) return;
+  const std::int64_t format = field->integer();
+  if (format < 1) field->expected(std::to_string(case_format));
+  if (format > case_format) {
+    field->fail(std::to_string(format) + " is newer than this jacfuzz reads (" +
+                std::to_string(case_format) + "); upgrade jacfuzz");
+  }
+}
 
 Json case_to_json(const Case& c) {
   Json json = {{"format", case_format}};

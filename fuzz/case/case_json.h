@@ -8,7 +8,12 @@
 
 namespace jacfuzz {
 
+class Field;
+
 inline constexpr int case_format = 1;
+
+// Throws if the object's `format` is one that this release cannot read.
+void check_format(const Field& root);
 
 // A number, or "nan", "inf" or "-inf".
 Json number_to_json(double x);

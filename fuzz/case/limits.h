@@ -10,8 +10,10 @@ inline constexpr int max_json_depth = 64;
 inline constexpr int max_json_values = 8'000'000;
 
 inline constexpr int max_case_rank = 8;
-// Of all inputs together, and of each step's results.
+// Of all inputs together, and of all results together.
 inline constexpr int max_case_elements = 2'000'000;
+// Of all that the steps compute on the way.
+inline constexpr int max_intermediate_elements = 50'000'000;
 inline constexpr int max_case_inputs = 1000;
 // Those in bodies count too.
 inline constexpr int max_case_steps = 1000;

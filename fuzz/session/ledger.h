@@ -52,13 +52,4 @@ struct Ledger {
   std::span<const FindingRow> findings() const { return {finding_rows.data(), finding_count}; }
 };
 
-// The number of cases whose derivative was held against its reference.
-inline std::int64_t count_decided(const VerdictCounts& verdicts) {
-  std::int64_t decided = 0;
-  for (std::size_t v = 0; v < verdicts.size(); ++v) {
-    if (is_decided(static_cast<Verdict>(v))) decided += verdicts[v];
-  }
-  return decided;
-}
-
 }  // namespace jacfuzz

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
@@ -86,6 +87,26 @@ std::string read_file(const fs::path& path, std::size_t max_bytes) {
     throw fail("the file size is over the limit of " + std::to_string(max_bytes) + " bytes");
   }
   return content;
+}
+
+std::vector<fs::path> list_files(const fs::path& folder, std::vector<std::string>& problems) {
+  std::vector<fs::path> files;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (entry->path().filename().string().starts_with('.')) continue;
+    std::error_code gone;
+    // A link to a folder could form a loop. A broken link is listed, so that its reader names it.
+    if (entry->is_directory(gone) && !entry->is_symlink(gone)) {
+      const std::vector<fs::path> inner = list_files(entry->path(), problems);
+      files.insert(files.end(), inner.begin(), inner.end());
+    } else if (entry->is_regular_file(gone) || !entry->exists(gone)) {
+      files.push_back(entry->path());
+    }
+  }
+  if (error) problems.push_back(folder.string() + ": " + error.message());
+  std::ranges::sort(files);
+  return files;
 }
 
 void make_folder(const fs::path& folder) {

@@ -5,11 +5,17 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace jacfuzz {
 
 // Throws BadInput, naming the file, if it cannot be read or has more than `max_bytes`.
 std::string read_file(const std::filesystem::path& path, std::size_t max_bytes);
+
+// The regular files in and below a folder, sorted, without hidden files and folders. A subfolder
+// that cannot be read is added to `problems`.
+std::vector<std::filesystem::path> list_files(const std::filesystem::path& folder,
+                                              std::vector<std::string>& problems);
 
 // Creates the folder and its parents. Throws std::system_error, naming it.
 void make_folder(const std::filesystem::path& folder);

@@ -1,0 +1,220 @@
+#include "campaign/job.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "campaign/corpus.h"
+#include "case/case_bytes.h"
+#include "case/case_file.h"
+#include "generate/catalogue_generator.h"
+#include "jacfuzz/big_float.h"
+#include "session/session.h"
+#include "support/text.h"
+
+namespace jacfuzz {
+namespace {
+
+void check_requested(const std::string& op, const std::vector<std::string>& offered,
+                     const JobPlan& plan) {
+  if (std::ranges::find(offered, op) != offered.end()) return;
+  if (plan.catalogue.find(op) == nullptr)
+    throw BadInput("--ops: " + unknown_name("op", op, offered));
+  throw BadInput("--ops: the target " + plan.options.target.name + " lacks " + in_quotes(op));
+}
+
+// Dealt in turn, so that each shard has a share of every family. With more shards than ops, shards
+// share an op and differ in their seeds.
+std::vector<std::string> ops_in_scope(const Target& target, const JobPlan& plan) {
+  std::vector<std::string> ops;
+  for (const OpInfo& op : shared_ops(target, plan.catalogue)) ops.push_back(op.name);
+  const std::vector<std::string>& requested = plan.options.ops;
+  for (const std::string& op : requested) check_requested(op, ops, plan);
+  std::erase_if(ops, [&](const std::string& op) {
+    return !requested.empty() && std::ranges::find(requested, op) == requested.end();
+  });
+  require(!ops.empty(), "the target has no op to check");
+  const Shard shard = plan.options.shard;
+  std::vector<std::string> dealt;
+  for (std::size_t i = (shard.index - 1) % ops.size(); i < ops.size(); i += shard.count) {
+    dealt.push_back(ops[i]);
+  }
+  return dealt;
+}
+
+std::uint64_t job_seed(const JobPlan& plan) {
+  std::uint64_t seed = plan.options.seed;
+  const Shard shard = plan.options.shard;
+  for (const int part : {shard.index, shard.count, plan.index, plan.state.starts}) {
+    seed = Random(seed).bits() + part;
+  }
+  return seed;
+}
+
+std::int64_t run_quota(const JobPlan& plan) {
+  if (!plan.options.runs) return INT64_MAX;
+  const std::int64_t runs = *plan.options.runs;
+  return runs / plan.options.jobs + (plan.index < runs % plan.options.jobs ? 1 : 0);
+}
+
+class Job final : public FuzzerClient {
+ public:
+  Job(const JobPlan& plan, const Outbox& outbox)
+      : plan_(plan),
+        state_(plan.state),
+        outbox_(outbox),
+        target_(plan.options.target.open(plan.catalogue, [this] { return stopped(); })),
+        ops_(ops_in_scope(*target_, plan)),
+        generator_(make_catalogue_generator(
+            plan.catalogue, {.ops = ops_,
+                             .max_order = plan.options.target.is_engine() ? max_order : 2,
+                             .layouts = target_->has_layouts()})),
+        session_(*target_, *generator_,
+                 {.on_finding = [this](const Report& report) { announce(report); },
+                  .ledger = &state_.ledger}),
+        random_(job_seed(plan)),
+        quota_(run_quota(plan)),
+        earlier_mpfr_seconds_(state_.mpfr_seconds) {
+    session_.out_of_time = [this] {
+      state_.vitals.beat();
+      return stopped();
+    };
+  }
+
+  [[noreturn]] void run() {
+    const TargetInfo info = target_->info();
+    outbox_.send({{"target", {info.name, info.version, info.fault}}, {"ops", ops_}});
+    if (state_.case_size > 0) rescue();
+    // A framework's worker has a time limit of its own.
+    const TargetChoice& choice = plan_.options.target;
+    state_.vitals.patience = choice.is_engine() ? choice.hang_seconds() : 0;
+    if (plan_.options.guided) run_libfuzzer(*this, static_cast<std::uint32_t>(random_.bits()));
+    while (true) {
+      generate({}, {});
+      check();
+    }
+  }
+
+  std::string_view mutate(std::string_view first, std::string_view second) override {
+    or_give_up([&] { generate(first, second); });
+    return bytes_;
+  }
+
+  bool test(std::string_view input, std::span<std::uint8_t, feature_count> counters) override {
+    // libFuzzer starts with a few inputs of its own.
+    if (bytes_.empty() || input != bytes_) return false;
+    bool keep = false;
+    or_give_up([&] {
+      const Judgement judgement = check();
+      keep = judgement.verdict != Verdict::unsupported;
+      if (!keep) return;
+      mark_features(case_, judgement, counters);
+      if (!plan_.options.corpus.empty() && state_.seen.add(counters) && !stored_) {
+        save_input(plan_.options.corpus, bytes_, judgement.verdict);
+      }
+    });
+    return keep;
+  }
+
+ private:
+  bool stopped() const { return plan_.signals.stop.load(std::memory_order_relaxed); }
+
+  [[noreturn]] void finish() {
+    target_.reset();
+    Outbox::finish();
+  }
+
+  // No exception may pass through libFuzzer.
+  template <class Work>
+  void or_give_up(const Work& work) {
+    try {
+      work();
+    } catch (const std::exception& error) {
+      outbox_.send({{"problem", error.what()}});
+      finish();
+    }
+  }
+
+  void announce(const Report& report) {
+    outbox_.send({{"report", report.json()}});
+    if (plan_.options.fail_fast && plan_.options.policy.fails(report)) plan_.signals.stop = true;
+  }
+
+  // Stored inputs come first, but take at most half of the campaign.
+  std::optional<Case> next_stored() {
+    while (state_.stored_inputs_read < plan_.stored_inputs.size() && !plan_.signals.half_time &&
+           state_.ledger.runs <= quota_ / 2 && !stopped()) {
+      state_.vitals.beat();
+      try {
+        Case c = read_case_file(plan_.stored_inputs[state_.stored_inputs_read++]);
+        if (generator_->admits(c)) return c;
+      } catch (const BadInput&) {
+        continue;  // A corpus is a cache: what cannot be read is not missed.
+      }
+    }
+    return std::nullopt;
+  }
+
+  void generate(std::string_view first, std::string_view second) {
+    if (stopped() || state_.ledger.runs >= quota_) finish();
+    // libFuzzer keeps only what this function made, so a parent that decodes is admitted.
+    const Parent a = [&] { return decode_case_unchecked(first); };
+    const Parent b = [&] { return decode_case_unchecked(second); };
+    do {
+      std::optional<Case> stored = next_stored();
+      stored_ = stored.has_value();
+      case_ = stored ? *std::move(stored) : breed(*generator_, random_, a, b);
+      bytes_ = encode_case(case_);
+    } while (bytes_.size() > max_input_bytes);
+  }
+
+  Judgement check() {
+    state_.case_size = bytes_.copy(state_.case_bytes.data(), max_input_bytes);
+    state_.vitals.beat();
+    Judgement judgement = session_.check(case_);
+    end_case();
+    return judgement;
+  }
+
+  void end_case() {
+    state_.case_size = 0;
+    state_.vitals.deaths = 0;
+    state_.mpfr_seconds = earlier_mpfr_seconds_ + math::BigFloat::seconds_spent();
+  }
+
+  // Settles the case on which this job's last process died.
+  void rescue() {
+    Vitals& vitals = state_.vitals;
+    const Case c = decode_case({state_.case_bytes.data(), state_.case_size});
+    if (vitals.deaths > 1) {
+      session_.record_death(c, vitals.judgement(c));
+    } else {
+      const auto guarded =
+          make_guarded_target(*target_, plan_.options.target.hang_seconds(), vitals);
+      if (!is_finding(session_.check_on(*guarded, c).verdict) && vitals.verdict == Verdict::crash) {
+        outbox_.send({{"notice", "a job died of " + std::string(vitals.cause.view()) +
+                                     ", but its case does not crash when tried again"}});
+      }
+    }
+    end_case();
+  }
+
+  const JobPlan& plan_;
+  JobState& state_;
+  const Outbox& outbox_;
+  std::unique_ptr<Target> target_;
+  std::vector<std::string> ops_;
+  std::unique_ptr<Generator> generator_;
+  Session session_;
+  Random random_;
+  std::int64_t quota_;
+  double earlier_mpfr_seconds_;
+  Case case_;
+  std::string bytes_;
+  bool stored_ = false;
+};
+
+}  // namespace
+
+void run_job(const JobPlan& plan, const Outbox& outbox) { Job(plan, outbox).run(); }
+
+}  // namespace jacfuzz

@@ -1,0 +1,128 @@
+#include "campaign/rescue.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+namespace jacfuzz {
+namespace {
+
+constexpr const char* hang_cause = "no answer within the time limit";
+
+struct Trial {
+  Status status = Status::ok;
+  std::string message;
+};
+
+class Guard {
+ public:
+  Guard(double timeout, Vitals& vitals) : timeout_(timeout), vitals_(vitals) {
+    // The call that follows a trial takes as long again, and MPFR's calls are not tried first.
+    vitals.patience = 3 * timeout + 5;
+  }
+
+  Trial attempt(const std::function<void()>& call) {
+    // Once a call has hung for the full time, its smaller relatives need not.
+    const double limit = hung_ ? std::min(timeout_, 0.5 + 20 * slowest_) : timeout_;
+    const double start = seconds_now();
+    vitals_.beat();
+    Child child([&](const Outbox& /*outbox*/) { call(); });
+    while (!child.ended() && seconds_now() - start < limit) {
+      child.wait(0.02);
+      child.receive();
+    }
+    vitals_.beat();
+    if (!child.ended()) {
+      hung_ = true;
+      return {Status::timed_out, hang_cause};
+    }
+    if (!child.death().empty()) return {Status::crashed, child.death()};
+    slowest_ = std::max(slowest_, seconds_now() - start);
+    return {};
+  }
+
+ private:
+  double timeout_;
+  Vitals& vitals_;
+  double slowest_ = 0;
+  bool hung_ = false;
+};
+
+class GuardedFunction final : public Function {
+ public:
+  GuardedFunction(Target& target, const Case& c, Guard& guard) : guard_(guard) {
+    const Trial trial = guard.attempt([&] { target.bind(c)->values(); });
+    if (trial.status == Status::ok) inner_ = target.bind(c);
+    failure_ = {trial.status, trial.message};
+  }
+
+  const Values& values() override { return inner_ ? inner_->values() : failure_; }
+  ExactFunction* exact() override { return inner_ ? inner_->exact() : nullptr; }
+  Answer evaluate(const Query& query) override {
+    if (!inner_) return {failure_.status, failure_.message};
+    const Trial trial = guard_.attempt([&] { inner_->evaluate(query); });
+    return trial.status == Status::ok ? inner_->evaluate(query)
+                                      : Answer{trial.status, trial.message};
+  }
+
+ private:
+  Guard& guard_;
+  std::unique_ptr<Function> inner_;
+  Values failure_;
+};
+
+class GuardedTarget final : public Target {
+ public:
+  GuardedTarget(Target& target, double timeout, Vitals& vitals)
+      : target_(target), guard_(timeout, vitals) {}
+
+  TargetInfo info() const override { return target_.info(); }
+  const std::vector<OpInfo>& ops() const override { return target_.ops(); }
+  std::unique_ptr<Function> bind(const Case& c) override {
+    return std::make_unique<GuardedFunction>(target_, c, guard_);
+  }
+  std::vector<Case> emitted_calls(const Case& c, int order) override {
+    if (guard_.attempt([&] { target_.emitted_calls(c, order); }).status != Status::ok) return {};
+    return target_.emitted_calls(c, order);
+  }
+
+ private:
+  Target& target_;
+  Guard guard_;
+};
+
+}  // namespace
+
+Judgement Vitals::judgement(const Case& c) const {
+  const std::vector<std::string> ops = c.ops();
+  return {
+      .verdict = verdict, .op = ops.size() == 1 ? ops[0] : "", .detail = std::string(cause.view())};
+}
+
+Watchdog::Watchdog(Vitals& vitals)
+    : vitals_(&vitals), beats_(vitals.beats), last_beat_(seconds_now()) {
+  vitals.patience = 0;
+}
+
+void Watchdog::watch(const Child& child) {
+  const double patience = vitals_->patience;
+  const std::uint64_t beats = vitals_->beats;
+  if (beats != beats_ || patience == 0) {
+    beats_ = beats;
+    last_beat_ = seconds_now();
+  } else if (seconds_now() - last_beat_ > patience) {
+    fired_ = true;
+    child.kill();
+  }
+}
+
+void Watchdog::record_death(const Child& child) {
+  ++vitals_->deaths;
+  vitals_->verdict = fired_ ? Verdict::timeout : Verdict::crash;
+  vitals_->cause = fired_ ? hang_cause : child.death();
+}
+
+std::unique_ptr<Target> make_guarded_target(Target& target, double timeout, Vitals& vitals) {
+  return std::make_unique<GuardedTarget>(target, timeout, vitals);
+}
+
+}  // namespace jacfuzz

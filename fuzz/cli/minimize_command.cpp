@@ -1,0 +1,59 @@
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "campaign/isolated.h"
+#include "case/case_json.h"
+#include "cli/commands.h"
+#include "minimise/minimise.h"
+#include "oracle/oracle.h"
+#include "report/terminal.h"
+#include "support/files.h"
+
+namespace jacfuzz {
+namespace {
+
+std::string size_of(const Case& c) {
+  std::int64_t elements = 0;
+  for (const Input& input : c.inputs) elements += std::ssize(input.tensor.data);
+  return counted(std::ssize(c.program), "step") + " on " + counted(elements, "element");
+}
+
+Json minimise_subject(const Subject& subject, const std::filesystem::path& output) {
+  Finding finding{subject.c,
+                  subject.foregone ? *subject.foregone : judge(subject.target, subject.c)};
+  const Verdict verdict = finding.judgement.verdict;
+  if (!is_finding(verdict)) {
+    throw BadInput("there is nothing to minimise: the verdict is " + std::string(name(verdict)));
+  }
+  if (subject.foregone) {
+    throw BadInput("cannot be minimised, as it ends the process: " + finding.judgement.detail);
+  }
+  MinimiseOptions options{.stop = [&] {
+    subject.beat();
+    return false;
+  }};
+  if (subject.target.slow()) options.max_checks = 400;
+  if (verdict == Verdict::timeout) options.max_checks = 30;
+  finding = minimise(subject.target, std::move(finding), options);
+  const Report report =
+      make_report(subject.target, finding.c, finding.judgement, {.source = output});
+  return {{"report", report.json()}, {"before", size_of(subject.c)}};
+}
+
+}  // namespace
+
+int MinimizeCommand::run(const Catalogue& catalogue) const {
+  target.validate();
+  const auto work = [&](const Subject& subject) { return minimise_subject(subject, output); };
+  check_files({&path, 1}, target, catalogue, work, [&](const auto& /*path*/, Json& result) {
+    if (result.contains("bad")) throw BadInput(result["bad"].get<std::string>());
+    Report report(std::move(result["report"]));
+    report.path = output;
+    write_atomically(output, format_json(case_to_json(report.subject())));
+    std::cout << describe(report) << "\nFrom " << result["before"].get<std::string>() << " to "
+              << size_of(report.subject()) << ", in " << printable(output.string()) << ".\n";
+  });
+  return 0;
+}
+
+}  // namespace jacfuzz

@@ -1,0 +1,157 @@
+#include <algorithm>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "campaign/child.h"
+#include "campaign/isolated.h"
+#include "campaign/tally.h"
+#include "case/case_file.h"
+#include "cli/commands.h"
+#include "oracle/oracle.h"
+#include "report/ci.h"
+#include "report/terminal.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace jacfuzz {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<fs::path> find_cases(const std::vector<fs::path>& paths,
+                                 std::vector<std::string>& problems) {
+  std::vector<fs::path> files;
+  for (const fs::path& path : paths) {
+    std::error_code absent;
+    if (!fs::is_directory(path, absent)) {
+      files.push_back(path);
+      continue;
+    }
+    std::ranges::copy_if(
+        list_files(path, problems), std::back_inserter(files),
+        [](const fs::path& file) { return has_json_extension(file) || is_input_file(file); });
+  }
+  return files;
+}
+
+// A baseline may be kept beside its reports.
+bool is_baseline_file(const fs::path& path) {
+  constexpr std::uintmax_t largest_baseline = 8 << 20;
+  std::error_code unreadable;
+  try {
+    return fs::file_size(path, unreadable) <= largest_baseline && is_baseline(read_json_file(path));
+  } catch (const BadInput&) {
+    return false;
+  }
+}
+
+// If the verdict varies, the report is of the gravest.
+Json replay_subject(const Subject& subject, int repeat) {
+  const ReportContext context{.source = subject.path};
+  if (subject.foregone) {
+    const Report report =
+        make_report(subject.target.info(), subject.c, *subject.foregone, {}, context);
+    return {{"report", report.json()}, {"seconds", 0}};
+  }
+  const double start = seconds_now();
+  VerdictCounts counts{};
+  Judgement gravest;
+  for (int i = 0; i < repeat; ++i) {
+    Judgement judgement = judge(subject.target, subject.c);
+    ++counts[static_cast<int>(judgement.verdict)];
+    if (i == 0 || judgement.verdict < gravest.verdict) gravest = std::move(judgement);
+    subject.beat();
+  }
+  const double seconds = seconds_now() - start;
+  Json report = make_report(subject.target, subject.c, gravest, context).json();
+  if (counts[static_cast<int>(gravest.verdict)] < repeat)
+    report["varies"] = verdicts_to_json(counts);
+  return {{"report", std::move(report)}, {"seconds", seconds}};
+}
+
+class Replay {
+ public:
+  explicit Replay(const ReplayCommand& command) : command_(command) {}
+
+  void add(const fs::path& path, Json& result) {
+    if (result.contains("bad")) {
+      const bool named = std::ranges::find(command_.paths, path) != command_.paths.end();
+      if (named || !is_baseline_file(path)) refuse(path, result["bad"].get<std::string>());
+      return;
+    }
+    Report report(std::move(result["report"]));
+    report.path = path;
+    ReplayedCase replayed{path.string(), report, "", result["seconds"].get<double>()};
+    if (report.json().contains("varies")) {
+      replayed.problem = "the verdict varies: " + report.json()["varies"].dump();
+      complain(path.string() + ": " + replayed.problem);
+      varies_ = true;
+    }
+    ++verdicts_[static_cast<int>(report.verdict())];
+    if (!command_.json) show(report);
+    reports_.push_back(std::move(report));
+    cases_.push_back(std::move(replayed));
+  }
+
+  void refuse(const fs::path& path, const std::string& problem) {
+    complain(problem);
+    cases_.push_back({path.string(), std::nullopt, problem});
+    trouble_ = true;
+  }
+
+  int finish() {
+    if (decided_cases(verdicts_) == 0 && !trouble_) {
+      refuse("nothing was checked", reports_.empty()
+                                        ? "nothing was checked: there is no case to replay"
+                                        : "nothing was checked: no case was decided");
+    }
+    std::ostream& notes = command_.json ? std::cerr : std::cout;
+    notes << describe_not_met(command_.policy.baseline, reports_);
+    if (command_.json) {
+      Json list = Json::array();
+      for (const Report& report : reports_) list.push_back(report.json());
+      std::cout << format_json(list);
+    } else if (!reports_.empty()) {
+      std::cout << "Replayed " << counted(std::ssize(reports_), "case") << ": "
+                << describe(verdicts_) << ".\n";
+    }
+    if (!command_.junit.empty())
+      write_atomically(command_.junit, replay_junit(cases_, command_.policy));
+    return std::max(command_.policy.exit_code(reports_, trouble_), varies_ ? 1 : 0);
+  }
+
+ private:
+  void show(const Report& report) const {
+    std::cout << printable(report.path.string()) << ": " << name(report.verdict());
+    if (is_finding(report.verdict())) {
+      std::cout << '\n' << describe(report, command_.policy.baseline);
+    } else if (report.verdict() != Verdict::ok) {
+      std::cout << " (" << printable(report.summary()) << ')';
+    }
+    std::cout << '\n' << std::flush;
+  }
+
+  const ReplayCommand& command_;
+  std::vector<ReplayedCase> cases_;
+  std::vector<Report> reports_;
+  VerdictCounts verdicts_{};
+  bool trouble_ = false;
+  bool varies_ = false;
+};
+
+}  // namespace
+
+int ReplayCommand::run(const Catalogue& catalogue) const {
+  target.validate();
+  std::vector<std::string> problems;
+  const std::vector<fs::path> files = find_cases(paths, problems);
+  Replay replay(*this);
+  for (const std::string& problem : problems) replay.refuse(problem, problem);
+  check_files(
+      files, target, catalogue,
+      [this](const Subject& subject) { return replay_subject(subject, repeat); },
+      [&](const fs::path& path, Json& result) { replay.add(path, result); });
+  return replay.finish();
+}
+
+}  // namespace jacfuzz
