@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 
 #include <sched.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <charconv>
@@ -12,6 +13,7 @@
 #include "cli/commands.h"
 #include "report/terminal.h"
 #include "report/triage.h"
+#include "session/lend.h"
 #include "support/text.h"
 
 namespace jacfuzz {
@@ -261,6 +263,9 @@ int parse_and_run(int argc, char** argv, const Catalogue& catalogue) {
   add_triage(app, chosen);
   add_merge(app, chosen);
   add_lists(app, catalogue, chosen);
+  // For the Python package. Without a group, it stays out of the help.
+  app.add_subcommand("lend")->group("")->callback(
+      [&chosen] { chosen = [] { return serve_lender(STDIN_FILENO, STDOUT_FILENO); }; });
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import _tree
-from ._framework import Framework, Function, Tensor, Tensors, Unsupported
+from ._framework import Form, Framework, Function, Tensor, Tensors, Unsupported
 from ._wire import DTYPE_NAMES, FLOATS, Doubles, Json, case_dtype, pack, tensor_data, unpack
 
 _FLOAT_NAMES = frozenset(DTYPE_NAMES[dtype] for dtype in FLOATS)
@@ -62,6 +62,7 @@ class BoundCase:
         self.axes = [case["vmap"].get(name) for name in names] if case.get("vmap") else None
         self.has_64_bits = any(tensor["dtype"] in ("f64", "i64") for tensor in self.inputs)
         self._functions: dict[tuple[bool, Framework], Function] = {}
+        self._tried: Tensors | None = None
 
     def values(self) -> Json:
         with self.framework.precision(self.has_64_bits):
@@ -102,6 +103,18 @@ class BoundCase:
             self._functions[wide, framework] = mapped
         return self._functions[wide, framework]
 
+    def try_out(self, change: Callable[[Tensor], Tensor]) -> Tensors:
+        """See Form. The results are kept, so `change` must be the same each time."""
+        if self._tried is None:
+            args = []
+            for i, (data, tensor) in enumerate(zip(self.data, self.inputs)):
+                axis = self.axes[i] if self.axes else None
+                first = data if axis is None else np.asarray(data.take(0, axis))
+                arg = self.framework.tensor(first, DTYPE_NAMES[tensor["dtype"]])
+                args.append(change(arg) if i in self.wrt else arg)
+            self._tried = _results(self.framework, self.program(False)(*args))
+        return self._tried
+
     def _describe(self, tensor: Tensor) -> Json:
         name = self.framework.dtype(tensor)
         dtype = case_dtype(name)
@@ -131,8 +144,8 @@ class _Run:
         self.case = case
         self.levels = levels
         self.batched = batched and bool(levels)
-        mapped = self.batched or case.axes is not None
-        self.framework = case.framework.for_query([mode for mode, _ in levels], mapped)
+        form = Form([mode for mode, _ in levels], case.axes is not None, self.batched, case.try_out)
+        self.framework = case.framework.for_query(form)
         self.function = case.function(self.framework, wide)
         self.dtypes = [
             "float64" if wide and tensor["dtype"] in FLOATS else DTYPE_NAMES[tensor["dtype"]]
@@ -220,7 +233,7 @@ class _Run:
             self.framework.zeros_like(x) if d is None else d for d, x in zip(derivatives, like)
         ]
         for derivative, x in zip(filled, like):
-            # Inside a trace a shape may be unknown, which compares as equal to nothing.
+            # Under a batch of seeds a shape may be unknown, so there only the total is checked.
             if derivative.shape != x.shape and not self.batched:
                 raise Misshapen
         return filled

@@ -7,7 +7,7 @@ import importlib
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ._wire import Doubles
 
@@ -29,6 +29,16 @@ _MISSING = re.compile(r"^(module '|'\w*(Tensor|Array\w*)' object has no attribut
 
 class Unsupported(Exception):
     """The target cannot be asked this. It says nothing about the function."""
+
+
+class Form(NamedTuple):
+    """How a query nests transforms."""
+
+    modes: list[str]  # Innermost first.
+    mapped: bool  # The case is under vmap.
+    batched: bool  # The outermost seeds are.
+    # Calls the function, unmapped, with the differentiated inputs passed through a change.
+    try_out: Callable[[Callable[[Tensor], Tensor]], Tensors]
 
 
 class Framework(ABC):
@@ -78,8 +88,8 @@ class Framework(ABC):
         """Source code for a tensor in a layout, from that of a contiguous one."""
         return code
 
-    def for_query(self, modes: Sequence[str], mapped: bool) -> Framework:
-        """The adapter that can nest these modes (innermost first), and vmap if `mapped`."""
+    def for_query(self, form: Form) -> Framework:
+        """The adapter for a query of this form. Raises Unsupported if the framework has none."""
         return self
 
     def argument(self, tensor: Tensor, layout: str) -> Tensor:

@@ -68,7 +68,7 @@ class Adapter(Framework):
         # A narrow call runs as the user has set JAX up, since the flag changes default dtypes.
         if not needs_64_bits:
             return contextlib.nullcontext()
-        enable = getattr(jax, "enable_x64", None) or jax.experimental.enable_x64
+        enable = (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64
         context: contextlib.AbstractContextManager[object] = enable(True)
         return context
 

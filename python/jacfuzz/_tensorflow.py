@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ._framework import Framework, Function, Pullback, Tensor, Tensors, Unsupported
+from ._framework import Form, Framework, Function, Pullback, Tensor, Tensors, Unsupported
 from ._wire import Doubles
 
 
@@ -29,6 +29,13 @@ class Adapter(Framework):
 
     def __init__(self) -> None:
         self.device: Any = None
+
+    def for_query(self, form: Form) -> Framework:
+        if form.batched and form.modes[-1] == "forward":
+            raise Unsupported("a ForwardAccumulator takes no batch of tangents")
+        if ("forward", "reverse") in zip(form.modes, form.modes[1:]):
+            raise Unsupported("a tape does not see tangents that pass through a tf.function")
+        return self
 
     def is_tensor(self, value: object) -> bool:
         return isinstance(value, (tf.Tensor, tf.Variable))

@@ -143,10 +143,10 @@ _OPS: dict[str, Any] = {
     **directly(
         "tf.math",
         """abs acos acosh add asin asinh atan atan2 atanh ceil cos cosh digamma divide equal erf
-        erfc erfinv exp expm1 floor floor_divide=floordiv greater greater_equal less less_equal log
-        lgamma log1p logical_and logical_not logical_or logical_xor maximum minimum multiply negative
-        not_equal pow reciprocal remainder=floormod round sigmoid sign sin sinh softplus sqrt square
-        subtract tan tanh xlogy isfinite=is_finite isinf=is_inf isnan=is_nan""",
+        erfc erfinv exp expm1 floor floor_divide=floordiv greater greater_equal less less_equal
+        lgamma log log1p logical_and logical_not logical_or logical_xor maximum minimum multiply
+        negative not_equal pow reciprocal remainder=floormod round sigmoid sign sin sinh softplus
+        sqrt square subtract tan tanh xlogy isfinite=is_finite isinf=is_inf isnan=is_nan""",
     ),
     **directly("tf", "where matmul positive=identity squeeze"),
     **directly("tf.nn", "relu silu softmax log_softmax"),

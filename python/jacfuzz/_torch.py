@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch.autograd import forward_ad
 
-from ._framework import Framework, Function, Pullback, Tensor, Tensors, Unsupported
+from ._framework import Form, Framework, Function, Pullback, Tensor, Tensors, Unsupported
 from ._wire import Doubles
 
 _HAS_FUNC = hasattr(torch, "func")
@@ -31,7 +31,7 @@ class Adapter(Framework):
     refusal = re.compile(
         r"You must implement the|must override the setup_context|does not have vmap support|"
         r"once_differentiable|is (not |in)compatible with|Could not run '|is not differentiable|"
-        r"^vmap: (?!inplace)|^vmap: inplace arithmetic|Cannot access (data pointer|storage)|"
+        r"^vmap: |different number of tensors was saved|Cannot access (data pointer|storage)|"
         r"inside a function (being )?transformed|During a grad .* transform|functorch transform|"
         r"Can't call numpy\(\) on Tensor that requires grad|in combination with fork|"
         r"Batching rule|not allowed to call|can't allocate memory"
@@ -42,11 +42,14 @@ class Adapter(Framework):
         self.nested = False
         self._variants: dict[tuple[bool, bool], Adapter] = {}
 
-    def for_query(self, modes: Sequence[str], mapped: bool) -> Framework:
+    def for_query(self, form: Form) -> Framework:
         # Dual levels do not nest, and only torch.func has a vmap.
-        functional, nested = mapped or modes.count("forward") > 1, len(modes) > 1
+        functional = form.mapped or form.batched or form.modes.count("forward") > 1
+        nested = len(form.modes) > 1
         if functional and not _HAS_FUNC:
             raise Unsupported("this PyTorch has no torch.func")
+        if nested:
+            _refuse_silent_zeros(form)
         if (functional, nested) not in self._variants:
             variant = _Functional() if functional else Adapter()
             variant.device, variant.nested = self.device, nested
@@ -64,10 +67,12 @@ class Adapter(Framework):
         return tensor if self.device is None else tensor.to(self.device)
 
     def numbers(self, tensor: Tensor) -> Doubles:
+        if tensor._is_zerotensor():  # It has no memory to read.
+            return np.zeros(tensor.shape)
         try:
             array = (tensor.detach() if tensor.requires_grad else tensor).numpy()
-        except (TypeError, RuntimeError):  # Sparse, bfloat16, lazily zero or on another device.
-            array = _dense(tensor.detach()).cpu().clone().double().numpy()
+        except (TypeError, RuntimeError):  # Sparse, bfloat16 or on another device.
+            array = _dense(tensor.detach()).cpu().double().resolve_neg().numpy()
         return np.asarray(array, np.float64)
 
     def dtype(self, tensor: Tensor) -> str:
@@ -80,11 +85,11 @@ class Adapter(Framework):
         return torch.zeros_like(tensor)
 
     def argument(self, tensor: Tensor, layout: str) -> Tensor:
+        if layout != "contiguous" and tensor.requires_grad:
+            # Unlike the ops of lay_out, a copy lets a sparse gradient through.
+            return self.lay_out(torch.zeros_like(tensor.detach()), layout).detach().copy_(tensor)
         if layout != "contiguous":
-            tensor = self.lay_out(tensor.clone(), layout)
-            if tensor.requires_grad and type(self) is Adapter:
-                tensor.register_hook(_dense)  # The ops of lay_out take no sparse gradient.
-            return tensor
+            return self.lay_out(tensor.clone(), layout)
         return tensor.clone() if tensor.requires_grad or self.nested else tensor
 
     def lay_out(self, tensor: Tensor, layout: str) -> Tensor:
@@ -115,8 +120,6 @@ class Adapter(Framework):
         args = [x.clone() if x.requires_grad else x.requires_grad_() for x in args]
         results = f(args)
         connected = [i for i, y in enumerate(results) if y.requires_grad]
-        if self.nested and any(map(_once_differentiable, _custom_functions(results))):
-            raise Unsupported("a backward is marked once_differentiable")
 
         def pullback(cotangents: Tensors) -> Tensors:
             if not connected:
@@ -205,6 +208,18 @@ def _dense(tensor: Tensor) -> Tensor:
     return tensor if tensor is None or tensor.layout == torch.strided else tensor.to_dense()
 
 
+def _refuse_silent_zeros(form: Form) -> None:
+    """Some nestings are not offered for an autograd.Function, but give zeros and no exception."""
+    try:
+        functions = _custom_functions(form.try_out(lambda x: x.requires_grad_().clone()))
+    except Exception:
+        return  # The query itself will show whose fault that is.
+    if functions and form.modes.count("forward") > 1:
+        raise Unsupported("PyTorch does not take the jvp of an autograd.Function's jvp")
+    if "reverse" in form.modes[:-1] and any(map(_once_differentiable, functions)):
+        raise Unsupported("a backward is marked once_differentiable")
+
+
 def _custom_functions(results: Tensors) -> set[Any]:
     """The autograd.Function classes in the history of these tensors."""
     seen: set[Any] = set()
@@ -218,7 +233,6 @@ def _custom_functions(results: Tensors) -> set[Any]:
 
 
 def _once_differentiable(function: Any) -> bool:
-    """The mark raises only for a cotangent that requires grad; otherwise it gives silent zeros."""
     mark = torch.autograd.function.once_differentiable(lambda: None).__code__
     backward = function.backward
     while backward is not None and getattr(backward, "__code__", None) is not mark:
