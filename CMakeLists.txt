@@ -1,4 +1,13 @@
 cmake_minimum_required(VERSION 3.25)
+
+# pip would take the system's default compiler, but only clang gives libFuzzer code coverage.
+if(SKBUILD AND NOT DEFINED ENV{CXX} AND NOT DEFINED CMAKE_CXX_COMPILER)
+  find_program(JACFUZZ_CLANG clang++-19)
+  if(JACFUZZ_CLANG)
+    set(CMAKE_CXX_COMPILER "${JACFUZZ_CLANG}")
+  endif()
+endif()
+
 project(jacfuzz VERSION 0.1.0 LANGUAGES CXX)
 
 option(JACFUZZ_BUILD_TESTS "Build the C++ tests" ${PROJECT_IS_TOP_LEVEL})
