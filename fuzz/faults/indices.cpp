@@ -23,8 +23,9 @@ Arrays with_clamped_indices(const Use& use) {
 Arrays with_sorted_ids(const Use& use) { return use.with_arg(1, builtin("sort", use.call[1])); }
 
 Arrays sort_permuting_again(const Use& use) {
-  const Array order = builtin("argsort", use.call[0], use.call.attrs);
-  return take_along_axis(use.seed(), order, use.call.attrs.integer("axis", -1));
+  const int axis = use.call.attrs.integer("axis", -1);
+  const Array order = argsort(use.call[0], axis, use.call.attrs.flag("descending", false));
+  return take_along_axis(use.seed(), order, axis);
 }
 
 Arrays permute_dims_again(const Use& use) {
