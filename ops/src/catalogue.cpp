@@ -30,6 +30,10 @@ const Catalogue& builtin_catalogue() {
     add_trigonometric(all);
     add_piecewise(all);
     add_logic(all);
+    add_activations(all);
+    add_special(all);
+    add_samplers(all);
+    add_truncated_normal(all);
     return all;
   }();
   return catalogue;

@@ -28,5 +28,9 @@ void add_exponential(Catalogue& catalogue);
 void add_trigonometric(Catalogue& catalogue);
 void add_piecewise(Catalogue& catalogue);
 void add_logic(Catalogue& catalogue);
+void add_activations(Catalogue& catalogue);
+void add_special(Catalogue& catalogue);
+void add_samplers(Catalogue& catalogue);
+void add_truncated_normal(Catalogue& catalogue);
 
 }  // namespace jacfuzz

@@ -51,6 +51,7 @@ Array log(Array x);
 Array log1p(Array x);
 Array sin(Array x);
 Array cos(Array x);
+Array erfc(Array x);
 Array sigmoid(Array x);
 Array tanh(Array x);
 Array hypot(Array a, Array b);
