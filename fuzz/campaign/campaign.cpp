@@ -12,6 +12,7 @@
 #include "campaign/findings.h"
 #include "campaign/job.h"
 #include "campaign/tally.h"
+#include "case/case_bytes.h"
 #include "report/terminal.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -143,6 +144,7 @@ class Campaign {
     slot.watchdog.value().watch(*slot.child);
     if (!slot.child->ended()) return;
     const bool died = !slot.child->death().empty() && !killing_;
+    if (killing_) note_unfinished(*slot.state);
     if (died) slot.watchdog.value().record_death(*slot.child);
     slot.child.reset();
     if (!died) return;
@@ -158,6 +160,13 @@ class Campaign {
       give_up("a job died " + counted(state.vitals.deaths, "time") + " in a row");
     } else if (!signals_->stop || state.case_size > 0) {
       start(slot);
+    }
+  }
+
+  // It may have hung, but has not had the full time limit to show it.
+  void note_unfinished(const JobState& state) {
+    if (const auto c = decode_case_unchecked({state.case_bytes.data(), state.case_size})) {
+      notify("the campaign ended during a case of " + join(c->ops(), ", "));
     }
   }
 

@@ -1,0 +1,100 @@
+#include <gtest/gtest.h>
+
+#include <nlohmann/json.hpp>
+
+#include "case/case_json.h"
+#include "faults/faults.h"
+#include "generate/catalogue_generator.h"
+#include "jacfuzz/catalogue.h"
+#include "session/loop.h"
+#include "target/engine_target.h"
+
+namespace jacfuzz {
+namespace {
+
+std::unique_ptr<Target> faulty_engine() {
+  return make_engine_target(with_fault(builtin_catalogue(), *find_fault("segment-max-empty")));
+}
+
+// A slow target that starts out faulty.
+class Worker final : public Target {
+ public:
+  explicit Worker(bool cured_by_restart) : cured_by_restart_(cured_by_restart) {}
+  TargetInfo info() const override { return {"worker", "1"}; }
+  const std::vector<OpInfo>& ops() const override { return sound_->ops(); }
+  std::unique_ptr<Function> bind(const Case& c) override {
+    return (cured_by_restart_ && restarts > 0 ? sound_ : faulty_)->bind(c);
+  }
+  bool slow() const override { return true; }
+  void restart() override { ++restarts; }
+
+  int restarts = 0;
+
+ private:
+  bool cured_by_restart_;
+  std::unique_ptr<Target> sound_ = make_engine_target(builtin_catalogue());
+  std::unique_ptr<Target> faulty_ = faulty_engine();
+};
+
+class SessionTest : public testing::Test {
+ protected:
+  const Case empty_segment = case_from_json(parse_json(R"({
+    "inputs": [{"name": "x", "dtype": "f64", "shape": [2], "data": [1, 2]},
+               {"name": "ids", "dtype": "i32", "shape": [2], "data": [1, 1]}],
+    "program": [{"out": "y", "op": "segment_max", "args": ["x", "ids"],
+                 "attrs": {"num_segments": 2}}]})"));
+  const std::unique_ptr<Generator> generator =
+      make_catalogue_generator(builtin_catalogue(), {.ops = {"segment_max"}});
+};
+
+TEST_F(SessionTest, ManyHitsAreOneFinding) {
+  const auto target = faulty_engine();
+  int announced = 0;
+  Session session(*target, *generator, {.on_finding = [&](const Report&) { ++announced; }});
+  for (int i = 0; i < 50; ++i) session.check(empty_segment);
+  EXPECT_EQ(announced, 1);
+  ASSERT_EQ(session.findings().size(), 1);
+  EXPECT_EQ(session.findings()[0].total_hits(), 50);
+  EXPECT_EQ(session.ledger().findings()[0].first_run, 1);
+}
+
+TEST_F(SessionTest, TheLoopKeepsToItsRunsAndItsSeed) {
+  const auto run = [&](std::uint64_t seed) {
+    const auto target = faulty_engine();
+    Session session(*target, *generator);
+    run_loop(session, {.seed = seed, .runs = 500});
+    EXPECT_EQ(session.ledger().runs, 500);
+    return session.ledger().verdicts;
+  };
+  EXPECT_GT(run(1)[static_cast<int>(Verdict::nonfinite_gradient)], 0);
+  EXPECT_EQ(run(1), run(1));
+  EXPECT_NE(run(1), run(2));
+}
+
+TEST_F(SessionTest, StartingCasesComeFirst) {
+  const auto target = faulty_engine();
+  Session session(*target, *generator);
+  run_loop(session, {.runs = 500, .fail_fast = true, .starting_cases = {empty_segment}});
+  EXPECT_EQ(session.ledger().runs, 1);
+}
+
+TEST_F(SessionTest, AnErrorThatAFreshWorkerLacksIsNotReported) {
+  Worker worker(true);
+  Session session(worker, *generator);
+  EXPECT_EQ(session.check(empty_segment).verdict, Verdict::ok);
+  EXPECT_EQ(worker.restarts, 1);
+  EXPECT_TRUE(session.findings().empty());
+}
+
+TEST_F(SessionTest, ASlowTargetStopsPayingForAKnownFault) {
+  Worker worker(false);
+  Session session(worker, *generator);
+  for (int i = 0; i < 200; ++i) session.check(empty_segment);
+  EXPECT_EQ(worker.restarts, 1);
+  ASSERT_EQ(session.findings().size(), 1);
+  EXPECT_GT(session.findings()[0].total_hits(), 10);
+  EXPECT_LT(session.findings()[0].total_hits(), 40);
+}
+
+}  // namespace
+}  // namespace jacfuzz
