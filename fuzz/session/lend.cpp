@@ -100,7 +100,7 @@ Json fuzz(Target& target, const Json& job) {
   run_loop(session, loop);
 
   Json outcome{
-      {"runs", session.ledger().runs}, {"decided", count_decided(session.ledger().verdicts)},
+      {"runs", session.ledger().runs}, {"decided", decided_cases(session.ledger().verdicts)},
       {"verdicts", Json::object()},    {"details", Json::object()},
       {"unreadable", unreadable},      {"reports", Json::array()}};
   for (std::size_t v = 0; v < verdict_names.size(); ++v) {
