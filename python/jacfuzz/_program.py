@@ -14,7 +14,7 @@ from ._wire import Json, line
 
 def find_program() -> Path:
     package = Path(__file__).resolve().parent
-    named = os.environ.get("JACFUZZ_PROGRAM")
+    named = os.environ.get("JACFUZZ_BIN")
     places = [Path(named)] if named else [package / "bin/jacfuzz", package / "../../build/jacfuzz"]
     for place in places:
         if place.is_file():

@@ -1,0 +1,59 @@
+"""These tests run on one real framework at a time: see scripts/test-frameworks."""
+
+import importlib
+import importlib.util
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+FRAMEWORKS = ("torch", "jax", "tensorflow")
+
+
+def pytest_addoption(parser):
+    installed = next((name for name in FRAMEWORKS if importlib.util.find_spec(name)), None)
+    parser.addoption("--framework", choices=FRAMEWORKS, default=installed)
+
+
+def pytest_ignore_collect(collection_path, config):
+    name = collection_path.stem.removeprefix("test_")
+    return (name in FRAMEWORKS and name != config.getoption("framework")) or None
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def framework(pytestconfig):
+    return pytestconfig.getoption("framework") or pytest.fail("no framework is installed")
+
+
+@pytest.fixture(scope="session")
+def kit(framework):
+    """The same few helpers for each framework, from its own test file."""
+    return importlib.import_module(f"test_{framework}").Kit
+
+
+@pytest.fixture
+def program(framework):
+    """Runs a command on the framework's target, and gives the exit code and the JSON printed."""
+
+    def run(*args, python=sys.executable):
+        command = [sys.executable, "-m", "jacfuzz", *map(str, args), "--target", framework]
+        environment = {**os.environ, "JACFUZZ_PYTHON": str(python)}
+        done = subprocess.run([*command, "--json"], capture_output=True, env=environment)
+        sys.stderr.write(done.stderr.decode(errors="replace"))
+        return done.returncode, json.loads(done.stdout or "null")
+
+    return run

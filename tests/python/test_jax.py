@@ -1,0 +1,62 @@
+import jacfuzz
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+
+class Kit:
+    sin, cos, abs, log, exp, sqrt = jnp.sin, jnp.cos, jnp.abs, jnp.log, jnp.exp, jnp.sqrt
+    where, has_vmap, sin_module = jnp.where, True, "jax.numpy"
+
+    def tensor(data, dtype="float64"):
+        with jax.enable_x64(True):
+            return jnp.array(data, dtype)
+
+    def custom(value, vjp):
+        f = jax.custom_vjp(lambda x: value(x))
+        f.defvjp(lambda x: (value(x), x), lambda x, g: (vjp(g, x),))
+        return f
+
+    def opaque(x):
+        return jnp.array(np.sin(np.asarray(x)))
+
+    def noise(x):
+        return np.random.uniform(size=x.shape)
+
+    def transformed(x):
+        return isinstance(x, jax.core.Tracer)
+
+
+POINT = Kit.tensor([[0.3, -1.2], [0.5, 2.0]])
+
+
+def test_a_wrong_custom_jvp_spoils_both_modes():
+    f = jax.custom_jvp(lambda x: jnp.sin(x))
+    f.defjvps(lambda t, y, x: t * jnp.sin(x))
+    report = jacfuzz.check(f, POINT)
+    assert (report.verdict, report.modes) == ("wrong_gradient", ["reverse", "forward"])
+
+
+def test_a_wrong_batching_rule_is_vmaps_fault():
+    def f(x):
+        batched = jax.custom_batching.custom_vmap(lambda x: x)
+        batched.def_vmap(lambda size, mapped, x: (x[::-1], True))
+        return x * batched(jax.lax.stop_gradient(jnp.round(x)))
+
+    point = Kit.tensor([0.3, 1.2])
+    assert jacfuzz.check(f, point).verdict == "ok"
+    assert jacfuzz.check(f, point, vmap=True).modes == ["vmap"]
+
+
+def test_the_x64_flag_is_left_as_found():
+    seen = set()
+    jacfuzz.fuzz(lambda x: seen.add(x.dtype.name) or jnp.sin(x), "x: float[2]", runs=20)
+    assert seen == {"float32", "float64"}
+    assert jnp.zeros(1).dtype == jnp.float32
+
+
+def test_a_random_key_is_passed_on():
+    def f(x, key):
+        return x * jax.random.normal(key, x.shape, "float32")
+
+    assert jacfuzz.check(f, POINT, jax.random.key(0)).verdict == "ok"

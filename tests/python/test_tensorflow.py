@@ -1,0 +1,58 @@
+import json
+
+import jacfuzz
+import numpy as np
+import pytest
+import tensorflow as tf
+
+
+class Kit:
+    sin, cos, abs, log, exp, sqrt = tf.sin, tf.cos, tf.abs, tf.math.log, tf.exp, tf.sqrt
+    where, has_vmap, sin_module = tf.where, True, "tensorflow.math"
+
+    def tensor(data, dtype="float64"):
+        return tf.cast(tf.constant(np.array(data)), dtype)
+
+    def custom(value, vjp):
+        return tf.custom_gradient(lambda x: (value(x), lambda g: vjp(g, x)))
+
+    def opaque(x):
+        return tf.raw_ops.NextAfter(x1=tf.raw_ops.PreventGradient(input=x), x2=x)
+
+    def noise(x):
+        return tf.random.uniform(x.shape, dtype=x.dtype)
+
+    def transformed(x):
+        return not tf.executing_eagerly()
+
+
+def test_a_keras_layer_is_checked_in_both_dtypes():
+    layer = tf.keras.layers.Dense(2, activation="tanh")
+    assert jacfuzz.check(layer, Kit.tensor([[0.3, -1.2, 0.8]], "float32")).verdict == "ok"
+    result = jacfuzz.assert_gradients(layer, "x: float[2 3]", runs=20)
+    assert result.verdicts["ok"] > 10
+    assert layer.compute_dtype == "float32"
+
+
+def test_sparse_gradients_and_a_result_that_is_returned_twice():
+    def f(x):
+        y = tf.gather(x, [1, 1, 0]) ** 2
+        return y, y
+
+    assert jacfuzz.check(f, Kit.tensor([0.3, -1.2])).verdict == "ok"
+
+
+@pytest.mark.skipif(tf.__version__ != "2.9.1", reason="these are bugs of 2.9.1")
+def test_the_known_bugs_replay(program, root):
+    expected = {
+        "softmax-mask": ("precision_loss", None),
+        "segment-max-empty": ("nonfinite_gradient", ["forward"]),
+        "truncated-normal-tail": ("nonfinite_gradient", ["forward"]),
+        "callback-vmap": ("wrong_gradient", ["vmap"]),
+    }
+    _, reports = program("replay", *(root / "corpus/cases" / f"{name}.json" for name in expected))
+    by_op = {report["case"]["program"][0]["op"]: report for report in reports}
+    for name, (verdict, modes) in expected.items():
+        case = json.loads((root / "corpus/cases" / f"{name}.json").read_text())
+        report = by_op[case["program"][0]["op"]]
+        assert report["verdict"] == verdict and modes in (None, report["modes"]), name

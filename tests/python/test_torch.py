@@ -1,0 +1,169 @@
+import ctypes
+import warnings
+
+import jacfuzz
+import pytest
+import torch
+
+HAS_FUNC = hasattr(torch, "func")
+needs_func = pytest.mark.skipif(not HAS_FUNC, reason="needs torch.func")
+
+
+class Kit:
+    sin, cos, abs, log, exp, sqrt = (
+        torch.sin,
+        torch.cos,
+        torch.abs,
+        torch.log,
+        torch.exp,
+        torch.sqrt,
+    )
+    where, has_vmap, sin_module = torch.where, HAS_FUNC, "torch"
+
+    def tensor(data, dtype="float64"):
+        return torch.tensor(data, dtype=getattr(torch, dtype))
+
+    def custom(value, vjp):
+        class Custom(torch.autograd.Function):
+            @staticmethod
+            def forward(ctx, x):
+                ctx.save_for_backward(x)
+                return value(x)
+
+            @staticmethod
+            def backward(ctx, g):
+                return vjp(g, *ctx.saved_tensors)
+
+        return Custom.apply
+
+    def opaque(x):
+        return torch.sin(x, out=torch.empty_like(x))
+
+    def noise(x):
+        return torch.rand_like(x)
+
+    def transformed(x):
+        return x.requires_grad
+
+
+POINT = Kit.tensor([[0.3, -1.2, 0.8], [0.5, 2.0, -0.7]])
+
+
+def cube(jvp=lambda t, x: 3 * x**2 * t, mark=lambda rule: rule, vmap=None):
+    class Cube(torch.autograd.Function):
+        generate_vmap_rule = vmap is None
+
+        @staticmethod
+        def forward(x):
+            return x**3
+
+        @staticmethod
+        def setup_context(ctx, inputs, output):
+            ctx.save_for_backward(*inputs)
+            ctx.save_for_forward(*inputs)
+
+        @staticmethod
+        @mark
+        def backward(ctx, g):
+            return 3 * ctx.saved_tensors[0] ** 2 * g
+
+    Cube.jvp = staticmethod(lambda ctx, t: jvp(t, *ctx.saved_tensors))
+    if vmap:
+        Cube.vmap = staticmethod(vmap)
+    return Cube.apply
+
+
+@needs_func
+def test_a_sound_function_passes_in_every_nesting():
+    assert jacfuzz.check(cube(), POINT, order=2, vmap=True).verdict == "ok"
+
+
+@needs_func
+def test_a_wrong_jvp_is_forward_modes_fault():
+    report = jacfuzz.check(cube(jvp=lambda t, x: 2 * x**2 * t), POINT)
+    assert (report.verdict, report.modes) == ("wrong_gradient", ["forward"])
+
+
+@needs_func
+def test_a_wrong_vmap_rule_is_vmaps_fault():
+    f = cube(vmap=lambda info, dims, x: (x.detach() ** 2 * x, dims[0]))
+    assert jacfuzz.check(f, POINT).verdict == "ok"
+    report = jacfuzz.check(f, POINT, vmap=True)
+    assert (report.verdict, report.modes) == ("wrong_gradient", ["vmap"])
+
+
+@needs_func
+def test_once_differentiable_is_a_refusal():
+    f = cube(mark=torch.autograd.function.once_differentiable)
+    assert jacfuzz.check(f, POINT, order=2, vmap=True).severity == "none"
+
+
+def test_a_missing_vmap_rule_is_never_a_pass():
+    f = Kit.custom(torch.sin, lambda g, x: g * x.cos())
+    with pytest.raises(ValueError, match="nothing was checked under vmap"):
+        jacfuzz.fuzz(f, "x: float[n]", runs=30, vmap=True)
+
+
+def test_a_backward_that_ignores_strides_is_caught():
+    f = Kit.custom(lambda x: 2 * x, lambda g, x: 2 * g.as_strided(x.shape, (x.shape[1], 1)))
+    assert jacfuzz.check(f, POINT).verdict == "wrong_gradient"
+
+
+def test_a_backward_may_overwrite_what_was_saved():
+    class Frugal(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.slope = x.cos()
+            return x.sin()
+
+        @staticmethod
+        def backward(ctx, g):
+            return ctx.slope.mul_(g)
+
+    assert jacfuzz.check(Frugal, POINT).verdict == "ok"
+
+
+def test_sparse_gradients_and_writes_to_the_input():
+    def f(w):
+        return torch.nn.functional.embedding(torch.tensor([1, 1]), w.mul_(2), sparse=False)
+
+    given = POINT.clone()
+    assert jacfuzz.check(f, given, isolate=False).verdict == "ok"
+    assert torch.equal(given, POINT)
+    embed = torch.nn.functional.embedding
+    assert jacfuzz.check(lambda w: embed(torch.tensor([1]), w, sparse=True), POINT).verdict == "ok"
+
+
+def test_a_module_is_checked_in_both_dtypes_and_left_alone():
+    module = torch.nn.Sequential(torch.nn.Linear(3, 2), torch.nn.Tanh())
+    threads = torch.get_num_threads()
+    with torch.no_grad(), warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert jacfuzz.check(module, POINT.float()).verdict == "ok"
+        result = jacfuzz.assert_gradients(module, "x: float[n 3]", runs=40)
+        assert not torch.is_grad_enabled()
+    assert "out_of_domain" not in result.verdicts
+    assert all(p.grad is None and p.dtype == torch.float32 for p in module.parameters())
+    assert torch.get_num_threads() == threads
+
+
+def test_weights_in_a_closure_do_not_hide_a_fault():
+    layer = torch.nn.Linear(3, 3)
+    bad = Kit.custom(torch.sin, lambda g, x: 1.01 * g * x.cos())
+    assert jacfuzz.check(lambda x: layer(x).sin(), POINT.float()).verdict == "ok"
+    assert jacfuzz.check(lambda x: bad(layer(x)), POINT.float()).verdict == "wrong_gradient"
+
+
+@pytest.mark.skipif(not HAS_FUNC, reason="this PyTorch has no autograd after a fork")
+def test_a_crash_is_a_verdict():
+    f = Kit.custom(torch.sin, lambda g, x: ctypes.string_at(0))
+    report = jacfuzz.check(f, POINT)
+    assert (report.verdict, report.modes) == ("crash", ["reverse"])
+    [error] = jacfuzz.fuzz(f, "x: float[n]", runs=3, isolate=True).errors
+    assert error.verdict == "crash"
+
+
+def test_device_places_the_tensors():
+    seen = set()
+    jacfuzz.check(lambda x: seen.add(x.device.type) or x.sin(), POINT, device="meta")
+    assert seen == {"meta"}

@@ -1,0 +1,79 @@
+"""Each verdict, from a small function of its kind. test_worker.py has crash and timeout."""
+
+import math
+
+import jacfuzz
+import pytest
+
+
+def outcome(f, *args, **options):
+    report = jacfuzz.check(f, *args, **options)
+    return report.verdict, report.modes
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32", "bfloat16"])
+def test_ok(kit, dtype):
+    report = jacfuzz.check(lambda x: x * x, kit.tensor([0.5, -1.25], dtype))
+    assert (report.verdict, report.severity, report.modes) == ("ok", "none", [])
+    for mode in ("reverse", "forward"):
+        assert report.to_dict()["jacobians"][mode] == [[1, 0], [0, -2.5]]
+
+
+def test_wrong_gradient(kit):
+    f = kit.custom(kit.sin, lambda g, x: 1.001 * g * kit.cos(x))
+    report = jacfuzz.check(f, kit.tensor([0.5]))
+    assert (report.verdict, report.severity) == ("wrong_gradient", "error")
+    assert report.modes[0] == "reverse"
+    assert report.to_dict()["jacobians"]["numeric"] == [[pytest.approx(math.cos(0.5))]]
+
+
+def test_wrong_gradient_at_order_two(kit):
+    frozen = kit.custom(kit.cos, lambda g, x: 0 * g)
+    f = kit.custom(kit.sin, lambda g, x: g * frozen(x))
+    assert outcome(f, kit.tensor([0.5])) == ("ok", [])
+    report = jacfuzz.check(f, kit.tensor([0.5]), order=2)
+    assert (report.verdict, report.order, report.modes[0]) == ("wrong_gradient", 2, "reverse")
+    assert outcome(kit.sin, kit.tensor([0.5]), order=2) == ("ok", [])
+
+
+def test_nonfinite_gradient(kit):
+    def f(x):
+        return kit.where(x > 0, kit.sqrt(x), x)
+
+    assert outcome(f, kit.tensor([-2.0])) == ("nonfinite_gradient", ["reverse"])
+
+
+def test_wrong_value(kit):
+    def f(x):
+        return x + (1 if kit.transformed(x) else 0)
+
+    assert outcome(f, kit.tensor([0.5, 1.5]), vmap=kit.has_vmap)[0] == "wrong_value"
+
+
+def test_exception(kit):
+    report = jacfuzz.check(kit.custom(kit.sin, lambda g, x: [g][1]), kit.tensor([0.5]))
+    assert (report.verdict, report.modes[0]) == ("exception", "reverse")
+    assert "IndexError" in report.summary
+
+
+def test_precision_loss(kit):
+    f = kit.custom(lambda x: x * x / 2, lambda g, x: g * ((x + 1e6) - 1e6))
+    report = jacfuzz.check(f, kit.tensor([0.34], "float32"))
+    assert (report.verdict, report.severity) == ("precision_loss", "warning")
+
+
+def test_kink(kit):
+    assert outcome(kit.abs, kit.tensor([0.0, 1.0])) == ("kink", [])
+
+
+def test_out_of_domain(kit):
+    assert outcome(kit.log, kit.tensor([-1.0])) == ("out_of_domain", [])
+    assert outcome(lambda x: x * math.sqrt(-1), kit.tensor([1.0])) == ("out_of_domain", [])
+
+
+def test_unsupported(kit):
+    assert outcome(kit.opaque, kit.tensor([0.5])) == ("unsupported", [])
+
+
+def test_inconclusive(kit):
+    assert outcome(lambda x: x * kit.noise(x), kit.tensor([0.5])) == ("inconclusive", [])
