@@ -118,6 +118,10 @@ class Framework(ABC):
         """A user's function, with any weights that it owns in `dtype`. None keeps theirs."""
         return f  # type: ignore[no-any-return]
 
+    def widened(self, f: Callable[..., Any]) -> Callable[..., Any]:
+        """A user's function with even its own tensors in f64, if the framework allows. Slow."""
+        return f
+
     def can_fork(self) -> bool:
         return False
 

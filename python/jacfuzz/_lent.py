@@ -33,9 +33,10 @@ class Lent:
         owner = getattr(f, "__self__", None)
         named = owner if isinstance(owner, type) else f  # Function.apply goes by its class.
         self.name: str = getattr(named, "__name__", type(f).__name__)
-        self.server = Server(framework, self._program, self._script)
+        self.server = Server(framework, self._program, self._script, self._widen)
         # Why no query under vmap has been answered. None once one has.
         self.vmap_refusal: str | None = "no case reached it"
+        self._mixes_dtypes = False
         self._functions: dict[str | None, Callable[..., Any]] = {}
 
     def run(self, job: Json, timeout_seconds: int | None = None) -> Json:
@@ -82,6 +83,11 @@ class Lent:
                 self.vmap_refusal = reply.get("message")
         return reply
 
+    def _widen(self) -> bool:
+        """True the first time, after which wide queries also widen the function's own tensors."""
+        first, self._mixes_dtypes = not self._mixes_dtypes, True
+        return first
+
     def _program(self, case: Json) -> Program:
         names = [tensor["name"] for tensor in case["inputs"]]
         positions = [names.index(name) for name in case["program"][0]["args"]]
@@ -94,6 +100,8 @@ class Lent:
             if dtype not in self._functions:
                 self._functions[dtype] = self.framework.lent(self.f, dtype)
             f, template = self._functions[dtype], self.template
+            if wide and self._mixes_dtypes:
+                f = self.framework.widened(f)
             if template is None:
                 return lambda *inputs: f(*[inputs[i] for i in positions])
             return lambda *inputs: f(

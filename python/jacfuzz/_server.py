@@ -8,9 +8,10 @@ from typing import Any
 
 from ._evaluate import BoundCase, Program, Raised
 from ._framework import Framework, Unsupported
-from ._wire import PROTOCOL, Json
+from ._wire import FLOATS, PROTOCOL, Json
 
 _MAX_MESSAGE = 600
+_MIXED_DTYPES = re.compile(r"float64|[Dd]ouble")
 # TensorFlow wraps what is raised inside a trace in a report of the stack.
 _WRAPPED = re.compile(r"\Ain user code:.*\n\n +(?=\w+(Error|Exception)\b)", re.DOTALL)
 
@@ -38,7 +39,10 @@ class Server:
         framework: Framework,
         program: Callable[[Json], Program],
         script: Callable[[Json, Json], str] = lambda case, request: "",
+        widen: Callable[[], bool] = lambda: False,
     ) -> None:
+        """`widen` is called when the function refuses f64. If it returns True, that is retried."""
+        self.widen = widen
         self.framework = framework
         self.program = program
         self.script = script
@@ -55,6 +59,11 @@ class Server:
             return {"status": "ok", **self._run(request)}
         except Raised as raised:
             error: Any = raised.__cause__
+            if request.get("wide") and _MIXED_DTYPES.search(str(error)) and self._is_narrow():
+                if self.widen():
+                    self.bound = None
+                    return self.answer(request)
+                return {"status": "unsupported", "message": f"in f64: {describe(error)}"}
             self.last_error = error
             declined = self.framework.declines(error, transformed=bool(request.get("levels")))
             return {"status": "unsupported" if declined else "raised", "message": describe(error)}
@@ -62,6 +71,9 @@ class Server:
             return {"status": "unsupported", "message": describe(error)}
         except Exception as error:
             return {"status": "unsupported", "message": f"jacfuzz failed: {describe(error)}"}
+
+    def _is_narrow(self) -> bool:
+        return any(tensor["dtype"] in FLOATS[:3] for tensor in self.case["inputs"])
 
     def _run(self, request: Json) -> Json:
         if request["request"] == "script":

@@ -185,6 +185,13 @@ class Adapter(Framework):
         twin = copy.deepcopy(module, derived).to(self.device, dtype and getattr(torch, dtype))
         return super().lent(twin if f is module else getattr(twin, f.__name__), dtype)
 
+    def widened(self, f: Callable[..., Any]) -> Callable[..., Any]:
+        if not hasattr(torch.overrides, "TorchFunctionMode"):
+            return f
+        from ._torch_promotion import promoting
+
+        return promoting(f)
+
     def can_fork(self) -> bool:
         return self.device is None and not torch.cuda.is_initialized()
 
