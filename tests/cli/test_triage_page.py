@@ -1,0 +1,148 @@
+"""The page that `triage --html` writes, in Chromium."""
+
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from reporting import AWKWARD, baseline, error_report, read, renumbered, warning_report, write
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = os.environ.get("CHROMIUM") or shutil.which("chromium")
+    if not chromium:
+        pytest.skip("install chromium, or name the program in CHROMIUM")
+    with sync_playwright() as playwright:
+        flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+
+
+@pytest.fixture
+def show(jacfuzz, browser, tmp_path):
+    """Opens the page of some reports. It must raise nothing and load nothing but itself."""
+    context = browser.new_context(offline=True)
+    page = context.new_page()
+    url = (tmp_path / "findings.html").as_uri()
+    trouble = []
+    page.on("pageerror", lambda error: trouble.append(error))
+    page.on("console", lambda message: trouble.append(message.text))
+    page.on("request", lambda request: request.url.startswith(url) or trouble.append(request.url))
+
+    def open_page(reports, *flags):
+        (tmp_path / "reports").mkdir(exist_ok=True)
+        for number, report in enumerate(reports):
+            write(tmp_path / "reports" / f"{number}.json", report)
+        jacfuzz("triage", "reports", "--html", "findings.html", *flags)
+        page.goto(url)
+        return page
+
+    yield open_page
+    context.close()
+    assert trouble == []
+
+
+def cells(page, title):
+    figure = page.locator("figure", has=page.get_by_text(title, exact=True))
+    return figure.locator("td").all_inner_texts()
+
+
+def test_a_finding_shows_its_case_maps_and_reproducer(jacfuzz, show, tmp_path):
+    report = {**error_report(jacfuzz), "script": "import torch\nprint(1 < 2)"}
+    page = show([report])
+    expect(page.locator("h2")).to_have_text("nonfinite_gradient in segment_max (forward)")
+    case, replay, script = page.locator("main pre").all_inner_texts()
+    assert "y = segment_max(data, ids, num_segments=2)" in case
+    assert replay.startswith("jacfuzz replay reports/0.json")
+    assert script == report["script"]
+
+    assert cells(page, "reverse") == [
+        f"{x:g}" for row in report["jacobians"]["reverse"] for x in row
+    ]
+    assert cells(page, "forward − numeric")[:18] == ["NaN"] * 18
+    expect(page.locator("figure.blamed td.nonfinite")).to_have_count(18)
+    page.locator("figure.blamed td").nth(6 * 3 + 3).hover()
+    expect(page.locator("output")).to_have_text("forward: ∂ y[1,0] / ∂ data[1,0] = 1")
+
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save report").click()
+    download.value.save_as(tmp_path / "saved.json")
+    assert read(tmp_path / "saved.json") == report
+
+
+def test_large_and_missing_matrices(jacfuzz, show):
+    report = error_report(jacfuzz)
+    del report["jacobians"]
+    forward = [[i + j / 100 for j in range(40)] for i in range(40)]
+    forward[0][1] = "-inf"
+    report["mismatch"]["worst"].update(row=0, column=0)
+    report["directions"] = {"reverse": None, "forward": forward, "numeric": [[None] * 40] * 40}
+    page = show([report])
+    expect(page.get_by_text("Not available.")).to_have_count(3)
+    expect(page.locator("figure.blamed")).to_contain_text("1 not finite")
+    page.locator("figure.blamed canvas").focus()
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("output")).to_have_text("forward: ∂ u0 / ∂ v1 = -inf")
+    page.keyboard.press("ArrowDown")
+    expect(page.locator("output")).to_have_text("forward: ∂ u1 / ∂ v1 = 1.01")
+
+
+def test_a_thousand_findings_by_filter_and_keyboard(jacfuzz, show, tmp_path):
+    error = error_report(jacfuzz)
+    reports = [
+        renumbered(error, i, op=f"op{i:03}", modes=["forward" if i % 3 else "reverse"])
+        for i in range(999)
+    ]
+    known = baseline(tmp_path / "known.json", {reports[5]["fingerprint"]: "Filed upstream."})
+    page = show([*reports, warning_report(jacfuzz)], "--baseline", known)
+    shown, heading = page.locator("#shown"), page.locator("h2")
+    expect(page.locator("#list li")).to_have_count(1000)
+
+    page.keyboard.press("End")
+    expect(heading).to_contain_text("precision_loss")
+    page.keyboard.press("k")
+    expect(heading).to_contain_text("op998")
+    page.reload()
+    expect(heading).to_contain_text("op998")
+
+    page.keyboard.type("/OP12 nonfinite")
+    expect(shown).to_have_text("10 of 1000 shown")
+    page.keyboard.press("ArrowDown")
+    expect(heading).to_contain_text("op121")
+    page.select_option("#mode", "reverse")
+    expect(page.locator("#list li:not([hidden]) .op")).to_have_text(
+        ["op120", "op123", "op126", "op129"]
+    )
+
+    page.fill("#search", "")
+    page.select_option("#mode", "")
+    page.select_option("#status", "known")
+    expect(page.locator(".reason")).to_have_text("Accepted: Filed upstream.")
+    page.select_option("#severity", "warning")
+    expect(page.locator("main")).to_have_text("No finding matches the filters.")
+
+
+def test_users_text_stays_text(jacfuzz, show, tmp_path):
+    text = "<!--<script>" + AWKWARD
+    report = renumbered(error_report(jacfuzz), 1, op=text, summary=text, script=text, detail=text)
+    known = baseline(tmp_path / "known.json", {report["fingerprint"]: text, "v1-0": text})
+    write(tmp_path / "reports" / "<img src=x>.json", {})
+    page = show([report], "--baseline", known)
+    assert page.locator("main pre").last.text_content() == text
+    assert page.locator(".reason").text_content() == f"Accepted: {text}"
+    expect(page.locator("#notices details").first).to_contain_text("<img src=x>.json")
+    expect(page.locator("#notices details").last).to_contain_text("v1-0")
+    expect(page.locator("img")).to_have_count(0)
+
+
+def test_the_theme_follows_the_system_and_the_button(show):
+    page = show([])
+    expect(page.locator("main")).to_have_text("No findings.")
+    body = page.locator("body")
+    expect(body).to_have_css("background-color", "rgb(255, 255, 255)")
+    page.emulate_media(color_scheme="dark")
+    expect(body).to_have_css("background-color", "rgb(18, 21, 26)")
+    page.get_by_role("button", name="Light theme").click()
+    expect(body).to_have_css("background-color", "rgb(255, 255, 255)")
