@@ -133,8 +133,9 @@ def _seed(seed: Any) -> list[int]:
 
 def _sampler(function: str, call: str) -> Op:
     # The numbers that TensorFlow draws depend on the dtype, so f64 is no reference for f32.
-    def render(*args: str, shape: Any, seed: Any = 0) -> str:
-        return f"tf.random.{function}({list(each(shape))}, {_seed(seed)}, {call.format(*args)})"
+    def render(*args: str, shape: Any = None, seed: Any = 0) -> str:
+        sizes = f"tf.shape({' + '.join(args)})" if shape is None else list(each(shape))
+        return f"tf.random.{function}({sizes}, {_seed(seed)}, {call.format(*args)})"
 
     return Op(render, differences=False)
 
@@ -153,6 +154,7 @@ _OPS: dict[str, Any] = {
     **directly(NUMPY, "hypot log10 log2 logaddexp sinc moveaxis outer tril triu flip"),
     **directly("tf.linalg", "det inv slogdet matrix_transpose"),
     "elu": lambda x, alpha=1: only_if(alpha == 1, f"tf.nn.elu({x})"),
+    "leaky_relu": lambda x, negative_slope=0.01: f"tf.nn.leaky_relu({x}, {negative_slope})",
     "gelu": lambda x, approximate="none": f"tf.nn.gelu({x}, {approximate in ('tanh', True)})",
     "astype": lambda x, dtype, copy=True: f"tf.cast({x}, tf.{dtype_name(dtype)})",
     "clip": lambda x, low=None, high=None, min=None, max=None: only_if(

@@ -130,9 +130,12 @@ _OPS: dict[str, Any] = {
         sigmoid sign sin sinc sinh sqrt square subtract tan tanh trunc where xlogy isfinite isinf
         isnan signbit""",
     ),
-    **directly(F, "relu elu silu gelu softplus leaky_relu conv1d conv2d"),
+    **directly(F, "relu elu silu softplus leaky_relu conv1d conv2d"),
     **directly(F, "max_pool1d max_pool2d avg_pool1d avg_pool2d"),
     **directly(LINALG, "det inv matrix_power qr slogdet solve svdvals"),
+    "gelu": lambda x, approximate="none": (
+        f'{F}.gelu({x}, approximate="tanh")' if approximate in ("tanh", True) else f"{F}.gelu({x})"
+    ),
     "astype": lambda x, dtype, copy=True: f"{x}.to({_dtype(dtype)}, copy={copy})",
     "clip": lambda x, low=None, high=None, min=None, max=None: (
         f"torch.clamp({x}{keywords(min=low or min, max=high or max)})"
