@@ -87,14 +87,20 @@ def _max_pool(rank: int) -> Op:
     return Op(render)
 
 
+def _uniform(low: str, high: str, shape: Any = None, seed: Any = 0) -> str:
+    sizes = f"({low} + {high}).shape" if shape is None else each(shape)
+    key = f"jax.random.key({sum(each(seed))})"
+    return f"jax.random.uniform({key}, {sizes}, {low}.dtype, {low}, {high})"
+
+
 _OPS: dict[str, Any] = {
     **directly(
         "jnp",
         """abs acos acosh add asin asinh atan atan2 atanh ceil copysign cos cosh divide equal exp
         expm1 floor floor_divide greater greater_equal hypot less less_equal log log10 log1p log2
-        logaddexp logical_and logical_not logical_or logical_xor maximum minimum multiply negative
+        logaddexp logical_and logical_not logical_or maximum minimum multiply negative
         not_equal positive pow reciprocal remainder round sign sin sinc sinh sqrt square subtract
-        tan tanh trunc where clip isfinite isinf isnan signbit
+        tan tanh trunc where clip
         max mean min std var sort flip roll squeeze moveaxis broadcast_to permute_dims
         matmul matrix_transpose outer tril triu vecdot""",
     ),
@@ -112,8 +118,9 @@ _OPS: dict[str, Any] = {
     "diff": lambda x, prepend=None, append=None, axis=-1, n=1: (
         f"jnp.diff({x}, {n}, {axis}{keywords(prepend=prepend, append=append)})"
     ),
-    "masked_softmax": lambda x, mask, axis=-1: only_if(
-        mask.input and mask.input["dtype"] == "bool", f"jax.nn.softmax({x}, {axis}, where={mask})"
+    "masked_softmax": lambda x, mask, axis=-1: (
+        f"jax.nn.softmax({x}, {axis}, where={mask}) if {mask}.dtype == bool "
+        f"else jax.nn.softmax({x} + (1 - {mask}) * -1e9, {axis})"
     ),
     # Indices and segments
     "take": lambda x, indices, axis=None: f"jnp.take({x}, {indices}, {axis})",
@@ -152,6 +159,8 @@ _OPS: dict[str, Any] = {
     "conv2d": _convolution(2),
     "max_pool1d": _max_pool(1),
     "max_pool2d": _max_pool(2),
+    # The numbers that JAX draws depend on the dtype, so f64 is no reference for f32.
+    "uniform": Op(_uniform, differences=False),
     # Control flow
     "cond": Op(
         lambda pred, *xs, bodies: (

@@ -32,10 +32,11 @@ _HELPERS = {
     grid = tf.meshgrid(*[tf.range(n) for n in indices.shape], indexing="ij")
     grid[axis] = tf.cast(indices, tf.int32) % x.shape[axis]
     return tf.stack(grid, -1)""",
-    "channels_last": """def channels_last(op, x):
-    axes = list(range(2, len(x.shape)))
-    y = op(tf.transpose(x, [0, *axes, 1]))
-    return tf.transpose(y, [0, axes[-1], *[a - 1 for a in axes]])""",
+    "channels_last": """def channels_last(op, x, rank):
+    if len(x.shape) == rank + 1:
+        return channels_last(op, x[None], rank)[0]
+    y = op(tf.transpose(x, [0, *range(2, rank + 2), 1]))
+    return tf.transpose(y, [0, rank + 1, *range(1, rank + 1)])""",
     "callback_sin": """import numpy as np
 @tf.custom_gradient
 def callback_sin(x):
@@ -92,37 +93,38 @@ def _pad(x: str, pad_width: Any, mode: str = "constant", constant_values: Any = 
     return only_if(mode != "edge", f"tf.pad({x}, {pairs(x, pad_width)}{options})")
 
 
-def _padding(padding: Any) -> str:
-    if padding == "same":
-        return '"SAME"'
-    return only_if(padding == "valid" or not any(each(padding)), '"VALID"')
-
-
 def _convolution(rank: int) -> Op:
     def render(
         x: str,
         weight: str,
         bias: str | None = None,
         stride: Any = 1,
-        padding: Any = 0,
+        padding: Any = "valid",
         dilation: Any = 1,
+        groups: int = 1,  # TensorFlow reads it off the shapes.
     ) -> str:
+        image, named = "_", '"SAME"' if padding == "same" else '"VALID"'
+        if not isinstance(padding, str):
+            image = f"tf.pad(_, {[(p, p) for p in (0, *per_axis(padding, rank), 0)]})"
         taps = f"tf.transpose({weight}, {[*range(2, rank + 2), 1, 0]})"
         options = keywords(dilations=per_axis(dilation, rank))
-        y = f"tf.nn.convolution(_, {taps}, {per_axis(stride, rank)}, {_padding(padding)}{options})"
-        return (
-            f"channels_last(lambda _: {y if bias is None else f'tf.nn.bias_add({y}, {bias})'}, {x})"
-        )
+        y = f"tf.nn.convolution({image}, {taps}, {per_axis(stride, rank)}, {named}{options})"
+        y = y if bias is None else f"tf.nn.bias_add({y}, {bias})"
+        return f"channels_last(lambda _: {y}, {x}, {rank})"
 
     return Op(render)
 
 
 def _pool(how: str, rank: int) -> Op:
     def render(
-        x: str, kernel_size: Any, stride: Any = None, padding: Any = 0, count_include_pad: Any = 1
+        x: str, kernel_size: Any, stride: Any = None, padding: Any = 0, **options: Any
     ) -> str:
         sizes = f"{per_axis(kernel_size, rank)}, {per_axis(stride or kernel_size, rank)}"
-        return f"channels_last(lambda _: tf.nn.{how}{rank}d(_, {sizes}, {_padding(padding)}), {x})"
+        dilation = max(each(options.get("dilation", 1)))
+        return only_if(
+            not any(each(padding)) and dilation == 1 and not options.get("ceil_mode"),
+            f'channels_last(lambda _: tf.nn.{how}{rank}d(_, {sizes}, "VALID"), {x}, {rank})',
+        )
 
     return Op(render)
 
@@ -145,9 +147,9 @@ _OPS: dict[str, Any] = {
         "tf.math",
         """abs acos acosh add asin asinh atan atan2 atanh ceil cos cosh digamma divide equal erf
         erfc erfinv exp expm1 floor floor_divide=floordiv greater greater_equal less less_equal
-        lgamma log log1p logical_and logical_not logical_or logical_xor maximum minimum multiply
+        lgamma log log1p logical_and logical_not logical_or maximum minimum multiply
         negative not_equal pow reciprocal remainder=floormod round sigmoid sign sin sinh softplus
-        sqrt square subtract tan tanh xlogy isfinite=is_finite isinf=is_inf isnan=is_nan""",
+        sqrt square subtract tan tanh xlogy""",
     ),
     **directly("tf", "where matmul positive=identity squeeze"),
     **directly("tf.nn", "relu silu softmax log_softmax"),
@@ -166,7 +168,7 @@ _OPS: dict[str, Any] = {
     "std": _reduction("tf.math.reduce_std"),
     "cumulative_sum": _cumulative("tf.math.cumsum"),
     "cumulative_prod": _cumulative("tf.math.cumprod"),
-    "diff": lambda x, axis=-1, n=1: f"{NUMPY}.diff({x}, {n}, {axis})",
+    "diff": lambda x, *, axis=-1, n=1: f"{NUMPY}.diff({x}, {n}, {axis})",
     "vector_norm": lambda x, axis=None, keepdims=False, ord=2: only_if(
         axis is None or len(each(axis)) == 1,
         f"tf.norm({x}, {ord}, {None if axis is None else (*each(axis), 0)[0]}, {keepdims})",

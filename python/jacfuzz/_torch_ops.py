@@ -30,6 +30,10 @@ _HELPERS = {
     index = ids.long().reshape(-1, *[1] * (data.ndim - 1)).expand_as(data)
     start = data.new_full((count, *data.shape[1:]), empty)
     return start.scatter_reduce(0, index, data, how, include_self=False)""",
+    "masked": """def masked(x, mask):
+    if mask.dtype == torch.bool:
+        return torch.where(mask, x, x.new_tensor(float("-inf")))
+    return x + (1 - mask) * -1e9""",
     "loop": """def loop(holds, step, state, limit):
     for _ in range(limit):
         state = step(*state) if holds(*state)[0] else state
@@ -125,10 +129,9 @@ _OPS: dict[str, Any] = {
         "torch",
         """abs acos acosh add asin asinh atan atan2 atanh ceil copysign cos cosh digamma divide erf
         erfc erfinv exp expm1 floor floor_divide greater greater_equal hypot less less_equal lgamma
-        log log10 log1p log2 logaddexp logical_and logical_not logical_or logical_xor matmul maximum
+        log log10 log1p log2 logaddexp logical_and logical_not logical_or matmul maximum
         minimum multiply negative not_equal equal=eq outer positive pow reciprocal remainder round
-        sigmoid sign sin sinc sinh sqrt square subtract tan tanh trunc where xlogy isfinite isinf
-        isnan signbit""",
+        sigmoid sign sin sinc sinh sqrt square subtract tan tanh trunc where xlogy""",
     ),
     **directly(F, "relu elu silu softplus leaky_relu conv1d conv2d"),
     **directly(F, "max_pool1d max_pool2d avg_pool1d avg_pool2d"),
@@ -156,6 +159,7 @@ _OPS: dict[str, Any] = {
         f"torch.diff({x}, {n}, {axis}{keywords(prepend=prepend, append=append)})"
     ),
     "softmax": lambda x, axis=-1: f"torch.softmax({x}, {axis})",
+    "masked_softmax": lambda x, mask, axis=-1: f"torch.softmax(masked({x}, {mask}), {axis})",
     "log_softmax": lambda x, axis=-1: f"torch.log_softmax({x}, {axis})",
     # Indices and segments
     "take": lambda x, indices, axis=None: (
@@ -195,7 +199,7 @@ _OPS: dict[str, Any] = {
     "broadcast_to": lambda x, shape: f"{x}.broadcast_to({each(shape)})",
     "broadcast_arrays": Op(direct("torch.broadcast_tensors").render, several=True),
     "meshgrid": Op(
-        lambda *xs, indexing="xy": f"torch.meshgrid({listed(xs)}, indexing={indexing})",
+        lambda *xs, indexing='"xy"': f"torch.meshgrid({listed(xs)}, indexing={indexing})",
         several=True,
     ),
     "concat": lambda *xs, axis=0: f"torch.cat({listed(xs)}, {axis})",
