@@ -67,16 +67,17 @@ Array clip_bound(const Call& call, int position, const char* attr) {
 }
 
 // Each bound is an argument, an attribute or absent. Where they cross, the upper one wins.
-const Op clip_op{.name = "clip",
-                 .args = {"x", "min?", "max?"},
-                 .attrs = {"min", "max"},
-                 .draw = draw_clip,
-                 .value = [](const Call& call) -> Arrays {
-                   Array y = call[0];
-                   if (const Array low = clip_bound(call, 1, "min")) y = maximum(y, low);
-                   if (const Array high = clip_bound(call, 2, "max")) y = minimum(y, high);
-                   return y;
-                 }};
+Arrays clip(const Call& call) {
+  const Array low = clip_bound(call, 1, "min");
+  const Array high = clip_bound(call, 2, "max");
+  const Array raised = low ? maximum(call[0], low) : call[0];
+  if (!high) return raised;
+  const Array clipped = minimum(raised, high);
+  // Between equal bounds the result does not depend on x, and so x has no share in a tie.
+  return low ? where(equal(low, high) & equal(low, call[0]), high, clipped) : clipped;
+}
+
+const Op clip_op{.name = "clip", .args = {"x", "min?", "max?"}, .attrs = {"min", "max"}, .draw = draw_clip, .value = clip};
 
 // Whether floored division differs from truncating division, which leaves `rest`.
 template <class T>

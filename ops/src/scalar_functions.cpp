@@ -119,7 +119,38 @@ T cotangent_derivative(const T& x, int n) {
   return sum * whole_power(pi<T>(), n + 1);
 }
 
+// Stirling's series, at an argument that the recurrence has made large enough.
+BigFloat log_gamma_of_positive(BigFloat x) {
+  const BigFloat large = BigFloat::precision() / 2.0;
+  const BigFloat one = 1;
+  BigFloat product = 1;
+  for (; x < large; x += one) product *= x;
+  BigFloat sum = (x - 0.5) * log(x) - x + log(sqrt(2 * big_pi()) / product);
+  BigFloat power = one / x;
+  const BigFloat inverse_square = power * power;
+  double k = 2;
+  for (const BigFloat& bernoulli : bernoulli_numbers<BigFloat>()) {
+    const BigFloat term = bernoulli * power / (k * (k - 1));
+    if (negligible(term, one)) break;
+    sum += term;
+    power *= inverse_square;
+    k += 2;
+  }
+  return sum;
+}
+
 }  // namespace
+
+BigFloat log_gamma(const BigFloat& x) {
+  if (!isfinite(x)) return abs(x);
+  if (x == 1 || x == 2) return 0;
+  BigFloat y;
+  const BigFloat::Precision guarded(BigFloat::precision() + 80);  // The terms cancel near a root.
+  const BigFloat wide = x > 0 ? log_gamma_of_positive(x)
+                              : log(big_pi() / abs(sin_pi(x, 0))) - log_gamma_of_positive(1 - x);
+  y = wide;
+  return y;
+}
 
 template <class T>
 T erfinv(const T& x) {

@@ -35,6 +35,10 @@ T erfinv(const T& x);
 template <class T>
 T sinc_derivative(const T& x, int n);
 
+// lgamma, which in MPFR takes too long at thousands of bits.
+inline double log_gamma(double x) { return std::lgamma(x); }
+BigFloat log_gamma(const BigFloat& x);
+
 // The n-th derivative of digamma.
 template <class T>
 T polygamma(const T& x, int n);

@@ -43,7 +43,7 @@ const Op digamma_op =
     pointwise_by_attrs<1>({.name = "digamma", .kind = plain}, polygamma_kernel, polygamma_partial);
 
 const Op lgamma_op = unary(
-    {.name = "lgamma", .kind = plain}, [](const auto& x) { return math::lgamma(x); },
+    {.name = "lgamma", .kind = plain}, [](const auto& x) { return math::log_gamma(x); },
     [](Array seed, Array x, Array) { return times(seed, apply(digamma_op, x)[0]); });
 
 const auto sinc_kernel = [](const Attrs& attrs) {
