@@ -21,8 +21,7 @@ Array Graph::add_node(const Kernel* kernel, DType dtype, const Shape& shape, con
   require(operands.empty() || open_calls > 0,
           "a kernel can only be used in the value of an op that has derivative rules");
   const int size = shape.size();
-  elements_ += size;
-  require(elements_ <= max_elements, "the program's tensors hold too many elements");
+  count_elements(size);
   const Array result(this, value_count());
   values_.push_back(keep<Value>(shape, dtype, static_cast<int>(nodes_.size())));
   nodes_.push_back({kernel, keep_list(operands), result, size, batch_rank});
@@ -42,9 +41,13 @@ std::span<const Array> Graph::keep_list(const Arrays& arrays) {
   return {list, count};
 }
 
-std::span<int> Graph::allocate_indices(int count) {
+void Graph::count_elements(int count) {
   elements_ += count;
-  require(elements_ <= max_elements, "the program's tensors hold too many elements");
+  if (elements_ > max_elements) throw TooLarge("the program's tensors hold too many elements");
+}
+
+std::span<int> Graph::allocate_indices(int count) {
+  count_elements(count);
   if (count == 0) return {};
   const auto size = static_cast<std::size_t>(count);
   return {static_cast<int*>(memory_.allocate(size * sizeof(int), alignof(int))), size};

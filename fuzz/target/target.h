@@ -83,7 +83,6 @@ class ExactFunction {
   };
   struct Scale {
     int exponent;     // No intermediate lies beyond 2^exponent or, unless zero, below 2^-exponent.
-    double largest;   // Of the intermediates.
     bool saturating;  // A difference of doubles may be exactly zero where the derivative is not.
   };
 

@@ -34,6 +34,7 @@ const Catalogue& builtin_catalogue() {
     add_special(all);
     add_samplers(all);
     add_truncated_normal(all);
+    add_control(all);
     return all;
   }();
   return catalogue;

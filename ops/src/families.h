@@ -32,5 +32,6 @@ void add_activations(Catalogue& catalogue);
 void add_special(Catalogue& catalogue);
 void add_samplers(Catalogue& catalogue);
 void add_truncated_normal(Catalogue& catalogue);
+void add_control(Catalogue& catalogue);
 
 }  // namespace jacfuzz

@@ -16,6 +16,11 @@ class Catalogue;
 struct Kernel;
 struct Op;
 
+// A graph has passed Graph::max_elements.
+struct TooLarge : BadInput {
+  using BadInput::BadInput;
+};
+
 // What an op is given besides its arguments.
 struct Options {
   Attrs attrs;
@@ -87,6 +92,8 @@ class Graph {
   int open_calls = 0;
 
  private:
+  void count_elements(int count);
+
   const Catalogue* catalogue_;
   alignas(16) std::array<std::byte, 24576> first_block_;  // Enough for a small case.
   std::pmr::monotonic_buffer_resource memory_{first_block_.data(), first_block_.size()};
