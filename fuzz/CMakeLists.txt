@@ -1,7 +1,8 @@
 find_package(nlohmann_json 3.11 REQUIRED)
 
 # Everything that runs in a plain loop, without libFuzzer.
-jacfuzz_layer(jacfuzz_core support session case target oracle generate minimise report faults)
+jacfuzz_layer(jacfuzz_core
+  support session isolation case target oracle generate minimise report faults)
 target_include_directories(jacfuzz_core PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 target_compile_definitions(jacfuzz_core PRIVATE JACFUZZ_VERSION="${PROJECT_VERSION}")
 target_link_libraries(jacfuzz_core PUBLIC jacfuzz_ops PRIVATE nlohmann_json::nlohmann_json)

@@ -2,10 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "campaign/rescue.h"
 #include "case/case_file.h"
 #include "case/limits.h"
 #include "case/validate.h"
+#include "isolation/rescue.h"
 #include "support/text.h"
 #include "target/trace_case.h"
 

@@ -6,7 +6,7 @@
 
 #include "campaign/libfuzzer.h"
 #include "campaign/options.h"
-#include "campaign/rescue.h"
+#include "isolation/rescue.h"
 #include "session/guidance.h"
 
 namespace jacfuzz {

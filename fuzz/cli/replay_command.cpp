@@ -2,11 +2,11 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "campaign/child.h"
 #include "campaign/isolated.h"
 #include "campaign/tally.h"
 #include "case/case_file.h"
 #include "cli/commands.h"
+#include "isolation/child.h"
 #include "oracle/oracle.h"
 #include "report/ci.h"
 #include "report/terminal.h"

@@ -1,4 +1,4 @@
-#include "campaign/child.h"
+#include "isolation/child.h"
 
 #include <fcntl.h>
 #include <poll.h>

@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "campaign/child.h"
+#include "isolation/child.h"
 #include "oracle/verdict.h"
 #include "session/ledger.h"
 

@@ -1,4 +1,4 @@
-#include "campaign/rescue.h"
+#include "isolation/rescue.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
