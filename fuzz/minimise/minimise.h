@@ -21,7 +21,7 @@ struct MinimiseOptions {
 };
 
 // Moves to the judgement's culprit, then drops steps, axes and elements and rounds values. The
-// verdict and the blamed op stay; the modes can only become fewer.
+// fingerprint stays: the verdict, the blamed op and an error's modes and order.
 Finding minimise(Target& target, Finding finding, const MinimiseOptions& options = {});
 
 }  // namespace jacfuzz

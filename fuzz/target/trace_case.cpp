@@ -58,14 +58,8 @@ ArrayFunction as_function(const Catalogue& catalogue, const Body& body) {
   };
 }
 
-void trace_step(const Catalogue& catalogue, const Step& step, Scope& scope) {
-  const Op* op = catalogue.find(step.op);
-  require(op != nullptr, "the op is unknown");
-  check_usage(*op, step);
-  std::vector<ArrayFunction> bodies;
-  bodies.reserve(step.bodies.size());
-  for (const Body& body : step.bodies) bodies.push_back(as_function(catalogue, body));
-  const Arrays results = apply(*op, scope.look_up(step.args), step.attrs, std::move(bodies));
+void define_step(const Catalogue& catalogue, const Step& step, Scope& scope) {
+  const Arrays results = trace_step(catalogue, step, scope.look_up(step.args));
   if (results.size() != std::ssize(step.out)) {
     throw BadInput("gives " + std::to_string(results.size()) + " results, but \"out\" names " +
                    std::to_string(step.out.size()));
@@ -81,7 +75,7 @@ Arrays trace_program(const Catalogue& catalogue, const std::vector<Step>& progra
       return "program[" + std::to_string(i) + "] (" + program[i].op + "): ";
     };
     try {
-      trace_step(catalogue, program[i], scope);
+      define_step(catalogue, program[i], scope);
     } catch (const TooLarge& error) {
       throw TooLarge(place() + error.what());
     } catch (const BadInput& error) {
@@ -92,6 +86,16 @@ Arrays trace_program(const Catalogue& catalogue, const std::vector<Step>& progra
 }
 
 }  // namespace
+
+Arrays trace_step(const Catalogue& catalogue, const Step& step, const Arrays& args) {
+  const Op* op = catalogue.find(step.op);
+  require(op != nullptr, "the op is unknown");
+  check_usage(*op, step);
+  std::vector<ArrayFunction> bodies;
+  bodies.reserve(step.bodies.size());
+  for (const Body& body : step.bodies) bodies.push_back(as_function(catalogue, body));
+  return apply(*op, args, step.attrs, std::move(bodies));
+}
 
 Arrays trace_case(const Catalogue& catalogue, const Case& c, const Arrays& inputs) {
   const auto program = [&](const Arrays& args) {

@@ -1,0 +1,15 @@
+// Takes parts of a tensor along one axis.
+#pragma once
+
+#include <span>
+
+#include "jacfuzz/tensor.h"
+
+namespace jacfuzz {
+
+// The items at these positions, in this order.
+Tensor items_along(const Tensor& tensor, int axis, std::span<const int> positions);
+// One item, without the axis.
+Tensor item_along(const Tensor& tensor, int axis, int position);
+
+}  // namespace jacfuzz

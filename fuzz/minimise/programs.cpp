@@ -1,0 +1,161 @@
+// Candidates with fewer settings, steps and attributes, and rounder values.
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "case/edit.h"
+#include "minimise/candidates.h"
+#include "oracle/parts.h"
+
+namespace jacfuzz {
+namespace {
+
+template <class Edit>
+Case edited(Case c, const Edit& edit) {
+  edit(c);
+  return c;
+}
+
+// The case with the results of its first step as inputs.
+std::optional<Case> without_first_step(Target& target, const Case& c) {
+  Case first = c;
+  first.program.resize(1);
+  first.outputs.clear();
+  const Values values = target.bind(first)->values();
+  if (values.status != Status::ok || values.tensors.size() != first.program[0].out.size())
+    return std::nullopt;
+  Case rest = c;
+  rest.program.erase(rest.program.begin());
+  for (std::size_t k = 0; k < values.tensors.size(); ++k) {
+    const std::string& name = first.program[0].out[k];
+    rest.inputs.push_back({name, values.tensors[k]});
+    if (is_float(values.tensors[k].dtype)) rest.wrt.push_back(name);
+    if (!c.vmap.empty()) rest.vmap.emplace_back(name, 0);
+  }
+  drop_unused(rest);
+  return rest;
+}
+
+// The case in which the users of a step take one of its arguments instead.
+Case bypassed(Case c, std::size_t position, std::size_t arg) {
+  const Step skipped = c.program[position];
+  for (Step& step : c.program) std::ranges::replace(step.args, skipped.out[0], skipped.args[arg]);
+  drop_unused(c);
+  return c;
+}
+
+double with_digits(double x, int digits) {
+  std::array<char, 40> text{};
+  const char* end =
+      std::to_chars(text.data(), text.data() + text.size(), x, std::chars_format::general, digits)
+          .ptr;
+  double rounded = x;
+  std::from_chars(text.data(), end, rounded);
+  return rounded;
+}
+
+}  // namespace
+
+bool offer_simpler_settings(const Case& c, const Offer& offer) {
+  for (int item = 0; !c.vmap.empty() && item < std::min(batch_size(c), 4); ++item) {
+    if (offer(slice_of(c, item))) return true;
+  }
+  if (c.batched_seeds && offer(edited(c, [](Case& next) { next.batched_seeds = false; })))
+    return true;
+  if (c.seed_layout != Layout::contiguous &&
+      offer(edited(c, [](Case& next) { next.seed_layout = Layout::contiguous; })))
+    return true;
+  for (std::size_t k = 0; k < c.inputs.size(); ++k) {
+    if (c.inputs[k].layout != Layout::contiguous &&
+        offer(edited(c, [k](Case& next) { next.inputs[k].layout = Layout::contiguous; }))) {
+      return true;
+    }
+  }
+  for (std::ptrdiff_t k = 0; c.wrt.size() > 1 && k < std::ssize(c.wrt); ++k) {
+    if (offer(edited(c, [k](Case& next) { next.wrt.erase(next.wrt.begin() + k); }))) return true;
+  }
+  const auto narrow = [](const Input& input) { return input.tensor.dtype < DType::f64; };
+  return std::ranges::any_of(c.inputs, narrow) && offer(edited(c, [&](Case& next) {
+           for (Input& input : next.inputs)
+             input.tensor.dtype = narrow(input) ? DType::f64 : input.tensor.dtype;
+         }));
+}
+
+bool offer_shorter_programs(Target& target, const Case& c, const Offer& offer) {
+  if (c.program[0].op == call_op) return false;
+  const Case pruned = edited(c, drop_unused);
+  if ((pruned.program.size() < c.program.size() || pruned.inputs.size() < c.inputs.size()) &&
+      offer(pruned))
+    return true;
+  for (const Step& step : c.program) {
+    for (const std::string& name : step.out) {
+      if (c.result_names() == std::vector{name}) continue;
+      Case next = c;
+      next.outputs = {name};
+      drop_unused(next);
+      if (next.program.back().out == next.outputs) next.outputs.clear();
+      if ((next.program.size() < c.program.size() || c.result_names().size() > 1) &&
+          offer(std::move(next)))
+        return true;
+    }
+  }
+  if (c.program.size() == 1) return false;
+  if (const auto rest = without_first_step(target, c);
+      rest && !rest->program.empty() && offer(*rest))
+    return true;
+  for (std::size_t position = 0; position + 1 < c.program.size(); ++position) {
+    for (std::size_t arg = 0; arg < c.program[position].args.size(); ++arg) {
+      Case next = bypassed(c, position, arg);
+      if (next.program.size() < c.program.size() && offer(std::move(next))) return true;
+    }
+  }
+  return false;
+}
+
+bool offer_simpler_attributes(const Case& c, const Offer& offer) {
+  for (std::size_t k = 0; k < c.program.size(); ++k) {
+    const Step& step = c.program[k];
+    for (const Attrs::Entry& entry : step.attrs) {
+      if (offer(edited(c, [&](Case& next) { next.program[k].attrs.erase(entry.first); })))
+        return true;
+      const auto* integer = std::get_if<std::int64_t>(&entry.second);
+      if (integer == nullptr || *integer == 0) continue;
+      for (const std::int64_t smaller :
+           {*integer / 2, *integer > 0 ? *integer - 1 : *integer + 1}) {
+        if (offer(edited(c, [&](Case& next) { next.program[k].attrs.set(entry.first, smaller); })))
+          return true;
+      }
+    }
+    // The last argument may be optional.
+    if (step.op != call_op && step.args.size() > 1 && offer(edited(c, [k](Case& next) {
+          next.program[k].args.pop_back();
+          drop_unused(next);
+        }))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+std::vector<double> rounder_values(double x, DType dtype) {
+  std::vector<double> choices{0, 1};
+  if (is_float(dtype)) {
+    choices = {1, 0, 2, -1, 0.5, 3, -2};
+    // A power of ten on the way to 1 shows how extreme the value has to be.
+    const int exponent = std::isfinite(x) && x != 0 ? static_cast<int>(std::log10(std::abs(x))) : 0;
+    for (const int fraction : {8, 4, 2, 1})
+      choices.push_back(std::copysign(std::pow(10.0, exponent / fraction), x));
+    for (const int digits : {1, 2, 3, 6}) choices.push_back(with_digits(x, digits));
+  } else if (is_integer(dtype)) {
+    choices.push_back(std::trunc(x / 2));
+  }
+  std::vector<double> simpler;
+  for (const double choice : choices) {
+    const double value = round_to(dtype, choice);
+    if (value == x) break;
+    if (std::isfinite(value) && std::ranges::count(simpler, value) == 0) simpler.push_back(value);
+  }
+  return simpler;
+}
+
+}  // namespace jacfuzz

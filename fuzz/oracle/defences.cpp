@@ -1,0 +1,250 @@
+#include "oracle/defences.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "oracle/combine.h"
+
+namespace jacfuzz {
+namespace {
+
+enum Purpose : std::uint8_t { mixed_directions = 1, neighbours, nudges };
+
+// The charged entry as its mode gives it at each of these points; NaN if it fails there.
+std::vector<double> entry_at(const Comparison& comparison, const Charge& charge,
+                             const Matrix& points, bool wide) {
+  const Subject& subject = comparison.subject();
+  const bool forward = charge.mode == Mode::forward;
+  const int input = comparison.block().inputs[charge.row];
+  const int output = comparison.block().outputs[charge.col];
+  const std::array seeded{forward ? input : output};
+  const Matrix seed = unit_vectors(seeded, forward ? subject.inputs() : subject.outputs());
+  const Answer answer = subject.derivative_at(points, charge.mode, seed, {.wide = wide});
+  std::vector<double> entries(points.rows, NAN);
+  for (int k = 0; k < points.rows && usable(answer); ++k) {
+    entries[k] = answer.results(k, forward ? output : input);
+  }
+  return entries;
+}
+
+// Random directions in which each input moves in proportion to its size.
+Matrix proportional_directions(const Subject& subject, int count, Purpose purpose) {
+  Random random = subject.random(purpose);
+  Matrix directions(count, subject.inputs());
+  for (int row = 0; row < count; ++row) {
+    for (int j = 0; j < directions.cols; ++j) {
+      const double x = std::abs(subject.point()[j]);
+      if (std::isfinite(x))
+        directions(row, j) = random.sign() * random.uniform(0.25, 1) * (x > 0 ? x : 1);
+    }
+  }
+  return directions;
+}
+
+bool mixed_directions_bend(const Comparison& comparison, const Charge& charge) {
+  const Subject& subject = comparison.subject();
+  const Block& block = comparison.block();
+  const int charged = block.outputs[charge.col];
+  // A NaN can come from a singularity in any output.
+  const std::vector<int> outputs = charge.verdict == Verdict::wrong_gradient
+                                       ? std::vector{charged}
+                                       : whole_block(subject).outputs;
+  const Matrix directions = proportional_directions(subject, 2, mixed_directions);
+  const Reference measured = comparison.measure(directions, outputs);
+  if (!std::ranges::all_of(measured.data, &Estimate::smooth)) return true;
+  if (!block.whole) return false;
+
+  for (int k = 0; k < measured.rows; ++k) {
+    for (int i = 0; i < measured.cols; ++i) {
+      const int col = measured.cols == 1 ? charge.col : i;
+      double sum = 0;
+      double slack = measured(k, i).best.bound;
+      for (int row = 0; row < block.rows(); ++row) {
+        const Reading& partial = comparison.reference()(row, col).best;
+        const double pace = directions(k, block.inputs[row]);
+        sum += partial.value * pace;
+        slack += (partial.bound + 2e-7 * std::abs(partial.value)) * std::abs(pace);
+      }
+      if (measured(k, i).best.distance(sum) > 10 * slack) return true;
+    }
+  }
+  return false;
+}
+
+// A kink or a pole that a large offset hides from the values still shows in the gradients around
+// it, which do not converge as they come closer.
+bool gradients_do_not_converge(const Comparison& comparison, const Charge& charge) {
+  const Subject& subject = comparison.subject();
+  if (!comparison.wide()) return false;
+  constexpr int sides = 4;
+  constexpr std::array distances{0x1p-14, 0x1p-26, 0x1p-38};
+  const Matrix directions = proportional_directions(subject, sides / 2, neighbours);
+  Matrix points = repeated(subject.point(), sides * distances.size());
+  for (int k = 0; k < points.rows; ++k) {
+    const double distance = distances[k / sides] * (k % 2 == 0 ? 1 : -1);
+    for (int j = 0; j < points.cols; ++j) points(k, j) += distance * directions(k % sides / 2, j);
+  }
+  const std::vector<double> entries = entry_at(comparison, charge, points, true);
+  if (!all_finite(entries)) return false;
+  std::array<double, distances.size()> spread{};
+  std::array<double, distances.size()> size{};
+  for (std::size_t d = 0; d < distances.size(); ++d) {
+    const auto ring = std::span(entries).subspan(d * sides, sides);
+    spread[d] = std::ranges::max(ring) - std::ranges::min(ring);
+    size[d] = largest_magnitude(ring);
+  }
+  const double noise = 256 * limits(DType::f64).epsilon * size[2];
+  const bool stays = spread[2] > noise && std::abs(spread[2] - spread[1]) < 0.05 * spread[2];
+  const double unseen = 10 * comparison.reference()(charge.row, charge.col).best.bound;
+  const bool grows = size[0] <= unseen && size[1] > 2 * size[0] && size[2] > 2 * size[1];
+  return stays || grows;
+}
+
+// The point times factors a few units in the last place from 1, which keeps its zeros and ties.
+Matrix nudged_points(const Subject& subject, DType dtype) {
+  constexpr std::array ulps{1, -1, 2, -3, 5, -7, 11, -13};
+  Matrix points = repeated(subject.point(), ulps.size());
+  for (int k = 0; k < points.rows; ++k) {
+    for (double& x : points.row(k)) x *= 1 + ulps[k] * limits(dtype).epsilon;
+  }
+  return points;
+}
+
+// A wrong formula stays wrong under a nudge or, if it needs this very point, becomes right.
+bool scatters(const Comparison& comparison, const Charge& charge, bool wide) {
+  const Subject& subject = comparison.subject();
+  const DType dtype = wide ? DType::f64 : subject.dtype();
+  const double truth = comparison.reference()(charge.row, charge.col).best.value;
+  const double claimed = wide ? comparison.working(charge.mode, charge.row, charge.col)
+                              : comparison.native(charge.mode, charge.row, charge.col);
+  const double slack = std::max(0.02, 32 * limits(dtype).epsilon) * std::abs(claimed - truth);
+  const std::vector<double> entries =
+      entry_at(comparison, charge, nudged_points(subject, dtype), wide);
+  const auto stray = std::ranges::count_if(entries, [&](double entry) {
+    const bool right = !charge.narrow_only && std::abs(entry - truth) <= slack;
+    return std::isfinite(entry) && std::abs(entry - claimed) > slack && !right;
+  });
+  return stray > (charge.narrow_only ? 0 : 1);
+}
+
+// Whether rounding the inputs alone, or leaving the dtype's range, explains a narrow claim.
+bool narrow_dtype_explains(const Comparison& comparison, const Charge& charge) {
+  const Subject& subject = comparison.subject();
+  const FloatLimits type = limits(subject.dtype());
+  if (is_extreme(subject, subject.dtype())) return true;
+  const double truth = comparison.reference()(charge.row, charge.col).best.value;
+  const double claimed = comparison.native(charge.mode, charge.row, charge.col);
+  const double error = std::abs(claimed - truth);
+
+  Matrix points = proportional_directions(subject, 8, nudges);
+  for (int k = 0; k < points.rows; ++k) {
+    for (int j = 0; j < points.cols; ++j)
+      points(k, j) = subject.point()[j] + 8 * type.epsilon * points(k, j);
+  }
+  const auto moves = [&](double entry) { return !(std::abs(entry - truth) < error / 8); };
+  if (std::ranges::any_of(entry_at(comparison, charge, points, true), moves)) return true;
+
+  // A function whose value depends on its dtype is not the one that f64 vouches for.
+  const int output = comparison.block().outputs[charge.col];
+  const Answer wide = subject.values_at(repeated(subject.point(), 1), true);
+  const double value = subject.value()[output];
+  if (!usable(wide) || !(std::abs(wide.results(0, output) - value) <=
+                         relative_tolerance(subject.dtype()) * (std::abs(value) + 1e-2))) {
+    return true;
+  }
+  if (claimed != 0) return false;
+
+  // A zero that comes from overflow or underflow inside goes away at another scale.
+  points = repeated(subject.point(), 4);
+  for (int k = 0; k < points.rows; ++k) {
+    const int exponent = std::ilogb(type.max) / (k < 2 ? 2 : 6) * (k % 2 == 0 ? 1 : -1);
+    for (double& x : points.row(k)) x = std::ldexp(x, exponent);
+  }
+  return std::ranges::any_of(entry_at(comparison, charge, points, false),
+                             [](double entry) { return std::isfinite(entry) && entry != 0; });
+}
+
+bool ignores(const Comparison& comparison, int row) {
+  return std::ranges::all_of(comparison.reference().row(row), [](const Estimate& estimate) {
+    return estimate.kind == Estimate::Kind::outside || estimate.best.value == 0;
+  });
+}
+
+// The positions of the mirrored elements of a stack of symmetric matrices; none for other tensors.
+std::vector<std::pair<int, int>> mirrored_pairs(const Shape& shape, std::span<const double> data) {
+  std::vector<std::pair<int, int>> pairs;
+  if (shape.rank() < 2 || shape.back() != shape[shape.rank() - 2]) return pairs;
+  const int n = shape.back();
+  for (int k = 0; k < shape.size(); ++k) {
+    const int row = k / n % n;
+    const int col = k % n;
+    const int mirror = k + (col - row) * (n - 1);
+    if (data[k] != data[mirror]) return {};
+    if (col > row) pairs.emplace_back(k, mirror);
+  }
+  return pairs;
+}
+
+}  // namespace
+
+std::vector<int> singular_rows(const Comparison& comparison, const Charge& charge) {
+  std::vector<int> rows;
+  for (int row = 0; row < comparison.block().rows(); ++row) {
+    for (int col = 0; col < comparison.block().cols(); ++col) {
+      const Estimate& estimate = comparison.reference()(row, col);
+      // A sign that flips in one output, or 0 * inf, reaches the others.
+      const bool reaches = col == charge.col || charge.verdict != Verdict::wrong_gradient ||
+                           estimate.kind != Estimate::Kind::kink;
+      const bool unknown = estimate.vague && (col == charge.col || row == charge.row);
+      if (reaches && (!estimate.smooth() || unknown)) {
+        rows.push_back(row);
+        break;
+      }
+    }
+  }
+  return rows;
+}
+
+bool hides_a_kink(const Comparison& comparison, const Charge& charge) {
+  return mixed_directions_bend(comparison, charge) ||
+         (comparison.subject().exact() == nullptr && gradients_do_not_converge(comparison, charge));
+}
+
+bool comes_from_rounding(const Comparison& comparison, const Charge& charge) {
+  if (charge.narrow_only)
+    return scatters(comparison, charge, false) || narrow_dtype_explains(comparison, charge);
+  return scatters(comparison, charge, comparison.working_dtype(charge.mode) == DType::f64);
+}
+
+bool is_extreme(const Subject& subject, DType dtype) {
+  const double benign = std::pow(limits(dtype).max, 0.25 / subject.order());
+  return subject.largest_input() > benign || subject.smallest_input() < 1 / benign;
+}
+
+bool rounds_onto_an_edge(const Subject& subject) {
+  Matrix points = repeated(subject.point(), 3);
+  for (double& x : points.row(1)) x *= 1 + 2 * limits(subject.dtype()).epsilon;
+  for (double& x : points.row(2)) x *= 1 - 2 * limits(subject.dtype()).epsilon;
+  const Answer answer = subject.values_around(points, false);
+  return answer.status != Status::ok || !all_finite(answer.results.data);
+}
+
+void join_symmetric_entries(Comparison& comparison) {
+  const Subject& subject = comparison.subject();
+  if (comparison.block().rows() != subject.inputs()) return;
+  int offset = 0;
+  for (const std::string& name : subject.source().wrt) {
+    const Shape& shape = subject.source().find_input(name)->tensor.shape;
+    const auto pairs = mirrored_pairs(shape, subject.point().subspan(offset, shape.size()));
+    const auto ignored = [&](int std::pair<int, int>::* side) {
+      return std::ranges::all_of(
+          pairs, [&](const auto& pair) { return ignores(comparison, offset + pair.*side); });
+    };
+    if (ignored(&std::pair<int, int>::first) || ignored(&std::pair<int, int>::second)) {
+      for (const auto& [upper, lower] : pairs) comparison.join(offset + upper, offset + lower);
+    }
+    offset += shape.size();
+  }
+}
+
+}  // namespace jacfuzz

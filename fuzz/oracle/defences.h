@@ -1,0 +1,26 @@
+// What can still acquit a mode whose answer differs from the reference.
+#pragma once
+
+#include "oracle/grading.h"
+
+namespace jacfuzz {
+
+// The rows with an entry that casts doubt on the charge, since it is not smooth.
+std::vector<int> singular_rows(const Comparison& comparison, const Charge& charge);
+
+// Whether the point is not smooth, although each input alone shows a slope.
+bool hides_a_kink(const Comparison& comparison, const Charge& charge);
+
+// For a black box: whether the error moves as rounding errors do.
+bool comes_from_rounding(const Comparison& comparison, const Charge& charge);
+
+// Whether the inputs are so large or small that a few products could leave the dtype's range.
+bool is_extreme(const Subject& subject, DType dtype);
+
+// Whether a few units in the last place of the case's own dtypes make a value non-finite.
+bool rounds_onto_an_edge(const Subject& subject);
+
+// Where a symmetric matrix is read through one triangle, keeps only its symmetric directions.
+void join_symmetric_entries(Comparison& comparison);
+
+}  // namespace jacfuzz

@@ -1,0 +1,314 @@
+#include "oracle/derivative.h"
+
+#include <algorithm>
+
+#include "oracle/combine.h"
+#include "oracle/defences.h"
+#include "oracle/evidence.h"
+#include "oracle/screen.h"
+#include "oracle/seeds.h"
+#include "oracle/values.h"
+
+namespace jacfuzz {
+namespace {
+
+constexpr int longest_whole_side = 128;
+constexpr int longest_unscreened_side = 24;  // In a campaign on a fast target.
+constexpr int neighbour_purpose = 20;
+
+Judgement undecided(std::string detail) {
+  return {.verdict = Verdict::inconclusive, .detail = std::move(detail)};
+}
+
+// Judges one block of the Jacobian.
+class Trial {
+ public:
+  Trial(const Subject& subject, Block block, const Effort& effort)
+      : subject_(subject), effort_(effort), comparison_(subject, std::move(block)) {}
+
+  Judgement run() {
+    if (!hear_modes()) return std::move(total_);
+    if (!effort_.differences) {
+      compare_modes();
+    } else if (comparison_.take_differences()) {
+      weigh();
+    } else {
+      combine(total_, undecided("the function cannot be evaluated beside the input"));
+    }
+    for (Judgement& exception : exceptions_) combine(total_, std::move(exception));
+    return std::move(total_);
+  }
+
+ private:
+  // Returns whether the reference is needed.
+  bool hear_modes() {
+    for (const Mode mode : both_modes) {
+      Answer answer = claim(subject_, mode, comparison_.block());
+      Judgement judgement = usable(answer) ? Judgement{} : failure_of(subject_, mode, answer);
+      if (answer.status == Status::ok && primal_differs(subject_, answer))
+        judgement = judge_primal(subject_, mode);
+      if (judgement.verdict == Verdict::ok && usable(answer)) {
+        comparison_.enter(mode, std::move(answer.results));
+      } else if (judgement.verdict != Verdict::exception) {
+        combine(total_, std::move(judgement));
+      } else if (subject_.finite_inputs() && all_finite(subject_.value())) {
+        exceptions_.push_back(std::move(judgement));
+      }
+    }
+    return comparison_.has(Mode::reverse) || comparison_.has(Mode::forward) || !exceptions_.empty();
+  }
+
+  void weigh() {
+    const std::vector<int> rows = comparison_.unsettled_rows(effort_.thorough());
+    if (!rows.empty() && !subject_.repeatable(effort_.thorough() ? repeats_before_convicting : 1)) {
+      combine(total_, not_repeatable());
+      return;
+    }
+    // A campaign first settles the most urgent rows, which usually tell what the case is.
+    const std::size_t first =
+        effort_.thorough() ? rows.size() : std::min<std::size_t>(rows.size(), effort_.slow ? 1 : 2);
+    comparison_.refine(std::span(rows).first(first), effort_.thorough());
+    Grades grades = grade(comparison_);
+    const bool explained = grades.kink || grades.outside || grades.overflows ||
+                           grades.imprecise[0] || grades.imprecise[1];
+    bool all_settled = first == rows.size();
+    if (!all_settled && (!grades.charges.empty() || (!explained && !effort_.slow))) {
+      comparison_.refine(std::span(rows).subspan(first), false);
+      grades = grade(comparison_);
+      all_settled = true;
+    }
+    if (!grades.charges.empty() || grades.outside) {
+      join_symmetric_entries(comparison_);
+      grades = grade(comparison_);
+    }
+    grades.undecided = grades.undecided || !all_settled;
+    conclude(grades);
+  }
+
+  void conclude(const Grades& grades) {
+    Judgement point{.modes_differ = grades.modes_differ};
+    if (grades.kink) {
+      point.verdict = Verdict::kink;
+    } else if (grades.outside || grades.overflows) {
+      point.verdict = Verdict::out_of_domain;
+      point.detail = grades.outside ? "the function is not finite beside the input"
+                                    : "the derivative is too large for the dtype";
+    } else if (grades.undecided) {
+      point = undecided("finite differences cannot confirm or refute the modes");
+    }
+    if (point.verdict != Verdict::ok) excuse_exceptions();
+    const bool smooth = point.verdict == Verdict::ok;
+    combine(total_, std::move(point));
+
+    Modes convicted;
+    for (const Charge& charge : grades.charges) {
+      if (convicted[charge.mode] ||
+          (grades.overflows && charge.verdict == Verdict::nonfinite_gradient))
+        continue;
+      Judgement judgement = cross_examine(charge);
+      convicted[charge.mode] = is_error(judgement.verdict);
+      combine(total_, std::move(judgement));
+    }
+    for (const Mode mode : both_modes) {
+      if (grades.imprecise[static_cast<int>(mode)]) {
+        combine(total_, against(subject_, mode, Verdict::precision_loss));
+      } else if (smooth && grades.charges.empty() && comparison_.has(mode) &&
+                 subject_.finite_inputs() && all_finite(subject_.value())) {
+        combine(total_,
+                judge_linearity(subject_, mode,
+                                comparison_.block().whole ? &comparison_.native(mode) : nullptr));
+      }
+    }
+  }
+
+  // A mode may refuse a point where no derivative exists.
+  void excuse_exceptions() {
+    std::erase_if(exceptions_, [&](const Judgement& exception) {
+      const Mode mode = exception.modes.reverse ? Mode::reverse : Mode::forward;
+      return !persists(beside_rows({}), mode);
+    });
+  }
+
+  Judgement cross_examine(const Charge& charge) {
+    if (!subject_.repeatable(repeats_before_convicting)) return not_repeatable();
+    const std::vector<int> singular = singular_rows(comparison_, charge);
+    if (!singular.empty()) {
+      // The singular entries have given the point its verdict already.
+      if (!persists(beside_rows(singular), charge.mode)) return {};
+    } else if (hides_a_kink(comparison_, charge) && !persists(beside_rows({}), charge.mode)) {
+      return {.verdict = Verdict::kink};
+    }
+    if (charge.verdict == Verdict::nonfinite_gradient) {
+      if (charge.narrow_only && rounds_onto_an_edge(subject_)) {
+        return {.verdict = Verdict::out_of_domain,
+                .detail = "the function is not finite beside the input"};
+      }
+    } else if (subject_.exact() == nullptr &&
+               (comes_from_rounding(comparison_, charge) || needs_extremes(charge))) {
+      return against(subject_, charge.mode, Verdict::precision_loss);
+    }
+    return against(subject_, charge.mode, charge.verdict);
+  }
+
+  // A finite error that goes away once the exponents shrink comes from the ends of the range.
+  bool needs_extremes(const Charge& charge) const {
+    if (!is_extreme(subject_, comparison_.working_dtype(charge.mode))) return false;
+    std::vector<double> tamed(subject_.point().begin(), subject_.point().end());
+    for (double& x : tamed) x = std::copysign(std::pow(std::abs(x), 1.0 / 32), x);
+    return !persists(tamed, charge.mode);
+  }
+
+  // Without rows, all inputs move.
+  std::vector<double> beside_rows(std::span<const int> rows) const {
+    std::vector<int> inputs;
+    for (const int row : rows) inputs.push_back(comparison_.block().inputs[row]);
+    if (rows.empty() || !comparison_.block().whole) inputs = whole_block(subject_).inputs;
+    return beside(subject_.point(), inputs, subject_.dtype(), subject_.random(neighbour_purpose));
+  }
+
+  // Whether the mode has an error at another point too.
+  bool persists(std::span<const double> point, Mode mode) const {
+    if (effort_.nearby) return false;
+    const Subject neighbour = subject_.moved(point);
+    if (neighbour.status() != Status::ok || !all_finite(neighbour.value())) return false;
+    const JudgeOptions quick{.thorough = false};
+    Effort effort = effort_;
+    effort.options = &quick;
+    effort.nearby = true;
+    const Judgement judgement = judge_derivative(neighbour, effort);
+    return is_error(judgement.verdict) && judgement.modes[mode];
+  }
+
+  // Without a reference nothing shows that the point is smooth, so a fault must also persist.
+  void compare_modes() {
+    const auto sound = [&](Mode mode) {
+      return comparison_.has(mode) && all_finite(comparison_.native(mode).data);
+    };
+    const bool benign = subject_.finite_inputs() && !is_extreme(subject_, subject_.dtype());
+    const auto accuse = [&](Mode mode, Verdict verdict, std::string detail) {
+      const bool stands = benign && (effort_.nearby || persists(beside_rows({}), mode));
+      combine(total_,
+              stands ? against(subject_, mode, verdict, std::move(detail))
+                     : undecided("the modes disagree, and finite differences cannot judge the op"));
+    };
+    for (const Mode mode : both_modes) {
+      if (comparison_.has(mode) && !sound(mode)) accuse(mode, Verdict::nonfinite_gradient, "");
+    }
+    if (!sound(Mode::reverse) || !sound(Mode::forward)) {
+      combine(total_,
+              undecided("finite differences cannot judge the op, and there is no second mode"));
+      return;
+    }
+    const auto differ = [&](const Matrix& a, const Matrix& b, DType dtype) {
+      return values_differ(a.data, b.data, dtype,
+                           subject_.largest_input() / subject_.smallest_input());
+    };
+    combine(total_, {});
+    if (!differ(comparison_.native(Mode::reverse), comparison_.native(Mode::forward),
+                subject_.dtype()))
+      return;
+    const Answer reverse = claim(subject_, Mode::reverse, comparison_.block(), {.wide = true});
+    const Answer forward = claim(subject_, Mode::forward, comparison_.block(), {.wide = true});
+    if (!subject_.repeatable(repeats_before_convicting)) {
+      combine(total_, not_repeatable());
+    } else if (usable(reverse) && usable(forward) && all_finite(forward.results.data) &&
+               differ(reverse.results, forward.results, DType::f32)) {
+      for (const Mode mode : both_modes)
+        accuse(mode, Verdict::wrong_gradient,
+               "the modes disagree, and finite differences cannot tell which is right");
+    } else {
+      for (const Mode mode : both_modes)
+        combine(total_, against(subject_, mode, Verdict::precision_loss));
+    }
+  }
+
+  const Subject& subject_;
+  const Effort& effort_;
+  Comparison comparison_;
+  Judgement total_ = nothing_checked();
+  std::vector<Judgement> exceptions_;
+};
+
+// An empty Jacobian has no entry to get wrong, but a mode can still raise, or give more than zeros.
+Judgement judge_empty(const Subject& subject) {
+  Judgement total = nothing_checked();
+  Random random = subject.random(0);
+  for (const Mode mode : both_modes) {
+    const Answer answer = subject.derivative(mode, subject.random_seeds(mode, 1, random));
+    Judgement judgement = usable(answer) ? Judgement{} : failure_of(subject, mode, answer);
+    if (usable(answer) && subject.finite_inputs()) {
+      if (!all_finite(answer.results.data))
+        judgement = against(subject, mode, Verdict::nonfinite_gradient);
+      if (largest_magnitude(answer.results.data) > 0)
+        judgement = against(subject, mode, Verdict::wrong_gradient);
+    }
+    combine(total, std::move(judgement));
+  }
+  return total;
+}
+
+Judgement judge_screened(const Subject& subject, const Effort& effort) {
+  for (int attempt = 0; attempt < (effort.thorough() ? 2 : 1); ++attempt) {
+    Screening screening = screen(subject, {0, subject.inputs()}, {0, subject.outputs()}, attempt);
+    if (screening.final) return *std::move(screening.final);
+    if (screening.result == Screening::Result::passed) continue;
+    const auto& worth_settling = effort.options->worth_settling;
+    if (worth_settling && !worth_settling(screening.suspicion))
+      return undecided("like a finding that is known already");
+    const bool whole = fits_whole(subject) &&
+                       std::max(subject.inputs(), subject.outputs()) <= longest_unscreened_side;
+    Block block = whole ? whole_block(subject) : localise(subject, screening, attempt);
+    if (block.inputs.empty() || block.outputs.empty())
+      return undecided("no finite entry was found");
+    return Trial(subject, std::move(block), effort).run();
+  }
+  return {};
+}
+
+Judgement judge_entries(const Subject& subject, const Effort& effort) {
+  if (subject.inputs() == 0 || subject.outputs() == 0) return judge_empty(subject);
+  const int longest = std::max(subject.inputs(), subject.outputs());
+  const bool quick = !effort.thorough() && (effort.slow || longest > longest_unscreened_side);
+  if (effort.differences && (quick || !fits_whole(subject))) return judge_screened(subject, effort);
+  Block block = fits_whole(subject)
+                    ? whole_block(subject)
+                    : block_of(subject, {0, std::min(subject.inputs(), longest_unscreened_side)},
+                               {0, std::min(subject.outputs(), longest_unscreened_side)});
+  if (block.inputs.empty() || block.outputs.empty()) {
+    return {.verdict = Verdict::out_of_domain, .detail = "no input or no result is finite"};
+  }
+  return Trial(subject, std::move(block), effort).run();
+}
+
+}  // namespace
+
+bool fits_whole(const Subject& subject) {
+  return std::max(subject.inputs(), subject.outputs()) <= longest_whole_side &&
+         subject.inputs() * subject.outputs() <= max_jacobian_entries;
+}
+
+std::vector<double> beside(std::span<const double> point, std::span<const int> inputs, DType dtype,
+                           Random random) {
+  std::vector<double> moved(point.begin(), point.end());
+  const double distance = std::max(0x1p-10, 4 * limits(dtype).epsilon);
+  for (const int j : inputs)
+    moved[j] += distance * random.uniform(1, 4) * (moved[j] != 0 ? std::abs(moved[j]) : 1);
+  return moved;
+}
+
+Judgement judge_derivative(const Subject& subject, const Effort& effort) {
+  const bool finite = all_finite(subject.value());
+  const Judgement outside{.verdict = Verdict::out_of_domain,
+                          .detail = subject.order() == 1 ? "a result is not finite"
+                                                         : "a lower derivative is not finite"};
+  if (!finite && (!effort.thorough() || subject.inputs() == 0)) return outside;
+  Judgement judgement = judge_entries(subject, effort);
+  // Only a wrong entry beside the non-finite results is worth more than that verdict.
+  if (!finite && !is_error(judgement.verdict)) return outside;
+  if (judgement.verdict == Verdict::ok && subject.source().batched_seeds) {
+    for (const Mode mode : both_modes) combine(judgement, judge_batched_seeds(subject, mode));
+  }
+  return judgement;
+}
+
+}  // namespace jacfuzz

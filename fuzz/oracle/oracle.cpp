@@ -1,0 +1,186 @@
+// Finds the op to blame for what a case shows as a whole.
+#include "oracle/oracle.h"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "oracle/combine.h"
+#include "oracle/derivative.h"
+#include "oracle/parts.h"
+#include "oracle/whole.h"
+
+namespace jacfuzz {
+namespace {
+
+constexpr std::size_t most_emitted_calls = 200;
+
+bool is_singular(Verdict verdict) {
+  return verdict == Verdict::kink || verdict == Verdict::out_of_domain;
+}
+
+// One op, with an input of its own for each argument, and no sub-program.
+bool is_plain_step(const Case& c) {
+  if (c.program.size() != 1 || !c.program[0].bodies.empty()) return false;
+  const std::vector<std::string>& args = c.program[0].args;
+  return c.program[0].op == call_op || std::set(args.begin(), args.end()).size() == args.size();
+}
+
+class Inquiry {
+ public:
+  Inquiry(Target& target, const JudgeOptions& options)
+      : target_(target), options_{.thorough = options.thorough} {}
+
+  // `whole` is the finding that `c` shows as one function.
+  Judgement blame(const Case& c, Judgement whole) {
+    if (whole.culprit) {
+      const Case slice = *std::exchange(whole.culprit, {});
+      return within(slice, blame(slice, std::move(whole)));
+    }
+    if (is_plain_step(c)) return blame_step(c, std::move(whole));
+    if (!is_error(whole.verdict)) return blame_warning(c, std::move(whole));
+
+    Case lowest = c;
+    lowest.order = whole.order;
+    const bool has_bodies = c.program.size() == 1 && !c.program[0].bodies.empty();
+    std::vector<Case> parts = has_bodies ? bodies_of(lowest) : steps_of(target_, lowest);
+    if (has_bodies) std::ranges::move(emitted(lowest, whole), std::back_inserter(parts));
+    Judgement innocent;
+    for (const Case& part : parts) {
+      Judgement judgement = judge_part(part);
+      if (is_error(judgement.verdict)) return within(part, std::move(judgement));
+      if (is_singular(judgement.verdict) && !singular_) singular_ = judgement.verdict;
+      combine(innocent, std::move(judgement));
+    }
+    return blame_transform(c, std::move(whole), innocent);
+  }
+
+ private:
+  static Judgement within(const Case& part, Judgement judgement) {
+    if (!judgement.culprit && is_finding(judgement.verdict)) judgement.culprit = part;
+    return judgement;
+  }
+
+  Judgement judge_part(const Case& part) {
+    try {
+      Judgement judgement = judge_whole(target_, part, options_);
+      return is_error(judgement.verdict)
+                 ? Inquiry(target_, options_).blame(part, std::move(judgement))
+                 : judgement;
+    } catch (const BadInput&) {
+      return nothing_checked();  // An op may emit a call in a form that no case can state.
+    }
+  }
+
+  // An op is innocent if one that it or its rules emit fails alone.
+  Judgement blame_step(const Case& c, Judgement whole) {
+    whole.op = c.program[0].op;
+    if (!is_error(whole.verdict) || whole.verdict >= Verdict::crash) return whole;
+    for (const Case& call : emitted(c, whole)) {
+      if (call.program[0].op == whole.op) continue;
+      Judgement judgement;
+      try {
+        judgement = judge_whole(target_, call, {.thorough = false});
+      } catch (const BadInput&) {
+        continue;
+      }
+      if (!is_error(judgement.verdict)) continue;
+      judgement.op = call.program[0].op;
+      return within(call, std::move(judgement));
+    }
+    return whole;
+  }
+
+  std::vector<Case> emitted(const Case& c, const Judgement& whole) {
+    // Under vmap even the ops that the outermost rule emits are batched.
+    const int depth = whole.order + (whole.modes.vmap ? 1 : 0);
+    std::vector<Case> calls;
+    if (c.vmap.empty()) {
+      calls = target_.emitted_calls(c, depth);
+    } else if (batch_size(c) > 0) {
+      const std::vector<Case> first = target_.emitted_calls(slice_of(c, 0), depth);
+      const std::vector<Case> last = target_.emitted_calls(slice_of(c, batch_size(c) - 1), depth);
+      for (std::size_t k = 0; k < first.size() && first.size() == last.size(); ++k) {
+        calls.push_back(stacked(std::array{first[k], last[k]}));
+      }
+    }
+    if (calls.size() > most_emitted_calls) calls.resize(most_emitted_calls);
+    for (Case& call : calls) {
+      call.order = whole.order;
+      call.probe_seed = c.probe_seed;
+    }
+    // A batch of seeds maps the calls that a rule makes, over any of their operands.
+    for (std::size_t k = 0, count = calls.size();
+         c.batched_seeds && c.vmap.empty() && whole.modes.vmap && k < count; ++k) {
+      calls.push_back(stacked(std::array{calls[k], calls[k]}));
+    }
+    return calls;
+  }
+
+  Judgement blame_warning(const Case& c, Judgement whole) {
+    if (c.program.size() == 1) whole.op = c.program[0].op;
+    if (!options_.thorough || c.program.size() == 1) return whole;
+    for (const Case& part : steps_of(target_, c)) {
+      Judgement judgement = judge_part(part);
+      if (judgement.verdict == Verdict::precision_loss) judgement.op = part.program[0].op;
+      if (is_finding(judgement.verdict)) return within(part, std::move(judgement));
+    }
+    return whole;
+  }
+
+  // Every part is sound on its own.
+  Judgement blame_transform(const Case& c, Judgement whole, const Judgement& parts) {
+    if (c.program.size() == 1) whole.op = c.program[0].op;
+    if (whole.verdict >= Verdict::crash) return whole;
+    const Judgement singular{.verdict = singular_.value_or(Verdict::kink),
+                             .order = whole.order,
+                             .detail = "a step is not smooth at its inputs"};
+    // A step that takes one tensor twice is always at a tie, and has to get that right.
+    const bool aliased = c.program.size() == 1 && c.program[0].bodies.empty();
+    if (singular_ && !aliased) return singular;
+    if (whole.verdict == Verdict::nonfinite_gradient) {
+      if (singular_) return singular;
+      whole.verdict = Verdict::precision_loss;
+      whole.detail = "a tangent or cotangent overflows on its way through sound steps";
+      return whole;
+    }
+    if (parts.verdict == Verdict::precision_loss && whole.verdict == Verdict::wrong_gradient) {
+      whole.verdict = Verdict::precision_loss;
+      return whole;
+    }
+    if (parts.verdict == Verdict::inconclusive) return parts;
+    // A comparison that flips is a jump that no step's derivative shows.
+    return persists(c) ? whole : singular;
+  }
+
+  bool persists(const Case& c) {
+    const std::vector<double> point = c.point();
+    std::vector<int> all(point.size());
+    std::iota(all.begin(), all.end(), 0);
+    DType coarsest = DType::f64;
+    for (const Input& input : c.inputs) {
+      if (is_float(input.tensor.dtype) &&
+          limits(input.tensor.dtype).epsilon > limits(coarsest).epsilon)
+        coarsest = input.tensor.dtype;
+    }
+    Case moved = c;
+    moved.set_point(beside(point, all, coarsest, Random(c.probe_seed)));
+    return is_error(judge_whole(target_, moved, options_).verdict);
+  }
+
+  Target& target_;
+  JudgeOptions options_;
+  std::optional<Verdict> singular_;
+};
+
+}  // namespace
+
+Judgement judge(Target& target, const Case& c, const JudgeOptions& options) {
+  Judgement whole = judge_whole(target, c, options);
+  if (!is_finding(whole.verdict)) return whole;
+  Judgement judgement = Inquiry(target, options).blame(c, std::move(whole));
+  if (!is_finding(judgement.verdict)) judgement.op.clear();
+  return judgement;
+}
+
+}  // namespace jacfuzz

@@ -1,0 +1,25 @@
+// Cuts a case into the smaller cases that it is made of.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "target/target.h"
+
+namespace jacfuzz {
+
+// The length of the mapped axes.
+int batch_size(const Case& c);
+// One item of a mapped case, without the vmap.
+Case slice_of(const Case& c, int item);
+// The case that maps over these, which differ only in their data. Inputs that differ are mapped;
+// if none does, all float inputs are.
+Case stacked(std::span<const Case> items);
+
+// Each step that a result depends on, as a case on its actual inputs, with an input of its own for
+// each argument. The list ends early, with that step, if a step cannot run.
+std::vector<Case> steps_of(Target& target, const Case& c);
+// The sub-programs of a case of one step, on that step's operands.
+std::vector<Case> bodies_of(const Case& c);
+
+}  // namespace jacfuzz

@@ -1,0 +1,210 @@
+#include "oracle/slopes.h"
+
+#include <algorithm>
+
+namespace jacfuzz {
+namespace {
+
+constexpr int fewest_rungs = 3;
+
+// Keeps the finest unbroken run of finite values, since coarse steps may leave the domain.
+void keep_finite_run(Side& side) {
+  auto first = std::ssize(side.values);
+  while (first > 0 && std::isfinite(side.values[first - 1])) --first;
+  side.values.erase(side.values.begin(), side.values.begin() + first);
+  side.steps.erase(side.steps.begin(), side.steps.begin() + first);
+}
+
+// The one-sided slopes of a ladder, and what they converge to.
+class Slopes {
+ public:
+  Slopes(const Ladder& ladder, const Side& side)
+      : ladder_(ladder), side_(side), count_(static_cast<int>(side.steps.size())) {
+    // Two rungs together cancel the error that is linear in the step.
+    for (int k = 0; k + 1 < count_; ++k) {
+      extrapolated_.push_back(slope(k + 1) +
+                              (slope(k + 1) - slope(k)) * (step(k + 1) / (step(k) - step(k + 1))));
+    }
+    // Noise is measured by how far each value strays, here and on all finer rungs.
+    scatter_.assign(count_ - 1, 0);
+    for (int k = count_ - 3; k >= 0; --k) {
+      const double strayed = std::abs(extrapolated_[k] - extrapolated_[k + 1]) * step(k + 2);
+      scatter_[k] = std::max(scatter_[k + 1], strayed);
+    }
+  }
+
+  // The reading with the smallest bound that every finer one agrees with.
+  Reading plateau(bool cautious) const {
+    Reading best;
+    double low = -INFINITY;
+    double high = INFINITY;
+    for (int k = count_ - 3; k >= 0; --k) {
+      const Reading here = reading(k, cautious);
+      if (here.value + 2 * here.bound < low || here.value - 2 * here.bound > high) break;
+      low = std::max(low, here.value - 4 * here.bound);
+      high = std::min(high, here.value + 4 * here.bound);
+      if (here.bound <= best.bound) best = here;
+    }
+    return best;
+  }
+
+  double bound_below(double largest_step) const {
+    double bound = INFINITY;
+    for (int k = 0; k + 2 < count_; ++k) {
+      if (step(k + 1) <= largest_step) bound = std::min(bound, reading(k, false).bound);
+    }
+    return bound;
+  }
+
+  // Whether, on the finest rungs that stand clear of rounding, the change in value follows a power
+  // of the step below 1: 0 at a jump, and a fraction where the slope is infinite.
+  bool diverges() const {
+    int last = count_ - 1;
+    while (last >= 0 && std::abs(change(last)) <= 100 * rounding(last, true)) --last;
+    if (last < fewest_rungs) return false;
+    // A jump that the finest rungs do not cross lies beside the point.
+    if (last + 1 < count_ && std::abs(change(last + 1)) < 1e-3 * std::abs(change(last)))
+      return false;
+    double lowest = INFINITY;
+    double highest = -INFINITY;
+    for (int k = last - fewest_rungs; k < last; ++k) {
+      const double power = std::log(change(k) / change(k + 1)) / std::log(step(k) / step(k + 1));
+      if (!std::isfinite(power)) return false;
+      lowest = std::min(lowest, power);
+      highest = std::max(highest, power);
+    }
+    return highest < 0.98 && highest - lowest < 0.05;
+  }
+
+  // The finest rung at which the values abruptly leave the line of slope `fine`, or -1.
+  int first_stair(const Reading& fine) const {
+    for (int k = count_ - 3; k >= 0; --k) {
+      const double growth = step(k) / step(k + 1);
+      const double expected = departure(k + 1, fine) * growth * growth + fine.bound * step(k);
+      if (departure(k, fine) > 100 * (expected + rounding(k, false))) return k;
+    }
+    return -1;
+  }
+
+  double departure(int k, const Reading& fine) const {
+    return std::abs(slope(k) - fine.value) * step(k);
+  }
+  double slope(int k) const { return change(k) / side_.steps[k]; }
+  double step(int k) const { return std::abs(side_.steps[k]); }
+  int count() const { return count_; }
+
+ private:
+  double change(int k) const { return side_.values[k] - ladder_.centre; }
+
+  // A value that has not moved at all may have been absorbed by something larger.
+  double rounding(int k, bool cautious) const {
+    double size = std::max(std::abs(ladder_.centre), std::abs(side_.values[k]));
+    if (cautious || change(k) == 0) size = std::max(size, ladder_.hidden);
+    const FloatLimits type = limits(ladder_.dtype);
+    return type.epsilon * size + type.min_normal;
+  }
+
+  Reading reading(int k, bool cautious) const {
+    const double noise = 2 * rounding(k + 1, cautious) + 2 * scatter_[std::max(k - 1, 0)];
+    const double drift = std::abs(extrapolated_[k] - extrapolated_[k + 1]);
+    return {extrapolated_[k], noise / step(k + 1) + drift};
+  }
+
+  const Ladder& ladder_;
+  const Side& side_;
+  int count_;
+  std::vector<double> extrapolated_;
+  std::vector<double> scatter_;
+};
+
+bool sharp(const Reading& reading) { return reading.bound <= 1e-3 * std::abs(reading.value); }
+
+bool disagree(const Reading& a, const Reading& b) {
+  return a.distance(b.value) > 8 * (a.bound + b.bound) + 1e-7 * std::abs(a.value);
+}
+
+// The better of two sides, with a bound that covers their difference.
+Reading merged(const Reading& a, const Reading& b) {
+  const auto& [better, worse] = a.bound <= b.bound ? std::tie(a, b) : std::tie(b, a);
+  return {better.value, better.bound + std::max(0.0, a.distance(b.value) - worse.bound)};
+}
+
+// A function that rounds inside is a staircase, whose slope only steps above the stairs show.
+Reading above_the_stairs(const Slopes& right, const Slopes& left, const Reading& fine) {
+  const int right_stair = right.first_stair(fine);
+  const int left_stair = left.first_stair(fine);
+  if (right_stair < 0 || left_stair < 0) return {};
+  const double stair =
+      std::max(right.departure(right_stair, fine), left.departure(left_stair, fine));
+  // The sides share their finest rungs, but not always their coarsest.
+  const int shift = left.count() - right.count();
+  const auto central = [&](int k) { return right.slope(k) / 2 + left.slope(k + shift) / 2; };
+  const int last = std::min(right_stair, left_stair - shift);
+  Reading best;
+  for (int k = std::max(0, -shift); k <= last; ++k) {
+    const double drift = k < last ? std::abs(central(k) - central(k + 1)) : 0;
+    const Reading here{central(k), stair / right.step(k) + drift};
+    if (here.bound < best.bound) best = here;
+  }
+  return best;
+}
+
+// The narrowest dtype that holds every value on the ladder.
+DType holding_dtype(const Ladder& ladder) {
+  for (const DType dtype : {DType::bf16, DType::f16, DType::f32}) {
+    const auto held = [dtype](double x) { return round_to(dtype, x) == x; };
+    if (std::ranges::all_of(ladder.right.values, held) &&
+        std::ranges::all_of(ladder.left.values, held)) {
+      return dtype;
+    }
+  }
+  return DType::f64;
+}
+
+}  // namespace
+
+Estimate read_slope(Ladder ladder) {
+  using Kind = Estimate::Kind;
+  keep_finite_run(ladder.right);
+  keep_finite_run(ladder.left);
+  if (std::min(std::ssize(ladder.right.steps), std::ssize(ladder.left.steps)) < fewest_rungs) {
+    return {.kind = Kind::outside};
+  }
+  const Slopes right(ladder, ladder.right);
+  const Slopes left(ladder, ladder.left);
+  const Reading from_right = right.plateau(false);
+  const Reading from_left = left.plateau(false);
+  if ((!sharp(from_right) && right.diverges()) || (!sharp(from_left) && left.diverges())) {
+    return {.kind = Kind::jump};
+  }
+  if (!std::isfinite(from_right.value) || !std::isfinite(from_left.value)) {
+    return {.kind = Kind::outside};
+  }
+  const Reading cautious_right = right.plateau(true);
+  const Reading cautious_left = left.plateau(true);
+  if (disagree(from_right, from_left) || disagree(cautious_right, cautious_left)) {
+    return {.kind = Kind::kink};
+  }
+
+  Estimate estimate{merged(from_right, from_left), merged(cautious_right, cautious_left)};
+  estimate.coarse = above_the_stairs(right, left, estimate.best);
+  const DType holder = holding_dtype(ladder);
+  const double top = std::min(right.step(0), left.step(0));
+  if (holder != DType::f64 && ladder.dtype == DType::f64) {
+    const double quantum = limits(holder).epsilon * std::abs(ladder.centre) / top;
+    if (std::isnan(estimate.coarse.value)) {
+      estimate.coarse = {right.slope(0) / 2 + left.slope(0) / 2, quantum};
+    } else if (holder == DType::f32) {
+      estimate.best = estimate.cautious = estimate.coarse;
+    }
+  }
+  if (std::isfinite(ladder.informative_step)) {
+    estimate.cautious.bound =
+        std::max(estimate.cautious.bound, right.bound_below(ladder.informative_step) / 8);
+  }
+  const double floor = 1000 * limits(ladder.dtype).epsilon * ladder.hidden / top;
+  estimate.vague = estimate.best.bound > 1e-2 * std::abs(estimate.best.value) + floor;
+  return estimate;
+}
+
+}  // namespace jacfuzz

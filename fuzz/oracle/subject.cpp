@@ -1,0 +1,181 @@
+#include "oracle/subject.h"
+
+#include <algorithm>
+
+namespace jacfuzz {
+namespace {
+
+DType narrower(DType a, DType b) {
+  if (!is_float(b) || a == b) return a;
+  return limits(b).epsilon > limits(a).epsilon ? b : a;
+}
+
+DType narrowest_named(const std::vector<Step>& program, DType dtype) {
+  for (const Step& step : program) {
+    for (const auto& [name, value] : step.attrs) {
+      const auto* text = std::get_if<std::string>(&value);
+      if (text != nullptr) dtype = narrower(dtype, parse_dtype(*text).value_or(dtype));
+    }
+    for (const Body& body : step.bodies) dtype = narrowest_named(body.program, dtype);
+  }
+  return dtype;
+}
+
+bool same_number(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
+
+}  // namespace
+
+Subject::Subject(Function& function, const Case& c)
+    : function_(&function), case_(&c), dtype_(narrowest_named(c.program, DType::f64)) {
+  point_.data = c.point();
+  point_.rows = 1;
+  point_.cols = static_cast<int>(point_.data.size());
+  for (const std::string& name : c.wrt) {
+    const Tensor& tensor = c.find_input(name)->tensor;
+    input_dtypes_.insert(input_dtypes_.end(), tensor.data.size(), tensor.dtype);
+  }
+  for (const Input& input : c.inputs) dtype_ = narrower(dtype_, input.tensor.dtype);
+  for (const Tensor& tensor : function.values().tensors) {
+    if (!is_float(tensor.dtype)) continue;
+    dtype_ = narrower(dtype_, tensor.dtype);
+    value_.insert(value_.end(), tensor.data.begin(), tensor.data.end());
+    output_dtypes_.insert(output_dtypes_.end(), tensor.data.size(), tensor.dtype);
+  }
+  measure_inputs();
+}
+
+void Subject::measure_inputs() {
+  smallest_input_ = largest_input_ = 1;
+  const auto measure = [this](std::span<const double> values) {
+    for (const double x : values) {
+      finite_inputs_ = finite_inputs_ && std::isfinite(x);
+      if (x == 0 || !std::isfinite(x)) continue;
+      smallest_input_ = std::min(smallest_input_, std::abs(x));
+      largest_input_ = std::max(largest_input_, std::abs(x));
+    }
+  };
+  measure(point_.data);
+  for (const Input& input : case_->inputs) {
+    if (is_float(input.tensor.dtype) && std::ranges::count(case_->wrt, input.name) == 0) {
+      measure(input.tensor.data);
+    }
+  }
+}
+
+void Subject::evaluate() {
+  Answer answer = values_at(point_, false);
+  const bool fits = !answer.misshapen && answer.results.cols == std::ssize(output_dtypes_);
+  status_ = answer.status == Status::ok && !fits ? Status::raised : answer.status;
+  value_ = std::move(answer.results.data);
+}
+
+Subject Subject::derived(Mode mode) const {
+  Random stream = random(-1);
+  return derived(mode, random_seeds(mode, 1, stream));
+}
+
+Subject Subject::derived(Mode mode, Matrix seed) const {
+  Subject next = *this;
+  next.levels_.emplace_back(mode, std::move(seed));
+  if (mode == Mode::reverse) next.output_dtypes_ = input_dtypes_;
+  next.evaluate();
+  return next;
+}
+
+Subject Subject::moved(std::span<const double> point) const {
+  Subject next = *this;
+  for (int j = 0; j < inputs(); ++j) next.point_.data[j] = round_to(input_dtypes_[j], point[j]);
+  next.measure_inputs();
+  next.evaluate();
+  return next;
+}
+
+Nesting Subject::nesting(Mode outer) const {
+  Nesting modes{outer};
+  for (auto level = levels_.rbegin(); level != levels_.rend(); ++level)
+    modes.push_back(level->first);
+  return modes;
+}
+
+Random Subject::random(int purpose) const {
+  return Random(Random(case_->probe_seed).bits() + Random(16 * purpose + order()).bits());
+}
+
+Matrix Subject::random_seeds(Mode mode, int rows, Random& random) const {
+  const bool forward = mode == Mode::forward;
+  const std::vector<DType>& dtypes = forward ? input_dtypes_ : output_dtypes_;
+  const std::vector<double>& owners = forward ? point_.data : value_;
+  Matrix seeds(rows, static_cast<int>(dtypes.size()));
+  for (int row = 0; row < rows; ++row) {
+    for (int k = 0; k < seeds.cols; ++k) {
+      const double signed_unit = random.uniform(-1, 1);
+      const double seed = signed_unit + std::copysign(0.5, signed_unit);
+      if (std::isfinite(owners[k])) seeds(row, k) = round_to(dtypes[k], seed);
+    }
+  }
+  return seeds;
+}
+
+Query Subject::query(const Matrix& points, Levels& levels) const {
+  for (std::size_t k = 0; k < levels_.size(); ++k)
+    levels[k] = {levels_[k].first, &levels_[k].second};
+  return {&points, std::span(levels).first(levels_.size())};
+}
+
+Answer Subject::values_at(const Matrix& points, bool wide) const {
+  Levels levels{};
+  Query plain = query(points, levels);
+  plain.wide = wide && narrow();
+  return function_->evaluate(plain);
+}
+
+Answer Subject::values_around(const Matrix& points, bool wide) const {
+  Levels levels{};
+  Query pass = query(points, levels);
+  pass.wide = wide && narrow();
+  pass.differences = true;
+  Answer answer = function_->evaluate(pass);
+  if (answer.status == Status::ok && (answer.misshapen || answer.results.cols != outputs())) {
+    return {Status::raised, "the results change their shapes"};
+  }
+  return answer;
+}
+
+Answer Subject::derivative_at(const Matrix& points, Mode mode, const Matrix& seeds,
+                              Arithmetic arithmetic) const {
+  Levels levels{};
+  Query outer = query(points, levels);
+  levels[levels_.size()] = {mode, &seeds};
+  outer.levels = std::span(levels).first(levels_.size() + 1);
+  outer.wide = arithmetic.wide && narrow();
+  outer.bits = arithmetic.bits;
+  outer.batched = arithmetic.batched;
+  Answer answer = function_->evaluate(outer);
+  const int length = mode == Mode::forward ? outputs() : inputs();
+  if (answer.status == Status::ok && answer.results.cols != length) answer.misshapen = true;
+  return answer;
+}
+
+ExactFunction::Scale Subject::scale() const {
+  Levels levels{};
+  return exact()->scale(query(point_, levels));
+}
+
+ExactFunction::Slopes Subject::slopes(const Matrix& directions, int bits, int step_bits) const {
+  Levels levels{};
+  Query exact_query = query(point_, levels);
+  exact_query.bits = bits;
+  return exact()->slopes(exact_query, directions, step_bits);
+}
+
+bool Subject::repeatable(int calls) const {
+  if (exact() != nullptr) return true;
+  const Answer answer = values_at(repeated(point(), calls), false);
+  if (answer.status != Status::ok || answer.misshapen) return false;
+  for (int call = 0; call < calls; ++call) {
+    if (!std::ranges::equal(answer.results.row(call), value_, same_number)) return false;
+  }
+  return true;
+}
+
+}  // namespace jacfuzz

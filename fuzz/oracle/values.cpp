@@ -1,0 +1,52 @@
+#include "oracle/values.h"
+
+#include "oracle/claim.h"
+#include "oracle/combine.h"
+
+namespace jacfuzz {
+
+bool values_differ(std::span<const double> a, std::span<const double> b, DType dtype,
+                   double largest_input) {
+  if (a.size() != b.size()) return true;
+  const double slack =
+      relative_tolerance(dtype) * std::max(largest_magnitude(a), largest_magnitude(b)) +
+      64 * limits(dtype).epsilon * largest_input * largest_input;
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    if (std::isfinite(a[i]) && std::isfinite(slack) && !(std::abs(a[i] - b[i]) <= slack))
+      return true;
+  }
+  return false;
+}
+
+bool primal_differs(const Subject& subject, const Answer& answer) {
+  return !answer.primal.empty() &&
+         values_differ(subject.value(), answer.primal, subject.dtype(), subject.largest_input());
+}
+
+Judgement judge_primal(const Subject& subject, Mode mode) {
+  if (!subject.repeatable(repeats_before_convicting)) return not_repeatable();
+  Random random = subject.random(0);
+  const Matrix seed = subject.random_seeds(mode, 1, random);
+  // Rounding inside may differ under a transform. It scatters under a nudge, and f64 removes it.
+  const double epsilon = limits(subject.dtype()).epsilon;
+  for (const double factor : {1.0, 1 + 3 * epsilon, 1 - 5 * epsilon}) {
+    Matrix point = repeated(subject.point(), 1);
+    for (double& x : point.data) x *= factor;
+    Answer plain = subject.values_at(point, true);
+    Answer transformed = subject.derivative_at(point, mode, seed, {.wide = true});
+    DType dtype = DType::f64;
+    if (!usable(plain) || !usable(transformed)) {
+      plain = subject.values_at(point, false);
+      transformed = subject.derivative_at(point, mode, seed, {});
+      dtype = subject.dtype();
+    }
+    if (!usable(plain) || !usable(transformed) ||
+        !values_differ(plain.results.data, transformed.primal, dtype, subject.largest_input())) {
+      return {};
+    }
+  }
+  // Above the first order the value is itself a derivative, which this mode has changed.
+  return against(subject, mode, Verdict::wrong_value);
+}
+
+}  // namespace jacfuzz
