@@ -67,7 +67,7 @@ Judgement lacking(const Case& c, const Catalogue& catalogue) {
 struct Checker {
   const TargetChoice& choice;
   const Catalogue& catalogue;
-  const std::function<Json(const Subject&)>& work;
+  const std::function<Json(const LoadedCase&)>& work;
   Vitals& vitals;
 
   Json check_case(const fs::path& path, const Case& c, Target& target) const {
@@ -84,10 +84,10 @@ struct Checker {
 
     const bool guard = vitals.deaths == 1 && choice.is_engine();
     const auto guarded = guard ? make_guarded_target(target, timeout, vitals) : nullptr;
-    Subject subject{path, c, guard ? *guarded : target, std::nullopt, [this] { vitals.beat(); }};
-    if (!in_catalogue && choice.is_engine()) subject.foregone = lacking(c, catalogue);
-    if (vitals.deaths == 2 && choice.is_engine()) subject.foregone = vitals.judgement(c);
-    return work(subject);
+    LoadedCase loaded{path, c, guard ? *guarded : target, std::nullopt, [this] { vitals.beat(); }};
+    if (!in_catalogue && choice.is_engine()) loaded.foregone = lacking(c, catalogue);
+    if (vitals.deaths == 2 && choice.is_engine()) loaded.foregone = vitals.judgement(c);
+    return work(loaded);
   }
 
   Json check_file(const fs::path& path, Target& target) const {
@@ -115,7 +115,7 @@ struct Checker {
 }  // namespace
 
 void check_files(std::span<const fs::path> files, const TargetChoice& choice,
-                 const Catalogue& catalogue, const std::function<Json(const Subject&)>& work,
+                 const Catalogue& catalogue, const std::function<Json(const LoadedCase&)>& work,
                  const std::function<void(const fs::path&, Json&)>& done) {
   const std::shared_ptr<Vitals> vitals = make_shared_with_children<Vitals>();
   const Checker checker{choice, catalogue, work, *vitals};

@@ -12,7 +12,7 @@
 namespace jacfuzz {
 
 // A case that has been read and found well-formed, with the means to check it.
-struct Subject {
+struct LoadedCase {
   const std::filesystem::path& path;
   const Case& c;
   Target& target;
@@ -25,7 +25,7 @@ struct Subject {
 // Runs `work` in the child and `done` here, for each file in turn. `done` gets what `work`
 // returned, or {"bad": text} for a file that cannot be used. Throws if the target does not start.
 void check_files(std::span<const std::filesystem::path> files, const TargetChoice& choice,
-                 const Catalogue& catalogue, const std::function<Json(const Subject&)>& work,
+                 const Catalogue& catalogue, const std::function<Json(const LoadedCase&)>& work,
                  const std::function<void(const std::filesystem::path&, Json&)>& done);
 
 }  // namespace jacfuzz

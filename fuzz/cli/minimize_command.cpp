@@ -18,40 +18,39 @@ std::string size_of(const Case& c) {
   return counted(std::ssize(c.program), "step") + " on " + counted(elements, "element");
 }
 
-Json minimise_subject(const Subject& subject, const std::filesystem::path& output) {
-  Finding finding{subject.c,
-                  subject.foregone ? *subject.foregone : judge(subject.target, subject.c)};
+Json minimise_case(const LoadedCase& loaded, const std::filesystem::path& output) {
+  Finding finding{loaded.c, loaded.foregone ? *loaded.foregone : judge(loaded.target, loaded.c)};
   const Verdict verdict = finding.judgement.verdict;
   if (!is_finding(verdict)) {
     throw BadInput("there is nothing to minimise: the verdict is " + std::string(name(verdict)));
   }
-  if (subject.foregone) {
+  if (loaded.foregone) {
     throw BadInput("cannot be minimised, as it ends the process: " + finding.judgement.detail);
   }
   MinimiseOptions options{.stop = [&] {
-    subject.beat();
+    loaded.beat();
     return false;
   }};
-  if (subject.target.slow()) options.max_checks = 400;
+  if (loaded.target.slow()) options.max_checks = 400;
   if (verdict == Verdict::timeout) options.max_checks = 30;
-  finding = minimise(subject.target, std::move(finding), options);
+  finding = minimise(loaded.target, std::move(finding), options);
   const Report report =
-      make_report(subject.target, finding.c, finding.judgement, {.source = output});
-  return {{"report", report.json()}, {"before", size_of(subject.c)}};
+      make_report(loaded.target, finding.c, finding.judgement, {.source = output});
+  return {{"report", report.json()}, {"before", size_of(loaded.c)}};
 }
 
 }  // namespace
 
 int MinimizeCommand::run(const Catalogue& catalogue) const {
   target.validate();
-  const auto work = [&](const Subject& subject) { return minimise_subject(subject, output); };
+  const auto work = [&](const LoadedCase& loaded) { return minimise_case(loaded, output); };
   check_files({&path, 1}, target, catalogue, work, [&](const auto& /*path*/, Json& result) {
     if (result.contains("bad")) throw BadInput(result["bad"].get<std::string>());
     Report report(std::move(result["report"]));
     report.path = output;
-    write_atomically(output, format_json(case_to_json(report.subject())));
+    write_atomically(output, format_json(case_to_json(report.loaded())));
     std::cout << describe(report) << "\nFrom " << result["before"].get<std::string>() << " to "
-              << size_of(report.subject()) << ", in " << printable(output.string()) << ".\n";
+              << size_of(report.loaded()) << ", in " << printable(output.string()) << ".\n";
   });
   return 0;
 }

@@ -46,24 +46,24 @@ bool is_baseline_file(const fs::path& path) {
 }
 
 // If the verdict varies, the report is of the gravest.
-Json replay_subject(const Subject& subject, int repeat) {
-  const ReportContext context{.source = subject.path};
-  if (subject.foregone) {
+Json replay_case(const LoadedCase& loaded, int repeat) {
+  const ReportContext context{.source = loaded.path};
+  if (loaded.foregone) {
     const Report report =
-        make_report(subject.target.info(), subject.c, *subject.foregone, {}, context);
+        make_report(loaded.target.info(), loaded.c, *loaded.foregone, {}, context);
     return {{"report", report.json()}, {"seconds", 0}};
   }
   const double start = seconds_now();
   VerdictCounts counts{};
   Judgement gravest;
   for (int i = 0; i < repeat; ++i) {
-    Judgement judgement = judge(subject.target, subject.c);
+    Judgement judgement = judge(loaded.target, loaded.c);
     ++counts[static_cast<int>(judgement.verdict)];
     if (i == 0 || judgement.verdict < gravest.verdict) gravest = std::move(judgement);
-    subject.beat();
+    loaded.beat();
   }
   const double seconds = seconds_now() - start;
-  Json report = make_report(subject.target, subject.c, gravest, context).json();
+  Json report = make_report(loaded.target, loaded.c, gravest, context).json();
   if (counts[static_cast<int>(gravest.verdict)] < repeat)
     report["varies"] = verdicts_to_json(counts);
   return {{"report", std::move(report)}, {"seconds", seconds}};
@@ -149,7 +149,7 @@ int ReplayCommand::run(const Catalogue& catalogue) const {
   for (const std::string& problem : problems) replay.refuse(problem, problem);
   check_files(
       files, target, catalogue,
-      [this](const Subject& subject) { return replay_subject(subject, repeat); },
+      [this](const LoadedCase& loaded) { return replay_case(loaded, repeat); },
       [&](const fs::path& path, Json& result) { replay.add(path, result); });
   return replay.finish();
 }
