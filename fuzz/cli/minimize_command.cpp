@@ -48,9 +48,9 @@ int MinimizeCommand::run(const Catalogue& catalogue) const {
     if (result.contains("bad")) throw BadInput(result["bad"].get<std::string>());
     Report report(std::move(result["report"]));
     report.path = output;
-    write_atomically(output, format_json(case_to_json(report.loaded())));
+    write_atomically(output, format_json(case_to_json(report.subject())));
     std::cout << describe(report) << "\nFrom " << result["before"].get<std::string>() << " to "
-              << size_of(report.loaded()) << ", in " << printable(output.string()) << ".\n";
+              << size_of(report.subject()) << ", in " << printable(output.string()) << ".\n";
   });
   return 0;
 }
