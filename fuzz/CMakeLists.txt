@@ -1,11 +1,13 @@
 find_package(nlohmann_json 3.11 REQUIRED)
+# It has only headers, so the installed package does not need it. The same goes for CLI11.
+set(json $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 # Everything that runs in a plain loop, without libFuzzer.
 jacfuzz_layer(jacfuzz_core
   support session isolation case target oracle generate minimise report faults)
 target_include_directories(jacfuzz_core PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 target_compile_definitions(jacfuzz_core PRIVATE JACFUZZ_VERSION="${PROJECT_VERSION}")
-target_link_libraries(jacfuzz_core PUBLIC jacfuzz_ops PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(jacfuzz_core PUBLIC jacfuzz_ops PRIVATE ${json})
 include(report/page/embed.cmake)
 jacfuzz_embed_page(jacfuzz_core)
 
@@ -17,6 +19,10 @@ add_custom_command(OUTPUT python_modules.cpp DEPENDS ${modules} "${embed}" VERBA
   COMMAND "${CMAKE_COMMAND}" "-DPACKAGE=${package}" -DOUTPUT=python_modules.cpp -P "${embed}")
 target_sources(jacfuzz_core PRIVATE python_modules.cpp)
 
+if(NOT JACFUZZ_BUILD_CLI)
+  return()
+endif()
+
 # The command line, with campaigns under libFuzzer.
 find_package(CLI11 2.1 REQUIRED)
 jacfuzz_find_libfuzzer()
@@ -24,13 +30,15 @@ jacfuzz_layer(jacfuzz_cli campaign cli)
 target_compile_definitions(jacfuzz_cli PRIVATE JACFUZZ_VERSION="${PROJECT_VERSION}")
 target_link_libraries(jacfuzz_cli
   PUBLIC jacfuzz_core
-  PRIVATE nlohmann_json::nlohmann_json CLI11::CLI11 ${LIBFUZZER_LIBRARY} pthread ${CMAKE_DL_LIBS})
+  PRIVATE ${json} $<BUILD_INTERFACE:CLI11::CLI11> ${LIBFUZZER_LIBRARY} pthread ${CMAKE_DL_LIBS})
 # Parsing flags takes no time, and optimising CLI11 takes long.
 set_source_files_properties(cli/cli.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(jacfuzz cli/main/main.cpp)
 target_link_libraries(jacfuzz PRIVATE jacfuzz_cli)
-set_target_properties(jacfuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set_target_properties(jacfuzz PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} EXPORT_NAME program)
+add_executable(jacfuzz::program ALIAS jacfuzz)
 if(SKBUILD)
   install(TARGETS jacfuzz DESTINATION jacfuzz/bin COMPONENT wheel)
 endif()

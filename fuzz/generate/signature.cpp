@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <cmath>
 
 #include "case/limits.h"
+
+#include "support/number.h"
 
 namespace jacfuzz {
 namespace {
@@ -154,9 +155,9 @@ class Parser {
     std::string_view rest = text_.substr(skip_spaces());
     rest = rest.substr(0, rest.find(".."));
     double value = 0;
-    const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), value);
-    if (error != std::errc() || !(is_digit(peek()) || peek() == '.')) fail("expected " + expected);
-    place_ += end - rest.data();
+    const std::size_t length = read_number(rest, value);
+    if (length == 0 || !(is_digit(peek()) || peek() == '.')) fail("expected " + expected);
+    place_ += length;
     if (starts_name(peek())) fail("expected a space or '*' after the number");
     return value;
   }

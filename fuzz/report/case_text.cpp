@@ -1,11 +1,11 @@
 #include "report/case_text.h"
 
-#include <charconv>
 #include <nlohmann/json.hpp>
 
 #include "case/case_json.h"
 #include "report/summary.h"
 #include "report/terminal.h"
+#include "support/number.h"
 #include "support/text.h"
 
 namespace jacfuzz {
@@ -20,7 +20,7 @@ std::string element_text(DType dtype, double x) {
   for (int digits = 1; dtype != DType::f64 && digits < 10; ++digits) {
     const std::string text = number_text(x, digits);
     double shorter = 0;
-    std::from_chars(text.data(), text.data() + text.size(), shorter);
+    read_number(text, shorter);
     if (round_to(dtype, shorter) == x) return number_text(shorter);
   }
   return number_text(x);

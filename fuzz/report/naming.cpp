@@ -34,11 +34,17 @@ std::string report_file_name(const std::string& target, const Judgement& judgeme
   return join(parts, "-") + ".json";
 }
 
+std::string& replaying_program() {
+  static std::string program = "jacfuzz";
+  return program;
+}
+
 std::string replay_command(const std::filesystem::path& file, const Case& c,
                            const TargetInfo& target) {
   if (std::ranges::count(c.ops(), call_op) > 0) return {};
   const std::string path = file.string();
-  std::string command = "jacfuzz replay " + shell_quote(path.starts_with('-') ? "./" + path : path);
+  std::string command = shell_quote(replaying_program()) + " replay " +
+                        shell_quote(path.starts_with('-') ? "./" + path : path);
   command += " --target " + shell_quote(target.name);
   if (!target.fault.empty()) command += " --fault " + shell_quote(target.fault);
   return command;

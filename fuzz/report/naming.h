@@ -12,6 +12,9 @@ namespace jacfuzz {
 std::string report_file_name(const std::string& target, const Judgement& judgement,
                              const std::string& fingerprint);
 
+// The program that replay commands name: "jacfuzz", unless one with ops of its own sets this.
+std::string& replaying_program();
+
 // Empty if the case calls a user's function.
 std::string replay_command(const std::filesystem::path& file, const Case& c,
                            const TargetInfo& target);

@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.25)
+project(jacfuzz_examples LANGUAGES CXX)
+
+set(JACFUZZ_CHECKOUT "" CACHE PATH "Build jacfuzz from this folder, in place of an installed one")
+if(JACFUZZ_CHECKOUT)
+  add_subdirectory(${JACFUZZ_CHECKOUT} jacfuzz EXCLUDE_FROM_ALL)
+else()
+  find_package(jacfuzz 0.1 REQUIRED)
+endif()
+find_package(GTest REQUIRED)
+find_package(Ceres QUIET)
+enable_testing()
+
+foreach(example hand_written autodiff)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE jacfuzz::jacfuzz GTest::gtest_main)
+  add_test(NAME ${example} COMMAND ${example})
+endforeach()
+
+if(Ceres_FOUND)
+  add_executable(cost_function cost_function.cpp)
+  target_link_libraries(cost_function PRIVATE jacfuzz::jacfuzz Ceres::ceres GTest::gtest_main)
+  add_test(NAME cost_function COMMAND cost_function)
+endif()
+
+add_executable(own_op own_op.cpp)
+target_link_libraries(own_op PRIVATE jacfuzz::extend)
+add_test(NAME own_op COMMAND own_op fuzz --ops cube --runs 2000 --seed 1)

@@ -1,0 +1,69 @@
+// Checks of one point.
+#include <algorithm>
+
+#include "case/case_file.h"
+#include "case/validate.h"
+#include "oracle/oracle.h"
+#include "parameters.h"
+#include "results.h"
+#include "runner.h"
+
+namespace jacfuzz {
+namespace {
+
+CheckResult check_case(const BlackBox& f, const Case& c, const CheckOptions& options) {
+  BlackBoxTarget target(f);
+  target.bind(c);  // Refuses a case that does not fit, before anything runs.
+  const ReportContext context{.function = f.name};
+  const auto check_on = [&](Target& stand_in, const Case& /*died_on*/, const Emit& emit) {
+    const Judgement judgement = judge(stand_in, c);
+    if (target.misuse) std::rethrow_exception(target.misuse);
+    emit(make_report(stand_in, c, judgement, context));
+  };
+  const Checks checks{.run = [&](const Emit& emit) { check_on(target, c, emit); },
+                      .retry = check_on,
+                      .record_death =
+                          [&](const Case& /*died_on*/, const Judgement& death, const Emit& emit) {
+                            emit(make_report(target.info(), c, death, {}, context));
+                          }};
+  return to_result(f, run_checks(target, checks, options.isolate, options.timeout).at(0));
+}
+
+}  // namespace
+
+CheckResult check_tensors(const BlackBox& f, Tensors args, const CheckOptions& options) {
+  check_rules(f);
+  for (std::size_t i = 0; i < std::min(args.size(), f.value.parameters.size()); ++i) {
+    // Converts as a call would, but never a float to an integer.
+    const DType dtype = f.value.parameters[i].dtype;
+    if (is_float(dtype)) round_to(dtype, args[i].data);
+    if (is_float(dtype) || (is_integer(dtype) && is_integer(args[i].dtype))) args[i].dtype = dtype;
+  }
+  check_arguments(f.value, args, f.name);
+
+  Case c{.program = {{.out = {"out"}, .op = std::string(call_op)}},
+         .tolerance = to_tolerance(options.rtol, options.atol)};
+  for (Tensor& arg : args) {
+    const std::string name = "arg" + std::to_string(c.inputs.size() + 1);
+    c.program[0].args.push_back(name);
+    if (is_float(arg.dtype)) c.wrt.push_back(name);
+    c.inputs.push_back({name, std::move(arg)});
+  }
+  check_structure(c);
+  return check_case(f, c, options);
+}
+
+CheckResult replay(const BlackBox& f, const std::filesystem::path& report,
+                   const CheckOptions& options) {
+  check_rules(f);
+  Case c = read_case_file(report);
+  if (options.rtol != 0 || options.atol != 0)
+    c.tolerance = to_tolerance(options.rtol, options.atol);
+  try {
+    return check_case(f, c, options);
+  } catch (const BadInput& error) {
+    throw BadInput(report.string() + ": " + error.what());
+  }
+}
+
+}  // namespace jacfuzz

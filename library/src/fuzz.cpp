@@ -1,0 +1,150 @@
+// Campaigns from a signature.
+#include <algorithm>
+#include <iostream>
+
+#include "generate/signature_generator.h"
+#include "isolation/child.h"
+#include "parameters.h"
+#include "report/folder.h"
+#include "report/terminal.h"
+#include "results.h"
+#include "runner.h"
+#include "session/loop.h"
+#include "support/files.h"
+
+namespace jacfuzz {
+namespace {
+
+constexpr std::int64_t default_runs = 20'000;
+constexpr double default_seconds = 10;
+
+// Differentiates every float argument. A rule that cannot be told that one is constant must not
+// be blamed for the 0 * inf that its singularities leave in the others' derivatives.
+class NothingConstant final : public Generator {
+ public:
+  explicit NothingConstant(std::unique_ptr<Generator> inner) : inner_(std::move(inner)) {}
+
+  Case draw(Random& random) override { return widened(inner_->draw(random)); }
+  Case mutate(const Case& c, Random& random) override { return widened(inner_->mutate(c, random)); }
+  bool admits(const Case& c) const override {
+    return inner_->admits(c) && c.wrt.size() == float_inputs(c).size();
+  }
+
+ private:
+  static std::vector<std::string> float_inputs(const Case& c) {
+    std::vector<std::string> names;
+    for (const Input& input : c.inputs) {
+      if (is_float(input.tensor.dtype)) names.push_back(input.name);
+    }
+    return names;
+  }
+  static Case widened(Case c) {
+    c.wrt = float_inputs(c);
+    return c;
+  }
+
+  std::unique_ptr<Generator> inner_;
+};
+
+std::unique_ptr<Generator> generator_for(const BlackBox& f, std::string_view signature,
+                                         const FuzzOptions& options) {
+  auto generator =
+      make_signature_generator(fit_signature(f, parse_signature(signature)),
+                               {.dtypes = {DType::f64},
+                                .min_size = options.min_size,
+                                .tolerance = to_tolerance(options.rtol, options.atol)});
+  if (f.selective) return generator;
+  return std::make_unique<NothingConstant>(std::move(generator));
+}
+
+std::vector<Case> saved_cases(const BlackBox& f, const FuzzOptions& options) {
+  if (options.reports.empty()) return {};
+  make_folder(options.reports);
+  const LoadedReports loaded = load_reports({&options.reports, 1});
+  for (const std::string& problem : loaded.problems) {
+    std::cerr << "jacfuzz: " << printable(problem) << '\n';
+  }
+  std::vector<Case> cases;
+  for (const Report& report : loaded.findings) {
+    if (report.target().name != cpp_target || report.blamed() != f.name) continue;
+    cases.emplace_back(report.subject()).tolerance = {options.rtol, options.atol};
+  }
+  return cases;
+}
+
+LoopOptions loop_options(const BlackBox& f, const FuzzOptions& options) {
+  require(options.runs.value_or(1) > 0, "runs must be positive");
+  require(options.seconds.value_or(1) > 0, "seconds must be positive");
+  const bool limited = options.runs || options.seconds;
+  return {.seed = options.seed,
+          .runs = limited ? options.runs : default_runs,
+          .seconds = limited ? options.seconds : default_seconds,
+          .fail_fast = options.fail_fast,
+          .starting_cases = saved_cases(f, options)};
+}
+
+void require_progress(const BlackBox& f, const Session& session) {
+  const Ledger& ledger = session.ledger();
+  if (decided_cases(ledger.verdicts) > 0) return;
+  std::string message = "nothing was checked in " + counted(ledger.runs, "run") + " of " + f.name +
+                        ". Does the signature describe what it takes?";
+  for (std::size_t v = 0; v < verdict_names.size(); ++v) {
+    if (ledger.verdicts[v] == 0) continue;
+    const std::string& detail = session.last_detail(static_cast<Verdict>(v));
+    message += "\n  " + std::to_string(ledger.verdicts[v]) + " " + std::string(verdict_names[v]) +
+               (detail.empty() ? "" : ": " + printable(detail));
+  }
+  throw BadInput(message);
+}
+
+std::int64_t hits_of(const Report& report, const Ledger& ledger) {
+  const auto rows = ledger.findings();
+  const auto row = std::ranges::find_if(rows, [&](const Ledger::FindingRow& each) {
+    return each.fingerprint.view() == report.fingerprint();
+  });
+  return row == rows.end() ? 1 : row->hits;
+}
+
+}  // namespace
+
+FuzzResult fuzz(const BlackBox& f, std::string_view signature, const FuzzOptions& options) {
+  check_rules(f);
+  BlackBoxTarget target(f);
+  const std::unique_ptr<Generator> generator = generator_for(f, signature, options);
+  LoopOptions loop = loop_options(f, options);
+  loop.stop = [&] { return target.misuse != nullptr; };
+
+  const auto ledger = make_shared_with_children<Ledger>();
+  const std::string campaign = "seed-" + std::to_string(options.seed);
+  const auto resume = [&](const Emit& emit) {
+    return Session(
+        target, *generator,
+        {.campaign = campaign, .function = f.name, .on_finding = emit, .ledger = ledger.get()});
+  };
+  const auto run = [&](const Emit& emit) {
+    Session session = resume(emit);
+    run_loop(session, loop);
+    if (target.misuse) std::rethrow_exception(target.misuse);
+    require_progress(f, session);
+  };
+  const Checks checks{
+      .run = run,
+      .retry = [&](Target& guarded, const Case& c,
+                   const Emit& emit) { resume(emit).check_on(guarded, c); },
+      .record_death = [&](const Case& c, const Judgement& death,
+                          const Emit& emit) { resume(emit).record_death(c, death); }};
+
+  FuzzResult result{.seed = options.seed};
+  for (const Report& found : run_checks(target, checks, options.isolate, options.timeout)) {
+    Report report = found.with_hits({{campaign, hits_of(found, *ledger)}});
+    if (!options.reports.empty()) report.path = save_report(options.reports, report).report.path;
+    (is_error(report.verdict()) ? result.errors : result.warnings).push_back(to_result(f, report));
+  }
+  result.runs = ledger->runs;
+  for (std::size_t v = 0; v < verdict_names.size(); ++v) {
+    if (ledger->verdicts[v] > 0) result.verdicts.emplace(verdict_names[v], ledger->verdicts[v]);
+  }
+  return result;
+}
+
+}  // namespace jacfuzz
