@@ -230,8 +230,8 @@ class Campaign {
     const std::int64_t ok = verdicts[static_cast<int>(Verdict::ok)];
     stamp() << counted(runs, "run") << ", "
             << static_cast<std::int64_t>(static_cast<double>(runs) / elapsed()) << " a second, "
-            << 100 * ok / std::max<std::int64_t>(runs, 1) << "% ok, "
-            << totals(findings_.reports(), options_.policy.baseline) << '\n';
+            << 100 * ok / std::max<std::int64_t>(runs, 1) << "% ok. "
+            << totals(findings_.reports(), options_.policy.baseline) << ".\n";
   }
 
   void save() {

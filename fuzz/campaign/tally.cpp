@@ -25,7 +25,10 @@ std::vector<OpReach> sum_reach(std::span<const Ledger* const> ledgers,
   for (const std::string& op : scope) sums[op] = {};
   for (const Ledger* ledger : ledgers) {
     for (const Ledger::OpRow& row : ledger->ops()) {
-      Ledger::OpRow& sum = sums[row.name.view()];
+      // The body of a control-flow step may use ops from outside the scope.
+      const auto found = sums.find(row.name.view());
+      if (found == sums.end()) continue;
+      Ledger::OpRow& sum = found->second;
       add(sum.verdicts, row.verdicts);
       sum.dtypes |= row.dtypes;
       sum.orders |= row.orders;

@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <unordered_set>
 #include <utility>
 #include <vector>
@@ -17,6 +18,39 @@
 namespace jacfuzz {
 namespace {
 
+std::string too_many_values() {
+  return "more JSON values than the limit of " + std::to_string(max_json_values);
+}
+
+// Counts brackets and commas, which is many times faster than parsing the numbers between them.
+class Census {
+ public:
+  // Takes the characters outside strings.
+  void add(char c) {
+    if (c == ',') {
+      ++commas_in_list_;
+      if (++commas_ == max_json_values) throw BadInput(too_many_values());
+    } else if (c == '[') {
+      ++lists_;
+    } else if (c == ':' || c == '}') {
+      commas_in_list_ = 0;
+      outer_list_ = lists_;
+    } else if (c == ']' && commas_in_list_ >= max_case_elements && !too_long_) {
+      too_long_ = outer_list_;
+    }
+  }
+
+  // Whether the list with this number, from 0, holds more elements than any tensor may.
+  bool is_too_long(int list) const { return too_long_ == list; }
+
+ private:
+  int commas_ = 0;
+  int lists_ = 0;
+  int outer_list_ = 0;
+  int commas_in_list_ = 0;  // With those of the lists nested in it.
+  std::optional<int> too_long_;
+};
+
 // JSON text in which Python's bare words for non-finite numbers have become strings.
 class StrictText {
  public:
@@ -25,6 +59,7 @@ class StrictText {
       const char c = source_[i];
       // The parser would take it for the end of the text.
       if (c == '\0') throw BadInput("not JSON: a NUL byte at " + place_in_source(i));
+      census_.add(c);
       if (c == '"') i = end_of_string(i);
       if (c == 'N' || c == 'I' || c == '-') i += replace_word(i);
     }
@@ -32,6 +67,7 @@ class StrictText {
   }
 
   const std::string& text() const { return copied_ > 0 ? strict_ : source_; }
+  const Census& census() const { return census_; }
 
   std::string place(std::size_t offset) const {
     std::size_t original = offset;
@@ -39,6 +75,14 @@ class StrictText {
       if (strict_end <= offset) original = offset - strict_end + source_end;
     }
     return place_in_source(original);
+  }
+
+  // Whether the first `length` characters end in a comma and a closing bracket.
+  bool closes_after_comma(std::size_t length) const {
+    const std::string_view read = std::string_view(text()).substr(0, length);
+    if (!read.ends_with(']') && !read.ends_with('}')) return false;
+    const std::size_t before = read.substr(0, read.size() - 1).find_last_not_of(" \t\r\n");
+    return before != std::string_view::npos && read[before] == ',';
   }
 
  private:
@@ -70,6 +114,7 @@ class StrictText {
 
   std::string source_;
   std::string strict_;
+  Census census_;
   std::size_t copied_ = 0;
   std::vector<std::pair<std::size_t, std::size_t>> shifts_;
 };
@@ -90,7 +135,13 @@ class Builder final : public nlohmann::json_sax<Json> {
   bool string(std::string& value) override { return add(std::move(value)); }
   bool binary(binary_t& /*value*/) override { return false; }
   bool start_object(std::size_t /*size*/) override { return open(true); }
-  bool start_array(std::size_t /*size*/) override { return open(false); }
+
+  bool start_array(std::size_t /*size*/) override {
+    if (text_.census().is_too_long(lists_++)) {
+      fail("more elements than the limit of " + std::to_string(max_case_elements));
+    }
+    return open(false);
+  }
 
   bool key(std::string& key) override {
     open_.back().keys.push_back(std::move(key));
@@ -122,6 +173,8 @@ class Builder final : public nlohmann::json_sax<Json> {
     cause.resize(std::min({cause.size(), cause.find("; last read"), std::size_t{120}}));
     if (token.ends_with('/')) cause = "JSON has no comments";
     if (token.ends_with('\'')) cause = "JSON strings take double quotes";
+    if (token.ends_with('`')) cause = "remove the Markdown fence around the JSON";
+    if (text_.closes_after_comma(position)) cause = "JSON has no comma before a closing bracket";
     fail("not valid JSON at " + text_.place(std::max<std::size_t>(position, 1) - 1) + ": " + cause);
   }
 
@@ -148,7 +201,7 @@ class Builder final : public nlohmann::json_sax<Json> {
 
   bool add(Json value) {
     if (++count_ > max_json_values) {
-      fail("more elements than the limit of " + std::to_string(max_json_values) + " JSON values");
+      fail(too_many_values());
     }
     (open_.empty() ? root_ : open_.back().values.emplace_back()) = std::move(value);
     return true;
@@ -172,6 +225,7 @@ class Builder final : public nlohmann::json_sax<Json> {
   Json root_;
   std::vector<Container> open_;
   int count_ = 0;
+  int lists_ = 0;
 };
 
 std::string dump(const Json& json) {

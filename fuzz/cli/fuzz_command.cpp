@@ -93,7 +93,7 @@ void print_summary(const CampaignResult& result, const CampaignOptions& options)
   if (const std::vector<std::string> ops = never_decided(outcome); !ops.empty()) {
     std::cout << "Never decided: " << join(ops, ", ") << "\n\n";
   }
-  if (!outcome.findings.empty()) std::cout << findings_table(outcome.findings, baseline) << '\n';
+  std::cout << findings_table(outcome.findings, baseline);
   int described = 0;
   for (const Report& report : outcome.findings) {
     if (options.policy.fails(report) && described++ < most_described) {

@@ -101,8 +101,7 @@ class Replay {
 
   int finish() {
     if (decided_cases(verdicts_) == 0 && !trouble_) {
-      refuse("nothing was checked", reports_.empty()
-                                        ? "nothing was checked: there is no case to replay"
+      refuse("replay", reports_.empty() ? "nothing was checked: there is no case to replay"
                                         : "nothing was checked: no case was decided");
     }
     std::ostream& notes = command_.json ? std::cerr : std::cout;

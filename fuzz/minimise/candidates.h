@@ -7,16 +7,24 @@
 
 namespace jacfuzz {
 
-// Takes a candidate, which may be malformed. Once it returns true no more are offered.
+// Takes a candidate, which may be malformed or one that it has seen. Once it returns true no more
+// are offered.
 using Offer = std::function<bool(Case)>;
+
+// Consecutive elements of one input.
+struct Run {
+  std::size_t input;
+  std::size_t first;
+  std::size_t count;
+};
 
 // Each returns whether an offer was taken.
 bool offer_simpler_settings(const Case& c, const Offer& offer);
 bool offer_shorter_programs(Target& target, const Case& c, const Offer& offer);
 bool offer_simpler_attributes(const Case& c, const Offer& offer);
 bool offer_smaller_shapes(const Case& c, const Offer& offer);
-
-// Simpler values for one element, the simplest first. All are simpler than `x`.
-std::vector<double> rounder_values(double x, DType dtype);
+bool offer_rounder_run(const Case& c, const Run& run, const Offer& offer);
+// Undoes the ties that rounding to 1 has made, so that a tie which remains means something.
+bool offer_fewer_ties(const Case& c, const Offer& offer);
 
 }  // namespace jacfuzz

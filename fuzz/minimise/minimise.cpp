@@ -18,6 +18,9 @@ class Minimiser {
 
   Finding run() && {
     move_to_culprit();
+    // It would describe the case as it was.
+    best_.c.note.clear();
+    is_new(best_.c);
     if (best_.c.order > best_.judgement.order) {
       Case lower = best_.c;
       lower.order = best_.judgement.order;
@@ -28,6 +31,10 @@ class Minimiser {
       while (shrink_structure()) continue;
       changed = round_values();
     }
+    // The case that it gives may have been passed on the way down.
+    tried_.clear();
+    is_new(best_.c);
+    while (offer_fewer_ties(Case(best_.c), offer_)) continue;
     return std::move(best_);
   }
 
@@ -59,9 +66,13 @@ class Minimiser {
          (judgement.modes != wanted.modes || judgement.order != wanted.order))) {
       return false;
     }
-    c.note.clear();
     best_ = {std::move(c), std::move(judgement)};
     return true;
+  }
+
+  // Remembers the case.
+  bool is_new(const Case& c) {
+    return tried_.insert(std::hash<std::string>()(encode_case(c))).second;
   }
 
   bool attempt(Case c) {
@@ -71,49 +82,45 @@ class Minimiser {
     } catch (const BadInput&) {
       return false;
     }
-    if (!tried_.insert(std::hash<std::string>()(encode_case(c))).second) return false;
-    return (!admits_ || admits_(c)) && holds(std::move(c));
+    return is_new(c) && (!admits_ || admits_(c)) && holds(std::move(c));
   }
 
   bool shrink_structure() {
     const Case c = best_.c;
-    const Offer offer = [this](Case candidate) { return attempt(std::move(candidate)); };
     return !exhausted() &&
-           (offer_shorter_programs(target_, c, offer) || offer_simpler_settings(c, offer) ||
-            offer_smaller_shapes(c, offer) || offer_simpler_attributes(c, offer));
+           (offer_shorter_programs(target_, c, offer_) || offer_simpler_settings(c, offer_) ||
+            offer_smaller_shapes(c, offer_) || offer_simpler_attributes(c, offer_));
   }
 
+  // Long runs of elements go first, since most elements of a large input play no part.
   bool round_values() {
+    constexpr std::size_t shortest_run = 4;
     bool changed = false;
     for (std::size_t input = 0; input < best_.c.inputs.size(); ++input) {
       const std::size_t size = best_.c.inputs[input].tensor.data.size();
-      for (std::size_t k = 0; k < size && !exhausted(); ++k) {
-        // Equal values change together first, since a tie may be the trigger.
-        changed = round_element(input, k, true) || round_element(input, k, false) || changed;
-      }
+      for (std::size_t count = size; count >= shortest_run; count /= 2)
+        changed = round_runs(input, count) || changed;
     }
+    for (std::size_t input = 0; input < best_.c.inputs.size(); ++input)
+      changed = round_runs(input, 1) || changed;
     return changed;
   }
 
-  bool round_element(std::size_t input, std::size_t position, bool with_its_equals) {
-    const DType dtype = best_.c.inputs[input].tensor.dtype;
-    const double x = best_.c.inputs[input].tensor.data[position];
-    for (const double rounder : rounder_values(x, dtype)) {
-      Case next = best_.c;
-      next.inputs[input].tensor.data[position] = rounder;
-      for (Input& other : next.inputs) {
-        if (with_its_equals && other.tensor.dtype == dtype)
-          std::ranges::replace(other.tensor.data, x, rounder);
-      }
-      if (attempt(std::move(next))) return true;
+  bool round_runs(std::size_t input, std::size_t count) {
+    const std::size_t size = best_.c.inputs[input].tensor.data.size();
+    bool changed = false;
+    for (std::size_t first = 0; first < size && !exhausted(); first += count) {
+      const Run run{input, first, std::min(count, size - first)};
+      changed = offer_rounder_run(Case(best_.c), run, offer_) || changed;
     }
-    return false;
+    return changed;
   }
 
   Target& target_;
   Finding best_;
   const MinimiseOptions& options_;
   std::function<bool(const Case&)> admits_;
+  const Offer offer_ = [this](Case candidate) { return attempt(std::move(candidate)); };
   std::unordered_set<std::size_t> tried_;
   int checks_ = 0;
 };

@@ -1,7 +1,5 @@
-// Candidates with fewer settings, steps and attributes, and rounder values.
+// Candidates with fewer settings, steps and attributes.
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 
 #include "case/edit.h"
 #include "minimise/candidates.h"
@@ -44,14 +42,36 @@ Case bypassed(Case c, std::size_t position, std::size_t arg) {
   return c;
 }
 
-double with_digits(double x, int digits) {
-  std::array<char, 40> text{};
-  const char* end =
-      std::to_chars(text.data(), text.data() + text.size(), x, std::chars_format::general, digits)
-          .ptr;
-  double rounded = x;
-  std::from_chars(text.data(), end, rounded);
-  return rounded;
+std::vector<Attr> simpler_values(const Attr& value) {
+  std::vector<Attr> values;
+  if (const auto* integer = std::get_if<std::int64_t>(&value); integer != nullptr && *integer != 0)
+    values = {*integer / 2, *integer > 0 ? *integer - 1 : *integer + 1};
+  if (const auto* list = std::get_if<Integers>(&value)) {
+    for (std::size_t k = 0; k < list->size(); ++k) {
+      for (const std::int64_t smaller : {std::int64_t{0}, (*list)[k] / 2}) {
+        Integers next = *list;
+        next[k] = smaller;
+        values.emplace_back(std::move(next));
+      }
+    }
+  }
+  return values;
+}
+
+// Lists such as shifts and their axes go together, so all lose the same entry.
+bool offer_shorter_lists(const Case& c, std::size_t step, const Offer& offer) {
+  for (std::ptrdiff_t k = 0; k < Shape::max_rank; ++k) {
+    Case next = c;
+    for (auto [name, value] : c.program[step].attrs) {
+      auto* list = std::get_if<Integers>(&value);
+      if (list == nullptr || list->size() < 2 || k >= std::ssize(*list)) continue;
+      list->erase(list->begin() + k);
+      next.program[step].attrs.set(name, value);
+    }
+    if (next.program[step].attrs == c.program[step].attrs) return false;
+    if (offer(std::move(next))) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -74,11 +94,14 @@ bool offer_simpler_settings(const Case& c, const Offer& offer) {
   for (std::ptrdiff_t k = 0; c.wrt.size() > 1 && k < std::ssize(c.wrt); ++k) {
     if (offer(edited(c, [k](Case& next) { next.wrt.erase(next.wrt.begin() + k); }))) return true;
   }
-  const auto narrow = [](const Input& input) { return input.tensor.dtype < DType::f64; };
-  return std::ranges::any_of(c.inputs, narrow) && offer(edited(c, [&](Case& next) {
-           for (Input& input : next.inputs)
-             input.tensor.dtype = narrow(input) ? DType::f64 : input.tensor.dtype;
-         }));
+  for (const DType wider : {DType::f64, DType::f32}) {
+    Case next = c;
+    for (Input& input : next.inputs) {
+      if (input.tensor.dtype < wider) input.tensor.dtype = wider;
+    }
+    if (offer(std::move(next))) return true;
+  }
+  return offer(edited(c, [](Case& next) { next.probe_seed = 0; }));
 }
 
 bool offer_shorter_programs(Target& target, const Case& c, const Offer& offer) {
@@ -118,14 +141,12 @@ bool offer_simpler_attributes(const Case& c, const Offer& offer) {
     for (const Attrs::Entry& entry : step.attrs) {
       if (offer(edited(c, [&](Case& next) { next.program[k].attrs.erase(entry.first); })))
         return true;
-      const auto* integer = std::get_if<std::int64_t>(&entry.second);
-      if (integer == nullptr || *integer == 0) continue;
-      for (const std::int64_t smaller :
-           {*integer / 2, *integer > 0 ? *integer - 1 : *integer + 1}) {
-        if (offer(edited(c, [&](Case& next) { next.program[k].attrs.set(entry.first, smaller); })))
+      for (const Attr& value : simpler_values(entry.second)) {
+        if (offer(edited(c, [&](Case& next) { next.program[k].attrs.set(entry.first, value); })))
           return true;
       }
     }
+    if (offer_shorter_lists(c, k, offer)) return true;
     // The last argument may be optional.
     if (step.op != call_op && step.args.size() > 1 && offer(edited(c, [k](Case& next) {
           next.program[k].args.pop_back();
@@ -135,27 +156,6 @@ bool offer_simpler_attributes(const Case& c, const Offer& offer) {
     }
   }
   return false;
-}
-
-std::vector<double> rounder_values(double x, DType dtype) {
-  std::vector<double> choices{0, 1};
-  if (is_float(dtype)) {
-    choices = {1, 0, 2, -1, 0.5, 3, -2};
-    // A power of ten on the way to 1 shows how extreme the value has to be.
-    const int exponent = std::isfinite(x) && x != 0 ? static_cast<int>(std::log10(std::abs(x))) : 0;
-    for (const int fraction : {8, 4, 2, 1})
-      choices.push_back(std::copysign(std::pow(10.0, exponent / fraction), x));
-    for (const int digits : {1, 2, 3, 6}) choices.push_back(with_digits(x, digits));
-  } else if (is_integer(dtype)) {
-    choices.push_back(std::trunc(x / 2));
-  }
-  std::vector<double> simpler;
-  for (const double choice : choices) {
-    const double value = round_to(dtype, choice);
-    if (value == x) break;
-    if (std::isfinite(value) && std::ranges::count(simpler, value) == 0) simpler.push_back(value);
-  }
-  return simpler;
 }
 
 }  // namespace jacfuzz

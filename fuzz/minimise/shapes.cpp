@@ -70,11 +70,14 @@ Case with_counts_following(Case c, int from, int to) {
   return c;
 }
 
-bool same_counts(const Case& a, const Case& b) {
-  return std::ranges::equal(a.program, b.program, {}, &Step::attrs, &Step::attrs) &&
-         std::ranges::equal(a.inputs, b.inputs, [](const Input& x, const Input& y) {
-           return x.tensor.data == y.tensor.data;
-         });
+// Such as a number of groups that equals the number of channels.
+Case with_integers_following(Case c, int from, int to) {
+  for (Step& step : c.program) {
+    for (const auto& [name, value] : Attrs(step.attrs)) {
+      if (value == Attr(std::int64_t{from})) step.attrs.set(name, std::int64_t{to});
+    }
+  }
+  return c;
 }
 
 bool offer_items(const Case& c, const Group& group, std::span<const int> kept, const Offer& offer) {
@@ -83,9 +86,10 @@ bool offer_items(const Case& c, const Group& group, std::span<const int> kept, c
     Tensor& tensor = next.inputs[axis.input].tensor;
     tensor = items_along(tensor, axis.position, kept);
   }
-  const Case followed =
-      with_counts_following(next, length(c, group[0]), static_cast<int>(kept.size()));
-  return offer(next) || (!same_counts(next, followed) && offer(followed));
+  const int from = length(c, group[0]);
+  const int to = static_cast<int>(kept.size());
+  const Case followed = with_counts_following(next, from, to);
+  return offer(next) || offer(followed) || offer(with_integers_following(followed, from, to));
 }
 
 bool offer_shorter(const Case& c, const Group& group, const Offer& offer) {
@@ -97,11 +101,27 @@ bool offer_shorter(const Case& c, const Group& group, const Offer& offer) {
   if (offer_items(c, group, items.first(size / 2), offer) ||
       offer_items(c, group, items.last(size / 2), offer))
     return true;
+  // Stays just past a block boundary.
+  if (size > 4 && offer_items(c, group, items.first(size / 2 + 1), offer)) return true;
   constexpr int most_dropped_singly = 6;
   for (int k = 0; size > 2 && k < std::min(size, most_dropped_singly); ++k) {
     std::vector<int> kept = all;
     kept.erase(kept.begin() + (k % 2 == 0 ? size - 1 - k / 2 : k / 2));
     if (offer_items(c, group, kept, offer)) return true;
+  }
+  return false;
+}
+
+// An attribute that names an axis may have to move when another axis goes.
+bool offer_nearer_axis(const Case& c, const Offer& offer) {
+  for (std::size_t k = 0; k < c.program.size(); ++k) {
+    for (const auto& [name, value] : c.program[k].attrs) {
+      const auto* axis = std::get_if<std::int64_t>(&value);
+      if (axis == nullptr || *axis == 0 || std::abs(*axis) > Shape::max_rank) continue;
+      Case next = c;
+      next.program[k].attrs.set(name, *axis > 0 ? *axis - 1 : *axis + 1);
+      if (offer(std::move(next))) return true;
+    }
   }
   return false;
 }
@@ -118,7 +138,7 @@ bool offer_flatter(const Case& c, Group group, const Offer& offer) {
     }
     input.tensor.shape = input.tensor.shape.without(axis.position);
   }
-  if (offer(next)) return true;
+  if (offer(next) || offer_nearer_axis(next, offer)) return true;
   // A shape that an attribute states loses an axis too.
   bool changed = false;
   for (Step& step : next.program) {
@@ -151,14 +171,25 @@ bool offer_filled(const Case& c, const Group& group, const Offer& offer) {
   return offer(std::move(next));
 }
 
+// Where only the number of elements matters, a vector can lose them one at a time.
+bool offer_vectors(const Case& c, const Offer& offer) {
+  Case next = c;
+  for (Input& input : next.inputs) {
+    Shape& shape = input.tensor.shape;
+    if (shape.rank() > 1) shape = {static_cast<int>(shape.size())};
+  }
+  return c.vmap.empty() && offer(std::move(next));
+}
+
 }  // namespace
 
 bool offer_smaller_shapes(const Case& c, const Offer& offer) {
-  return std::ranges::any_of(groups_of(c), [&](const Group& group) {
+  const auto offer_smaller = [&](const Group& group) {
     const int size = length(c, group[0]);
     if (size == 0) return offer_filled(c, group, offer);
     return size == 1 ? offer_flatter(c, group, offer) : offer_shorter(c, group, offer);
-  });
+  };
+  return std::ranges::any_of(groups_of(c), offer_smaller) || offer_vectors(c, offer);
 }
 
 }  // namespace jacfuzz

@@ -145,7 +145,6 @@ std::string campaign_junit(const CampaignOutcome& outcome, const Policy& policy)
 std::string replay_junit(std::span<const ReplayedCase> cases, const Policy& policy) {
   Suite suite{"jacfuzz.replay"};
   double seconds = 0;
-  bool checked_or_failed = false;
   for (const ReplayedCase& replayed : cases) {
     Test test = replayed.report ? report_test(replayed.path, *replayed.report, policy)
                                 : problem_test(replayed.path, replayed.problem);
@@ -155,10 +154,8 @@ std::string replay_junit(std::span<const ReplayedCase> cases, const Policy& poli
     }
     test.seconds = replayed.seconds;
     seconds += replayed.seconds;
-    checked_or_failed |= !replayed.report || is_decided(replayed.report->verdict());
     suite.tests.push_back(std::move(test));
   }
-  if (!checked_or_failed) suite.tests.push_back(problem_test("replay", "No case was decided."));
   return document({&suite, 1}, seconds);
 }
 

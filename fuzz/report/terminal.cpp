@@ -117,7 +117,7 @@ std::string totals(std::span<const Report> findings, const Baseline& baseline) {
 }
 
 std::string findings_table(std::span<const Report> findings, const Baseline& baseline) {
-  if (findings.empty()) return totals(findings, baseline) + ".\n";
+  if (findings.empty()) return {};
   std::vector<Row> rows{
       {"STATUS", "SEVERITY", "OP", "MODES", "ORDER", "VERDICT", "HITS", "REPORT"}};
   for (const Report& finding : findings) {
@@ -127,7 +127,7 @@ std::string findings_table(std::span<const Report> findings, const Baseline& bas
                     std::string(name(finding.verdict())), std::to_string(finding.total_hits()),
                     or_dash(finding.path.string())});
   }
-  return aligned(rows) + "\n" + totals(findings, baseline) + ".\n";
+  return aligned(rows) + "\n";
 }
 
 std::string describe_not_met(const Baseline& baseline, std::span<const Report> reports) {

@@ -33,7 +33,8 @@ std::string findings_text(std::span<const Report> findings, const Policy& policy
     if (++in_full > max_in_full) break;
     text += describe(finding, policy.baseline) + "\n";
   }
-  return text + findings_table(findings, policy.baseline);
+  return text + findings_table(findings, policy.baseline) + totals(findings, policy.baseline) +
+         ".\n";
 }
 
 }  // namespace

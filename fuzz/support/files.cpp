@@ -69,6 +69,7 @@ std::string read_file(const fs::path& path, std::size_t max_bytes) {
   bool too_large =
       ::fstat(file, &status) == 0 && static_cast<std::size_t>(status.st_size) > max_bytes;
   std::string content;
+  if (!too_large) content.reserve(status.st_size);
   std::array<char, 16384> buffer;
   int error = 0;
   while (!too_large && error == 0) {

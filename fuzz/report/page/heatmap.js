@@ -97,7 +97,7 @@ function canvasMap({ title, matrix, scale, worst, colours, point }) {
   const pixels = matrix.flat().flatMap((x) => [...colour(x, scale, colours), 255]);
   canvas.getContext("2d").putImageData(new ImageData(Uint8ClampedArray.from(pixels), width), 0, 0);
   canvas.style.maxWidth = `${width * 24}px`;
-  canvas.style.height = `${Math.min(height * 24, 240)}px`;
+  canvas.style.height = `${Math.min(height * 24, 180)}px`;
   canvas.setAttribute("role", "img");
   canvas.setAttribute("aria-label", `${title}: ${height} rows by ${width} columns`);
 
@@ -120,7 +120,7 @@ function canvasMap({ title, matrix, scale, worst, colours, point }) {
 
 function heatMap(map, readout) {
   const { title, matrix, labels } = map;
-  const caption = element("figcaption", map.blamed ? "error" : "", title);
+  const caption = element("figcaption", map.blamed ? "error" : "", element("span", "", title));
   const figure = element("figure", map.blamed ? "blamed" : "", caption);
   if (!matrix?.[0]?.length) {
     figure.append(element("p", "small", matrix ? "Empty." : "Not available."));
