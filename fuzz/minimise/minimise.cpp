@@ -61,7 +61,7 @@ class Minimiser {
       return false;
     }
     const Judgement& wanted = best_.judgement;
-    if (judgement.verdict != wanted.verdict || judgement.op != wanted.op ||
+    if (judgement.verdict != wanted.verdict || (!wanted.op.empty() && judgement.op != wanted.op) ||
         (is_error(wanted.verdict) &&
          (judgement.modes != wanted.modes || judgement.order != wanted.order))) {
       return false;

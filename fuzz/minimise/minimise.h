@@ -21,7 +21,7 @@ struct MinimiseOptions {
 };
 
 // Moves to the judgement's culprit, then drops steps, axes and elements and rounds values. The
-// fingerprint stays: the verdict, the blamed op and an error's modes and order.
+// verdict stays, as do an error's modes and order, and the blamed op once there is one.
 Finding minimise(Target& target, Finding finding, const MinimiseOptions& options = {});
 
 }  // namespace jacfuzz

@@ -123,9 +123,12 @@ bool offer_shorter_programs(Target& target, const Case& c, const Offer& offer) {
     }
   }
   if (c.program.size() == 1) return false;
-  if (const auto rest = without_first_step(target, c);
-      rest && !rest->program.empty() && offer(*rest))
-    return true;
+  if (auto rest = without_first_step(target, c); rest && !rest->program.empty()) {
+    if (offer(*rest)) return true;
+    // The step may have made a constant.
+    for (const std::string& name : c.program[0].out) std::erase(rest->wrt, name);
+    if (offer(*rest)) return true;
+  }
   for (std::size_t position = 0; position + 1 < c.program.size(); ++position) {
     for (std::size_t arg = 0; arg < c.program[position].args.size(); ++arg) {
       Case next = bypassed(c, position, arg);

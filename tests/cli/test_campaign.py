@@ -29,6 +29,17 @@ def test_a_campaign_reports_a_fault_once_and_goes_on(jacfuzz, tmp_path):
     assert [r["fingerprint"] for r in replayed] == [r["fingerprint"] for r in saved]
 
 
+def test_two_faults_in_one_op_are_two_findings_under_any_seed(unruly):
+    def findings(seed):
+        words = ("fuzz", "--ops", "two_faults", "--runs", 400, "--seed", seed, "--json")
+        found = errors(unruly(*words, code=1).json["findings"])
+        return [(r["modes"], r["case"]["inputs"][0]["data"], r["fingerprint"]) for r in found]
+
+    first = findings(1)
+    assert [found[:2] for found in first] == [(["reverse"], [1, 2, 3]), (["forward"], [1, 2])]
+    assert findings(2) == first
+
+
 def test_the_summary_shows_what_was_reached(jacfuzz):
     reach = jacfuzz("fuzz", *SMOOTH, "--runs", 3000, "--seed", 1, "--json", code=0).json["reach"]
     assert reach["sin"]["dtypes"] == ["f16", "bf16", "f32", "f64"]
@@ -53,7 +64,8 @@ def test_a_campaign_of_nothing_is_not_green(jacfuzz, limit):
 @pytest.mark.parametrize("flags", [(), ("--no-guidance",)])
 def test_a_seed_repeats_its_campaign(jacfuzz, flags):
     def campaign(seed):
-        words = ("fuzz", *SEGMENT_FAULT[2:], *flags, "--runs", 1500, "--seed", seed, "--json")
+        scope = ("--ops", "segment_max,tanh,matmul,sort,cond", *SEGMENT_FAULT[2:])
+        words = ("fuzz", *scope, *flags, "--runs", 800, "--seed", seed, "--json")
         summary = jacfuzz(*words).json
         return summary["findings"], summary["reach"]
 

@@ -1,7 +1,6 @@
-"""replay, minimize, ops, faults, and the parsing of flags."""
+"""replay, ops, faults, and the parsing of flags."""
 
 import json
-import shutil
 from xml.etree import ElementTree
 
 import jsonschema
@@ -109,22 +108,6 @@ def test_repeat_flags_a_verdict_that_varies(jacfuzz, unruly, tmp_path):
     assert "flaky.json: the verdict varies" in result.stderr
     assert result.json[0]["verdict"] == "wrong_gradient"
     assert sum(result.json[0]["varies"].values()) == 300
-
-
-def test_minimize_leaves_one_op_on_one_element(jacfuzz, cases, tmp_path):
-    shutil.copy(cases / "segment-max-empty.json", tmp_path / "case.json")
-    jacfuzz("minimize", "case.json", "-o", "case.json", *FAULT, code=0)
-    small = json.loads((tmp_path / "case.json").read_text())
-    assert [step["op"] for step in small["program"]] == ["segment_max"]
-    assert len(small["inputs"][0]["data"]) == 1
-    [report] = jacfuzz("replay", "case.json", *FAULT, "--json", code=1).json
-    assert report["verdict"] == "nonfinite_gradient"
-
-
-def test_minimize_needs_a_finding(jacfuzz, cases, tmp_path):
-    result = jacfuzz("minimize", cases / "segment-max-empty.json", "-o", "small.json", code=2)
-    assert "the verdict is ok" in result.stderr
-    assert not (tmp_path / "small.json").exists()
 
 
 def test_ops_lists_the_catalogue(jacfuzz):

@@ -1,4 +1,4 @@
-// The program with ops that misbehave. Each is the identity, apart from its one bad habit.
+// The program with ops that misbehave. Each is the identity, apart from its bad habit.
 #include <unistd.h>
 
 #include <cstdio>
@@ -43,6 +43,13 @@ std::deque<Op> unruly_ops() {
   ops.emplace_back(identity("wrong_at_first")).vjp = [](const Call& /*call*/, const Arrays& seeds) {
     static int calls = 0;
     return ++calls < 100 ? -seeds[0] : seeds[0];
+  };
+  Op& two_faults = ops.emplace_back(identity("two_faults"));
+  two_faults.jvp = [](const Call& call, const Arrays& seeds) {
+    return call[0].size() == 2 ? -seeds[0] : seeds[0];
+  };
+  two_faults.vjp = [](const Call& call, const Arrays& seeds) {
+    return call[0].size() == 3 ? -seeds[0] : seeds[0];
   };
   ops.push_back(identity("exit_at_two", [](double x) {
     if (x == 2) std::_Exit(0);
