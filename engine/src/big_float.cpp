@@ -2,8 +2,11 @@
 
 #include <mpfr.h>
 
+#include <bit>
 #include <ctime>
+#include <string_view>
 #include <utility>
+#include <vector>
 
 namespace jacfuzz::math {
 namespace {
@@ -11,11 +14,76 @@ namespace {
 thread_local int working_bits = 128;
 thread_local int open_scopes = 0;
 thread_local double seconds_in_scopes = 0;
+thread_local double nanoseconds_left = INFINITY;
+
+// The cost of an operation, in multiplications.
+constexpr double addition = 0.1;
+constexpr double multiplication = 1;
+constexpr double division = 2;
+
+consteval double cost_of(std::string_view function) {
+  if (function == "abs" || function == "copysign" || function.starts_with("rint")) return addition;
+  if (function == "sqrt" || function == "hypot" || function == "fmod") return 2 * division;
+  return function.starts_with("erf") ? 1500 : 100;
+}
+
+void charge(double multiplications) {
+  const double limbs = working_bits / 64.0;
+  nanoseconds_left -= 30 + multiplications * (20 + 0.6 * limbs * limbs);
+  if (nanoseconds_left < 0) throw BigFloat::OverBudget();
+}
 
 double thread_seconds() {
   timespec now{};
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
   return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
+}
+
+// Kernels make and drop numbers all the time, so their digits are recycled, by powers of two.
+class DigitPool {
+ public:
+  DigitPool() = default;
+  DigitPool(const DigitPool&) = delete;
+  DigitPool& operator=(const DigitPool&) = delete;
+  ~DigitPool() {
+    for (std::vector<mp_limb_t*>& blocks : spare_) {
+      for (mp_limb_t* block : std::exchange(blocks, {})) delete[] block;
+    }
+    closed_ = true;
+  }
+
+  mp_limb_t* take(mpfr_prec_t bits) {
+    const int size = size_class(bits);
+    std::vector<mp_limb_t*>& blocks = spare_[size];
+    if (blocks.empty()) return new mp_limb_t[std::size_t{1} << size];
+    mp_limb_t* block = blocks.back();
+    blocks.pop_back();
+    return block;
+  }
+
+  void give_back(mp_limb_t* block, mpfr_prec_t bits) {
+    const int size = size_class(bits);
+    if (closed_ || spare_[size].size() << size >= most_spare_limbs) {
+      delete[] block;
+    } else {
+      spare_[size].push_back(block);
+    }
+  }
+
+ private:
+  static constexpr std::size_t most_spare_limbs = 1 << 18;
+  static int size_class(mpfr_prec_t bits) {
+    return static_cast<int>(std::bit_width(static_cast<unsigned>(bits - 1) / GMP_NUMB_BITS));
+  }
+
+  std::array<std::vector<mp_limb_t*>, 32> spare_;
+  static thread_local bool closed_;  // Other thread-local numbers may outlive the pool.
+};
+thread_local bool DigitPool::closed_ = false;
+thread_local DigitPool digit_pool;
+
+void initialise(mpfr_ptr x) {
+  mpfr_custom_init_set(x, MPFR_ZERO_KIND, 0, working_bits, digit_pool.take(working_bits));
 }
 
 }  // namespace
@@ -29,12 +97,13 @@ struct Mpfr {
   // A number that was moved from has no digits.
   static bool alive(const BigFloat& x) { return of(x)->_mpfr_d != nullptr; }
   static mpfr_ptr revived(BigFloat& x) {
-    if (!alive(x)) mpfr_init2(of(x), working_bits);
+    if (!alive(x)) initialise(of(x));
     return of(x);
   }
 
   template <class Function, class... Operands>
-  static BigFloat call(Function function, const Operands&... operands) {
+  static BigFloat call(double cost, Function function, const Operands&... operands) {
+    charge(cost);
     BigFloat result;
     function(of(result), of(operands)..., MPFR_RNDN);
     return result;
@@ -50,6 +119,11 @@ BigFloat::Precision::~Precision() {
   if (--open_scopes == 0) seconds_in_scopes += thread_seconds();
 }
 
+BigFloat::Budget::Budget(double seconds)
+    : previous_(std::exchange(nanoseconds_left, 1e9 * seconds)) {}
+
+BigFloat::Budget::~Budget() { nanoseconds_left = previous_; }
+
 int BigFloat::precision() { return working_bits; }
 
 double BigFloat::seconds_spent() {
@@ -57,12 +131,8 @@ double BigFloat::seconds_spent() {
 }
 
 BigFloat::BigFloat(double value) : storage_() {
-  mpfr_init2(Mpfr::of(*this), working_bits);
-  if (value == 0) {
-    mpfr_set_zero(Mpfr::of(*this), std::signbit(value) ? -1 : 1);
-  } else {
-    mpfr_set_d(Mpfr::of(*this), value, MPFR_RNDN);
-  }
+  initialise(Mpfr::of(*this));
+  if (value != 0 || std::signbit(value)) mpfr_set_d(Mpfr::of(*this), value, MPFR_RNDN);
 }
 
 BigFloat::BigFloat(const BigFloat& other) : storage_() { *this = other; }
@@ -80,25 +150,27 @@ BigFloat& BigFloat::operator=(BigFloat&& other) noexcept {
 }
 
 BigFloat::~BigFloat() {
-  if (Mpfr::alive(*this)) mpfr_clear(Mpfr::of(*this));
+  if (!Mpfr::alive(*this)) return;
+  digit_pool.give_back(Mpfr::of(*this)->_mpfr_d, mpfr_get_prec(Mpfr::of(*this)));
 }
 
 BigFloat::operator double() const { return mpfr_get_d(Mpfr::of(*this), MPFR_RNDN); }
 
-#define JACFUZZ_DEFINE_OPERATOR(symbol, function)                           \
+#define JACFUZZ_DEFINE_OPERATOR(symbol, function, cost)                     \
   BigFloat& BigFloat::operator symbol##=(const BigFloat & other) {          \
+    charge(cost);                                                           \
     function(Mpfr::of(*this), Mpfr::of(*this), Mpfr::of(other), MPFR_RNDN); \
     return *this;                                                           \
   }                                                                         \
   BigFloat operator symbol(const BigFloat& a, const BigFloat& b) {          \
-    return Mpfr::call(function, a, b);                                      \
+    return Mpfr::call(cost, function, a, b);                                \
   }
-JACFUZZ_DEFINE_OPERATOR(+, mpfr_add)
-JACFUZZ_DEFINE_OPERATOR(-, mpfr_sub)
-JACFUZZ_DEFINE_OPERATOR(*, mpfr_mul)
-JACFUZZ_DEFINE_OPERATOR(/, mpfr_div)
+JACFUZZ_DEFINE_OPERATOR(+, mpfr_add, addition)
+JACFUZZ_DEFINE_OPERATOR(-, mpfr_sub, addition)
+JACFUZZ_DEFINE_OPERATOR(*, mpfr_mul, multiplication)
+JACFUZZ_DEFINE_OPERATOR(/, mpfr_div, division)
 
-BigFloat operator-(const BigFloat& x) { return Mpfr::call(mpfr_neg, x); }
+BigFloat operator-(const BigFloat& x) { return Mpfr::call(addition, mpfr_neg, x); }
 
 bool operator==(const BigFloat& a, const BigFloat& b) {
   return mpfr_equal_p(Mpfr::of(a), Mpfr::of(b)) != 0;
@@ -110,14 +182,16 @@ std::partial_ordering operator<=>(const BigFloat& a, const BigFloat& b) {
 }
 
 #define JACFUZZ_DEFINE_UNARY(name, mpfr_name) \
-  BigFloat name(const BigFloat& x) { return Mpfr::call(mpfr_##mpfr_name, x); }
-#define JACFUZZ_DEFINE_BINARY(name, mpfr_name) \
-  BigFloat name(const BigFloat& a, const BigFloat& b) { return Mpfr::call(mpfr_##mpfr_name, a, b); }
+  BigFloat name(const BigFloat& x) { return Mpfr::call(cost_of(#mpfr_name), mpfr_##mpfr_name, x); }
+#define JACFUZZ_DEFINE_BINARY(name, mpfr_name)                      \
+  BigFloat name(const BigFloat& a, const BigFloat& b) {             \
+    return Mpfr::call(cost_of(#mpfr_name), mpfr_##mpfr_name, a, b); \
+  }
 // Reducing an argument takes time that grows with its exponent, which can reach billions.
 #define JACFUZZ_DEFINE_PERIODIC(name, mpfr_name)                                     \
   BigFloat name(const BigFloat& x) {                                                 \
     if (mpfr_regular_p(Mpfr::of(x)) && mpfr_get_exp(Mpfr::of(x)) > 8192) return NAN; \
-    return Mpfr::call(mpfr_##mpfr_name, x);                                          \
+    return Mpfr::call(cost_of(#mpfr_name), mpfr_##mpfr_name, x);                     \
   }
 JACFUZZ_UNARY_FUNCTIONS(JACFUZZ_DEFINE_UNARY)
 JACFUZZ_PERIODIC_FUNCTIONS(JACFUZZ_DEFINE_PERIODIC)
@@ -141,7 +215,7 @@ BigFloat lgamma(const BigFloat& x) {
   return result;
 }
 
-BigFloat digamma(const BigFloat& x) { return Mpfr::call(mpfr_digamma, x); }
+BigFloat digamma(const BigFloat& x) { return Mpfr::call(cost_of("digamma"), mpfr_digamma, x); }
 
 BigFloat zeta(unsigned n) {
   BigFloat result;
@@ -149,6 +223,6 @@ BigFloat zeta(unsigned n) {
   return result;
 }
 
-BigFloat big_pi() { return Mpfr::call(mpfr_const_pi); }
+BigFloat big_pi() { return Mpfr::call(addition, mpfr_const_pi); }
 
 }  // namespace jacfuzz::math

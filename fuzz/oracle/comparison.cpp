@@ -58,9 +58,11 @@ double Comparison::allowance(int row, int col, DType dtype) const {
   const FloatLimits type = limits(dtype);
   const double size = std::abs(best.value);
   // Terms that cancel to zero leave noise, whose size the Jacobian does not show.
-  const double terms = std::max(scale(row, col), size <= best.bound ? 1.0 : 0.0);
-  return (relative_tolerance(dtype) + stated.relative) * size + 16 * type.epsilon * terms +
-         type.min_normal + stated.absolute;
+  const double noise =
+      size <= best.bound ? std::max(16 * type.epsilon * subject_.order(), 1e-10) : 0;
+  return (relative_tolerance(dtype) + stated.relative) * size +
+         16 * type.epsilon * subject_.order() * scale(row, col) + noise + type.min_normal +
+         stated.absolute;
 }
 
 double Comparison::hidden(int output) const {

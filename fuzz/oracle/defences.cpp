@@ -27,20 +27,6 @@ std::vector<double> entry_at(const Comparison& comparison, const Charge& charge,
   return entries;
 }
 
-// Random directions in which each input moves in proportion to its size.
-Matrix proportional_directions(const Subject& subject, int count, Purpose purpose) {
-  Random random = subject.random(purpose);
-  Matrix directions(count, subject.inputs());
-  for (int row = 0; row < count; ++row) {
-    for (int j = 0; j < directions.cols; ++j) {
-      const double x = std::abs(subject.point()[j]);
-      if (std::isfinite(x))
-        directions(row, j) = random.sign() * random.uniform(0.25, 1) * (x > 0 ? x : 1);
-    }
-  }
-  return directions;
-}
-
 bool mixed_directions_bend(const Comparison& comparison, const Charge& charge) {
   const Subject& subject = comparison.subject();
   const Block& block = comparison.block();
@@ -49,9 +35,18 @@ bool mixed_directions_bend(const Comparison& comparison, const Charge& charge) {
   const std::vector<int> outputs = charge.verdict == Verdict::wrong_gradient
                                        ? std::vector{charged}
                                        : whole_block(subject).outputs;
-  const Matrix directions = proportional_directions(subject, 2, mixed_directions);
+  Matrix directions = subject.proportional_directions(3, mixed_directions);
+  for (int j = 0; j < directions.cols; ++j) directions(2, j) = directions(0, j) + directions(1, j);
   const Reference measured = comparison.measure(directions, outputs);
   if (!std::ranges::all_of(measured.data, &Estimate::smooth)) return true;
+  for (int i = 0; i < measured.cols; ++i) {
+    const Reading& a = measured(0, i).best;
+    const Reading& b = measured(1, i).best;
+    const Reading& both = measured(2, i).best;
+    const double slack =
+        a.bound + b.bound + both.bound + 1e-9 * (std::abs(a.value) + std::abs(b.value));
+    if (both.distance(a.value + b.value) > 10 * slack) return true;
+  }
   if (!block.whole) return false;
 
   for (int k = 0; k < measured.rows; ++k) {
@@ -78,7 +73,7 @@ bool gradients_do_not_converge(const Comparison& comparison, const Charge& charg
   if (!comparison.wide()) return false;
   constexpr int sides = 4;
   constexpr std::array distances{0x1p-14, 0x1p-26, 0x1p-38};
-  const Matrix directions = proportional_directions(subject, sides / 2, neighbours);
+  const Matrix directions = subject.proportional_directions(sides / 2, neighbours);
   Matrix points = repeated(subject.point(), sides * distances.size());
   for (int k = 0; k < points.rows; ++k) {
     const double distance = distances[k / sides] * (k % 2 == 0 ? 1 : -1);
@@ -136,7 +131,7 @@ bool narrow_dtype_explains(const Comparison& comparison, const Charge& charge) {
   const double claimed = comparison.native(charge.mode, charge.row, charge.col);
   const double error = std::abs(claimed - truth);
 
-  Matrix points = proportional_directions(subject, 8, nudges);
+  Matrix points = subject.proportional_directions(8, nudges);
   for (int k = 0; k < points.rows; ++k) {
     for (int j = 0; j < points.cols; ++j)
       points(k, j) = subject.point()[j] + 8 * type.epsilon * points(k, j);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "oracle/combine.h"
+#include "oracle/curvature.h"
 #include "oracle/defences.h"
 #include "oracle/evidence.h"
 #include "oracle/screen.h"
@@ -96,7 +97,7 @@ class Trial {
     } else if (grades.undecided) {
       point = undecided("finite differences cannot confirm or refute the modes");
     }
-    if (point.verdict != Verdict::ok) excuse_exceptions();
+    if (grades.kink || grades.outside) excuse_exceptions();
     const bool smooth = point.verdict == Verdict::ok;
     combine(total_, std::move(point));
 
@@ -109,6 +110,7 @@ class Trial {
       convicted[charge.mode] = is_error(judgement.verdict);
       combine(total_, std::move(judgement));
     }
+    if (!smooth && !is_error(total_.verdict)) judge_by_curvature();
     for (const Mode mode : both_modes) {
       if (grades.imprecise[static_cast<int>(mode)]) {
         combine(total_, against(subject_, mode, Verdict::precision_loss));
@@ -118,6 +120,28 @@ class Trial {
                 judge_linearity(subject_, mode,
                                 comparison_.block().whole ? &comparison_.native(mode) : nullptr));
       }
+    }
+  }
+
+  // Beside a removable singularity the target's first derivative may be noise, or wrong, and so no
+  // reference for its second. The function's own values still show that the second exists.
+  void judge_by_curvature() {
+    if (subject_.order() != 2 || subject_.exact() != nullptr || !comparison_.wide() ||
+        !subject_.finite_inputs())
+      return;
+    const auto nonfinite = [&](Mode mode) {
+      return comparison_.has(mode) && !all_finite(comparison_.native(mode).data);
+    };
+    const auto jumps = [](const Estimate& estimate) {
+      return estimate.kind == Estimate::Kind::jump;
+    };
+    if (std::ranges::none_of(both_modes, nonfinite) ||
+        std::ranges::any_of(comparison_.reference().data, jumps) ||
+        !is_twice_differentiable(subject_.underived())) {
+      return;
+    }
+    for (const Mode mode : both_modes) {
+      if (nonfinite(mode)) combine(total_, against(subject_, mode, Verdict::nonfinite_gradient));
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "jacfuzz/big_float.h"
 #include "oracle/combine.h"
 #include "oracle/comparison.h"
 #include "oracle/screen.h"
@@ -14,6 +15,7 @@ constexpr int most_subjects = 400;  // Of the unit seeds that the inner levels t
 constexpr int longest_side = 2000;
 constexpr int most_refined_rows = 128;
 constexpr int probes = 3;
+constexpr double exact_seconds = 2;
 
 class Gatherer {
  public:
@@ -162,8 +164,16 @@ class Gatherer {
     const Block& block = comparison.block();
     std::vector<int> unsettled = comparison.unsettled_rows(true);
     const std::size_t affordable = std::min<std::size_t>(unsettled.size(), most_refined_rows);
-    comparison.refine(std::span(unsettled).first(affordable), true);
-    unsettled.erase(unsettled.begin(), unsettled.begin() + static_cast<std::ptrdiff_t>(affordable));
+    try {
+      const math::BigFloat::Budget budget(
+          exact_seconds /
+          static_cast<double>(std::pow(base_.inputs() + base_.outputs(), order_ - 1)));
+      comparison.refine(std::span(unsettled).first(affordable), true);
+      unsettled.erase(unsettled.begin(),
+                      unsettled.begin() + static_cast<std::ptrdiff_t>(affordable));
+    } catch (const math::BigFloat::OverBudget&) {
+      // These rows stay undecided.
+    }
     for (int a = 0; a < block.rows(); ++a) {
       if (std::ranges::count(unsettled, a) > 0) continue;
       for (int b = 0; b < block.cols(); ++b) {
@@ -303,9 +313,14 @@ Evidence gather_evidence(Target& target, const Case& c, const Judgement& judgeme
   } catch (const BadInput&) {
     return evidence;  // A batching rule that throws leaves nothing to show.
   }
-  if (function->values().status != Status::ok) return evidence;
-  evidence.values = function->values().tensors;
-  Gatherer(*function, c, judgement, differences_can_judge(target, c)).gather(evidence);
+  try {
+    const math::BigFloat::Budget budget(exact_seconds);
+    if (function->values().status != Status::ok) return evidence;
+    evidence.values = function->values().tensors;
+    Gatherer(*function, c, judgement, differences_can_judge(target, c)).gather(evidence);
+  } catch (const math::BigFloat::OverBudget&) {
+    return {.values = std::move(evidence.values)};
+  }
   return evidence;
 }
 

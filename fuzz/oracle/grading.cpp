@@ -157,7 +157,7 @@ class Grader {
         std::abs(claimed + estimate.best.value) + estimate.best.bound < 1e-4 * std::abs(claimed);
     // Kernels for special functions are often good to single precision only.
     const double inaccuracy = 4 * allowance + 4e-7 * comparison_.scale(charge.row, charge.col);
-    if (error <= margin * estimate.best.bound) {
+    if (error <= margin * estimate.best.bound || error <= estimate.small_step_bound) {
       grades_.undecided = true;
     } else if (!flipped && error <= std::max(inaccuracy, explained_by_rounding(charge, dtype))) {
       lose_precision(charge);
@@ -178,17 +178,23 @@ class Grader {
     return 64 * epsilon * std::max(terms, std::min(reciprocal, 1 / std::sqrt(epsilon)));
   }
 
+  bool smooth_output(int col) const {
+    for (int row = 0; row < comparison_.block().rows(); ++row) {
+      if (!comparison_.reference()(row, col).smooth()) return false;
+    }
+    return true;
+  }
+
   void lose_precision(const Charge& charge) {
-    grades_.imprecise[static_cast<int>(charge.mode)] = true;
+    bool& imprecise = grades_.imprecise[static_cast<int>(charge.mode)];
+    imprecise = imprecise || smooth_output(charge.col);
   }
 
   void press(Charge charge, double weight) {
     // An output without a kink makes the better witness.
-    bool smooth_output = true;
-    for (int row = 0; row < comparison_.block().rows(); ++row) {
-      smooth_output = smooth_output && comparison_.reference()(row, charge.col).smooth();
-    }
-    charge.weight = weight / (1 + weight) + (smooth_output ? 2 : 0) + (charge.narrow_only ? 0 : 1);
+
+    charge.weight =
+        weight / (1 + weight) + (smooth_output(charge.col) ? 2 : 0) + (charge.narrow_only ? 0 : 1);
     const auto rival = std::ranges::find_if(grades_.charges, [&](const Charge& other) {
       return other.mode == charge.mode && other.verdict == charge.verdict;
     });

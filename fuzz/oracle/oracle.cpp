@@ -29,7 +29,8 @@ bool is_plain_step(const Case& c) {
 class Inquiry {
  public:
   Inquiry(Target& target, const JudgeOptions& options)
-      : target_(target), options_{.thorough = options.thorough} {}
+      : target_(target),
+        options_{.thorough = options.thorough, .exact_seconds = options.exact_seconds} {}
 
   // `whole` is the finding that `c` shows as one function.
   Judgement blame(const Case& c, Judgement whole) {
@@ -80,7 +81,8 @@ class Inquiry {
       if (call.program[0].op == whole.op) continue;
       Judgement judgement;
       try {
-        judgement = judge_whole(target_, call, {.thorough = false});
+        judgement = judge_whole(target_, call,
+                                {.thorough = false, .exact_seconds = campaign_exact_seconds});
       } catch (const BadInput&) {
         continue;
       }

@@ -14,10 +14,15 @@ struct Suspicion {
   bool nonfinite = false;
 };
 
+// What a campaign grants a case at first, since a few extreme ones would take all its time.
+inline constexpr double campaign_exact_seconds = 0.01;
+
 struct JudgeOptions {
   // Takes the full Jacobian wherever it is small enough, and also settles entries below the noise
   // of a difference in doubles. A campaign is thorough for a sample of its cases.
   bool thorough = true;
+  // About how long each part of the case may spend in MPFR before it is left `inconclusive`.
+  double exact_seconds = 1.5;
   // If this returns false the case is left `inconclusive`. It lets a campaign on a slow target
   // stop paying for a fault that it has met many times.
   std::function<bool(const Suspicion&)> worth_settling;

@@ -26,6 +26,8 @@ struct Estimate {
   Reading best;
   Reading cautious;  // A ladder's, allowing for large hidden intermediates.
   Reading coarse;    // A ladder's, above the staircase of a function that rounds inside.
+  // Structure hides below a coarse grid of floats, so only what a small step shows can convict.
+  double small_step_bound = 0;
   Kind kind = Kind::smooth;
   bool vague = false;  // The slopes never settled.
 

@@ -38,6 +38,14 @@ class Slopes {
     Reading best;
     double low = -INFINITY;
     double high = INFINITY;
+    // A value that never moves changes by less than half a unit of whatever absorbs the step.
+    int flat = count_;
+    while (flat > 0 && change(flat - 1) == 0) --flat;
+    if (count_ - flat >= fewest_rungs) {
+      best = {0, rounding(flat, true) / (2 * step(flat))};
+      high = 4 * best.bound;
+      low = -high;
+    }
     for (int k = count_ - 3; k >= 0; --k) {
       const Reading here = reading(k, cautious);
       if (here.value + 2 * here.bound < low || here.value - 2 * here.bound > high) break;
@@ -199,10 +207,9 @@ Estimate read_slope(Ladder ladder) {
     }
   }
   if (std::isfinite(ladder.informative_step)) {
-    estimate.cautious.bound =
-        std::max(estimate.cautious.bound, right.bound_below(ladder.informative_step) / 8);
+    estimate.small_step_bound = right.bound_below(ladder.informative_step);
   }
-  const double floor = 1000 * limits(ladder.dtype).epsilon * ladder.hidden / top;
+  const double floor = 10 * std::sqrt(limits(ladder.dtype).epsilon) * ladder.hidden / top;
   estimate.vague = estimate.best.bound > 1e-2 * std::abs(estimate.best.value) + floor;
   return estimate;
 }

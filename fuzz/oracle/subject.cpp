@@ -116,6 +116,19 @@ Matrix Subject::random_seeds(Mode mode, int rows, Random& random) const {
   return seeds;
 }
 
+Matrix Subject::proportional_directions(int count, int purpose) const {
+  Random stream = random(purpose);
+  Matrix directions(count, inputs());
+  for (int row = 0; row < count; ++row) {
+    for (int j = 0; j < inputs(); ++j) {
+      const double x = std::abs(point_.data[j]);
+      const double sign = stream.sign();
+      if (std::isfinite(x)) directions(row, j) = sign * stream.uniform(0.25, 1) * (x > 0 ? x : 1);
+    }
+  }
+  return directions;
+}
+
 Query Subject::query(const Matrix& points, Levels& levels) const {
   for (std::size_t k = 0; k < levels_.size(); ++k)
     levels[k] = {levels_[k].first, &levels_[k].second};

@@ -26,6 +26,8 @@ class Subject {
   // The derivative along one seed, which by default is random. See `status`.
   Subject derived(Mode mode) const;
   Subject derived(Mode mode, Matrix seed) const;
+  // The case itself, at this point.
+  Subject underived() const { return Subject(*function_, *case_).moved(point()); }
   // The same function at another point, which is rounded to the inputs' dtypes. See `status`.
   Subject moved(std::span<const double> point) const;
 
@@ -51,6 +53,8 @@ class Subject {
   Random random(int purpose) const;
   // Entries from 0.5 to 1.5 of either sign, exact in their dtypes; 0 for an input that is held.
   Matrix random_seeds(Mode mode, int rows, Random& random) const;
+  // Random directions in which each input moves in proportion to its size.
+  Matrix proportional_directions(int count, int purpose) const;
 
   Answer values_at(const Matrix& points, bool wide) const;
   // As `values_at`, for a finite-difference pass around the first point.

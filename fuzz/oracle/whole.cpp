@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "case/axes.h"
+#include "jacfuzz/big_float.h"
 #include "oracle/combine.h"
 #include "oracle/derivative.h"
 #include "oracle/parts.h"
@@ -172,8 +173,16 @@ bool differences_can_judge(const Target& target, const Case& c) {
 }
 
 Judgement judge_whole(Target& target, const Case& c, const JudgeOptions& options) {
-  if (!c.vmap.empty()) return Mapped(target, c, options).run();
-  return judge_orders(target, *target.bind(c), c, options);
+  try {
+    const math::BigFloat::Budget budget(options.exact_seconds);
+    if (!c.vmap.empty()) return Mapped(target, c, options).run();
+    return judge_orders(target, *target.bind(c), c, options);
+  } catch (const math::BigFloat::OverBudget&) {
+    if (!options.thorough)
+      return {.verdict = Verdict::inconclusive,
+              .detail = "the exact reference would take too long"};
+  }
+  return judge_whole(target, c, {.thorough = false, .exact_seconds = options.exact_seconds});
 }
 
 }  // namespace jacfuzz

@@ -64,7 +64,7 @@ std::vector<Report> Session::findings() const {
 }
 
 Judgement Session::first_look(Target& target, const Case& c, bool thorough) {
-  JudgeOptions options{.thorough = thorough};
+  JudgeOptions options{.thorough = thorough, .exact_seconds = campaign_exact_seconds};
   std::optional<Suspicion> settled;
   if (target.slow()) {
     options.worth_settling = [&](const Suspicion& suspicion) {

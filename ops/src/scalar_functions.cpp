@@ -64,9 +64,11 @@ const std::vector<T>& bernoulli_numbers() {
   thread_local std::vector<T> numbers;
   thread_local int bits = 0;
   if (bits < precision<T>()) {
-    bits = precision<T>() * 3 / 2;  // Room to grow, as the table takes cubic time.
-    const BigFloat::Precision working(bits);
-    numbers = make_bernoulli_numbers<T>(bits / 8 + 8);
+    const int more = precision<T>() * 3 / 2;  // Room to grow, as the table takes cubic time.
+    const BigFloat::Precision working(more);
+    const BigFloat::Budget shared_by_all_cases(4);
+    numbers = make_bernoulli_numbers<T>(more / 8 + 8);
+    bits = more;
   }
   return numbers;
 }

@@ -23,6 +23,21 @@ class BigFloat {
    private:
     int previous_;
   };
+  // Limits the work done while it lives, or throws OverBudget. Work is estimated from the
+  // operations and their precision, not timed, so that a verdict does not depend on the machine.
+  class Budget {
+   public:
+    explicit Budget(double seconds);
+    ~Budget();
+    Budget(const Budget&) = delete;
+    Budget& operator=(const Budget&) = delete;
+
+   private:
+    double previous_;
+  };
+  // No std::exception, which would pass for an op's own.
+  struct OverBudget {};
+
   static int precision();
   // The processor time that this thread has spent within any Precision.
   static double seconds_spent();

@@ -68,6 +68,11 @@ class Operands {
 
 namespace detail {
 
+template <class T>
+bool identical(const T& a, const T& b) {
+  return a == b && math::signbit(a) == math::signbit(b);
+}
+
 template <class Body>
 struct TensorKernel final : Kernel {
   TensorKernel(Body body, Kind kind) : Kernel(kind), body(std::move(body)) {}
@@ -104,6 +109,16 @@ struct ElementKernel final : Kernel {
       for (int item = 0; item < frame.batch; ++item) {
         const std::array<const T*, Arity> in{frame.in[K].at(lane, item)...};
         T* out = frame.out.at(lane, item);
+        if (lane > 0 && (!std::is_same_v<T, double> || kind == Kind::saturating)) {
+          // Most elements of a finite-difference lane are those of the first, and costly to redo.
+          const std::array<const T*, Arity> first{frame.in[K].at(0, item)...};
+          const T* known = frame.out.at(0, item);
+          for (int i = 0; i < size; ++i) {
+            const bool same = (identical(in[K][i * step[K]], first[K][i * step[K]]) && ...);
+            out[i] = same ? known[i] : T(scalar(in[K][i * step[K]]...));
+          }
+          continue;
+        }
 #if defined(__clang__)
 #pragma clang loop unroll(disable) vectorize(disable)  // Tensors are too short to gain.
 #endif
