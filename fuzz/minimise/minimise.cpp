@@ -34,7 +34,10 @@ class Minimiser {
     // The case that it gives may have been passed on the way down.
     tried_.clear();
     is_new(best_.c);
-    while (offer_fewer_ties(Case(best_.c), offer_)) continue;
+    repeat(offer_fewer_ties);
+    Case plain = best_.c;
+    plain.probe_seed = 0;
+    attempt(std::move(plain));
     return std::move(best_);
   }
 
@@ -85,11 +88,22 @@ class Minimiser {
     return is_new(c) && (!admits_ || admits_(c)) && holds(std::move(c));
   }
 
+  // One kind of candidate at a time, so that few checks go to a kind that has just failed.
   bool shrink_structure() {
-    const Case c = best_.c;
-    return !exhausted() &&
-           (offer_shorter_programs(target_, c, offer_) || offer_simpler_settings(c, offer_) ||
-            offer_smaller_shapes(c, offer_) || offer_simpler_attributes(c, offer_));
+    const auto shorter = [this](const Case& c, const Offer& offer) {
+      return offer_shorter_programs(target_, c, offer);
+    };
+    bool changed = repeat(shorter);
+    for (const auto kind : {offer_simpler_settings, offer_smaller_shapes, offer_simpler_attributes})
+      changed = repeat(kind) || changed;
+    return changed;
+  }
+
+  template <class Candidates>
+  bool repeat(const Candidates& candidates) {
+    bool changed = false;
+    while (!exhausted() && candidates(Case(best_.c), offer_)) changed = true;
+    return changed;
   }
 
   // Long runs of elements go first, since most elements of a large input play no part.

@@ -101,7 +101,7 @@ bool offer_simpler_settings(const Case& c, const Offer& offer) {
     }
     if (offer(std::move(next))) return true;
   }
-  return offer(edited(c, [](Case& next) { next.probe_seed = 0; }));
+  return false;
 }
 
 bool offer_shorter_programs(Target& target, const Case& c, const Offer& offer) {

@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 #include <tuple>
 
+#include "case/case_file.h"
 #include "case/json_text.h"
 #include "report/baseline.h"
 #include "support/files.h"
@@ -71,20 +72,8 @@ class Loader {
 
  private:
   void add_folder(const fs::path& folder) {
-    std::vector<fs::directory_entry> entries;
-    std::error_code error;
-    for (fs::directory_iterator at(folder, error), end; !error && at != end; at.increment(error)) {
-      if (!at->path().filename().string().starts_with('.')) entries.push_back(*at);
-    }
-    if (error) loaded_.problems.push_back(folder.string() + ": " + error.message());
-    std::sort(entries.begin(), entries.end());
-    for (const fs::directory_entry& entry : entries) {
-      // A link to a folder could lead in a circle.
-      if (entry.is_directory(error) && !entry.is_symlink(error)) {
-        add_folder(entry.path());
-      } else if (entry.path().extension() == ".json") {
-        add_file(entry.path());
-      }
+    for (const fs::path& file : list_files(folder, loaded_.problems)) {
+      if (has_json_extension(file)) add_file(file);
     }
   }
 

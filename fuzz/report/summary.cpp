@@ -129,7 +129,8 @@ std::string entry_name(const Mismatch::Entry& entry) {
 }
 
 std::string summarise(const Judgement& judgement, const Mismatch& mismatch) {
-  return printable(clauses(judgement, mismatch)) + ".";
+  const std::string sentence = printable(clauses(judgement, mismatch));
+  return sentence.ends_with("…") ? sentence : sentence + ".";
 }
 
 }  // namespace jacfuzz

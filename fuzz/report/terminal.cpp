@@ -1,17 +1,15 @@
 #include "report/terminal.h"
 
-#include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "report/case_text.h"
 #include "report/summary.h"
+#include "support/table.h"
 #include "support/text.h"
 
 namespace jacfuzz {
 namespace {
-
-using Row = std::vector<std::string>;
 
 constexpr int max_elements_shown = 32;
 
@@ -26,25 +24,6 @@ std::string worst_line(const Mismatch& mismatch, const Mismatch::Entry& worst) {
   if (!std::isnan(worst.expected)) line += ", expected " + number_text(worst.expected);
   return line + " (off in " + std::to_string(mismatch.count) + " of " +
          std::to_string(mismatch.total) + ")";
-}
-
-std::string aligned(const std::vector<Row>& rows) {
-  // One long name must not push every other row off the screen.
-  constexpr std::size_t max_width = 48;
-  std::vector<std::size_t> widths(rows.front().size());
-  for (const Row& row : rows) {
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      widths[i] = std::max(widths[i], std::min(row[i].size(), max_width));
-    }
-  }
-  std::string text;
-  for (const Row& row : rows) {
-    for (std::size_t i = 0; i + 1 < row.size(); ++i) {
-      text += row[i] + std::string(2 + widths[i] - std::min(row[i].size(), widths[i]), ' ');
-    }
-    text += row.back() + "\n";
-  }
-  return text;
 }
 
 std::string or_dash(const std::string& text) { return text.empty() ? "-" : printable(text); }
@@ -127,7 +106,7 @@ std::string findings_table(std::span<const Report> findings, const Baseline& bas
                     std::string(name(finding.verdict())), std::to_string(finding.total_hits()),
                     or_dash(finding.path.string())});
   }
-  return aligned(rows) + "\n";
+  return format_table(rows, "llllrlrl") + "\n";
 }
 
 std::string describe_not_met(const Baseline& baseline, std::span<const Report> reports) {

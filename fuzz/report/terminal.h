@@ -16,7 +16,7 @@ std::string title(const Report& report);
 // baseline that has entries, also whether the finding is new or known.
 std::string describe(const Report& report, const Baseline& baseline = {});
 
-// A table with a row for each finding, marked new or known, and a line of totals.
+// A table with a row for each finding, marked new or known. Empty if there is none.
 std::string findings_table(std::span<const Report> findings, const Baseline& baseline);
 
 // Such as "2 errors (1 new), 1 warning (0 new)", or "No findings".

@@ -1,10 +1,10 @@
 """Real reports for tests, and the schemas to hold them against."""
 
-import json
 from pathlib import Path
 
 from jsonschema import Draft202012Validator
 from referencing import Registry, Resource
+from samples import read, save
 
 ROOT = Path(__file__).resolve().parents[2]
 FAULT = "segment-max-empty"
@@ -20,16 +20,6 @@ def validate(document, kind):
     schema = schemas[f"{kind}.schema.json"]
     Draft202012Validator.check_schema(schema)
     Draft202012Validator(schema, registry=Registry().with_resources(resources)).validate(document)
-
-
-def read(path):
-    return json.loads(path.read_text(encoding="utf-8"))
-
-
-def write(path, document):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(document), encoding="utf-8")
-    return path
 
 
 def error_report(jacfuzz):
@@ -50,13 +40,4 @@ def renumbered(report, number, **fields):
 
 def baseline(path, reasons):
     known = [{"fingerprint": key, "reason": reason} for key, reason in reasons.items()]
-    return write(path, {"format": 1, "known": known})
-
-
-def one_op_case(op, data, **fields):
-    return {
-        "format": 1,
-        "inputs": [{"name": "x", "dtype": "f64", "shape": [len(data)], "data": data}],
-        "program": [{"out": "y", "op": op, "args": ["x"]}],
-        **fields,
-    }
+    return save(path, {"format": 1, "known": known})

@@ -16,6 +16,10 @@ def one_op(op="sin", data=(0.5, 1.5), **fields):
     }
 
 
+def read(path):
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
 def save(path, document):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(document))
@@ -28,7 +32,7 @@ def contents(folder):
 
 
 def reports_in(folder):
-    return [json.loads(path.read_text()) for path in sorted(folder.glob("[!.]*.json"))]
+    return [read(path) for path in sorted(folder.glob("[!.]*.json"))]
 
 
 def errors(reports):

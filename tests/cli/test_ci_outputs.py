@@ -6,17 +6,8 @@ from xml.etree import ElementTree
 
 import yaml
 from markdown_it import MarkdownIt
-from reporting import (
-    AWKWARD,
-    FAULT,
-    FAULTY_CASE,
-    baseline,
-    error_report,
-    one_op_case,
-    read,
-    validate,
-    write,
-)
+from reporting import AWKWARD, FAULT, FAULTY_CASE, baseline, error_report, validate
+from samples import one_op, read, save
 
 CAMPAIGN = ["fuzz", "--fault", FAULT, "--ops", "segment_max,negative", "--runs", 1000, "--seed", 1]
 OUTPUTS = ["--junit", "fuzz.xml", "--sarif", "fuzz.sarif", "--summary", "summary.md"]
@@ -125,10 +116,10 @@ def test_ops_that_were_never_decided_do_not_pass(jacfuzz, tmp_path):
 
 
 def test_replay_has_a_test_for_each_case(jacfuzz, tmp_path):
-    write(tmp_path / "cases" / "<ok> & \x01.json", one_op_case("exp", [1]))
-    write(tmp_path / "cases" / "undecided.json", one_op_case("log", [-1]))
-    write(tmp_path / "cases" / "bad.json", one_op_case("epx", [1]))
-    write(tmp_path / "cases" / "error.json", read(FAULTY_CASE))
+    save(tmp_path / "cases" / "<ok> & \x01.json", one_op("exp", [1]))
+    save(tmp_path / "cases" / "undecided.json", one_op("log", [-1]))
+    save(tmp_path / "cases" / "bad.json", one_op("epx", [1]))
+    save(tmp_path / "cases" / "error.json", read(FAULTY_CASE))
     jacfuzz("replay", "cases", "--fault", FAULT, "--junit", "replay.xml", code=2)
     tests = junit_tests(tmp_path / "replay.xml")
     assert {name: test.tag for name, test in tests.items()} == {
@@ -141,7 +132,7 @@ def test_replay_has_a_test_for_each_case(jacfuzz, tmp_path):
 
 
 def test_a_replay_that_decides_nothing_is_an_error(jacfuzz, tmp_path):
-    case = write(tmp_path / "case.json", one_op_case("log", [-1]))
+    case = save(tmp_path / "case.json", one_op("log", [-1]))
     jacfuzz("replay", case, "--junit", "replay.xml", code=2)
     assert junit_tests(tmp_path / "replay.xml")["replay"].tag == "error"
 
@@ -153,7 +144,7 @@ def test_the_commands_of_the_workflow_run(jacfuzz, tmp_path, root):
     for name, target in links.items():
         (tmp_path / name).symlink_to(target)
     out = tmp_path / "jacfuzz-out"
-    write(out / "reports" / "earlier.json", error_report(jacfuzz))
+    save(out / "reports" / "earlier.json", error_report(jacfuzz))
     # nproc obeys OMP_NUM_THREADS.
     settings = {"FUZZ_SECONDS": "1", "GITHUB_STEP_SUMMARY": "summary.md", "OMP_NUM_THREADS": "2"}
 

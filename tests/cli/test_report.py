@@ -6,16 +6,8 @@ import os
 import subprocess
 
 import pytest
-from reporting import (
-    CAMPAIGN,
-    FAULT,
-    FAULTY_CASE,
-    error_report,
-    one_op_case,
-    read,
-    validate,
-    write,
-)
+from reporting import CAMPAIGN, FAULT, FAULTY_CASE, error_report, validate
+from samples import one_op, read, reports_in, save
 
 
 def errors_in(folder):
@@ -62,7 +54,7 @@ def test_an_error_names_its_mode_and_worst_entry(jacfuzz):
     ],
 )
 def test_a_case_that_is_no_finding_has_a_full_report(jacfuzz, tmp_path, op, data, fields, verdict):
-    case = write(tmp_path / "case.json", one_op_case(op, data, **fields))
+    case = save(tmp_path / "case.json", one_op(op, data, **fields))
     (report,) = jacfuzz("replay", case, "--json").json
     validate(report, "report")
     assert (report["verdict"], report["severity"], report["modes"]) == (verdict, "none", [])
@@ -71,16 +63,25 @@ def test_a_case_that_is_no_finding_has_a_full_report(jacfuzz, tmp_path, op, data
         assert report["jacobians"]["forward"] == [[1, 0], [0, pytest.approx(math.e)]]
 
 
-def test_kept_reports_and_regression_cases_follow_the_schema(jacfuzz, root, cases):
+def test_the_regression_cases_give_reports_that_follow_the_schema(jacfuzz, cases):
     for report in jacfuzz("replay", cases, "--json", code=0).json:
         validate(report, "report")
-    for report in jacfuzz("triage", root / "reports", "--json").json:
+
+
+def test_the_kept_reports_replay_by_their_own_commands(jacfuzz, root):
+    kept = reports_in(root / "reports")
+    assert len(kept) >= 4
+    for report in kept:
         validate(report, "report")
+        done = run_in_shell(jacfuzz, report["replay"] + " --json", root / "reports")
+        [again] = json.loads(done.stdout)
+        assert again["fingerprint"] == report["fingerprint"]
+        assert done.returncode == (report["severity"] == "error")
 
 
 def test_the_replay_command_survives_the_shell(jacfuzz, tmp_path):
     name = "-it's $(touch x) a; case.json"
-    write(tmp_path / name, read(FAULTY_CASE))
+    save(tmp_path / name, read(FAULTY_CASE))
     (report,) = jacfuzz("replay", f"./{name}", "--fault", FAULT, "--json", code=1).json
     assert run_in_shell(jacfuzz, report["replay"], tmp_path).returncode == 1
     assert not (tmp_path / "x").exists()
@@ -116,7 +117,7 @@ def test_merges_at_the_same_time_lose_no_count(jacfuzz, tmp_path):
     report = error_report(jacfuzz)
     hits = {f"job{i}": i + 1 for i in range(16)}
     for job, count in hits.items():
-        write(tmp_path / job / "report.json", {**report, "hits": {job: count}})
+        save(tmp_path / job / "report.json", {**report, "hits": {job: count}})
     for merge in [jacfuzz.start("merge", "all", job) for job in hits]:
         merge.communicate()
         assert merge.returncode == 0
@@ -125,7 +126,7 @@ def test_merges_at_the_same_time_lose_no_count(jacfuzz, tmp_path):
 
 
 def test_merging_keeps_the_smaller_case_and_added_fields_in_any_order(jacfuzz, tmp_path):
-    write(tmp_path / "a" / "large.json", {**error_report(jacfuzz), "hits": {"a": 3}, "ticket": 7})
+    save(tmp_path / "a" / "large.json", {**error_report(jacfuzz), "hits": {"a": 3}, "ticket": 7})
     jacfuzz(*CAMPAIGN, "--seed", 1, "--reports", "b", code=1)
     jacfuzz("merge", "ab", "a", "b", code=0)
     jacfuzz("merge", "ba", "b", "a", code=0)

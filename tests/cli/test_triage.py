@@ -10,22 +10,21 @@ from reporting import (
     FAULTY_CASE,
     baseline,
     error_report,
-    read,
     renumbered,
     validate,
     warning_report,
-    write,
 )
+from samples import read, save
 
 
 @pytest.fixture
 def error(jacfuzz, tmp_path):
-    return read(write(tmp_path / "reports" / "error.json", error_report(jacfuzz)))
+    return read(save(tmp_path / "reports" / "error.json", error_report(jacfuzz)))
 
 
 @pytest.fixture
 def warning(jacfuzz, tmp_path):
-    return read(write(tmp_path / "reports" / "a-warning.json", warning_report(jacfuzz)))
+    return read(save(tmp_path / "reports" / "a-warning.json", warning_report(jacfuzz)))
 
 
 def table(stdout):
@@ -34,8 +33,8 @@ def table(stdout):
 
 
 def test_findings_are_ordered_and_marked(jacfuzz, tmp_path, error, warning):
-    write(tmp_path / "reports" / "b.json", renumbered(error, 1, modes=["reverse"]))
-    write(tmp_path / "reports" / "below" / "c.json", renumbered(error, 2, op="add"))
+    save(tmp_path / "reports" / "b.json", renumbered(error, 1, modes=["reverse"]))
+    save(tmp_path / "reports" / "below" / "c.json", renumbered(error, 2, op="add"))
     known = baseline(tmp_path / "reports" / "baseline.json", {error["fingerprint"]: "Filed."})
     assert table(jacfuzz("triage", "reports", "--baseline", known, code=1).stdout) == [
         ["new", "error", "add", "forward"],
@@ -55,8 +54,8 @@ def test_a_finding_shows_its_case_worst_entry_and_command(jacfuzz, error):
 
 
 def test_json_has_one_report_for_each_fingerprint(jacfuzz, tmp_path, error, warning):
-    write(tmp_path / "a" / "x.json", {**error, "hits": {"a": 2, "b": 1}})
-    write(tmp_path / "b" / "x.json", {**error, "hits": {"b": 5}})
+    save(tmp_path / "a" / "x.json", {**error, "hits": {"a": 2, "b": 1}})
+    save(tmp_path / "b" / "x.json", {**error, "hits": {"b": 5}})
     reports = jacfuzz("triage", "a", "b", "a", "reports", "--json", code=1).json
     assert reports == [{**error, "hits": {"a": 2, "b": 5}}, warning]
 
@@ -98,7 +97,7 @@ def test_a_bad_file_is_named_and_the_rest_are_shown(jacfuzz, tmp_path, error, ch
 
 def test_control_characters_do_not_reach_the_terminal(jacfuzz, tmp_path, error):
     report = renumbered(error, 1, op=AWKWARD, summary=AWKWARD, target={"name": AWKWARD})
-    write(tmp_path / "reports" / "\x1b[2J.json", report)
+    save(tmp_path / "reports" / "\x1b[2J.json", report)
     (tmp_path / "reports" / "\x1b[1J.json").write_text("\x1b[2J")
     known = baseline(tmp_path / "known.json", {"v1-0": AWKWARD})
     result = jacfuzz("triage", "reports", "--baseline", known, code=2)
@@ -121,7 +120,7 @@ def test_rewriting_keeps_reasons_and_names_what_is_gone(jacfuzz, tmp_path, error
         {"fingerprint": error["fingerprint"], "reason": "Filed.", "ticket": 7},
         {"fingerprint": "v1-0123456789ab", "reason": "Rare."},
     ]
-    path = write(tmp_path / "known.json", {"format": 1, "known": entries})
+    path = save(tmp_path / "known.json", {"format": 1, "known": entries})
     other = baseline(tmp_path / "other.json", {warning["fingerprint"]: "Needs f64."})
     result = jacfuzz("triage", "reports", "--baseline", other, "--write-baseline", path, code=0)
     assert "no longer seen:\n  v1-0123456789ab  (Rare.)" in result.stdout
@@ -146,7 +145,7 @@ def test_rewriting_keeps_reasons_and_names_what_is_gone(jacfuzz, tmp_path, error
 )
 @pytest.mark.parametrize("flag", ["--baseline", "--write-baseline"])
 def test_a_bad_baseline_is_refused_and_left_alone(jacfuzz, tmp_path, error, flag, document, cause):
-    path = write(tmp_path / "known.json", document)
+    path = save(tmp_path / "known.json", document)
     stderr = jacfuzz("triage", "reports", flag, path, code=2).stderr
     assert "known.json" in stderr and cause in stderr
     assert read(path) == document

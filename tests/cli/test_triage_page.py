@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from reporting import AWKWARD, baseline, error_report, read, renumbered, warning_report, write
+from reporting import AWKWARD, baseline, error_report, renumbered, warning_report
+from samples import read, save
 
 expect.set_options(timeout=30_000)
 
@@ -34,7 +35,7 @@ def show(jacfuzz, browser, tmp_path):
     def open_page(reports, *flags):
         (tmp_path / "reports").mkdir(exist_ok=True)
         for number, report in enumerate(reports):
-            write(tmp_path / "reports" / f"{number}.json", report)
+            save(tmp_path / "reports" / f"{number}.json", report)
         jacfuzz("triage", "reports", "--html", "findings.html", *flags)
         page.goto(url)
         return page
@@ -128,7 +129,7 @@ def test_users_text_stays_text(jacfuzz, show, tmp_path):
     text = "<!--<script>" + AWKWARD
     report = renumbered(error_report(jacfuzz), 1, op=text, summary=text, script=text, detail=text)
     known = baseline(tmp_path / "known.json", {report["fingerprint"]: text, "v1-0": text})
-    write(tmp_path / "reports" / "<img src=x>.json", {})
+    save(tmp_path / "reports" / "<img src=x>.json", {})
     page = show([report], "--baseline", known)
     assert page.locator("main pre").last.text_content() == text
     assert page.locator(".reason").text_content() == f"Accepted: {text}"
