@@ -6,6 +6,7 @@
 #include <span>
 
 #include "minimise/candidates.h"
+#include "support/number.h"
 
 namespace jacfuzz {
 namespace {
@@ -16,7 +17,7 @@ double with_digits(double x, int digits) {
       std::to_chars(text.data(), text.data() + text.size(), x, std::chars_format::general, digits)
           .ptr;
   double rounded = x;
-  std::from_chars(text.data(), end, rounded);
+  read_number({text.data(), end}, rounded);
   return rounded;
 }
 
