@@ -1,6 +1,7 @@
 #include "campaign/job.h"
 
 #include <algorithm>
+#include <chrono>
 #include <nlohmann/json.hpp>
 
 #include "campaign/corpus.h"
@@ -76,7 +77,11 @@ class Job final : public FuzzerClient {
         earlier_mpfr_seconds_(state_.mpfr_seconds) {
     session_.out_of_time = [this] {
       state_.vitals.beat();
-      return stopped();
+      if (!stopped()) return false;
+      // A finding of the last moment may use half of the grace that a job has to end in.
+      const auto now = std::chrono::steady_clock::now();
+      if (!stopped_at_) stopped_at_ = now;
+      return now - *stopped_at_ > std::chrono::seconds(1);
     };
   }
 
@@ -211,6 +216,7 @@ class Job final : public FuzzerClient {
   Case case_;
   std::string bytes_;
   bool stored_ = false;
+  std::optional<std::chrono::steady_clock::time_point> stopped_at_;
 };
 
 }  // namespace

@@ -1,10 +1,16 @@
 #include "oracle/comparison.h"
 
 #include <algorithm>
+#include <cfloat>
 
 #include "oracle/combine.h"
 
 namespace jacfuzz {
+namespace {
+
+constexpr FloatLimits f64_limits{DBL_EPSILON, DBL_MIN, DBL_MAX};
+
+}  // namespace
 
 bool Comparison::take_differences() {
   std::optional<Reference> reference = central_differences(subject_, block_, true);
@@ -55,7 +61,7 @@ void Comparison::widen(Mode mode) {
 double Comparison::allowance(int row, int col, DType dtype) const {
   const Reading& best = reference_(row, col).best;
   const Tolerance& stated = subject_.source().tolerance;
-  const FloatLimits type = limits(dtype);
+  const FloatLimits type = dtype == DType::f64 ? f64_limits : subject_.range();
   const double size = std::abs(best.value);
   // Terms that cancel to zero leave noise, whose size the Jacobian does not show.
   const double noise =

@@ -1,6 +1,9 @@
 #include "oracle/curvature.h"
 
 #include <algorithm>
+#include <numeric>
+
+#include "oracle/combine.h"
 
 namespace jacfuzz {
 namespace {
@@ -8,11 +11,11 @@ namespace {
 constexpr int purpose = 30;
 constexpr std::array steps{0.0031, -0.0031, 0.00043, -0.00043};
 // A one-sided second derivative, with an error of the step cubed.
-constexpr std::array weights{35 / 12.0, -104 / 12.0, 114 / 12.0, -56 / 12.0, 11 / 12.0};
+constexpr std::array stencil{35 / 12.0, -104 / 12.0, 114 / 12.0, -56 / 12.0, 11 / 12.0};
 
 // A row for each of `steps`, and a column for each output. Empty if a value is not finite.
 Matrix curvatures_along(const Subject& subject, std::span<const double> direction) {
-  constexpr int reach = weights.size() - 1;
+  constexpr int reach = stencil.size() - 1;
   Matrix points = repeated(subject.point(), 1 + reach * steps.size());
   for (int lane = 1; lane < points.rows; ++lane) {
     const double distance = steps[(lane - 1) / reach] * (1 + (lane - 1) % reach);
@@ -25,21 +28,19 @@ Matrix curvatures_along(const Subject& subject, std::span<const double> directio
     for (int i = 0; i < curvatures.cols; ++i) {
       for (int k = 1; k <= reach; ++k) {
         const double change = answer.results(row * reach + k, i) - answer.results(0, i);
-        curvatures(row, i) += weights[k] * change / (steps[row] * steps[row]);
+        curvatures(row, i) += stencil[k] * change / (steps[row] * steps[row]);
       }
     }
   }
   return curvatures;
 }
 
-}  // namespace
-
-bool is_twice_differentiable(const Subject& subject) {
+// Of each output along the first direction, or nothing.
+std::vector<double> consistent_curvatures(const Subject& subject, Matrix directions) {
   // With large or small inputs these steps would pass over a feature, or see none.
   if (subject.status() != Status::ok || subject.largest_input() > 100 ||
       subject.smallest_input() < 0.01)
-    return false;
-  Matrix directions = subject.proportional_directions(4, purpose);
+    return {};
   for (int j = 0; j < directions.cols; ++j) {
     directions(2, j) = directions(0, j) + directions(1, j);
     directions(3, j) = directions(0, j) - directions(1, j);
@@ -47,23 +48,61 @@ bool is_twice_differentiable(const Subject& subject) {
   std::array<Matrix, 4> curvatures;
   for (int d = 0; d < directions.rows; ++d) {
     curvatures[d] = curvatures_along(subject, directions.row(d));
-    if (curvatures[d].rows == 0) return false;
+    if (curvatures[d].rows == 0) return {};
   }
   for (int i = 0; i < subject.outputs(); ++i) {
     double size = 0;
     for (const Matrix& along : curvatures) size = std::max(size, std::abs(along(0, i)));
     const double noise = 1e-7 * std::max(1.0, std::abs(subject.value()[i]));
-    if (noise > 1e-4 || size > limits(subject.dtype()).max / 1e6 + 10) return false;
+    if (noise > 1e-4 || size > subject.range().max / 1e3) return {};
     const double slack = 1e-4 * size + noise;
     for (int row = 0; row < std::ssize(steps); ++row) {
       const auto at = [&](int d) { return curvatures[d](row, i); };
-      if (std::abs(at(2) + at(3) - 2 * at(0) - 2 * at(1)) > 4 * slack) return false;
+      if (std::abs(at(2) + at(3) - 2 * at(0) - 2 * at(1)) > 4 * slack) return {};
       for (const Matrix& along : curvatures) {
-        if (std::abs(along(row, i) - along(0, i)) > slack) return false;
+        if (std::abs(along(row, i) - along(0, i)) > slack) return {};
       }
     }
   }
-  return true;
+  const auto finest = curvatures[0].row(steps.size() - 1);
+  return {finest.begin(), finest.end()};
+}
+
+double dot(std::span<const double> a, std::span<const double> b) {
+  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+}
+
+}  // namespace
+
+Curvature::Curvature(Subject function) : function_(std::move(function)) {
+  Matrix directions = function_.proportional_directions(4, purpose);
+  round_to(function_.dtype(), directions.data);
+  direction_ = repeated(directions.row(0), 1);
+  along_ = consistent_curvatures(function_, std::move(directions));
+}
+
+// Every nesting can give the weighted sum of the outputs' curvatures. A mode that cannot be asked
+// gets the benefit of the doubt.
+double Curvature::claimed(const Nesting& nesting, const Matrix& weights, bool wide) const {
+  const bool inner_forward = nesting[1] == Mode::forward;
+  const bool outer_forward = nesting[0] == Mode::forward;
+  const Subject inner = function_.derived(nesting[1], inner_forward ? direction_ : weights);
+  const Answer answer = inner.derivative(
+      nesting[0], inner_forward && !outer_forward ? weights : direction_, {.wide = wide});
+  if (!usable(answer)) return dot(weights.data, along_);
+  return dot(answer.results.data, inner_forward && outer_forward ? weights.data : direction_.data);
+}
+
+Verdict Curvature::judge(const Nesting& nesting) const {
+  if (along_.empty()) return Verdict::inconclusive;
+  Random random = function_.random(purpose);
+  const Matrix weights = function_.random_seeds(Mode::reverse, 1, random);
+  if (!std::isfinite(claimed(nesting, weights, false))) return Verdict::nonfinite_gradient;
+  const double error = std::abs(claimed(nesting, weights, true) - dot(weights.data, along_));
+  const Tolerance& stated = function_.source().tolerance;
+  const double slack =
+      (0.02 + stated.relative) * largest_magnitude(along_) + 1e-3 + stated.absolute;
+  return error > slack * std::sqrt(function_.outputs()) ? Verdict::wrong_gradient : Verdict::ok;
 }
 
 }  // namespace jacfuzz

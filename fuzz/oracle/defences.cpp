@@ -122,6 +122,22 @@ bool scatters(const Comparison& comparison, const Charge& charge, bool wide) {
   return stray > (charge.narrow_only ? 0 : 1);
 }
 
+// The rounding noise of the rule in f64, which third differences over close points lay bare.
+double noise_in_f64(const Comparison& comparison, const Charge& charge) {
+  const Subject& subject = comparison.subject();
+  const Matrix direction = subject.proportional_directions(1, nudges);
+  Matrix points = repeated(subject.point(), 10);
+  for (int k = 0; k < points.rows; ++k) {
+    for (int j = 0; j < points.cols; ++j) points(k, j) += 5.3e-8 * (k + 1) * direction(0, j);
+  }
+  const std::vector<double> y = entry_at(comparison, charge, points, true);
+  double noise = 0;
+  for (std::size_t k = 3; k < y.size(); ++k) {
+    noise = std::max(noise, std::abs(y[k] - 3 * y[k - 1] + 3 * y[k - 2] - y[k - 3]) / 4);
+  }
+  return noise;
+}
+
 // Whether rounding the inputs alone, or leaving the dtype's range, explains a narrow claim.
 bool narrow_dtype_explains(const Comparison& comparison, const Charge& charge) {
   const Subject& subject = comparison.subject();
@@ -130,6 +146,8 @@ bool narrow_dtype_explains(const Comparison& comparison, const Charge& charge) {
   const double truth = comparison.reference()(charge.row, charge.col).best.value;
   const double claimed = comparison.native(charge.mode, charge.row, charge.col);
   const double error = std::abs(claimed - truth);
+  if (4 * noise_in_f64(comparison, charge) / limits(DType::f64).epsilon * type.epsilon > error)
+    return true;
 
   Matrix points = subject.proportional_directions(8, nudges);
   for (int k = 0; k < points.rows; ++k) {

@@ -110,7 +110,14 @@ class Trial {
       convicted[charge.mode] = is_error(judgement.verdict);
       combine(total_, std::move(judgement));
     }
-    if (!smooth && !is_error(total_.verdict)) judge_by_curvature();
+    if (needs_curvature(smooth)) {
+      const Curvature curvature(subject_.underived());
+      for (const Mode mode : both_modes) {
+        if (!comparison_.has(mode) || convicted[mode]) continue;
+        const Verdict verdict = curvature.judge(subject_.nesting(mode));
+        if (is_error(verdict)) combine(total_, against(subject_, mode, verdict));
+      }
+    }
     for (const Mode mode : both_modes) {
       if (grades.imprecise[static_cast<int>(mode)]) {
         combine(total_, against(subject_, mode, Verdict::precision_loss));
@@ -124,25 +131,14 @@ class Trial {
   }
 
   // Beside a removable singularity the target's first derivative may be noise, or wrong, and so no
-  // reference for its second. The function's own values still show that the second exists.
-  void judge_by_curvature() {
-    if (subject_.order() != 2 || subject_.exact() != nullptr || !comparison_.wide() ||
-        !subject_.finite_inputs())
-      return;
-    const auto nonfinite = [&](Mode mode) {
-      return comparison_.has(mode) && !all_finite(comparison_.native(mode).data);
+  // reference for its second.
+  bool needs_curvature(bool smooth) const {
+    const auto stepped = [](const Estimate& estimate) {
+      return std::isfinite(estimate.coarse.value);
     };
-    const auto jumps = [](const Estimate& estimate) {
-      return estimate.kind == Estimate::Kind::jump;
-    };
-    if (std::ranges::none_of(both_modes, nonfinite) ||
-        std::ranges::any_of(comparison_.reference().data, jumps) ||
-        !is_twice_differentiable(subject_.underived())) {
-      return;
-    }
-    for (const Mode mode : both_modes) {
-      if (nonfinite(mode)) combine(total_, against(subject_, mode, Verdict::nonfinite_gradient));
-    }
+    return subject_.order() == 2 && subject_.exact() == nullptr && comparison_.wide() &&
+           subject_.finite_inputs() &&
+           (!smooth || std::ranges::any_of(comparison_.reference().data, stepped));
   }
 
   // A mode may refuse a point where no derivative exists.

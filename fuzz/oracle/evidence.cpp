@@ -17,6 +17,19 @@ constexpr int most_refined_rows = 128;
 constexpr int probes = 3;
 constexpr double exact_seconds = 2;
 
+// The fine steps of a staircase show no slope, so the coarse ones stand for it unless every mode
+// sides with the fine.
+const Reading& telling_reading(const Comparison& comparison, int row, int col) {
+  const Estimate& estimate = comparison.reference()(row, col);
+  const bool coarse = std::ranges::any_of(both_modes, [&](Mode mode) {
+    if (!comparison.has(mode) || std::isnan(estimate.coarse.value)) return false;
+    const double claimed = comparison.native(mode, row, col);
+    return !(estimate.best.distance(claimed) <= estimate.coarse.distance(claimed)) &&
+           estimate.coarse.bound < estimate.coarse.distance(estimate.best.value);
+  });
+  return coarse ? estimate.coarse : estimate.best;
+}
+
 class Gatherer {
  public:
   Gatherer(Function& function, const Case& c, const Judgement& judgement, bool judgeable)
@@ -181,10 +194,9 @@ class Gatherer {
         if (!estimate.smooth() || estimate.vague) continue;
         const int row = rows[block.outputs[b]];
         // What lies within its own error of zero is shown as zero.
-        numeric_(row, block.inputs[a]) =
-            std::abs(estimate.best.value) <= estimate.best.bound ? 0 : estimate.best.value;
-        slack_(row, block.inputs[a]) =
-            2 * estimate.best.bound + comparison.allowance(a, b, base_.dtype());
+        const Reading& shown = telling_reading(comparison, a, b);
+        numeric_(row, block.inputs[a]) = std::abs(shown.value) <= shown.bound ? 0 : shown.value;
+        slack_(row, block.inputs[a]) = 3 * shown.bound + comparison.allowance(a, b, base_.dtype());
       }
     }
   }

@@ -12,7 +12,7 @@ class Grader {
   explicit Grader(const Comparison& comparison)
       : comparison_(comparison),
         subject_(comparison.subject()),
-        largest_fit_(limits(subject_.dtype()).max / 16),
+        largest_fit_(subject_.range().max / 16),
         // No derivative is owed where an input or a value is not finite.
         nonfinite_excused_(!subject_.finite_inputs() || !all_finite(subject_.value())) {}
 

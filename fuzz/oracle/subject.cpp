@@ -5,28 +5,12 @@
 namespace jacfuzz {
 namespace {
 
-DType narrower(DType a, DType b) {
-  if (!is_float(b) || a == b) return a;
-  return limits(b).epsilon > limits(a).epsilon ? b : a;
-}
-
-DType narrowest_named(const std::vector<Step>& program, DType dtype) {
-  for (const Step& step : program) {
-    for (const auto& [name, value] : step.attrs) {
-      const auto* text = std::get_if<std::string>(&value);
-      if (text != nullptr) dtype = narrower(dtype, parse_dtype(*text).value_or(dtype));
-    }
-    for (const Body& body : step.bodies) dtype = narrowest_named(body.program, dtype);
-  }
-  return dtype;
-}
-
 bool same_number(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
 
 }  // namespace
 
-Subject::Subject(Function& function, const Case& c)
-    : function_(&function), case_(&c), dtype_(narrowest_named(c.program, DType::f64)) {
+Subject::Subject(Function& function, const Case& c) : function_(&function), case_(&c) {
+  include_named(c.program);
   point_.data = c.point();
   point_.rows = 1;
   point_.cols = static_cast<int>(point_.data.size());
@@ -34,14 +18,32 @@ Subject::Subject(Function& function, const Case& c)
     const Tensor& tensor = c.find_input(name)->tensor;
     input_dtypes_.insert(input_dtypes_.end(), tensor.data.size(), tensor.dtype);
   }
-  for (const Input& input : c.inputs) dtype_ = narrower(dtype_, input.tensor.dtype);
+  for (const Input& input : c.inputs) include(input.tensor.dtype);
   for (const Tensor& tensor : function.values().tensors) {
     if (!is_float(tensor.dtype)) continue;
-    dtype_ = narrower(dtype_, tensor.dtype);
+    include(tensor.dtype);
     value_.insert(value_.end(), tensor.data.begin(), tensor.data.end());
     output_dtypes_.insert(output_dtypes_.end(), tensor.data.size(), tensor.dtype);
   }
   measure_inputs();
+}
+
+void Subject::include(DType dtype) {
+  if (!is_float(dtype) || dtype == dtype_) return;
+  const FloatLimits type = limits(dtype);
+  if (type.epsilon > range_.epsilon) dtype_ = dtype;
+  range_ = {std::max(range_.epsilon, type.epsilon), std::max(range_.min_normal, type.min_normal),
+            std::min(range_.max, type.max)};
+}
+
+void Subject::include_named(const std::vector<Step>& program) {
+  for (const Step& step : program) {
+    for (const auto& [name, value] : step.attrs) {
+      if (const auto* text = std::get_if<std::string>(&value))
+        include(parse_dtype(*text).value_or(dtype_));
+    }
+    for (const Body& body : step.bodies) include_named(body.program);
+  }
 }
 
 void Subject::measure_inputs() {

@@ -44,6 +44,8 @@ class Subject {
   DType input_dtype(int j) const { return input_dtypes_[j]; }
   // The narrowest float dtype that the case shows.
   DType dtype() const { return dtype_; }
+  // What all those dtypes can hold.
+  const FloatLimits& range() const { return range_; }
   bool narrow() const { return dtype_ != DType::f64; }
   // The finite, non-zero magnitudes among all float inputs and 1.
   double smallest_input() const { return smallest_input_; }
@@ -74,6 +76,8 @@ class Subject {
  private:
   using Levels = std::array<Level, max_order + 1>;
   Query query(const Matrix& points, Levels& levels) const;
+  void include(DType dtype);
+  void include_named(const std::vector<Step>& program);
   void measure_inputs();
   void evaluate();
 
@@ -85,6 +89,7 @@ class Subject {
   std::vector<DType> input_dtypes_;
   std::vector<DType> output_dtypes_;
   DType dtype_ = DType::f64;
+  FloatLimits range_ = limits(DType::f64);
   Status status_ = Status::ok;
   double smallest_input_ = 1;
   double largest_input_ = 1;

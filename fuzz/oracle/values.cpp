@@ -1,5 +1,8 @@
 #include "oracle/values.h"
 
+#include <iomanip>
+#include <sstream>
+
 #include "oracle/claim.h"
 #include "oracle/combine.h"
 
@@ -18,6 +21,20 @@ bool values_differ(std::span<const double> a, std::span<const double> b, DType d
   return false;
 }
 
+std::string describe_difference(std::span<const double> plain, std::span<const double> other) {
+  if (plain.size() != other.size() || plain.empty()) return "the results have other shapes";
+  std::size_t worst = 0;
+  const auto gap = [&](std::size_t i) {
+    if (!std::isfinite(plain[i])) return 0.0;
+    return std::isnan(other[i]) ? HUGE_VAL : std::abs(plain[i] - other[i]);
+  };
+  for (std::size_t i = 0; i < plain.size(); ++i) worst = gap(i) > gap(worst) ? i : worst;
+  std::ostringstream text;
+  text << "element " << worst << " is " << std::setprecision(9) << other[worst] << " instead of "
+       << plain[worst];
+  return text.str();
+}
+
 bool primal_differs(const Subject& subject, const Answer& answer) {
   return !answer.primal.empty() &&
          values_differ(subject.value(), answer.primal, subject.dtype(), subject.largest_input());
@@ -29,6 +46,7 @@ Judgement judge_primal(const Subject& subject, Mode mode) {
   const Matrix seed = subject.random_seeds(mode, 1, random);
   // Rounding inside may differ under a transform. It scatters under a nudge, and f64 removes it.
   const double epsilon = limits(subject.dtype()).epsilon;
+  std::string detail;
   for (const double factor : {1.0, 1 + 3 * epsilon, 1 - 5 * epsilon}) {
     Matrix point = repeated(subject.point(), 1);
     for (double& x : point.data) x *= factor;
@@ -44,9 +62,9 @@ Judgement judge_primal(const Subject& subject, Mode mode) {
         !values_differ(plain.results.data, transformed.primal, dtype, subject.largest_input())) {
       return {};
     }
+    if (detail.empty()) detail = describe_difference(plain.results.data, transformed.primal);
   }
-  // Above the first order the value is itself a derivative, which this mode has changed.
-  return against(subject, mode, Verdict::wrong_value);
+  return against(subject, mode, Verdict::wrong_value, std::move(detail));
 }
 
 }  // namespace jacfuzz

@@ -114,7 +114,10 @@ class Mapped {
       return {.verdict = Verdict::exception, .detail = values.message};
     }
     for (int item = 0; values.status == Status::ok && item < std::ssize(slices_); ++item) {
-      if (item_differs(*function, item)) return {.verdict = Verdict::wrong_value};
+      std::string difference = difference_in(*function, item);
+      if (!difference.empty())
+        return {.verdict = Verdict::wrong_value,
+                .detail = "in item " + std::to_string(item) + ", " + difference};
     }
     return judge_orders(target_, *function, case_, options_);
   }
@@ -127,24 +130,28 @@ class Mapped {
     });
   }
 
-  bool item_differs(Function& function, int item) const {
+  // Empty if the mapped function gives this item as the loop does.
+  std::string difference_in(Function& function, int item) const {
     const std::vector<Tensor>& stacks = function.values().tensors;
     const std::vector<Tensor>& plain = loop_[item]->values().tensors;
-    if (stacks.size() != plain.size()) return true;
+    if (stacks.size() != plain.size()) return describe_difference({}, {});
     const Subject slice(*loop_[item], slices_[item]);
-    bool suspect = false;
+    std::string suspect;
     for (std::size_t k = 0; k < plain.size(); ++k) {
-      if (!(stacks[k].shape == Shape{batch_size(case_)} + plain[k].shape)) return true;
-      suspect = suspect || (is_float(plain[k].dtype) &&
-                            values_differ(plain[k].data, item_along(stacks[k], 0, item).data,
-                                          slice.dtype(), slice.largest_input()));
+      if (!(stacks[k].shape == Shape{batch_size(case_)} + plain[k].shape))
+        return describe_difference({}, {});
+      const Tensor mapped = item_along(stacks[k], 0, item);
+      if (is_float(plain[k].dtype) &&
+          values_differ(plain[k].data, mapped.data, slice.dtype(), slice.largest_input())) {
+        suspect = describe_difference(plain[k].data, mapped.data);
+      }
     }
-    if (!suspect || !slice.repeatable(repeats_before_convicting)) return false;
+    if (suspect.empty() || !slice.repeatable(repeats_before_convicting)) return {};
 
     const Subject whole(function, case_);
     const Answer wide_plain = slice.values_at(repeated(slice.point(), 1), true);
     const Answer wide_whole = whole.values_at(repeated(whole.point(), 1), true);
-    if (!usable(wide_plain) || !usable(wide_whole)) return true;
+    if (!usable(wide_plain) || !usable(wide_whole)) return suspect;
     std::vector<double> wide_item;
     auto stack = wide_whole.results.data.begin();
     for (const Tensor& tensor : plain) {
@@ -152,7 +159,9 @@ class Mapped {
       wide_item.insert(wide_item.end(), stack + item * size, stack + (item + 1) * size);
       stack += size * batch_size(case_);
     }
-    return values_differ(wide_plain.results.data, wide_item, DType::f32, slice.largest_input());
+    return values_differ(wide_plain.results.data, wide_item, DType::f32, slice.largest_input())
+               ? suspect
+               : "";
   }
 
   Target& target_;
