@@ -14,6 +14,7 @@ using Sizes = std::vector<int>;
 
 constexpr int unbounded_integers = 4;  // An int without a range lies within this of zero.
 constexpr int max_batch = 3;
+constexpr int most_reuses = 32;
 constexpr int max_size_floor = 1 << 20;
 
 class SignatureGenerator final : public Generator {
@@ -29,35 +30,11 @@ class SignatureGenerator final : public Generator {
   }
 
   Case draw(Random& random) override {
-    Draw d(random.bits(), random.pick(options_.dtypes));
-    const DType dtype = d.dtype;
-    const Sizes sizes = draw_sizes(d);
-    const bool laid_out = options_.layouts && d.chance(0.25);
-    const int batch = options_.vmap && d.chance(0.3) ? d.between(1, max_batch) : 0;
-    const int surely_mapped = d.below(signature_.parameters.size());
-
-    Case c;
-    c.program.push_back({.out = {result_name()}, .op = std::string(call_op)});
-    for (const Parameter& p : signature_.parameters) {
-      Shape shape = shape_of(p, sizes);
-      if (batch > 0 && (std::ssize(c.inputs) == surely_mapped || d.chance(0.6))) {
-        c.vmap.emplace_back(p.name, d.chance(0.7) ? 0 : d.between(0, shape.rank()));
-        shape = shape.inserted(c.vmap.back().second, batch);
-      }
-      d.dtype = p.kind == Kind::real ? p.dtype.value_or(dtype) : dtype;
-      c.inputs.push_back({p.name, draw_tensor(d, p, shape, sizes), draw_layout(d, laid_out)});
-      c.program[0].args.push_back(p.name);
-      if (p.kind == Kind::real) c.wrt.push_back(p.name);
-    }
-    for (bool drop = d.chance(0.25); drop && c.wrt.size() > 1; drop = d.chance(0.5)) {
-      c.wrt.erase(c.wrt.begin() + d.below(c.wrt.size()));
-    }
-    c.order = options_.order;  // The oracle takes in the lower orders on its way.
-    c.batched_seeds = options_.vmap && batch == 0 && d.chance(0.2);
-    c.probe_seed = static_cast<std::uint32_t>(d.bits());
-    c.seed_layout = draw_layout(d, options_.layouts && d.chance(0.3));
-    c.tolerance = options_.tolerance;
-    return c;
+    if (!options_.reuse_shapes) return draw_anew(random);
+    // The first shapes change soonest, so that a short run sees several.
+    if (reuses_left_-- > 0) return with_new_values(latest_, random);
+    reuses_left_ = std::min(2 * ++shapes_drawn_, most_reuses);
+    return latest_ = draw_anew(random);
   }
 
   // Keeps the shapes, and draws one input, or one of its elements, anew.
@@ -99,6 +76,50 @@ class SignatureGenerator final : public Generator {
   }
 
  private:
+  Case draw_anew(Random& random) const {
+    Draw d(random.bits(), random.pick(options_.dtypes));
+    const DType dtype = d.dtype;
+    const Sizes sizes = draw_sizes(d);
+    const bool laid_out = options_.layouts && d.chance(0.25);
+    const int batch = options_.vmap && d.chance(0.3) ? d.between(1, max_batch) : 0;
+    const int surely_mapped = d.below(signature_.parameters.size());
+
+    Case c;
+    c.program.push_back({.out = {result_name()}, .op = std::string(call_op)});
+    for (const Parameter& p : signature_.parameters) {
+      Shape shape = shape_of(p, sizes);
+      if (batch > 0 && (std::ssize(c.inputs) == surely_mapped || d.chance(0.6))) {
+        c.vmap.emplace_back(p.name, d.chance(0.7) ? 0 : d.between(0, shape.rank()));
+        shape = shape.inserted(c.vmap.back().second, batch);
+      }
+      d.dtype = p.kind == Kind::real ? p.dtype.value_or(dtype) : dtype;
+      c.inputs.push_back({p.name, draw_tensor(d, p, shape, sizes), draw_layout(d, laid_out)});
+      c.program[0].args.push_back(p.name);
+      if (p.kind == Kind::real) c.wrt.push_back(p.name);
+    }
+    for (bool drop = d.chance(0.25); drop && c.wrt.size() > 1; drop = d.chance(0.5)) {
+      c.wrt.erase(c.wrt.begin() + d.below(c.wrt.size()));
+    }
+    c.order = options_.order;  // The oracle takes in the lower orders on its way.
+    c.batched_seeds = options_.vmap && batch == 0 && d.chance(0.2);
+    c.probe_seed = static_cast<std::uint32_t>(d.bits());
+    c.seed_layout = draw_layout(d, options_.layouts && d.chance(0.3));
+    c.tolerance = options_.tolerance;
+    return c;
+  }
+
+  Case with_new_values(Case c, Random& random) const {
+    const Sizes sizes = sizes_of(c).value_or(floors_);
+    Draw d(random.bits(), DType::f64);
+    for (std::size_t i = 0; i < c.inputs.size(); ++i) {
+      Tensor& tensor = c.inputs[i].tensor;
+      if (is_float(tensor.dtype)) d.dtype = tensor.dtype;
+      tensor.data = draw_tensor(d, signature_.parameters[i], tensor.shape, sizes).data;
+    }
+    c.probe_seed = static_cast<std::uint32_t>(d.bits());
+    return c;
+  }
+
   // Sets floors_ to small sizes that fit, such as n = 4 for float[n-4].
   void find_size_floors() {
     Random random(0);
@@ -218,6 +239,9 @@ class SignatureGenerator final : public Generator {
   Signature signature_;
   SignatureOptions options_;
   Sizes floors_;
+  Case latest_;
+  int shapes_drawn_ = 0;
+  int reuses_left_ = 0;
 };
 
 }  // namespace

@@ -17,6 +17,8 @@ struct SignatureOptions {
   int order = 1;
   bool vmap = false;     // Maps some cases over a batch, and batches the seeds of some.
   bool layouts = false;  // Varies memory layouts.
+  // Draws many values for each shape, for a function that is compiled anew for every shape.
+  bool reuse_shapes = false;
   Tolerance tolerance;
 };
 

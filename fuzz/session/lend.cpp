@@ -68,6 +68,7 @@ SignatureOptions signature_options(const Target& target, const Json& job) {
   options.min_size = job.value("min_size", options.min_size);
   options.order = job.value("order", options.order);
   options.vmap = job.value("vmap", options.vmap);
+  options.reuse_shapes = job.value("reuse_shapes", options.reuse_shapes);
   const Json tolerance = job.value("tolerance", Json::object());
   options.tolerance = {tolerance.value("relative", 0.0), tolerance.value("absolute", 0.0)};
   return options;

@@ -60,10 +60,11 @@ class Compiler:
         return lambda wide: self._define(self.source(case, wide=True) if wide else narrow)
 
     def source(self, case: Json, wide: bool = False) -> str:
-        """The definition of `g`, from all inputs to the results."""
+        """The definition of `g`, from all inputs to the results, after those of its bodies."""
         names, scope = self.scope(case)
-        lines = _Writer(self, names, wide).function("g", scope, case)
-        return "\n".join(lines)
+        writer = _Writer(self, names, wide)
+        writer.define("g", scope, case)
+        return "\n".join(writer.lines)
 
     def scope(self, case: Json) -> tuple[Names, dict[str, Variable]]:
         """A variable for each input."""
@@ -80,8 +81,8 @@ class Compiler:
         return [code for name, code in self.dialect.helpers.items() if name in used]
 
     def _define(self, source: str) -> Callable[..., Any]:
-        defined: dict[str, Callable[..., Any]] = {}
-        exec(_compiled(source), self.namespace, defined)
+        defined: dict[str, Callable[..., Any]] = dict(self.namespace)
+        exec(_compiled(source), defined)
         return defined["g"]
 
     def _has(self, dotted: str) -> bool:
@@ -105,27 +106,29 @@ class _Writer:
         self.compiler = compiler
         self.names = names
         self.wide = wide
+        self.lines: list[str] = []
 
-    def function(self, name: str, scope: dict[str, Variable], body: Json) -> list[str]:
+    def define(self, name: str, scope: dict[str, Variable], body: Json) -> None:
+        """Never nested, since JAX would compile a body again for each call that defines it."""
         head, scope = f"def {name}({', '.join(scope.values())}):", dict(scope)
         lines, results = [], []
         for step in body["program"]:
-            lines += self._step(step, scope)
+            lines.append(self._step(step, scope))
             results = _outs(step)
         returned = ", ".join(scope[result] for result in body.get("outputs") or results)
         # A case's function gives a tensor or a tuple; a body always gives a list.
         lines.append(f"return {returned}" if name == "g" else f"return [{returned}]")
-        return [head, *(f"    {line}" for line in lines)]
+        self.lines += [head, *(f"    {line}" for line in lines)]
 
-    def _step(self, step: Json, scope: dict[str, Variable]) -> list[str]:
+    def _step(self, step: Json, scope: dict[str, Variable]) -> str:
         op = self.compiler.table.get(step["op"])
         if op is None:
             raise Unsupported(f"{self.compiler.framework.name} has no op {step['op']}")
-        lines, bodies = [], []
+        bodies = []
         for body in step.get("bodies", []):
             bodies.append(self.names.fresh("body"))
             params = {name: Variable(self.names.fresh(name)) for name in body["params"]}
-            lines += self.function(bodies[-1], params, body)
+            self.define(bodies[-1], params, body)
         attrs = {
             name: _attribute(name, value, self.wide)
             for name, value in step.get("attrs", {}).items()
@@ -142,7 +145,7 @@ class _Writer:
         outs = [Variable(self.names.fresh(name)) for name in _outs(step)]
         scope.update(zip(_outs(step), outs))
         targets = f"[{outs[0]}]" if op.several and len(outs) == 1 else ", ".join(outs)
-        return [*lines, f"{targets} = {expression}"]
+        return f"{targets} = {expression}"
 
 
 def _outs(step: Json) -> list[str]:

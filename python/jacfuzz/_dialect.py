@@ -17,6 +17,9 @@ class Variable(str):
 
     input: Json | None = None  # Set if it is an input of the case, whose data is then known.
 
+    def is_known_vector(self) -> bool:
+        return self.input is not None and len(self.input["shape"]) == 1
+
 
 @dataclass(frozen=True)
 class Op:

@@ -63,12 +63,20 @@ class BoundCase:
         self.has_64_bits = any(tensor["dtype"] in ("f64", "i64") for tensor in self.inputs)
         self._functions: dict[tuple[bool, Framework], Function] = {}
         self._tried: Tensors | None = None
+        self._own_results: list[Doubles] | None = None  # The float ones.
 
     def values(self) -> Json:
         with self.framework.precision(self.has_64_bits):
             run = _Run(self, [], wide=False, batched=False)
             results = _theirs(run.all_results, run.tensors([self.data[i] for i in self.wrt]))
-            return {"tensors": [self._describe(result) for result in results]}
+            tensors = [self._describe(result) for result in results]
+        self._own_results = [tensor_data(y) for y in tensors if y["dtype"] in FLOATS]
+        return {"tensors": tensors}
+
+    def known_results(self, point: Doubles) -> list[Doubles] | None:
+        """The float results at this point, if `values` has computed them."""
+        own = b"".join(self.data[i].tobytes() for i in self.wrt)
+        return self._own_results if point.tobytes() == own else None
 
     def evaluate(self, request: Json) -> Json:
         points = unpack(request["points"])
@@ -143,6 +151,7 @@ class _Run:
     ) -> None:
         self.case = case
         self.levels = levels
+        self.wide = wide
         self.batched = batched and bool(levels)
         form = Form([mode for mode, _ in levels], case.axes is not None, self.batched, case.try_out)
         self.framework = case.framework.for_query(form)
@@ -165,7 +174,11 @@ class _Run:
         return [self._one(points, i) for i in range(count)]
 
     def differences(self, points: Doubles, count: int) -> list[Doubles]:
-        rows = [self._one(points, 0)]
+        known = None if self.levels or self.wide else self.case.known_results(points[0])
+        if known is None:
+            rows = [self._one(points, 0)]
+        else:
+            rows, self.shapes = [np.concatenate([_NOTHING, *known], None)], [y.shape for y in known]
         shapes, undefined = self.shapes, np.full(len(rows[0]), np.nan)
         for i in range(1, count):
             try:

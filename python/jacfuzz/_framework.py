@@ -24,6 +24,8 @@ _NOT_IMPLEMENTED = re.compile(
     r"does(n't| not) (yet |currently )?support|do(n't| not) (yet |currently )?support",
     re.IGNORECASE,
 )
+# Python's own type errors use those words too.
+_TYPE_MISTAKE = re.compile(r"not supported between instances|' object does(n't| not) support")
 _MISSING = re.compile(r"^(module '|'\w*(Tensor|Array\w*)' object has no attribute)")
 
 
@@ -46,6 +48,7 @@ class Framework(ABC):
     version: str
     imports: str  # As the first lines of a script.
     layouts = False
+    compiles_each_shape = False
     integer_dtype = "i32"  # Of `int` in a signature.
     refusal: re.Pattern[str]  # Matches what the framework says when it declines a transform.
 
@@ -125,6 +128,12 @@ class Framework(ABC):
     def can_fork(self) -> bool:
         return False
 
+    def before_fork(self) -> None:  # noqa: B027
+        """Does once what each child would otherwise do again. It must start no thread."""
+
+    def take_over_process(self) -> None:  # noqa: B027
+        """Makes the settings that cannot be undone, in a worker."""
+
     def declines(self, error: Exception, transformed: bool) -> bool:
         """Whether an exception says that something is not offered, and not that it broke."""
         if isinstance(error, (Unsupported, NotImplementedError, MemoryError)):
@@ -132,7 +141,7 @@ class Framework(ABC):
         text = str(error)
         if not transformed and isinstance(error, AttributeError):
             return bool(_MISSING.search(text))
-        if isinstance(error, (IndexError, AttributeError, NameError)):
+        if isinstance(error, (IndexError, AttributeError, NameError)) or _TYPE_MISTAKE.search(text):
             return False
         return bool(_NOT_IMPLEMENTED.search(text) or self.refusal.search(text))
 

@@ -75,6 +75,7 @@ class Isolated:
         return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
     def _fork(self) -> tuple[int, socket.socket, BinaryIO]:
+        self.server.framework.before_fork()
         ours, theirs = socket.socketpair()
         ours.settimeout(None)
         theirs.settimeout(None)

@@ -13,7 +13,6 @@ from ._dialect import (
     each,
     keywords,
     listed,
-    only_if,
     pairs,
     per_axis,
     sliced,
@@ -24,11 +23,14 @@ _HELPERS = {
     grid = list(jnp.indices(indices.shape, sparse=True))
     grid[axis] = indices
     return tuple(grid)""",
+    "in_a_batch": "in_a_batch = lambda op, x, rank: op(x) if x.ndim > rank + 1 else op(x[None])[0]",
     "loop": """def loop(holds, step, state, limit):
     going = lambda s: (s[0] < limit) & holds(*s[1])[0].reshape(())
-    return jax.lax.while_loop(going, lambda s: (s[0] + 1, step(*s[1])), (0, state))[1]""",
+    return jax.lax.while_loop(going, lambda s: (s[0] + 1, step(*s[1])), (0, state))[1]
+loop = jax.jit(loop, static_argnums=(0, 1))""",
     "callback_sin": """import numpy as np
 @jax.custom_jvp
+@jax.jit
 def callback_sin(x):
     host = lambda x: np.sin(np.asarray(x, float)).astype(x.dtype)
     like = jax.ShapeDtypeStruct(x.shape, x.dtype)
@@ -68,7 +70,8 @@ def _convolution(rank: int) -> Op:
         pads = repr(padding.upper()) if named else [(p, p) for p in per_axis(padding, rank)]
         options = keywords(rhs_dilation=per_axis(dilation, rank), feature_group_count=groups)
         strides = per_axis(stride, rank)
-        y = f"jax.lax.conv_general_dilated({x}, {weight}, {strides}, {pads}{options})"
+        y = f"jax.lax.conv_general_dilated(_, {weight}, {strides}, {pads}{options})"
+        y = f"in_a_batch(lambda _: {y}, {x}, {rank})"
         return y if bias is None else f"{y} + {bias}.reshape(-1{', 1' * rank})"
 
     return Op(render)
@@ -87,10 +90,14 @@ def _max_pool(rank: int) -> Op:
     return Op(render)
 
 
-def _uniform(low: str, high: str, shape: Any = None, seed: Any = 0) -> str:
-    sizes = f"({low} + {high}).shape" if shape is None else each(shape)
-    key = f"jax.random.key({sum(each(seed))})"
-    return f"jax.random.uniform({key}, {sizes}, {low}.dtype, {low}, {high})"
+def _sampler(call: str) -> Op:
+    # The numbers that JAX draws depend on the dtype, so f64 is no reference for f32.
+    def render(*args: str, shape: Any = None, seed: Any = 0) -> str:
+        sizes = f"({' + '.join(args)}).shape" if shape is None else each(shape)
+        key = f"jax.random.key({sum(each(seed))})"
+        return call.format(*args, key=key, like=f"{sizes}, {args[0]}.dtype")
+
+    return Op(render, differences=False)
 
 
 _OPS: dict[str, Any] = {
@@ -101,7 +108,7 @@ _OPS: dict[str, Any] = {
         logaddexp logical_and logical_not logical_or maximum minimum multiply negative
         not_equal positive pow reciprocal remainder round sign sin sinc sinh sqrt square subtract
         tan tanh trunc where clip
-        max mean min std var sort flip roll squeeze moveaxis broadcast_to permute_dims
+        max mean min std var sort flip roll squeeze moveaxis broadcast_to
         matmul matrix_transpose outer tril triu vecdot""",
     ),
     **directly("jax.nn", "relu elu silu sigmoid softplus leaky_relu softmax log_softmax logsumexp"),
@@ -134,6 +141,7 @@ _OPS: dict[str, Any] = {
     **{f"segment_{how}": _segments(f"segment_{how}") for how in ("sum", "prod", "max", "min")},
     # Shapes
     "reshape": lambda x, shape, copy=None: f"{x}.reshape({each(shape)})",
+    "permute_dims": lambda x, axes: f"{x}.transpose({[a % len(each(axes)) for a in each(axes)]})",
     "expand_dims": lambda x, axis=0: f"jnp.expand_dims({x}, {axis})",
     "broadcast_arrays": Op(lambda *xs: f"jnp.broadcast_arrays(*{listed(xs)})", several=True),
     "meshgrid": Op(
@@ -159,8 +167,12 @@ _OPS: dict[str, Any] = {
     "conv2d": _convolution(2),
     "max_pool1d": _max_pool(1),
     "max_pool2d": _max_pool(2),
-    # The numbers that JAX draws depend on the dtype, so f64 is no reference for f32.
-    "uniform": Op(_uniform, differences=False),
+    "uniform": _sampler("jax.random.uniform({key}, {like}, {0}, {1})"),
+    "normal": _sampler("{0} + {1} * jax.random.normal({key}, {like})"),
+    "truncated_normal": _sampler(
+        "{0} + {1} * jax.random.truncated_normal({key}, ({2} - {0}) / {1}, ({3} - {0}) / {1}, "
+        "{like})"
+    ),
     # Control flow
     "cond": Op(
         lambda pred, *xs, bodies: (

@@ -19,6 +19,7 @@ class Adapter(Framework):
     name = "tensorflow"
     version = tf.__version__
     imports = "import tensorflow as tf"
+    compiles_each_shape = True  # Forward mode traces each op.
     refusal = re.compile(
         r"[Nn]o gradient defined|gradient registry has no entry|Could not find device for node|"
         r"No OpKernel was registered|No registered '|not in (the )?list of allowed values|"

@@ -65,7 +65,7 @@ def _cumulative(function: str) -> Op:
 def _segments(how: str) -> Op:
     def render(data: str, ids: Variable, num_segments: int) -> str:
         # The sorted op takes the number of segments from the last id.
-        if ids.input is not None and len(ids.input["shape"]) == 1:
+        if ids.input is not None and ids.is_known_vector():
             known = tensor_data(ids.input)
             if known.size and known[-1] == num_segments - 1 and np.all(np.diff(known) >= 0):
                 return f"tf.math.segment_{how}({data}, {ids})"
@@ -86,6 +86,12 @@ def _take(x: str, indices: str, axis: int | None = None) -> str:
     if axis is None:
         return f"tf.gather(tf.reshape({x}, [-1]), {indices} % {x}.shape.num_elements())"
     return f"tf.gather({x}, {indices} % {x}.shape[{axis}], axis={axis})"
+
+
+def _roll(x: str, shift: Any, axis: Any = None) -> str:
+    if axis is None:
+        return f"tf.reshape(tf.roll(tf.reshape({x}, [-1]), {sum(each(shift))}, 0), {x}.shape)"
+    return f"tf.roll({x}, {list(per_axis(shift, len(each(axis))))}, {list(each(axis))})"
 
 
 def _pad(x: str, pad_width: Any, mode: str = "constant", constant_values: Any = None) -> str:
@@ -151,16 +157,16 @@ _OPS: dict[str, Any] = {
         negative not_equal pow reciprocal remainder=floormod round sigmoid sign sin sinh softplus
         sqrt square subtract tan tanh xlogy""",
     ),
-    **directly("tf", "where matmul positive=identity squeeze"),
+    **directly("tf", "where positive=identity squeeze"),
     **directly("tf.nn", "relu silu softmax log_softmax"),
-    **directly(NUMPY, "hypot log10 log2 logaddexp sinc moveaxis outer tril triu flip"),
+    **directly(NUMPY, "hypot log2 logaddexp moveaxis outer tril triu"),
     **directly("tf.linalg", "det inv slogdet matrix_transpose"),
-    "elu": lambda x, alpha=1: only_if(alpha == 1, f"tf.nn.elu({x})"),
+    "elu": lambda x, alpha=1: f"tf.keras.activations.elu({x}, {alpha})",
     "leaky_relu": lambda x, negative_slope=0.01: f"tf.nn.leaky_relu({x}, {negative_slope})",
     "gelu": lambda x, approximate="none": f"tf.nn.gelu({x}, {approximate in ('tanh', True)})",
     "astype": lambda x, dtype, copy=True: f"tf.cast({x}, tf.{dtype_name(dtype)})",
-    "clip": lambda x, low=None, high=None, min=None, max=None: only_if(
-        None not in (low or min, high or max), f"tf.clip_by_value({x}, {low or min}, {high or max})"
+    "clip": lambda x, low=None, high=None, min='float("-inf")', max='float("inf")': (
+        f"tf.clip_by_value({x}, {low or min}, {high or max})"
     ),
     # Reductions
     **{name: _reduction(f"tf.reduce_{name}") for name in "sum prod mean max min logsumexp".split()},
@@ -170,7 +176,7 @@ _OPS: dict[str, Any] = {
     "cumulative_prod": _cumulative("tf.math.cumprod"),
     "diff": lambda x, *, axis=-1, n=1: f"{NUMPY}.diff({x}, {n}, {axis})",
     "vector_norm": lambda x, axis=None, keepdims=False, ord=2: only_if(
-        axis is None or len(each(axis)) == 1,
+        ord > 0 and (axis is None or len(each(axis)) == 1),
         f"tf.norm({x}, {ord}, {None if axis is None else (*each(axis), 0)[0]}, {keepdims})",
     ),
     "masked_softmax": lambda x, mask, axis=-1: (
@@ -201,7 +207,10 @@ _OPS: dict[str, Any] = {
     "concat": lambda *xs, axis=0: f"tf.concat({listed(xs)}, {axis})",
     "stack": lambda *xs, axis=0: f"tf.stack({listed(xs)}, {axis})",
     "unstack": Op(lambda x, axis=0: f"tf.unstack({x}, axis={axis})", several=True),
-    "roll": lambda x, shift, axis=None: only_if(axis is not None, f"tf.roll({x}, {shift}, {axis})"),
+    "flip": lambda x, axis=None: (
+        f"tf.reverse({x}, {f'tf.range(len({x}.shape))' if axis is None else list(each(axis))})"
+    ),
+    "roll": _roll,
     "repeat": lambda x, repeats, axis=None: f"tf.repeat({x}, {repeats}, {axis})",
     "tile": lambda x, repetitions: f"{NUMPY}.tile({x}, {list(each(repetitions))})",
     "slice": sliced,
@@ -211,7 +220,14 @@ _OPS: dict[str, Any] = {
     "trace": lambda x, offset=0: only_if(offset == 0, f"tf.linalg.trace({x})"),
     "tensordot": lambda a, b, axes=2: f"tf.tensordot({a}, {b}, {contracted(axes)})",
     "cross": lambda a, b, axis=-1: only_if(axis == -1, f"tf.linalg.cross({a}, {b})"),
-    "solve": lambda a, b: f"tf.linalg.solve({a}, {b})",
+    "matmul": lambda a, b: (
+        f"{NUMPY if a.is_known_vector() or b.is_known_vector() else 'tf'}.matmul({a}, {b})"
+    ),
+    "solve": lambda a, b: (
+        f"tf.linalg.solve({a}, {b}[:, None])[:, 0]"
+        if b.is_known_vector()
+        else f"tf.linalg.solve({a}, {b})"
+    ),
     "cholesky": lambda x, upper=False: only_if(not upper, f"tf.linalg.cholesky(symmetric({x}))"),
     "eigh": lambda x: f"tf.linalg.eigh(symmetric({x}))",
     "eigvalsh": lambda x: f"tf.linalg.eigvalsh(symmetric({x}))",

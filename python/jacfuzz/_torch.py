@@ -195,6 +195,12 @@ class Adapter(Framework):
     def can_fork(self) -> bool:
         return self.device is None and not torch.cuda.is_initialized()
 
+    def before_fork(self) -> None:
+        # The first derivative imports SymPy and Dynamo, which takes over a second.
+        with contextlib.suppress(RuntimeError):
+            one = torch.ones(1, device="cpu")
+            self.jvp(lambda args: [args[0] * one], [one], [one])
+
 
 class _Functional(Adapter):
     """Through torch.func, whose transforms nest in any order."""

@@ -38,6 +38,15 @@ _HELPERS = {
     for _ in range(limit):
         state = step(*state) if holds(*state)[0] else state
     return state""",
+    "callback_sin": """import numpy as np
+class callback_sin(torch.autograd.Function):
+    forward = staticmethod(lambda x: torch.tensor(np.sin(x.detach().double().numpy())).to(x.dtype))
+    @staticmethod
+    def setup_context(ctx, inputs, output):
+        ctx.save_for_backward(*inputs)
+        ctx.save_for_forward(*inputs)
+    backward = jvp = staticmethod(lambda ctx, t: t * ctx.saved_tensors[0].cos())
+    vmap = staticmethod(lambda info, axes, x: (callback_sin.apply(x), axes[0]))""",
     "recomputed": """def recomputed(body, *args):
     from torch.utils.checkpoint import checkpoint
     return checkpoint(lambda *args: tuple(body(*args)), *args, use_reentrant=False)""",
@@ -120,6 +129,12 @@ def _cross_entropy(logits: str, target: str, weight: str | None = None, **option
     return f"{F}.cross_entropy({logits}, {target}{keywords(weight=weight, **options)})"
 
 
+def _clip(x: str, low: str = "", high: str = "", min: Any = None, max: Any = None) -> str:
+    if low and max is not None:  # The bounds must be two tensors or two numbers.
+        high = f"{x}.new_tensor({max})"
+    return f"torch.clamp({x}{keywords(min=low or min, max=high or max)})"
+
+
 def _wrapped(x: str, indices: str, axis: int) -> str:
     return f"{indices}.long() % {x}.shape[{axis}]"
 
@@ -140,9 +155,7 @@ _OPS: dict[str, Any] = {
         f'{F}.gelu({x}, approximate="tanh")' if approximate in ("tanh", True) else f"{F}.gelu({x})"
     ),
     "astype": lambda x, dtype, copy=True: f"{x}.to({_dtype(dtype)}, copy={copy})",
-    "clip": lambda x, low=None, high=None, min=None, max=None: (
-        f"torch.clamp({x}{keywords(min=low or min, max=high or max)})"
-    ),
+    "clip": _clip,
     # Reductions
     "sum": _reduction("torch.sum"),
     "mean": _reduction("torch.mean"),
@@ -213,7 +226,7 @@ _OPS: dict[str, Any] = {
         f"torch.repeat_interleave({x}, torch.tensor({repeats}){keywords(dim=axis)})"
     ),
     "tile": lambda x, repetitions: f"torch.tile({x}, {each(repetitions)})",
-    "slice": sliced,
+    "slice": lambda x, step=1, **bounds: only_if(step > 0, sliced(x, step=step, **bounds)),
     "pad": _pad,
     # Matrices
     "tril": lambda x, k=0: f"torch.tril({x}, {k})",
@@ -253,6 +266,7 @@ _OPS: dict[str, Any] = {
     ),
     "checkpoint": Op(lambda *xs, bodies: f"recomputed({bodies[0]}, *{listed(xs)})", several=True),
     "stop_gradient": Op(lambda x: f"{x}.detach()", differences=False),
+    "callback_sin": Op(lambda x: f"callback_sin.apply({x})", needs="torch.func"),
 }
 
 DIALECT = Dialect(_OPS, _HELPERS)

@@ -36,9 +36,10 @@ def main(name: str, requests: BinaryIO, descriptor: int) -> None:
     from ._wire import line
 
     framework = load(name)
+    framework.take_over_process()
     compiler = Compiler(framework, importlib.import_module(f"{__package__}._{name}_ops").DIALECT)
     server = Server(framework, compiler.program, functools.partial(standalone_script, compiler))
-    # This process runs no op, so the framework has started no thread that a fork would lose.
+    # This process runs no case, so the framework has started no thread that a fork would lose.
     child = Isolated(server)
     with open(descriptor, "wb", closefd=False) as replies:
         replies.write(line(hello(framework, compiler.ops())))

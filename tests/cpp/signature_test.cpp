@@ -74,6 +74,22 @@ TEST(Signature, VariesWhatACheckDependsOn) {
   EXPECT_EQ(mapped.size(), 3);
 }
 
+TEST(Signature, ReusesShapesButNotValuesOnRequest) {
+  const std::string text = "x: float[n d], i: int[m] in 0..n-1";
+  const auto generator = make_signature_generator(parse_signature(text), {});
+  const std::vector<Case> cases = draws(text, {.reuse_shapes = true});
+  std::size_t new_shapes = 0;
+  std::size_t new_values = 0;
+  for (std::size_t i = 1; i < cases.size(); ++i) {
+    EXPECT_TRUE(generator->admits(cases[i]));
+    new_shapes += cases[i].inputs[0].tensor.shape == cases[i - 1].inputs[0].tensor.shape ? 0 : 1;
+    new_values += cases[i].point() == cases[i - 1].point() ? 0 : 1;
+  }
+  EXPECT_GT(new_shapes, 5);
+  EXPECT_LT(new_shapes, cases.size() / 10);
+  EXPECT_GT(new_values, cases.size() * 9 / 10);
+}
+
 TEST(Signature, AdmitsNothingOutsideIt) {
   const std::string text = "x: float[n] in 1..2, y: float[n]";
   const auto generator = make_signature_generator(parse_signature(text), {});

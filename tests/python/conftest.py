@@ -17,10 +17,13 @@ FRAMEWORKS = ("torch", "jax", "tensorflow")
 def pytest_addoption(parser):
     installed = next((name for name in FRAMEWORKS if importlib.util.find_spec(name)), None)
     parser.addoption("--framework", choices=FRAMEWORKS, default=installed)
+    parser.addoption("--wheel", action="store_true", help="also compile and install the package")
 
 
 def pytest_ignore_collect(collection_path, config):
     name = collection_path.stem.removeprefix("test_")
+    if name == "wheel":
+        return not config.getoption("wheel") or None
     return (name in FRAMEWORKS and name != config.getoption("framework")) or None
 
 

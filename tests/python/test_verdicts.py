@@ -38,9 +38,9 @@ def test_wrong_gradient_at_order_two(kit):
 
 def test_nonfinite_gradient(kit):
     def f(x):
-        return kit.where(x > 0, kit.sqrt(x), x)
+        return kit.where(x > 0, x, kit.exp(x))
 
-    assert outcome(f, kit.tensor([-2.0])) == ("nonfinite_gradient", ["reverse"])
+    assert outcome(f, kit.tensor([1000.0])) == ("nonfinite_gradient", ["reverse"])
 
 
 def test_wrong_value(kit):
@@ -56,9 +56,14 @@ def test_exception(kit):
     assert "IndexError" in report.summary
 
 
+def test_a_type_error_in_a_rule_is_no_refusal(kit):
+    f = kit.custom(kit.sin, lambda g, x: g if (0,) < 1 else x)  # "not supported between instances"
+    assert outcome(f, kit.tensor([0.5]))[0] == "exception"
+
+
 def test_precision_loss(kit):
-    f = kit.custom(lambda x: x * x / 2, lambda g, x: g * ((x + 1e6) - 1e6))
-    report = jacfuzz.check(f, kit.tensor([0.34], "float32"))
+    f = kit.custom(lambda x: x - kit.sin(x), lambda g, x: g * (1 - kit.cos(x)))
+    report = jacfuzz.check(f, kit.tensor([0.001], "float32"))
     assert (report.verdict, report.severity) == ("precision_loss", "warning")
 
 

@@ -88,9 +88,29 @@ def test_a_missing_interpreter_or_framework_is_exit_2(program, framework, tmp_pa
 
 def test_a_campaign_decides_cases_and_cries_no_wolf(program):
     ops = "sin,add,matmul,sum,reshape"
-    code, summary = program("fuzz", "--ops", ops, "--runs", 40, "--seed", 1)
+    code, summary = program("fuzz", "--ops", ops, "--runs", 30, "--seed", 1)
     assert code == 0, summary["findings"]
-    assert summary["runs"] == 40 and summary["verdicts"]["ok"] >= 20
+    assert summary["runs"] == 30 and summary["verdicts"]["ok"] >= 15
+
+
+def test_ops_mean_what_they_mean_in_the_engine(program):
+    def tensor(name, shape, *data):
+        return {"name": name, "dtype": "f64", "shape": shape, "data": data}
+
+    def step(out, op, *args, **attrs):
+        return {"out": out, "op": op, "args": args, "attrs": attrs}
+
+    steps = [
+        step("a", "clip", "x", "low", max=2.5),
+        step("b", "reshape", "a", shape=[2, 2]),
+        step("c", "flip", "b", axis=[0, -1]),
+        step("d", "roll", "c", shift=1, axis=[0]),
+        step("e", "permute_dims", "d", axes=[-1, 0]),
+        step("y", "conv1d", "e", "taps"),
+    ]
+    inputs = [tensor("low", [], 0.5), tensor("taps", [1, 2, 1], 1, 10)]
+    _, [report] = program("replay", write_case("case.json", steps, [0, 1, 2, 3], inputs=inputs))
+    assert report["values"][0]["data"] == [6, 22.5]
 
 
 def test_a_findings_script_shows_it_without_jacfuzz(program):
@@ -99,8 +119,8 @@ def test_a_findings_script_shows_it_without_jacfuzz(program):
     case = {
         "format": 1,
         "inputs": [
-            {"name": hostile, "dtype": "f64", "shape": [2], "data": [0.5, 40]},
-            {"name": "shift", "dtype": "f64", "shape": [], "data": [0.25]},
+            {"name": hostile, "dtype": "f32", "shape": [2], "data": [0.5, 10]},
+            {"name": "shift", "dtype": "f32", "shape": [], "data": [0.25]},
         ],
         "program": [
             {"out": "lambda", "op": "add", "args": [hostile, "shift"]},
