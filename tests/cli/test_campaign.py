@@ -1,6 +1,7 @@
 """fuzz and merge."""
 
 import json
+import os
 from xml.etree import ElementTree
 
 import pytest
@@ -77,6 +78,11 @@ def test_jobs_share_the_runs_exactly(jacfuzz):
     assert summary["runs"] == 1001
     hits = sum(sum(report["hits"].values()) for report in errors(summary["findings"]))
     assert hits == summary["verdicts"]["nonfinite_gradient"]
+
+
+def test_zero_jobs_is_one_for_each_core(jacfuzz):
+    stderr = jacfuzz("fuzz", *SMOOTH, "--runs", 100, "--seed", 1, "--jobs", 0, code=0).stderr
+    assert f", {len(os.sched_getaffinity(0))} job" in stderr
 
 
 def test_time_ends_a_campaign_that_shows_progress(jacfuzz):

@@ -7,6 +7,7 @@ import signal
 from contextlib import contextmanager
 
 import pytest
+from reporting import validate
 from samples import (
     SEGMENT_FAULT,
     children_of,
@@ -121,6 +122,8 @@ def test_replay_survives_crashes_and_hangs(unruly, tmp_path):
     for i, op in enumerate(["crash_in_jvp", "sin", "hang_in_vjp", "exit_at_two", "cos"]):
         save(tmp_path / "in" / f"{i}.json", one_op(op, [1, 2, 3]))
     reports = unruly("replay", "in", "--timeout", 0.5, "--json", code=1).json
+    for report in reports:
+        validate(report, "report")
     assert [(report["verdict"], report["modes"]) for report in reports] == [
         ("crash", ["forward"]),
         ("ok", []),
@@ -128,6 +131,17 @@ def test_replay_survives_crashes_and_hangs(unruly, tmp_path):
         ("crash", []),
         ("ok", []),
     ]
+
+
+def test_a_killed_replay_leaves_no_hanging_child(unruly, tmp_path):
+    case = save(tmp_path / "case.json", one_op("hang_in_vjp", [1, 2, 3]))
+    with unruly.start("replay", case, "--timeout", 3600) as process:
+        try:
+            wait_until(lambda: children_of(process.pid))
+            [child] = children_of(process.pid)
+        finally:
+            process.kill()
+    wait_until(lambda: not is_running(child))
 
 
 def test_minimize_survives_a_crash(unruly, tmp_path):

@@ -63,6 +63,18 @@ def test_a_case_that_is_no_finding_has_a_full_report(jacfuzz, tmp_path, op, data
         assert report["jacobians"]["forward"] == [[1, 0], [0, pytest.approx(math.e)]]
 
 
+@pytest.mark.parametrize(
+    "fault", ["atan2-vmap-order", "callback-vmap", "solve-vector", "log1p-detached"]
+)
+def test_each_kind_of_finding_follows_the_schema(jacfuzz, tmp_path, fault):
+    [planted] = [entry for entry in jacfuzz("faults", "--json").json if entry["name"] == fault]
+    words = ("--fault", fault, "--ops", planted["op"], "--runs", 5000, "--seed", 1, "--fail-fast")
+    jacfuzz("fuzz", *words, "--reports", "reports", code=1)
+    [path] = errors_in(tmp_path / "reports")
+    validate(read(path), "report")
+    assert (read(path)["verdict"], read(path)["modes"]) == (planted["verdict"], planted["modes"])
+
+
 def test_the_regression_cases_give_reports_that_follow_the_schema(jacfuzz, cases):
     for report in jacfuzz("replay", cases, "--json", code=0).json:
         validate(report, "report")
