@@ -24,8 +24,11 @@ _NOT_IMPLEMENTED = re.compile(
     r"does(n't| not) (yet |currently )?support|do(n't| not) (yet |currently )?support",
     re.IGNORECASE,
 )
-# Python's own type errors use those words too.
-_TYPE_MISTAKE = re.compile(r"not supported between instances|' object does(n't| not) support")
+# Mistakes that are described in those words too: Python's type errors, and a misshapen tangent.
+_MISTAKE = re.compile(
+    r"not supported between instances|' object does(n't| not) support|"
+    r"forward gradient that has a different size"
+)
 _MISSING = re.compile(r"^(module '|'\w*(Tensor|Array\w*)' object has no attribute)")
 
 
@@ -49,6 +52,7 @@ class Framework(ABC):
     imports: str  # As the first lines of a script.
     layouts = False
     compiles_each_shape = False
+    refuses_forks = False  # A fork handler of its own disables derivatives in the child.
     integer_dtype = "i32"  # Of `int` in a signature.
     refusal: re.Pattern[str]  # Matches what the framework says when it declines a transform.
 
@@ -141,7 +145,7 @@ class Framework(ABC):
         text = str(error)
         if not transformed and isinstance(error, AttributeError):
             return bool(_MISSING.search(text))
-        if isinstance(error, (IndexError, AttributeError, NameError)) or _TYPE_MISTAKE.search(text):
+        if isinstance(error, (IndexError, AttributeError, NameError)) or _MISTAKE.search(text):
             return False
         return bool(_NOT_IMPLEMENTED.search(text) or self.refusal.search(text))
 

@@ -82,7 +82,7 @@ class Isolated:
         with warnings.catch_warnings():
             # Python warns of the framework's idle threads, which the child never uses.
             warnings.simplefilter("ignore", DeprecationWarning)
-            pid = os.fork()
+            pid = _fork_without_handlers() if self.server.framework.refuses_forks else os.fork()
         if pid == 0:
             ours.close()
             self._serve(theirs)
@@ -106,6 +106,20 @@ class Isolated:
                         channel.sendall(line(reply))
         finally:
             os._exit(1)
+
+
+def _fork_without_handlers() -> int:
+    """As os.fork, but skips the pthread_atfork handlers if libc can: glibc from 2.34 on."""
+    native = ctypes.PyDLL(None, use_errno=True)
+    if not hasattr(native, "_Fork"):
+        return os.fork()
+    native.PyOS_BeforeFork()
+    pid: int = native._Fork()
+    error = ctypes.get_errno()
+    (native.PyOS_AfterFork_Child if pid == 0 else native.PyOS_AfterFork_Parent)()
+    if pid < 0:
+        raise OSError(error, os.strerror(error))
+    return pid
 
 
 def _resident_bytes(pid: int) -> int:

@@ -27,6 +27,8 @@ class Adapter(Framework):
     version = str(torch.__version__).partition("+")[0]
     imports = "import torch"
     layouts = True
+    # PyTorch 1 does so after any backward pass, though on the CPU that needs no other thread.
+    refuses_forks = version.startswith("1.")
     integer_dtype = "i64"
     refusal = re.compile(
         r"You must implement the|must override the setup_context|does not have vmap support|"

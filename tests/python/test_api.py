@@ -108,8 +108,9 @@ def test_ctrl_c_ends_a_run_and_its_program(kit):
         os.kill(os.getpid(), signal.SIGINT)
         return kit.sin(x)
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     with pytest.raises(KeyboardInterrupt):
-        jacfuzz.fuzz(f, "x: float[n]", seconds=1000)
+        jacfuzz.fuzz(f, "x: float[n]", seconds=100)
     with pytest.raises(ChildProcessError):
         os.waitpid(-1, os.WNOHANG)
 

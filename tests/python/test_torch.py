@@ -85,6 +85,12 @@ def test_a_wrong_jvp_is_forward_modes_fault():
 
 
 @needs_func
+def test_a_misshapen_tangent_is_no_refusal():
+    report = jacfuzz.check(cube(jvp=lambda t, x: (3 * x**2 * t).T), POINT)
+    assert (report.verdict, report.modes) == ("exception", ["forward"])
+
+
+@needs_func
 def test_a_wrong_vmap_rule_is_vmaps_fault():
     f = cube(vmap=lambda info, dims, x: (x.detach() ** 2 * x, dims[0]))
     assert jacfuzz.check(f, POINT).verdict == "ok"
@@ -154,8 +160,8 @@ def test_weights_in_a_closure_do_not_hide_a_fault():
     assert jacfuzz.check(lambda x: bad(layer(x)), POINT.float()).verdict == "wrong_gradient"
 
 
-@pytest.mark.skipif(not HAS_FUNC, reason="this PyTorch has no autograd after a fork")
-def test_a_crash_is_a_verdict():
+def test_a_crash_is_a_verdict_even_after_a_backward_pass():
+    torch.ones(1, requires_grad=True).sin().backward()
     f = Kit.custom(torch.sin, lambda g, x: ctypes.string_at(0))
     report = jacfuzz.check(f, POINT)
     assert (report.verdict, report.modes) == ("crash", ["reverse"])
