@@ -31,6 +31,7 @@ Json minimise_case(const LoadedCase& loaded, const std::filesystem::path& output
     loaded.beat();
     return false;
   }};
+  options.keep_names = true;
   if (loaded.target.slow()) options.max_checks = 400;
   if (verdict == Verdict::timeout) options.max_checks = 30;
   finding = minimise(loaded.target, std::move(finding), options);

@@ -27,4 +27,8 @@ bool offer_rounder_run(const Case& c, const Run& run, const Offer& offer);
 // Undoes the ties that rounding to 1 has made, so that a tie which remains means something.
 bool offer_fewer_ties(const Case& c, const Offer& offer);
 
+// Inputs become x, x1 and so on, or i or mask by their dtype, and results y, y1. A function with a
+// signature of its own keeps its names.
+Case with_plain_names(Case c);
+
 }  // namespace jacfuzz

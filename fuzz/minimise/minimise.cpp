@@ -38,6 +38,7 @@ class Minimiser {
     Case plain = best_.c;
     plain.probe_seed = 0;
     attempt(std::move(plain));
+    if (!options_.keep_names) attempt(with_plain_names(best_.c));
     return std::move(best_);
   }
 

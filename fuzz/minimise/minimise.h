@@ -18,6 +18,8 @@ struct MinimiseOptions {
   std::function<bool(const Case&)> admits;
   // If set and true, the smallest case so far is returned at once.
   std::function<bool()> stop;
+  // For a case that someone wrote, whose names mean something.
+  bool keep_names = false;
 };
 
 // Moves to the judgement's culprit, then drops steps, axes and elements and rounds values. The

@@ -5,7 +5,7 @@ import os
 from xml.etree import ElementTree
 
 import pytest
-from samples import SEGMENT_FAULT, contents, errors, reports_in
+from samples import SEGMENT_FAULT, contents, errors, one_op, reports_in
 
 SMOOTH = ("--ops", "sin,cos,add,sum")
 
@@ -34,11 +34,14 @@ def test_two_faults_in_one_op_are_two_findings_under_any_seed(unruly):
     def findings(seed):
         words = ("fuzz", "--ops", "two_faults", "--runs", 400, "--seed", seed, "--json")
         found = errors(unruly(*words, code=1).json["findings"])
-        return [(r["modes"], r["case"]["inputs"][0]["data"], r["fingerprint"]) for r in found]
+        return [(r["modes"], r["case"], r["fingerprint"]) for r in found]
 
     first = findings(1)
-    assert [found[:2] for found in first] == [(["reverse"], [1, 2, 3]), (["forward"], [1, 2])]
-    assert findings(2) == first
+    assert [found[:2] for found in first] == [
+        (["reverse"], one_op("two_faults", [1, 2, 3], wrt=["x"])),
+        (["forward"], one_op("two_faults", [1, 2], wrt=["x"])),
+    ]
+    assert findings(2) == findings(3) == findings(4) == first
 
 
 def test_the_summary_shows_what_was_reached(jacfuzz):

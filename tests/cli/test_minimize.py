@@ -54,7 +54,7 @@ def test_a_long_program_ends_as_one_op_on_one_element(minimize):
     inputs.append(listed("ids", "i32", [3, 0, 3, 1]))
     small = minimize("segment-max-empty", inputs, program, order=2, probe_seed=7, note="Large.")
     assert tensors(small) == [([1], [1]), ([1], [0])]
-    assert small["inputs"][0]["dtype"] == "f64"
+    assert [(i["name"], i["dtype"]) for i in small["inputs"]] == [("b", "f64"), ("ids", "i32")]
     assert [(s["op"], s["attrs"]) for s in small["program"]] == [
         ("segment_max", {"num_segments": 2})
     ]
