@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 
-# pip would take the system's default compiler, but only clang gives libFuzzer code coverage.
-if(SKBUILD AND NOT DEFINED ENV{CXX} AND NOT DEFINED CMAKE_CXX_COMPILER)
+# pip would take the compiler that built Python, but only clang gives libFuzzer code coverage.
+if(SKBUILD AND NOT JACFUZZ_USER_NAMED_CXX AND NOT DEFINED CMAKE_CXX_COMPILER)
   find_program(JACFUZZ_CLANG clang++-19)
   if(JACFUZZ_CLANG)
     set(CMAKE_CXX_COMPILER "${JACFUZZ_CLANG}")

@@ -25,7 +25,8 @@ class Adapter(Framework):
         r"No OpKernel was registered|No registered '|not in (the )?list of allowed values|"
         r"No converter defined|Gradient explicitly disabled|[Cc]urrently there is no way|"
         r"symbolic `?tf.Tensor|Cannot convert a symbolic|object has no attribute 'numpy'|"
-        r"OOM when allocating"
+        # Forward mode cannot enter the loop that vectorized_map falls back on.
+        r"OOM when allocating|'variant'> is not compatible with"
     )
 
     def __init__(self) -> None:
