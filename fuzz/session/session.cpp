@@ -1,6 +1,7 @@
 #include "session/session.h"
 
 #include <bit>
+#include <chrono>
 #include <optional>
 #include <utility>
 
@@ -14,6 +15,7 @@ constexpr int thorough_one_in = 128;
 // After this many tries with one outcome, a lead is no longer followed every time.
 constexpr int patience = 3;
 constexpr int most_malformed_in_a_row = 100;
+constexpr std::chrono::seconds longest_slow_shrink{15};
 
 Judgement inconclusive(std::string detail) {
   return {.verdict = Verdict::inconclusive, .detail = std::move(detail)};
@@ -129,10 +131,16 @@ Finding Session::shrink(Target& target, Finding finding) {
   if (target.slow()) checks = is_error(verdict) ? 150 : 10;
   // Each check that still hangs costs a time limit.
   if (verdict == Verdict::timeout) checks = 10;
+  // A framework can take seconds to trace each smaller case.
+  const auto deadline = std::chrono::steady_clock::now() + longest_slow_shrink;
+  const auto stop = [&] {
+    return (out_of_time && out_of_time()) ||
+           (target.slow() && std::chrono::steady_clock::now() > deadline);
+  };
   return minimise(target, std::move(finding),
                   {.max_checks = checks,
                    .admits = [this](const Case& c) { return generator_.admits(c); },
-                   .stop = out_of_time});
+                   .stop = stop});
 }
 
 bool Session::count_if_known(const std::string& fingerprint, Lead& lead) {
