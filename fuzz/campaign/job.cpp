@@ -9,6 +9,7 @@
 #include "case/case_file.h"
 #include "generate/catalogue_generator.h"
 #include "jacfuzz/big_float.h"
+#include "session/novelty.h"
 #include "session/session.h"
 #include "support/text.h"
 
@@ -159,6 +160,11 @@ class Job final : public FuzzerClient {
     return std::nullopt;
   }
 
+  int candidates() const {
+    if (!plan_.options.guided) return 1;
+    return target_->slow() ? 8 : 3;
+  }
+
   void generate(std::string_view first, std::string_view second) {
     if (stopped() || state_.ledger.runs >= quota_) finish();
     // libFuzzer keeps only what this function made, so a parent that decodes is admitted.
@@ -167,7 +173,9 @@ class Job final : public FuzzerClient {
     do {
       std::optional<Case> stored = next_stored();
       stored_ = stored.has_value();
-      case_ = stored ? *std::move(stored) : breed(*generator_, random_, a, b);
+      case_ =
+          stored ? *std::move(stored)
+                 : novelty_.choose(candidates(), [&] { return breed(*generator_, random_, a, b); });
       bytes_ = encode_case(case_);
     } while (bytes_.size() > max_input_bytes);
   }
@@ -211,6 +219,7 @@ class Job final : public FuzzerClient {
   std::unique_ptr<Generator> generator_;
   Session session_;
   Random random_;
+  Novelty novelty_;
   std::int64_t quota_;
   double earlier_mpfr_seconds_;
   Case case_;

@@ -55,11 +55,12 @@ void run_libfuzzer(FuzzerClient& client, std::uint32_t seed) {
   std::vector<std::string> words{"jacfuzz", "-seed=" + std::to_string(seed % INT32_MAX + 1),
                                  "-max_len=" + std::to_string(max_input_bytes), "-close_fd_mask=2",
                                  "-exact_artifact_path=/dev/null"};
-  // With thousands of semantic counters, the entropic schedule costs more than the cases do.
-  for (const char* off :
-       {"entropic", "verbosity", "print_funcs", "timeout", "rss_limit_mb", "detect_leaks", "reload",
-        "len_control", "handle_segv", "handle_bus", "handle_abrt", "handle_ill", "handle_fpe",
-        "handle_int", "handle_term", "handle_xfsz", "handle_usr1", "handle_usr2"}) {
+  // With thousands of semantic counters, the entropic schedule and the upkeep of smallest inputs
+  // cost more than the cases do.
+  for (const char* off : {"entropic", "reduce_inputs", "verbosity", "print_funcs", "timeout",
+                          "rss_limit_mb", "detect_leaks", "reload", "len_control", "handle_segv",
+                          "handle_bus", "handle_abrt", "handle_ill", "handle_fpe", "handle_int",
+                          "handle_term", "handle_xfsz", "handle_usr1", "handle_usr2"}) {
     words.push_back("-" + std::string(off) + "=0");
   }
   std::vector<char*> pointers;

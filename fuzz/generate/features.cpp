@@ -29,12 +29,23 @@ enum class Trait : std::uint8_t {
   negative,
   gap,
   uniform,
+  whole,
+  meeting,
 };
 
 bool has_tie(std::span<const double> data) {
   const auto sample = data.first(std::min<std::size_t>(data.size(), 16));
   for (std::size_t k = 1; k < sample.size(); ++k) {
     if (std::ranges::count(sample.first(k), sample[k]) > 0) return true;
+  }
+  return false;
+}
+
+// Whether two operands tie at some position.
+bool meet(const Tensor& a, const Tensor& b) {
+  if (!is_float(a.dtype) || !is_float(b.dtype) || a.data.empty() || b.data.empty()) return false;
+  for (std::size_t k = 0; k < std::max(a.data.size(), b.data.size()); ++k) {
+    if (a.data[k % a.data.size()] == b.data[k % b.data.size()]) return true;
   }
   return false;
 }
@@ -51,12 +62,12 @@ std::uint64_t attribute_class(const Attr& attr) {
 
 class Marker {
  public:
-  Marker(const Case& c, const Step& step, std::span<std::uint8_t, feature_count> counters)
-      : case_(c), step_(step), op_(stable_hash(step.op)), counters_(counters) {}
+  Marker(const Case& c, const Step& step, std::vector<int>& marked)
+      : case_(c), step_(step), op_(stable_hash(step.op)), marked_(marked) {}
 
   void mark(Trait trait, std::uint64_t detail = 0) const {
-    counters_[Random(op_ + 1021 * detail + static_cast<std::uint64_t>(trait)).bits() %
-              feature_count] = 1;
+    marked_.push_back(
+        Random(op_ + 1021 * detail + static_cast<std::uint64_t>(trait)).below(feature_count));
   }
 
   void mark_step() const {
@@ -64,9 +75,14 @@ class Marker {
     mark(Trait::transform, (case_.vmap.empty() ? 0 : 1) + (case_.batched_seeds ? 2 : 0));
     for (const auto& [name, value] : step_.attrs)
       mark(Trait::attribute, stable_hash(name) + attribute_class(value));
+    const Input* previous = nullptr;
     for (std::size_t k = 0; k < step_.args.size(); ++k) {
       const Input* input = case_.find_input(step_.args[k]);
-      if (input != nullptr) mark_argument(*input, std::min<std::size_t>(k, 3));
+      if (input == nullptr) continue;
+      mark_argument(*input, std::min<std::size_t>(k, 3));
+      if (previous != nullptr && meet(previous->tensor, input->tensor))
+        mark(Trait::meeting, case_.order > 1 ? 1 : 0);
+      previous = input;
     }
   }
 
@@ -96,6 +112,9 @@ class Marker {
     if (std::ranges::count(case_.wrt, input.name) == 0) mark(Trait::constant, position);
     if (std::ranges::count(tensor.data, 0) > 0) mark(Trait::zero, where);
     const double largest = std::max(-low, high);
+    // Small whole numbers cancel exactly, as in a singular matrix.
+    const auto is_whole = [](double x) { return x == static_cast<int>(x); };
+    if (largest < 16 && std::ranges::all_of(tensor.data, is_whole)) mark(Trait::whole, where);
     const double edge = std::sqrt(limits(tensor.dtype).max);
     if (largest > edge) mark(Trait::huge, position);
     if (largest > 0 && largest < 1 / edge) mark(Trait::tiny, position);
@@ -106,19 +125,26 @@ class Marker {
   const Case& case_;
   const Step& step_;
   std::uint64_t op_;
-  std::span<std::uint8_t, feature_count> counters_;
+  std::vector<int>& marked_;
 };
 
 }  // namespace
 
+std::vector<int> traits_of(const Case& c) {
+  std::vector<int> traits;
+  traits.reserve(32);
+  for (const Step& step : c.program) Marker(c, step, traits).mark_step();
+  return traits;
+}
+
 void mark_features(const Case& c, const Judgement& judgement,
                    std::span<std::uint8_t, feature_count> counters) {
-  for (const Step& step : c.program) {
-    const Marker marker(c, step, counters);
-    if (c.program.size() == 1) marker.mark(Trait::verdict, static_cast<int>(judgement.verdict));
-    // A trait counts as reached only where it was really checked.
-    if (judgement.verdict == Verdict::ok || is_finding(judgement.verdict)) marker.mark_step();
-  }
+  // A trait counts as reached only where it was really checked.
+  const bool checked = judgement.verdict == Verdict::ok || is_finding(judgement.verdict);
+  std::vector<int> marked = checked ? traits_of(c) : std::vector<int>();
+  if (c.program.size() == 1)
+    Marker(c, c.program[0], marked).mark(Trait::verdict, static_cast<int>(judgement.verdict));
+  for (const int feature : marked) counters[feature] = 1;
 }
 
 }  // namespace jacfuzz

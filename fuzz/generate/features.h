@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "oracle/verdict.h"
 
@@ -10,7 +11,10 @@ namespace jacfuzz {
 
 inline constexpr int feature_count = 1 << 15;
 
-// Sets a counter for each pair of an op and a trait of the case, such as a tie or a dtype.
+// The counter of each pair of an op and a trait of the case, such as a tie or a dtype.
+std::vector<int> traits_of(const Case& c);
+
+// Sets those counters, and one for the verdict.
 void mark_features(const Case& c, const Judgement& judgement,
                    std::span<std::uint8_t, feature_count> counters);
 

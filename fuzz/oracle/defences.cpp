@@ -27,74 +27,6 @@ std::vector<double> entry_at(const Comparison& comparison, const Charge& charge,
   return entries;
 }
 
-bool mixed_directions_bend(const Comparison& comparison, const Charge& charge) {
-  const Subject& subject = comparison.subject();
-  const Block& block = comparison.block();
-  const int charged = block.outputs[charge.col];
-  // A NaN can come from a singularity in any output.
-  const std::vector<int> outputs = charge.verdict == Verdict::wrong_gradient
-                                       ? std::vector{charged}
-                                       : whole_block(subject).outputs;
-  Matrix directions = subject.proportional_directions(3, mixed_directions);
-  for (int j = 0; j < directions.cols; ++j) directions(2, j) = directions(0, j) + directions(1, j);
-  const Reference measured = comparison.measure(directions, outputs);
-  if (!std::ranges::all_of(measured.data, &Estimate::smooth)) return true;
-  for (int i = 0; i < measured.cols; ++i) {
-    const Reading& a = measured(0, i).best;
-    const Reading& b = measured(1, i).best;
-    const Reading& both = measured(2, i).best;
-    const double slack =
-        a.bound + b.bound + both.bound + 1e-9 * (std::abs(a.value) + std::abs(b.value));
-    if (both.distance(a.value + b.value) > 10 * slack) return true;
-  }
-  if (!block.whole) return false;
-
-  for (int k = 0; k < measured.rows; ++k) {
-    for (int i = 0; i < measured.cols; ++i) {
-      const int col = measured.cols == 1 ? charge.col : i;
-      double sum = 0;
-      double slack = measured(k, i).best.bound;
-      for (int row = 0; row < block.rows(); ++row) {
-        const Reading& partial = comparison.reference()(row, col).best;
-        const double pace = directions(k, block.inputs[row]);
-        sum += partial.value * pace;
-        slack += (partial.bound + 2e-7 * std::abs(partial.value)) * std::abs(pace);
-      }
-      if (measured(k, i).best.distance(sum) > 10 * slack) return true;
-    }
-  }
-  return false;
-}
-
-// A kink or a pole that a large offset hides from the values still shows in the gradients around
-// it, which do not converge as they come closer.
-bool gradients_do_not_converge(const Comparison& comparison, const Charge& charge) {
-  const Subject& subject = comparison.subject();
-  if (!comparison.wide()) return false;
-  constexpr int sides = 4;
-  constexpr std::array distances{0x1p-14, 0x1p-26, 0x1p-38};
-  const Matrix directions = subject.proportional_directions(sides / 2, neighbours);
-  Matrix points = repeated(subject.point(), sides * distances.size());
-  for (int k = 0; k < points.rows; ++k) {
-    const double distance = distances[k / sides] * (k % 2 == 0 ? 1 : -1);
-    for (int j = 0; j < points.cols; ++j) points(k, j) += distance * directions(k % sides / 2, j);
-  }
-  const std::vector<double> entries = entry_at(comparison, charge, points, true);
-  if (!all_finite(entries)) return false;
-  std::array<double, distances.size()> spread{};
-  std::array<double, distances.size()> size{};
-  for (std::size_t d = 0; d < distances.size(); ++d) {
-    const auto ring = std::span(entries).subspan(d * sides, sides);
-    spread[d] = std::ranges::max(ring) - std::ranges::min(ring);
-    size[d] = largest_magnitude(ring);
-  }
-  const double noise = 256 * limits(DType::f64).epsilon * size[2];
-  const bool stays = spread[2] > noise && std::abs(spread[2] - spread[1]) < 0.05 * spread[2];
-  const double unseen = 10 * comparison.reference()(charge.row, charge.col).best.bound;
-  const bool grows = size[0] <= unseen && size[1] > 2 * size[0] && size[2] > 2 * size[1];
-  return stays || grows;
-}
-
 // The point times factors a few units in the last place from 1, which keeps its zeros and ties.
 Matrix nudged_points(const Subject& subject, DType dtype) {
   constexpr std::array ulps{1, -1, 2, -3, 5, -7, 11, -13};
@@ -218,9 +150,70 @@ std::vector<int> singular_rows(const Comparison& comparison, const Charge& charg
   return rows;
 }
 
-bool hides_a_kink(const Comparison& comparison, const Charge& charge) {
-  return mixed_directions_bend(comparison, charge) ||
-         (comparison.subject().exact() == nullptr && gradients_do_not_converge(comparison, charge));
+bool mixed_directions_bend(const Comparison& comparison, const Charge& charge) {
+  const Subject& subject = comparison.subject();
+  const Block& block = comparison.block();
+  const int charged = block.outputs[charge.col];
+  // A NaN can come from a singularity in any output.
+  const std::vector<int> outputs = charge.verdict == Verdict::wrong_gradient
+                                       ? std::vector{charged}
+                                       : whole_block(subject).outputs;
+  Matrix directions = subject.proportional_directions(3, mixed_directions);
+  for (int j = 0; j < directions.cols; ++j) directions(2, j) = directions(0, j) + directions(1, j);
+  const Reference measured = comparison.measure(directions, outputs);
+  if (!std::ranges::all_of(measured.data, &Estimate::smooth)) return true;
+  for (int i = 0; i < measured.cols; ++i) {
+    const Reading& a = measured(0, i).best;
+    const Reading& b = measured(1, i).best;
+    const Reading& both = measured(2, i).best;
+    const double slack =
+        a.bound + b.bound + both.bound + 1e-9 * (std::abs(a.value) + std::abs(b.value));
+    if (both.distance(a.value + b.value) > 10 * slack) return true;
+  }
+  if (!block.whole) return false;
+
+  for (int k = 0; k < measured.rows; ++k) {
+    for (int i = 0; i < measured.cols; ++i) {
+      const int col = measured.cols == 1 ? charge.col : i;
+      double sum = 0;
+      double slack = measured(k, i).best.bound;
+      for (int row = 0; row < block.rows(); ++row) {
+        const Reading& partial = comparison.reference()(row, col).best;
+        const double pace = directions(k, block.inputs[row]);
+        sum += partial.value * pace;
+        slack += (partial.bound + 2e-7 * std::abs(partial.value)) * std::abs(pace);
+      }
+      if (measured(k, i).best.distance(sum) > 10 * slack) return true;
+    }
+  }
+  return false;
+}
+
+bool gradients_do_not_converge(const Comparison& comparison, const Charge& charge) {
+  const Subject& subject = comparison.subject();
+  if (!comparison.wide()) return false;
+  constexpr int sides = 4;
+  constexpr std::array distances{0x1p-14, 0x1p-26, 0x1p-38};
+  const Matrix directions = subject.proportional_directions(sides / 2, neighbours);
+  Matrix points = repeated(subject.point(), sides * distances.size());
+  for (int k = 0; k < points.rows; ++k) {
+    const double distance = distances[k / sides] * (k % 2 == 0 ? 1 : -1);
+    for (int j = 0; j < points.cols; ++j) points(k, j) += distance * directions(k % sides / 2, j);
+  }
+  const std::vector<double> entries = entry_at(comparison, charge, points, true);
+  if (!all_finite(entries)) return false;
+  std::array<double, distances.size()> spread{};
+  std::array<double, distances.size()> size{};
+  for (std::size_t d = 0; d < distances.size(); ++d) {
+    const auto ring = std::span(entries).subspan(d * sides, sides);
+    spread[d] = std::ranges::max(ring) - std::ranges::min(ring);
+    size[d] = largest_magnitude(ring);
+  }
+  const double noise = 256 * limits(DType::f64).epsilon * size[2];
+  const bool stays = spread[2] > noise && std::abs(spread[2] - spread[1]) < 0.05 * spread[2];
+  const double unseen = 10 * comparison.reference()(charge.row, charge.col).best.bound;
+  const bool grows = size[0] <= unseen && size[1] > 2 * size[0] && size[2] > 2 * size[1];
+  return stays || grows;
 }
 
 bool comes_from_rounding(const Comparison& comparison, const Charge& charge) {

@@ -9,7 +9,11 @@ namespace jacfuzz {
 std::vector<int> singular_rows(const Comparison& comparison, const Charge& charge);
 
 // Whether the point is not smooth, although each input alone shows a slope.
-bool hides_a_kink(const Comparison& comparison, const Charge& charge);
+bool mixed_directions_bend(const Comparison& comparison, const Charge& charge);
+
+// A kink or a pole that a large offset hides from a black box's values still shows in the
+// gradients around it, which do not converge as they come closer.
+bool gradients_do_not_converge(const Comparison& comparison, const Charge& charge);
 
 // For a black box: whether the error moves as rounding errors do.
 bool comes_from_rounding(const Comparison& comparison, const Charge& charge);

@@ -1,6 +1,7 @@
 #include "oracle/derivative.h"
 
 #include <algorithm>
+#include <map>
 
 #include "oracle/combine.h"
 #include "oracle/curvature.h"
@@ -155,7 +156,7 @@ class Trial {
     if (!singular.empty()) {
       // The singular entries have given the point its verdict already.
       if (!persists(beside_rows(singular), charge.mode)) return {};
-    } else if (hides_a_kink(comparison_, charge) && !persists(beside_rows({}), charge.mode)) {
+    } else if (hides_a_kink(charge) && !persists(beside_rows({}), charge.mode)) {
       return {.verdict = Verdict::kink};
     }
     if (charge.verdict == Verdict::nonfinite_gradient) {
@@ -168,6 +169,15 @@ class Trial {
       return against(subject_, charge.mode, Verdict::precision_loss);
     }
     return against(subject_, charge.mode, charge.verdict);
+  }
+
+  bool hides_a_kink(const Charge& charge) {
+    // This part does not depend on the mode.
+    const auto [known, fresh] =
+        bends_.try_emplace(charge.verdict == Verdict::wrong_gradient ? charge.col : -1);
+    if (fresh) known->second = mixed_directions_bend(comparison_, charge);
+    return known->second ||
+           (subject_.exact() == nullptr && gradients_do_not_converge(comparison_, charge));
   }
 
   // A finite error that goes away once the exponents shrink comes from the ends of the range.
@@ -247,6 +257,7 @@ class Trial {
   Comparison comparison_;
   Judgement total_ = nothing_checked();
   std::vector<Judgement> exceptions_;
+  std::map<int, bool> bends_;
 };
 
 // An empty Jacobian has no entry to get wrong, but a mode can still raise, or give more than zeros.
@@ -274,7 +285,7 @@ Judgement judge_screened(const Subject& subject, const Effort& effort) {
     if (screening.result == Screening::Result::passed) continue;
     const auto& worth_settling = effort.options->worth_settling;
     if (worth_settling && !worth_settling(screening.suspicion))
-      return undecided("like a finding that is known already");
+      return undecided("left unsettled, as many cases like it were settled already");
     const bool whole = fits_whole(subject) &&
                        std::max(subject.inputs(), subject.outputs()) <= longest_unscreened_side;
     Block block = whole ? whole_block(subject) : localise(subject, screening, attempt);

@@ -14,6 +14,7 @@ namespace {
 constexpr int most_subjects = 400;  // Of the unit seeds that the inner levels take.
 constexpr int longest_side = 2000;
 constexpr int most_refined_rows = 128;
+constexpr int most_polished_entries = 1024;
 constexpr int probes = 3;
 constexpr double exact_seconds = 2;
 
@@ -184,6 +185,13 @@ class Gatherer {
       comparison.refine(std::span(unsettled).first(affordable), true);
       unsettled.erase(unsettled.begin(),
                       unsettled.begin() + static_cast<std::ptrdiff_t>(affordable));
+      // Where it is cheap, every number in the report is good to the last digit.
+      std::vector<int> rough;
+      for (int a = 0; a < block.rows(); ++a) {
+        if (!comparison.refined(a)) rough.push_back(a);
+      }
+      if (base_.exact() != nullptr && block.rows() * block.cols() <= most_polished_entries)
+        comparison.refine(rough, true);
     } catch (const math::BigFloat::OverBudget&) {
       // These rows stay undecided.
     }

@@ -23,7 +23,8 @@ Reference exact_differences(const Subject& subject, const Matrix& directions,
       Estimate& estimate = reference(row, col);
       estimate.best = {slope, plan.floor + gap};
       if (!std::isfinite(slope)) {
-        estimate.kind = Estimate::Kind::outside;
+        const bool one_sided = !std::isnan(left(row, i)) && left(row, i) != right(row, i);
+        estimate.kind = one_sided ? Estimate::Kind::jump : Estimate::Kind::outside;
       } else if (gap > 1e-9 * std::abs(slope) + plan.floor) {
         // Only a jump gives a slope near the reciprocal of the step.
         const bool jumps = std::ilogb(gap) > plan.step_bits - 48;

@@ -12,10 +12,11 @@ struct Suspicion {
   Modes modes;
   int order = 1;
   bool nonfinite = false;
+  bool extreme = false;  // The inputs are so large or small that rounding is the likelier cause.
 };
 
 // What a campaign grants a case at first, since a few extreme ones would take all its time.
-inline constexpr double campaign_exact_seconds = 0.01;
+inline constexpr double campaign_exact_seconds = 0.004;
 
 struct JudgeOptions {
   // Takes the full Jacobian wherever it is small enough, and also settles entries below the noise

@@ -36,7 +36,13 @@ class Screen {
     if (rough && std::abs(std::log2(step / unit_step)) > 4) rough = !take_slopes(unit_step);
 
     Screening screening{.result = rough ? Result::rough : Result::passed,
-                        .suspicion = {.order = subject_.order()}};
+                        .suspicion = {.order = subject_.order(),
+                                      .extreme = subject_.largest_input() > 30 ||
+                                                 subject_.smallest_input() < 1e-4}};
+    // With no sound output left, the whole cotangent can still show a NaN.
+    for (int i = 0; i < cotangent_.cols && std::ranges::count(sound_, 1) > 0; ++i) {
+      if (sound_[i] == 0) cotangent_.data[i] = 0;
+    }
     Judgement failures = nothing_checked();
     bool answered = false;
     for (const Mode mode : both_modes) {
@@ -81,25 +87,16 @@ class Screen {
   }
 
   bool clears(Mode mode, const Answer& native) {
-    if (mode == Mode::reverse && drop_unsound_cotangents()) {
-      const Answer again = subject_.derivative(mode, cotangent_);
-      return usable(again) && clears(mode, again);
-    }
+    if (!all_finite(seen(mode, native))) return false;
     if (agrees(mode, native, DType::f64)) return true;
     if (!subject_.narrow() || !agrees(mode, native, subject_.dtype())) return false;
     const Answer wide = subject_.derivative(mode, seed(mode), {.wide = true});
     return !usable(wide) || agrees(mode, wide, DType::f64);
   }
 
-  // Returns whether that changed the cotangent and left some of it.
-  bool drop_unsound_cotangents() {
-    bool changed = false;
-    for (int i = 0; i < cotangent_.cols; ++i) {
-      if (sound_[i] != 0 || cotangent_.data[i] == 0) continue;
-      cotangent_.data[i] = 0;
-      changed = true;
-    }
-    return changed && largest_magnitude(cotangent_.data) > 0;
+  std::span<const double> seen(Mode mode, const Answer& answer) const {
+    const Range range = mode == Mode::forward ? outputs_ : inputs_;
+    return answer.results.row(0).subspan(range.first, range.last - range.first);
   }
 
   bool agrees(Mode mode, const Answer& answer, DType dtype) const {

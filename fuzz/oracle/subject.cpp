@@ -3,12 +3,6 @@
 #include <algorithm>
 
 namespace jacfuzz {
-namespace {
-
-bool same_number(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
-
-}  // namespace
-
 Subject::Subject(Function& function, const Case& c) : function_(&function), case_(&c) {
   include_named(c.program);
   point_.data = c.point();
@@ -69,6 +63,7 @@ void Subject::evaluate() {
   const bool fits = !answer.misshapen && answer.results.cols == std::ssize(output_dtypes_);
   status_ = answer.status == Status::ok && !fits ? Status::raised : answer.status;
   value_ = std::move(answer.results.data);
+  repeats_ = 0;
 }
 
 Subject Subject::derived(Mode mode) const {
@@ -184,12 +179,17 @@ ExactFunction::Slopes Subject::slopes(const Matrix& directions, int bits, int st
 }
 
 bool Subject::repeatable(int calls) const {
-  if (exact() != nullptr) return true;
+  if (exact() != nullptr || calls <= repeats_) return true;
+  const double slack = 8 * range_.epsilon * largest_magnitude(value_);
+  const auto same_number = [slack](double a, double b) {
+    return a == b || std::abs(a - b) <= slack || (std::isnan(a) && std::isnan(b));
+  };
   const Answer answer = values_at(repeated(point(), calls), false);
   if (answer.status != Status::ok || answer.misshapen) return false;
   for (int call = 0; call < calls; ++call) {
     if (!std::ranges::equal(answer.results.row(call), value_, same_number)) return false;
   }
+  repeats_ = calls;
   return true;
 }
 

@@ -70,7 +70,7 @@ class Subject {
   ExactFunction::Scale scale() const;
   ExactFunction::Slopes slopes(const Matrix& directions, int bits, int step_bits) const;
 
-  // Whether so many more plain calls all give the same value.
+  // Whether so many more plain calls all give the same value, but for its last bits.
   bool repeatable(int calls) const;
 
  private:
@@ -94,6 +94,7 @@ class Subject {
   double smallest_input_ = 1;
   double largest_input_ = 1;
   bool finite_inputs_ = true;
+  mutable int repeats_ = 0;  // That gave the same value.
 };
 
 inline bool all_finite(std::span<const double> values) {

@@ -1,14 +1,16 @@
 #include "session/backoff.h"
 
+#include <algorithm>
+
 namespace jacfuzz {
 namespace {
 
-constexpr int always_settled = 10;
+constexpr int always_settled = 3;
 
 int kind(const Suspicion& suspicion) {
   int kind = suspicion.order;
-  for (const bool trait : {suspicion.modes.reverse, suspicion.modes.forward, suspicion.modes.vmap,
-                           suspicion.nonfinite}) {
+  for (const bool trait :
+       {suspicion.modes.reverse, suspicion.modes.forward, suspicion.nonfinite, suspicion.extreme}) {
     kind = 2 * kind + (trait ? 1 : 0);
   }
   return kind;
@@ -21,14 +23,23 @@ bool Backoff::worth_settling(const Case& c, const Suspicion& suspicion) {
     const auto found = histories_.find({op, kind(suspicion)});
     if (found == histories_.end()) continue;
     History& history = found->second;
-    if (history.skipped++ <= history.confirmed - always_settled) return false;
+    // A known error needs no more proof, while the next of many false alarms may be real.
+    const int after_errors = (1 << (2 * std::clamp(history.errors - always_settled + 1, 0, 5))) - 1;
+    const int after_acquittals = std::min(history.acquittals - always_settled, 30);
+    if (history.skipped++ < std::max(after_errors, after_acquittals)) return false;
     history.skipped = 0;
   }
   return true;
 }
 
-void Backoff::confirmed(const std::string& op, const Suspicion& suspicion) {
-  ++histories_[{op, kind(suspicion)}].confirmed;
+void Backoff::settled(const Case& c, const Suspicion& suspicion, const Judgement& judgement) {
+  if (is_error(judgement.verdict)) {
+    ++histories_[{judgement.op, kind(suspicion)}].errors;
+    return;
+  }
+  // A mode that is off on ordinary input is always worth a look.
+  if (suspicion.modes.any() && !suspicion.extreme && !suspicion.nonfinite) return;
+  for (const std::string& op : c.ops()) ++histories_[{op, kind(suspicion)}].acquittals;
 }
 
 }  // namespace jacfuzz

@@ -1,4 +1,5 @@
-// Keeps a campaign on a slow target from settling the same suspicion over and over.
+// Settling a suspicion costs a slow target hundreds of calls. Where one kind keeps ending alike, a
+// campaign settles ever fewer of them.
 #pragma once
 
 #include <map>
@@ -11,15 +12,14 @@ namespace jacfuzz {
 
 class Backoff {
  public:
-  // True until the suspicion has been confirmed ten times for one of the case's ops, and then ever
-  // more rarely.
   bool worth_settling(const Case& c, const Suspicion& suspicion);
-  void confirmed(const std::string& op, const Suspicion& suspicion);
+  void settled(const Case& c, const Suspicion& suspicion, const Judgement& judgement);
 
  private:
   struct History {
-    int confirmed = 0;
-    int skipped = 0;  // Since it was last settled.
+    int errors = 0;
+    int acquittals = 0;
+    int skipped = 0;  // Since the last that was settled.
   };
   std::map<std::pair<std::string, int>, History> histories_;
 };

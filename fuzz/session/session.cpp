@@ -39,7 +39,8 @@ Session::Session(Target& target, Generator& generator, SessionOptions options)
 
 Judgement Session::check_on(Target& target, const Case& c) {
   // Hashed, so that the sample does not fall in step with a driver's own cycles.
-  const bool thorough = Random(ledger_->runs).below(thorough_one_in) == 0;
+  const bool thorough =
+      Random(ledger_->runs).below(target.slow() ? 8 * thorough_one_in : thorough_one_in) == 0;
   Judgement judgement = first_look(target, c, thorough);
   if (is_finding(judgement.verdict))
     judgement = follow_up(target, c, std::move(judgement), thorough);
@@ -77,7 +78,7 @@ Judgement Session::first_look(Target& target, const Case& c, bool thorough) {
   }
   try {
     Judgement judgement = judge(target, c, options);
-    if (settled && is_finding(judgement.verdict)) backoff_.confirmed(judgement.op, *settled);
+    if (settled) backoff_.settled(c, *settled, judgement);
     malformed_in_a_row_ = 0;
     return judgement;
   } catch (const BadInput& error) {
