@@ -8,6 +8,7 @@
 #include "case/case_bytes.h"
 #include "case/case_file.h"
 #include "generate/catalogue_generator.h"
+#include "generate/mutations.h"
 #include "jacfuzz/big_float.h"
 #include "session/novelty.h"
 #include "session/session.h"
@@ -56,6 +57,12 @@ std::int64_t run_quota(const JobPlan& plan) {
   if (!plan.options.runs) return INT64_MAX;
   const std::int64_t runs = *plan.options.runs;
   return runs / plan.options.jobs + (plan.index < runs % plan.options.jobs ? 1 : 0);
+}
+
+// How many cases with other values follow one that is ok. JAX compiles, and TensorFlow
+// traces, for each new shape, which costs as much as dozens of cases.
+int variants_of_each_case(const TargetChoice& target) {
+  return target.name == "jax" || target.name == "tensorflow" ? 12 : 0;
 }
 
 class Job final : public FuzzerClient {
@@ -167,6 +174,16 @@ class Job final : public FuzzerClient {
 
   void generate(std::string_view first, std::string_view second) {
     if (stopped() || state_.ledger.runs >= quota_) finish();
+    stored_ = false;
+    if (variants_left_ > 0) {
+      --variants_left_;
+      case_ = varied_;
+      do mutate_values(case_, random_);
+      while (random_.chance(0.5));
+      bytes_ = encode_case(case_);
+      return;
+    }
+    varied_ = {};
     // libFuzzer keeps only what this function made, so a parent that decodes is admitted.
     const Parent a = [&] { return decode_case_unchecked(first); };
     const Parent b = [&] { return decode_case_unchecked(second); };
@@ -184,6 +201,12 @@ class Job final : public FuzzerClient {
     state_.case_size = bytes_.copy(state_.case_bytes.data(), max_input_bytes);
     state_.vitals.beat();
     Judgement judgement = session_.check(case_);
+    // A mapped case is traced again whatever its shapes.
+    if (varied_.program.empty() && !stored_ && case_.vmap.empty() && !case_.batched_seeds &&
+        judgement.verdict == Verdict::ok) {
+      variants_left_ = variants_of_each_case(plan_.options.target);
+      if (variants_left_ > 0) varied_ = case_;
+    }
     end_case();
     return judgement;
   }
@@ -223,6 +246,8 @@ class Job final : public FuzzerClient {
   std::int64_t quota_;
   double earlier_mpfr_seconds_;
   Case case_;
+  Case varied_;  // Empty unless `case_` is a variant of it, or about to be.
+  int variants_left_ = 0;
   std::string bytes_;
   bool stored_ = false;
   std::optional<std::chrono::steady_clock::time_point> stopped_at_;
