@@ -135,9 +135,6 @@ class Framework(ABC):
     def before_fork(self) -> None:  # noqa: B027
         """Does once what each child would otherwise do again. It must start no thread."""
 
-    def take_over_process(self) -> None:  # noqa: B027
-        """Makes the settings that cannot be undone, in a worker."""
-
     def declines(self, error: Exception, transformed: bool) -> bool:
         """Whether an exception says that something is not offered, and not that it broke."""
         if isinstance(error, (Unsupported, NotImplementedError, MemoryError)):

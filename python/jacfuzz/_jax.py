@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -81,13 +80,6 @@ class Adapter(Framework):
             platform, _, index = device.partition(":")
             device = jax.devices(platform)[int(index or 0)]
         self.device = device
-
-    def take_over_process(self) -> None:
-        # Compiling is nearly all the cost, and the rules do not depend on how well that is done.
-        flags = "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"
-        if self.version.startswith("0.10."):  # XLA aborts on a flag that it does not know.
-            flags += " --xla_cpu_use_fusion_emitters=false"
-        os.environ.setdefault("XLA_FLAGS", flags)
 
     def declines(self, error: Exception, transformed: bool) -> bool:
         # A function that needs concrete values, as NumPy does, offers no transform.

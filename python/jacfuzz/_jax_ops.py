@@ -169,9 +169,10 @@ _OPS: dict[str, Any] = {
     "max_pool2d": _max_pool(2),
     "uniform": _sampler("jax.random.uniform({key}, {like}, {0}, {1})"),
     "normal": _sampler("{0} + {1} * jax.random.normal({key}, {like})"),
+    # JAX does not check its parameters, so those that describe no distribution give NaN here.
     "truncated_normal": _sampler(
         "{0} + {1} * jax.random.truncated_normal({key}, ({2} - {0}) / {1}, ({3} - {0}) / {1}, "
-        "{like})"
+        "{like}) + jnp.where(({1} > 0) & ({2} < {3}), 0, jnp.nan)"
     ),
     # Control flow
     "cond": Op(

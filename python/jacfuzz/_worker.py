@@ -36,7 +36,6 @@ def main(name: str, requests: BinaryIO, descriptor: int) -> None:
     from ._wire import line
 
     framework = load(name)
-    framework.take_over_process()
     compiler = Compiler(framework, importlib.import_module(f"{__package__}._{name}_ops").DIALECT)
     server = Server(framework, compiler.program, functools.partial(standalone_script, compiler))
     # This process runs no case, so the framework has started no thread that a fork would lose.

@@ -47,7 +47,7 @@ def test_a_stated_tolerance_accepts_a_mismatch(kit):
 
 
 def test_fuzz_finds_a_rare_fault_and_its_report_replays(kit, softplus, capsys):
-    result = jacfuzz.fuzz(softplus, "x: float[2]", runs=120, seed=1)
+    result = jacfuzz.fuzz(softplus, "x: float[2]", runs=120, seed=1, dtypes=["f32"])
     error = next(error for error in result.errors if error.verdict == "nonfinite_gradient")
     assert result.runs == sum(result.verdicts.values()) == 120
     assert jacfuzz.replay(softplus, error).verdict == "nonfinite_gradient"

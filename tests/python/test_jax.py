@@ -1,3 +1,5 @@
+import json
+
 import jacfuzz
 import jax
 import jax.numpy as jnp
@@ -53,6 +55,17 @@ def test_the_x64_flag_is_left_as_found():
     jacfuzz.fuzz(lambda x: seen.add(x.dtype.name) or jnp.sin(x), "x: float[2]", runs=20)
     assert seen == {"float32", "float64"}
     assert jnp.zeros(1).dtype == jnp.float32
+
+
+def test_a_sampler_is_judged_only_where_its_parameters_are_valid(program, tmp_path):
+    for name, stddev in (("a", 1), ("b", -1)):
+        numbers = {"mean": 0, "stddev": stddev, "low": -1, "high": 2}
+        inputs = [{"name": k, "dtype": "f64", "shape": [], "data": [x]} for k, x in numbers.items()]
+        steps = [{"out": "y", "op": "truncated_normal", "args": list(numbers)}]
+        case = {"format": 1, "inputs": inputs, "program": steps, "wrt": ["high"]}
+        (tmp_path / f"{name}.json").write_text(json.dumps(case))
+    _, reports = program("replay", "a.json", "b.json")
+    assert [report["verdict"] for report in reports] == ["ok", "out_of_domain"]
 
 
 def test_a_random_key_is_passed_on():
