@@ -159,17 +159,22 @@ bool mixed_directions_bend(const Comparison& comparison, const Charge& charge) {
                                        ? std::vector{charged}
                                        : whole_block(subject).outputs;
   Matrix directions = subject.proportional_directions(3, mixed_directions);
-  for (int j = 0; j < directions.cols; ++j) directions(2, j) = directions(0, j) + directions(1, j);
+  // The first direction twice, with the charged input far ahead of any that it ties with and far
+  // behind them.
+  const int input = block.inputs[charge.row];
+  const double lead = 3 * (subject.point()[input] != 0 ? std::abs(subject.point()[input]) : 1);
+  std::ranges::copy(directions.row(0), directions.row(1).begin());
+  directions(0, input) = lead;
+  directions(1, input) = -lead;
   const Reference measured = comparison.measure(directions, outputs);
   if (!std::ranges::all_of(measured.data, &Estimate::smooth)) return true;
-  for (int i = 0; i < measured.cols; ++i) {
-    const Reading& a = measured(0, i).best;
-    const Reading& b = measured(1, i).best;
-    const Reading& both = measured(2, i).best;
-    const double slack =
-        a.bound + b.bound + both.bound + 1e-9 * (std::abs(a.value) + std::abs(b.value));
-    if (both.distance(a.value + b.value) > 10 * slack) return true;
-  }
+  const auto position = static_cast<int>(std::ranges::find(outputs, charged) - outputs.begin());
+  const Reading& ahead = measured(0, position).best;
+  const Reading& behind = measured(1, position).best;
+  const Reading& own = comparison.reference()(charge.row, charge.col).best;
+  const double blur = ahead.bound + behind.bound + 1e-9 * std::abs(ahead.value) +
+                      2 * lead * (own.bound + 2e-7 * std::abs(own.value));
+  if (ahead.distance(behind.value + 2 * lead * own.value) > 10 * blur) return true;
   if (!block.whole) return false;
 
   for (int k = 0; k < measured.rows; ++k) {

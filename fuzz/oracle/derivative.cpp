@@ -173,8 +173,7 @@ class Trial {
 
   bool hides_a_kink(const Charge& charge) {
     // This part does not depend on the mode.
-    const auto [known, fresh] =
-        bends_.try_emplace(charge.verdict == Verdict::wrong_gradient ? charge.col : -1);
+    const auto [known, fresh] = bends_.try_emplace({charge.verdict, charge.row, charge.col});
     if (fresh) known->second = mixed_directions_bend(comparison_, charge);
     return known->second ||
            (subject_.exact() == nullptr && gradients_do_not_converge(comparison_, charge));
@@ -257,7 +256,7 @@ class Trial {
   Comparison comparison_;
   Judgement total_ = nothing_checked();
   std::vector<Judgement> exceptions_;
-  std::map<int, bool> bends_;
+  std::map<std::tuple<Verdict, int, int>, bool> bends_;
 };
 
 // An empty Jacobian has no entry to get wrong, but a mode can still raise, or give more than zeros.

@@ -12,6 +12,7 @@ struct Suspicion {
   Modes modes;
   int order = 1;
   bool nonfinite = false;
+  bool narrow_only = false;  // The mode is right in f64.
   bool extreme = false;  // The inputs are so large or small that rounding is the likelier cause.
 };
 

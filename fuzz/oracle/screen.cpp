@@ -31,18 +31,25 @@ class Screen {
 
   Screening run() {
     const double step = screening_step(subject_);
-    bool rough = !take_slopes(step);
     // Inputs that are all large or all small need not be the scale on which the function varies.
-    if (rough && std::abs(std::log2(step / unit_step)) > 4) rough = !take_slopes(unit_step);
-
-    Screening screening{.result = rough ? Result::rough : Result::passed,
-                        .suspicion = {.order = subject_.order(),
-                                      .extreme = subject_.largest_input() > 30 ||
-                                                 subject_.smallest_input() < 1e-4}};
+    spare_steps_ = {step * 24, step / 48};
+    if (std::abs(std::log2(step / unit_step)) > 6) spare_steps_.push_back(unit_step);
+    readings_.push_back(read(step));
+    while (!readings_.back().all_sound && read_again()) continue;
+    const auto sound_count = [](const Slopes& slopes) {
+      return std::ranges::count(slopes.sound, 1);
+    };
+    const Slopes& best = *std::ranges::max_element(readings_, {}, sound_count);
+    judged_ = best.sound;
     // With no sound output left, the whole cotangent can still show a NaN.
-    for (int i = 0; i < cotangent_.cols && std::ranges::count(sound_, 1) > 0; ++i) {
-      if (sound_[i] == 0) cotangent_.data[i] = 0;
+    for (int i = 0; i < cotangent_.cols && sound_count(best) > 0; ++i) {
+      if (judged_[i] == 0) cotangent_.data[i] = 0;
     }
+
+    Screening screening{.result = best.all_sound ? Result::passed : Result::rough};
+    Suspicion& suspicion = screening.suspicion;
+    suspicion = {.order = subject_.order(),
+                 .extreme = subject_.largest_input() > 30 || subject_.smallest_input() < 1e-4};
     Judgement failures = nothing_checked();
     bool answered = false;
     for (const Mode mode : both_modes) {
@@ -50,11 +57,10 @@ class Screen {
       if (answer.status != Status::ok) combine(failures, failure_of(subject_, mode, answer));
       if (answer.status == Status::unsupported) continue;
       answered = true;
-      if (usable(answer) && !primal_differs(subject_, answer) && clears(mode, answer)) continue;
+      if (usable(answer) && !primal_differs(subject_, answer) && clears(mode, answer, suspicion))
+        continue;
       screening.result = Result::disputed;
-      screening.suspicion.modes[mode] = true;
-      screening.suspicion.nonfinite =
-          screening.suspicion.nonfinite || !all_finite(answer.results.data);
+      suspicion.modes[mode] = true;
     }
     if (!answered || failures.verdict == Verdict::crash || failures.verdict == Verdict::timeout) {
       screening.final = std::move(failures);
@@ -63,35 +69,65 @@ class Screen {
   }
 
  private:
+  // What one step shows.
+  struct Slopes {
+    std::vector<Slope> slopes;
+    std::vector<char> sound;  // Straight, finite and clear of noise.
+    bool all_sound = false;
+    double scale = 0;
+  };
+
   const Matrix& seed(Mode mode) const { return mode == Mode::forward ? tangent_ : cotangent_; }
 
-  // Returns whether all are sound. Those that are not lose their cotangent, and are left out.
-  bool take_slopes(double step) {
-    slopes_ = slopes_along(subject_, tangent_.data, step);
-    sound_.assign(subject_.outputs(), 0);
-    if (slopes_.empty()) return false;
-    scale_ = 0;
+  Slopes read(double step) const {
+    Slopes read{slopes_along(subject_, tangent_.data, step), std::vector<char>(subject_.outputs())};
+    if (read.slopes.empty()) return read;
     for (int i = outputs_.first; i < outputs_.last; ++i) {
-      if (std::isfinite(slopes_[i].value)) scale_ = std::max(scale_, std::abs(slopes_[i].value));
+      const double size = std::abs(read.slopes[i].value);
+      if (std::isfinite(size)) read.scale = std::max(read.scale, size);
     }
-    bool all_sound = true;
+    read.all_sound = true;
     for (int i = outputs_.first; i < outputs_.last; ++i) {
-      const Slope& slope = slopes_[i];
+      const Slope& slope = read.slopes[i];
       const double bend =
-          1e-3 * std::abs(slope.value) + 1e-4 * scale_ + slope.noise + std::min(8 * step, 1e-4);
-      sound_[i] =
-          static_cast<char>(slope.gap <= bend && slope.noise <= 1e-5 * (scale_ > 0 ? scale_ : 0.1));
-      all_sound = all_sound && sound_[i] != 0;
+          1e-3 * std::abs(slope.value) + 1e-4 * read.scale + slope.noise + std::min(8 * step, 1e-4);
+      read.sound[i] = static_cast<char>(slope.gap <= bend &&
+                                        slope.noise <= 1e-5 * (read.scale > 0 ? read.scale : 0.1));
+      read.all_sound = read.all_sound && read.sound[i] != 0;
     }
-    return all_sound;
+    return read;
   }
 
-  bool clears(Mode mode, const Answer& native) {
-    if (!all_finite(seen(mode, native))) return false;
-    if (agrees(mode, native, DType::f64)) return true;
-    if (!subject_.narrow() || !agrees(mode, native, subject_.dtype())) return false;
+  // Another step costs far less than settling a case that only this one made look suspect.
+  bool read_again() {
+    if (spare_steps_.empty()) return false;
+    readings_.push_back(read(spare_steps_.back()));
+    spare_steps_.pop_back();
+    return true;
+  }
+
+  bool confirmed(Mode mode, const Answer& answer, DType dtype) {
+    for (std::size_t k = 0; k < readings_.size() || read_again(); ++k) {
+      if (agrees(readings_[k], mode, answer, dtype)) return true;
+    }
+    return false;
+  }
+
+  bool clears(Mode mode, const Answer& native, Suspicion& suspicion) {
+    if (!all_finite(seen(mode, native))) {
+      suspicion.nonfinite = true;
+      return false;
+    }
+    if (!subject_.narrow()) return confirmed(mode, native, DType::f64);
+    const auto as_good_as_f64 = [&](const Slopes& slopes) {
+      return agrees(slopes, mode, native, DType::f64);
+    };
+    if (std::ranges::any_of(readings_, as_good_as_f64)) return true;
     const Answer wide = subject_.derivative(mode, seed(mode), {.wide = true});
-    return !usable(wide) || agrees(mode, wide, DType::f64);
+    if (usable(wide) && !confirmed(mode, wide, DType::f64)) return false;
+    if (confirmed(mode, native, subject_.dtype())) return true;
+    suspicion.narrow_only = usable(wide);
+    return false;
   }
 
   std::span<const double> seen(Mode mode, const Answer& answer) const {
@@ -99,19 +135,20 @@ class Screen {
     return answer.results.row(0).subspan(range.first, range.last - range.first);
   }
 
-  bool agrees(Mode mode, const Answer& answer, DType dtype) const {
+  bool agrees(const Slopes& read, Mode mode, const Answer& answer, DType dtype) const {
     const Tolerance& stated = subject_.source().tolerance;
     const double relative = relative_tolerance(dtype) * 2 + stated.relative;
-    const double absolute = stated.absolute + (scale_ == 0 ? 16 * limits(dtype).epsilon : 0);
+    const double absolute = stated.absolute + (read.scale == 0 ? 16 * limits(dtype).epsilon : 0);
     const std::vector<double>& results = answer.results.data;
     double expected = 0;
     double squares = 0;
     bool any_sound = false;
     for (int i = outputs_.first; i < outputs_.last; ++i) {
-      if (sound_[i] == 0) continue;
+      if (judged_[i] == 0) continue;
+      if (read.sound[i] == 0) return false;
       any_sound = true;
-      const Slope& slope = slopes_[i];
-      const double slack = relative * (std::abs(slope.value) + scale_ / 16) + slope.noise +
+      const Slope& slope = read.slopes[i];
+      const double slack = relative * (std::abs(slope.value) + read.scale / 16) + slope.noise +
                            1e-3 * slope.gap + absolute;
       if (mode == Mode::forward && !(std::abs(results[i] - slope.value) <= slack)) return false;
       expected += cotangent_.data[i] * slope.value;
@@ -130,9 +167,9 @@ class Screen {
   Range outputs_;
   Matrix tangent_;
   Matrix cotangent_;
-  std::vector<Slope> slopes_;
-  std::vector<char> sound_;
-  double scale_ = 0;
+  std::vector<double> spare_steps_;
+  std::vector<Slopes> readings_;
+  std::vector<char> judged_;  // For each output.
 };
 
 }  // namespace

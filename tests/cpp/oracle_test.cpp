@@ -45,6 +45,14 @@ TEST(Oracle, SeesTheKinkOfManyTies) {
   }
 }
 
+// In half precision even the neighbours of such a point are full of ties.
+TEST(Oracle, SeesTheKinkOfTiesThatNoNudgeBreaks) {
+  Case c = call_of("sort", {vector_of(Numbers(41, 1), DType::f16)});
+  for (c.probe_seed = 0; c.probe_seed < 40; ++c.probe_seed) {
+    EXPECT_FALSE(is_error(judge(engine(), c, {.thorough = false}).verdict)) << c.probe_seed;
+  }
+}
+
 TEST(Oracle, BlamesNobodyForAKinkAtAStep) {
   const Case c = program_on({scalar(0)}, {{{"minus"}, "negative", {"x0"}},
                                           {{"a"}, "relu", {"x0"}},
