@@ -44,7 +44,8 @@ struct Reprojection {
 TEST(Ceres, Reprojection) {
   const ceres::AutoDiffCostFunction<Reprojection, 2, 6, 3, 3> cost(new Reprojection);
   EXPECT_TRUE(jacfuzz::gradients_hold(jacfuzz::cost_function("reprojection", cost),
-                                      "pose: float[6], lens: float[3], point: float[3]"));
+                                      "pose: float[6] in -10..10, lens: float[3] in -1e3..1e3, "
+                                      "point: float[3] in -1e6..1e6"));
 }
 
 // These fail on Ceres 2.1. Run with --gtest_also_run_disabled_tests to see how.

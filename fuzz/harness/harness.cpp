@@ -8,6 +8,7 @@
 #include "case/json_text.h"
 #include "faults/faults.h"
 #include "generate/catalogue_generator.h"
+#include "isolation/child.h"
 #include "jacfuzz/catalogue.h"
 #include "minimise/minimise.h"
 #include "oracle/oracle.h"
@@ -25,8 +26,8 @@ namespace jacfuzz {
 namespace {
 
 constexpr int thorough_one_in = 128;
-// Few enough to end well within a service's time limit for one input.
-constexpr int minimising_checks = 300;
+// Well within a service's time limit for one input.
+constexpr double minimising_seconds = 3;
 constexpr int mutation_tries = 200;
 
 [[gnu::used, gnu::section("__libfuzzer_extra_counters"), gnu::aligned(64)]]
@@ -114,7 +115,8 @@ class Harness {
 
   // Returns only if the finding turns out to be in the baseline once it is small.
   void report_and_abort(Finding finding) {
-    finding = minimise(*target_, std::move(finding), {.max_checks = minimising_checks});
+    const auto stop = [end = seconds_now() + minimising_seconds] { return seconds_now() > end; };
+    finding = minimise(*target_, std::move(finding), {.stop = stop});
     if (!fails(finding.judgement)) return;
     Report report = make_report(*target_, finding.c, finding.judgement, {.hits = {{"harness", 1}}});
     try {
