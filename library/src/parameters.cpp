@@ -78,6 +78,7 @@ Signature fit_signature(const BlackBox& f, Signature signature) {
     Signature::Parameter& stated = signature.parameters[i];
     const ParameterType& type = f.value.parameters[i];
     std::vector<int> shape;
+    shape.reserve(stated.shape.size());
     for (const Signature::Term& term : stated.shape) {
       shape.push_back(term.size < 0 ? static_cast<int>(term.offset) : any_size);
     }

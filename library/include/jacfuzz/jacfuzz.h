@@ -66,11 +66,13 @@ template <class T>
 Tensor to_tensor(const T& value) {
   if constexpr (requires { typename T::Scalar; }) {
     // Also evaluates an expression, and fills in a diagonal or a sparse matrix.
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization)
     const Eigen::Matrix<typename T::Scalar, T::RowsAtCompileTime, T::ColsAtCompileTime> x(value);
     const auto rows = static_cast<int>(x.rows());
     const auto cols = static_cast<int>(x.cols());
     Tensor tensor{dtype_of<typename T::Scalar>(),
-                  x.IsVectorAtCompileTime ? Shape{rows * cols} : Shape{rows, cols},
+                  T::RowsAtCompileTime == 1 || T::ColsAtCompileTime == 1 ? Shape{rows * cols}
+                                                                         : Shape{rows, cols},
                   std::vector<double>(x.size())};
     for (int i = 0; i < rows * cols; ++i)
       tensor.data[i] = static_cast<double>(x(i / cols, i % cols));
