@@ -14,6 +14,7 @@ option(JACFUZZ_BUILD_CLI "Build the command line, which needs libFuzzer and CLI1
 option(JACFUZZ_INSTALL "Let cmake --install install the libraries and the program" ${PROJECT_IS_TOP_LEVEL})
 option(JACFUZZ_BUILD_TESTS "Build the C++ tests" ${PROJECT_IS_TOP_LEVEL})
 option(JACFUZZ_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(JACFUZZ_UNITY "Compile several files at once: a faster first build, slower later ones" ON)
 option(JACFUZZ_COVERAGE "With clang, let the code coverage of the ops guide libFuzzer" ON)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

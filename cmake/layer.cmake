@@ -6,11 +6,26 @@ if(JACFUZZ_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-# A static library of every source file in the given folders.
+# Adds every source file of the given folders. Headers take most of the time to compile, so with
+# JACFUZZ_UNITY a folder's files are compiled a dozen at a time, and must not repeat a private name.
+function(jacfuzz_add_folders target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${JACFUZZ_UNITY} UNITY_BUILD_MODE GROUP)
+  foreach(folder IN LISTS ARGN)
+    file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cpp")
+    target_sources(${target} PRIVATE ${sources})
+    set(position 0)
+    foreach(source IN LISTS sources)
+      math(EXPR group "${position} / 12")
+      math(EXPR position "${position} + 1")
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP "${folder}${group}")
+    endforeach()
+  endforeach()
+endfunction()
+
+# A static library of the given folders.
 function(jacfuzz_layer name)
-  list(TRANSFORM ARGN APPEND "/*.cpp" OUTPUT_VARIABLE patterns)
-  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
-  add_library(${name} STATIC ${sources})
+  add_library(${name} STATIC)
+  jacfuzz_add_folders(${name} ${ARGN})
   target_compile_features(${name} PUBLIC cxx_std_20)
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   if(JACFUZZ_SANITIZE)

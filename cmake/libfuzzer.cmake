@@ -1,7 +1,7 @@
 # Code coverage for libFuzzer, in its cheapest form: one counter for each edge of the ops.
 function(jacfuzz_add_coverage target)
   if(JACFUZZ_COVERAGE AND CMAKE_CXX_COMPILER_ID MATCHES "Clang")
-    target_compile_options(${target} PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table)
+    target_compile_options(${target} PRIVATE -fsanitize-coverage=inline-8bit-counters)
     target_sources(${target} PRIVATE ${PROJECT_SOURCE_DIR}/ops/coverage/no_fuzzer.cpp)
   endif()
 endfunction()

@@ -36,6 +36,26 @@ need_build_tools() {
     nlohmann-json3-dev libcli11-dev libgtest-dev
 }
 
+# build_in FOLDER [CMAKE_OPTION...] -- TARGET...
+build_in() {
+  local folder=$root/$1 options=()
+  shift
+  while [[ $1 != -- ]]; do
+    options+=("$1")
+    shift
+  done
+  shift
+  need_build_tools
+  # A cache that names another folder comes from a checkout that was moved or copied.
+  if [[ ! -f $folder/build.ninja ]] ||
+    ! grep -qsxF "CMAKE_HOME_DIRECTORY:INTERNAL=$root" "$folder/CMakeCache.txt"; then
+    options+=("-DCMAKE_CXX_COMPILER=$(command -v clang++-19 || echo clang++)")
+    if command -v ccache >/dev/null; then options+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache); fi
+    cmake --fresh -S "$root" -B "$folder" -G Ninja --log-level=WARNING "${options[@]}" >&2
+  fi
+  cmake --build "$folder" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "$@" >&2
+}
+
 # Puts pytest, ruff, mypy and the tests' libraries on the PATH.
 need_python_tools() {
   local venv=$cache/venv requirements=$root/tests/requirements.txt

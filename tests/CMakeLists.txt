@@ -1,8 +1,8 @@
 find_package(GTest REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS cpp/*.cpp)
-add_executable(jacfuzz_tests ${sources})
+add_executable(jacfuzz_tests)
+jacfuzz_add_folders(jacfuzz_tests cpp)
 # The tests spend their time in the libraries; optimising them only slows the build.
 target_compile_options(jacfuzz_tests PRIVATE -O0)
 target_compile_definitions(jacfuzz_tests PRIVATE JACFUZZ_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -50,7 +50,7 @@ Sample draw_cross_entropy(Draw& draw) {
 }
 
 // The target as probabilities, with the classes last.
-Array probabilities(const Call& call) {
+Array target_distribution(const Call& call) {
   const Shape& logits = call[0].shape();
   const int axis = class_axis(logits);
   if (is_float(call[1].dtype())) {
@@ -75,7 +75,7 @@ Arrays cross_entropy_value(const Call& call) {
   require(smoothing >= 0 && smoothing <= 1, "label_smoothing must be between 0 and 1");
 
   const bool has_indices = !is_float(call[1].dtype());
-  const Array target = probabilities(call);
+  const Array target = target_distribution(call);
   Array shares = target;
   if (smoothing > 0) {
     const Array counted = has_indices ? sum(target, {-1}, true) : literal(target, 1);

@@ -58,6 +58,7 @@ struct Lu {
     return x;
   }
   // Q upper^-1 b
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): Eigen writes through a const reference.
   Matrix<T> substitute(const Matrix<T>& upper, Matrix<T> b) const {
     upper.template triangularView<Eigen::Upper>().solveInPlace(b);
     return decomposition.permutationQ() * b;

@@ -9,7 +9,7 @@
 #include "oracle/oracle.h"
 #include "target/engine_target.h"
 
-namespace jacfuzz::testing {
+namespace jacfuzz::on_engine {
 
 using Numbers = std::vector<double>;
 
@@ -57,4 +57,4 @@ inline Numbers jacobian_of(const Case& c, Mode mode) {
   return jacobian;
 }
 
-}  // namespace jacfuzz::testing
+}  // namespace jacfuzz::on_engine

@@ -3,7 +3,7 @@
 
 #include "cases.h"
 
-namespace jacfuzz::testing {
+namespace jacfuzz::on_engine {
 namespace {
 
 struct Point {
@@ -150,4 +150,4 @@ TEST(TruncatedNormal, IsRightHundredsOfDeviationsOut) {
 }
 
 }  // namespace
-}  // namespace jacfuzz::testing
+}  // namespace jacfuzz::on_engine

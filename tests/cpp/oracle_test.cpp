@@ -10,7 +10,7 @@
 #include "oracle/evidence.h"
 #include "session/loop.h"
 
-namespace jacfuzz::testing {
+namespace jacfuzz::on_engine {
 namespace {
 
 Verdict verdict_on_engine(const Case& c) { return judge(engine(), c).verdict; }
@@ -206,4 +206,4 @@ TEST(PlantedFaults, AreFoundAndBlamedOnTheirOpAndModes) {
 }
 
 }  // namespace
-}  // namespace jacfuzz::testing
+}  // namespace jacfuzz::on_engine

@@ -7,7 +7,7 @@
 #include "jacfuzz/elementwise.h"
 #include "jacfuzz/evaluate.h"
 
-namespace jacfuzz::testing {
+namespace jacfuzz::on_engine {
 namespace {
 
 Numbers run(const ArrayFunction& f, const Tensor& x) {
@@ -156,4 +156,4 @@ TEST(ControlFlow, StopGradientIsHeldByTheReferenceToo) {
 }
 
 }  // namespace
-}  // namespace jacfuzz::testing
+}  // namespace jacfuzz::on_engine
