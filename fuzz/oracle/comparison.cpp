@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cfloat>
 
+#include "jacfuzz/big_float.h"
 #include "oracle/combine.h"
 
 namespace jacfuzz {
@@ -77,9 +78,16 @@ double Comparison::hidden(int output) const {
   if (found == block_.outputs.end()) return size;
   double terms = 0;
   for (int row = 0; row < block_.rows(); ++row) {
-    const Estimate& estimate = reference_(row, static_cast<int>(found - block_.outputs.begin()));
-    if (estimate.smooth())
-      terms += std::abs(estimate.best.value * subject_.point()[block_.inputs[row]]);
+    const int col = static_cast<int>(found - block_.outputs.begin());
+    const Estimate& estimate = reference_(row, col);
+    double slope = estimate.smooth() ? std::abs(estimate.best.value) : 0;
+    // A first difference at a large input can step over the very terms that matter.
+    for (const Mode mode : both_modes) {
+      if (has(mode) && std::isfinite(working(mode, row, col))) {
+        slope = std::max(slope, std::abs(working(mode, row, col)));
+      }
+    }
+    terms += slope * std::abs(subject_.point()[block_.inputs[row]]);
   }
   return std::isfinite(terms) ? std::max(size, terms) : size;
 }
@@ -138,9 +146,12 @@ Matrix Comparison::directions(std::span<const int> rows) const {
 
 Reference Comparison::measure(const Matrix& directions, std::span<const int> outputs) const {
   if (subject_.exact() != nullptr) {
-    return exact_differences(
-        subject_, directions, outputs,
-        ExactPlan::resolving(exact_scale().exponent, largest_ > 0 ? largest_ : 1));
+    double slowest = 1;
+    for (const double pace : directions.data)
+      slowest = pace != 0 ? std::min(slowest, std::abs(pace)) : slowest;
+    const double smallest = slowest * (largest_ > 0 ? std::min(largest_, 1.0) : 1);
+    return exact_differences(subject_, directions, outputs,
+                             ExactPlan::resolving(exact_scale().exponent, smallest));
   }
   std::vector<double> sizes;
   for (const int output : outputs) sizes.push_back(hidden(output));
@@ -199,7 +210,9 @@ double Comparison::smallest_in_dispute(std::span<const int> rows, bool thorough)
 void Comparison::refine_exactly(std::vector<int> rows, bool thorough) {
   ExactPlan plan =
       ExactPlan::resolving(exact_scale().exponent, smallest_in_dispute(rows, thorough));
+  std::optional<math::BigFloat::Budget> budget;
   for (int pass = 0; pass < 2 && !rows.empty(); ++pass) {
+    if (pass == 1) budget.emplace(seconds_for_a_likely_error(thorough));
     const Reference better = exact_differences(subject_, directions(rows), block_.outputs, plan);
     for (int k = 0; k < better.rows; ++k) {
       for (int col = 0; col < block_.cols(); ++col) {

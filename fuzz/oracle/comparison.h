@@ -9,6 +9,9 @@
 
 namespace jacfuzz {
 
+// The work in MPFR that proving an error may take, however little a first look was granted.
+constexpr double seconds_for_a_likely_error(bool thorough) { return thorough ? 1.5 : 0.1; }
+
 class Comparison {
  public:
   Comparison(const Subject& subject, Block block) : subject_(subject), block_(std::move(block)) {}

@@ -18,11 +18,15 @@ std::vector<double> entry_at(const Comparison& comparison, const Charge& charge,
   const int input = comparison.block().inputs[charge.row];
   const int output = comparison.block().outputs[charge.col];
   const std::array seeded{forward ? input : output};
-  const Matrix seed = unit_vectors(seeded, forward ? subject.inputs() : subject.outputs());
+  Matrix seed = repeated(unit_vectors(seeded, forward ? subject.inputs() : subject.outputs()).data,
+                         points.rows);
+  // The seed is nudged too, since a rule's rounding may depend only on inputs that are held fixed.
+  const double epsilon = limits(wide ? DType::f64 : subject.dtype()).epsilon;
+  for (int k = 0; k < seed.rows; ++k) seed(k, seeded[0]) += k * epsilon;
   const Answer answer = subject.derivative_at(points, charge.mode, seed, {.wide = wide});
   std::vector<double> entries(points.rows, NAN);
   for (int k = 0; k < points.rows && usable(answer); ++k) {
-    entries[k] = answer.results(k, forward ? output : input);
+    entries[k] = answer.results(k, forward ? output : input) / seed(k, seeded[0]);
   }
   return entries;
 }
@@ -225,6 +229,48 @@ bool comes_from_rounding(const Comparison& comparison, const Charge& charge) {
   if (charge.narrow_only)
     return scatters(comparison, charge, false) || narrow_dtype_explains(comparison, charge);
   return scatters(comparison, charge, comparison.working_dtype(charge.mode) == DType::f64);
+}
+
+bool coarse_steps_side_with_the_mode(const Comparison& comparison, const Charge& charge) {
+  if (charge.narrow_only || !comparison.wide()) return false;
+  const int input = comparison.block().inputs[charge.row];
+  const int output = comparison.block().outputs[charge.col];
+  const double claimed = comparison.working(charge.mode, charge.row, charge.col);
+  const double error = comparison.reference()(charge.row, charge.col).best.distance(claimed);
+  // The step at which the disputed share moves the value by half its digits.
+  const double widest = std::sqrt(limits(DType::f64).epsilon) * comparison.hidden(output) / error;
+  const double x = comparison.subject().point()[input];
+  constexpr int rungs = 24;
+  Matrix points = repeated(comparison.subject().point(), 2 * rungs + 1);
+  double step = std::min(8 * widest, 0.1171 * std::max(std::abs(x), 1.0));
+  for (int k = 0; k < rungs; ++k, step /= 2.3) {
+    points(2 * k + 1, input) += step;
+    points(2 * k + 2, input) -= step;
+  }
+  const Answer answer = comparison.subject().values_around(points, true);
+  int siding = 0;
+  for (int k = 1; k < points.rows && siding < 2 && usable(answer); k += 2) {
+    const double slope = (answer.results(k, output) - answer.results(k + 1, output)) /
+                         (points(k, input) - points(k + 1, input));
+    siding = std::abs(slope - claimed) < error / 4 ? siding + 1 : 0;
+  }
+  return siding == 2;
+}
+
+bool bends_below_the_noise(const Comparison& comparison, const Charge& charge) {
+  if (charge.narrow_only || !comparison.wide()) return false;
+  const double claimed = comparison.working(charge.mode, charge.row, charge.col);
+  const double error = comparison.reference()(charge.row, charge.col).best.distance(claimed);
+  const double noise =
+      limits(DType::f64).epsilon * comparison.hidden(comparison.block().outputs[charge.col]);
+  const int input = comparison.block().inputs[charge.row];
+  constexpr std::array shares{10.0, -10.0, 1e-6, -1e-6};
+  Matrix points = repeated(comparison.subject().point(), shares.size());
+  for (int k = 0; k < points.rows; ++k) points(k, input) += shares[k] * noise / error;
+  if (points(2, input) == points(3, input)) return false;
+  const std::vector<double> entries = entry_at(comparison, charge, points, true);
+  const auto moved = [&](int k) { return std::abs(entries[k] - claimed) > error / 2; };
+  return all_finite(entries) && (moved(0) || moved(1)) && !moved(2) && !moved(3);
 }
 
 bool is_extreme(const Subject& subject, DType dtype) {

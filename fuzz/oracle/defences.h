@@ -18,6 +18,14 @@ bool gradients_do_not_converge(const Comparison& comparison, const Charge& charg
 // For a black box: whether the error moves as rounding errors do.
 bool comes_from_rounding(const Comparison& comparison, const Charge& charge);
 
+// For a black box. An intermediate that absorbs fine steps hides its share of the slope from them.
+// Whether coarser steps give the mode's answer, and the values differ only as rounding makes them.
+bool coarse_steps_side_with_the_mode(const Comparison& comparison, const Charge& charge);
+
+// For a black box: whether the mode's answer moves, without a jump, by as much as it is off within
+// the finest step that could show that error above rounding.
+bool bends_below_the_noise(const Comparison& comparison, const Charge& charge);
+
 // Whether the inputs are so large or small that a few products could leave the dtype's range.
 bool is_extreme(const Subject& subject, DType dtype);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "jacfuzz/big_float.h"
 #include "oracle/combine.h"
 #include "oracle/curvature.h"
 #include "oracle/defences.h"
@@ -71,6 +72,8 @@ class Trial {
         effort_.thorough() ? rows.size() : std::min<std::size_t>(rows.size(), effort_.slow ? 1 : 2);
     comparison_.refine(std::span(rows).first(first), effort_.thorough());
     Grades grades = grade(comparison_);
+    std::optional<math::BigFloat::Budget> budget;
+    if (!grades.charges.empty()) budget.emplace(seconds_for_a_likely_error(effort_.thorough()));
     const bool explained = grades.kink || grades.outside || grades.overflows ||
                            grades.imprecise[0] || grades.imprecise[1];
     bool all_settled = first == rows.size();
@@ -167,6 +170,10 @@ class Trial {
     } else if (subject_.exact() == nullptr &&
                (comes_from_rounding(comparison_, charge) || needs_extremes(charge))) {
       return against(subject_, charge.mode, Verdict::precision_loss);
+    } else if (subject_.exact() == nullptr &&
+               (coarse_steps_side_with_the_mode(comparison_, charge) ||
+                bends_below_the_noise(comparison_, charge))) {
+      return {.verdict = Verdict::inconclusive, .detail = "the function rounds inside"};
     }
     return against(subject_, charge.mode, charge.verdict);
   }

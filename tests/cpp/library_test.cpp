@@ -152,6 +152,20 @@ TEST(Library, PassesIndicesAndSeveralResults) {
   EXPECT_EQ(only_error(with_scatter(false), signature).inputs[1].data, (std::vector<double>{0, 0}));
 }
 
+TEST(Library, AnIntermediateThatAbsorbsFineStepsIsNoError) {
+  // The norm of (1, 1e5) does not move under small steps of its first element, but the sum does.
+  const auto f = Differentiable("wave", [](const VectorXd& x) {
+                   return std::sin(x.norm()) + x[0] / x.norm();
+                 }).with_jacobian([](const VectorXd& x) {
+    const double r = x.norm();
+    return VectorXd((std::cos(r) - x[0] / r / r) / r * x + VectorXd::Unit(2, 0) / r);
+  });
+  for (const double large : {1e4, 1e5, 1e6, 1e7}) {
+    const CheckResult result = check(f, Eigen::Vector2d(1, large));
+    EXPECT_NE(result.severity, "error") << result;
+  }
+}
+
 TEST(Library, JudgesFloats) {
   const Differentiable sine("sine", [](float x) { return std::sin(x); });
   const char* signature = "x: float[] in -4..4";

@@ -43,6 +43,7 @@ TEST(Oracle, SeesTheKinkOfManyTies) {
     EXPECT_EQ(verdict_on_engine(call_of("sort", {vector_of(Numbers(count, 1))})), Verdict::kink)
         << count;
   }
+  EXPECT_EQ(verdict_on_engine(call_of("sort", {vector_of(Numbers(3, -1e-40))})), Verdict::kink);
 }
 
 // In half precision even the neighbours of such a point are full of ties.

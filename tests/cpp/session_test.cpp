@@ -92,8 +92,8 @@ TEST_F(SessionTest, ASlowTargetStopsPayingForAKnownFault) {
   for (int i = 0; i < 200; ++i) session.check(empty_segment);
   EXPECT_EQ(worker.restarts, 1);
   ASSERT_EQ(session.findings().size(), 1);
-  EXPECT_GT(session.findings()[0].total_hits(), 10);
-  EXPECT_LT(session.findings()[0].total_hits(), 40);
+  EXPECT_GT(session.findings()[0].total_hits(), 3);
+  EXPECT_LT(session.findings()[0].total_hits(), 10);
 }
 
 }  // namespace
