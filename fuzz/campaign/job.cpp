@@ -167,9 +167,18 @@ class Job final : public FuzzerClient {
     return std::nullopt;
   }
 
-  int candidates() const {
-    if (!plan_.options.guided) return 1;
-    return target_->slow() ? 8 : 3;
+  // Fresh draws reach an op's rare traits soonest, so the corpus gets its share only as they run
+  // dry.
+  Case next_case(const Parent& a, const Parent& b) {
+    if (!plan_.options.guided) return generator_->draw(random_);
+    const int candidates = target_->slow() || turn_ < 100 * ops_.size() ? 10 : 2;
+    const double bred_share =
+        std::min(0.5, 0.1 + static_cast<double>(turn_) / static_cast<double>(4000 * ops_.size()));
+    if (random_.chance(bred_share)) {
+      return novelty_.choose(candidates / 2, [&] { return breed(*generator_, random_, a, b); });
+    }
+    const std::size_t turn = first_turn_ + turn_++;
+    return novelty_.choose(candidates, [&] { return generator_->draw_in_turn(turn, random_); });
   }
 
   void generate(std::string_view first, std::string_view second) {
@@ -190,9 +199,7 @@ class Job final : public FuzzerClient {
     do {
       std::optional<Case> stored = next_stored();
       stored_ = stored.has_value();
-      case_ =
-          stored ? *std::move(stored)
-                 : novelty_.choose(candidates(), [&] { return breed(*generator_, random_, a, b); });
+      case_ = stored ? *std::move(stored) : next_case(a, b);
       bytes_ = encode_case(case_);
     } while (bytes_.size() > max_input_bytes);
   }
@@ -243,6 +250,8 @@ class Job final : public FuzzerClient {
   Session session_;
   Random random_;
   Novelty novelty_;
+  std::size_t first_turn_ = random_.below(ops_.size());
+  std::size_t turn_ = 0;
   std::int64_t quota_;
   double earlier_mpfr_seconds_;
   Case case_;

@@ -21,12 +21,15 @@ class CatalogueGenerator final : public Generator {
       : catalogue_(catalogue), options_(std::move(options)), repertoire_(catalogue, options_.ops) {}
 
   Case draw(Random& random) override {
+    return draw_in_turn(random.below(repertoire_.all.size()), random);
+  }
+
+  Case draw_in_turn(std::size_t turn, Random& random) override {
+    const Op* op = repertoire_.all[turn % repertoire_.all.size()];
     const bool program = random.chance(program_share);
-    const bool any_op = program || repertoire_.differentiable.empty();
     int steps = program ? 2 : 1;
     while (program && steps < most_generated_steps && random.chance(0.45)) ++steps;
-    Case c = draw_program(*random.pick(any_op ? repertoire_.all : repertoire_.differentiable),
-                          steps, draw_float_dtype(random), random);
+    Case c = draw_program(*op, steps, draw_float_dtype(random), random);
     c.order = draw_order(random);
     if (c.wrt.size() > 1 && random.chance(0.3)) choose_wrt(c, random);
     if (c.wrt.size() > 1 && random.chance(0.05)) attempt(c, random, mix_dtypes);

@@ -130,10 +130,10 @@ class Marker {
 
 }  // namespace
 
-std::vector<int> traits_of(const Case& c) {
+std::vector<int> traits_of(const Case& c, const Step& step) {
   std::vector<int> traits;
   traits.reserve(32);
-  for (const Step& step : c.program) Marker(c, step, traits).mark_step();
+  Marker(c, step, traits).mark_step();
   return traits;
 }
 
@@ -141,7 +141,9 @@ void mark_features(const Case& c, const Judgement& judgement,
                    std::span<std::uint8_t, feature_count> counters) {
   // A trait counts as reached only where it was really checked.
   const bool checked = judgement.verdict == Verdict::ok || is_finding(judgement.verdict);
-  std::vector<int> marked = checked ? traits_of(c) : std::vector<int>();
+  std::vector<int> marked;
+  for (std::size_t k = 0; checked && k < c.program.size(); ++k)
+    Marker(c, c.program[k], marked).mark_step();
   if (c.program.size() == 1)
     Marker(c, c.program[0], marked).mark(Trait::verdict, static_cast<int>(judgement.verdict));
   for (const int feature : marked) counters[feature] = 1;

@@ -12,7 +12,7 @@ namespace jacfuzz {
 inline constexpr int feature_count = 1 << 15;
 
 // The counter of each pair of an op and a trait of the case, such as a tie or a dtype.
-std::vector<int> traits_of(const Case& c);
+std::vector<int> traits_of(const Case& c, const Step& step);
 
 // Sets those counters, and one for the verdict.
 void mark_features(const Case& c, const Judgement& judgement,

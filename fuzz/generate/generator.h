@@ -15,6 +15,8 @@ class Generator {
 
   // A new case, from nothing.
   virtual Case draw(Random& random) = 0;
+  // As `draw`, but the turns go through the ops one after another.
+  virtual Case draw_in_turn(std::size_t /*turn*/, Random& random) { return draw(random); }
   // A case near one that `admits` accepts.
   virtual Case mutate(const Case& c, Random& random) = 0;
   // A case with parts of both.

@@ -2,15 +2,16 @@
 
 namespace jacfuzz {
 
-std::optional<Reference> central_differences(const Subject& subject, const Block& block,
-                                             bool wide) {
+std::optional<Reference> central_differences(const Subject& subject, const Block& block, bool wide,
+                                             bool fine) {
   const double epsilon = limits(wide ? DType::f64 : subject.dtype()).epsilon;
   const double relative_step = wide ? 0x1p-18 : std::cbrt(epsilon);
   Matrix points = repeated(subject.point(), 2 * block.rows() + 1);
   for (int row = 0; row < block.rows(); ++row) {
     const int j = block.inputs[row];
     const double x = points(0, j);
-    const double step = relative_step * std::max(std::abs(x), 0x1p-5);
+    double step = relative_step * std::max(std::abs(x), 0x1p-5);
+    if (fine) step = x == 0 ? step / 1024 : std::min(step / 1024, relative_step * std::abs(x));
     points(2 * row + 1, j) = wide ? x + step : round_to(subject.input_dtype(j), x + step);
     points(2 * row + 2, j) = wide ? x - step : round_to(subject.input_dtype(j), x - step);
   }
@@ -40,6 +41,7 @@ std::optional<Reference> central_differences(const Subject& subject, const Block
       const double noise = 4 * epsilon * std::abs(centre[i]) * per_right;
       Estimate& estimate = estimates[col];
       estimate.best = {(right + left) / 2, noise + 1e-3 * gap + (right == 0 ? 0 : 1e-9 * steepest)};
+      estimate.gap = gap;
       if (!std::isfinite(gap)) {
         estimate.kind = Estimate::Kind::outside;
       } else if (gap > 1e-3 * steepest + bend + noise) {

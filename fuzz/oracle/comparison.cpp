@@ -158,6 +158,36 @@ Reference Comparison::measure(const Matrix& directions, std::span<const int> out
   return ladder_differences(subject_, directions, outputs, sizes, wide_);
 }
 
+void Comparison::retake(std::span<const int> rows) {
+  Block part{.outputs = block_.outputs};
+  for (const int row : rows) part.inputs.push_back(block_.inputs[row]);
+  const std::optional<Reference> finer = central_differences(subject_, part, wide_, true);
+  if (!finer) return;
+  // With extreme inputs a smooth feature can be narrower than either step.
+  const bool ordinary = subject_.smallest_input() > 1e-6 && subject_.largest_input() < 1e6;
+  std::vector<int> singular;
+  for (int k = 0; k < part.rows(); ++k) {
+    bool confirmed = ordinary;
+    for (int col = 0; col < block_.cols(); ++col) {
+      Estimate& estimate = reference_(rows[k], col);
+      const Estimate& fine = (*finer)(k, col);
+      const bool sharp = fine.smooth() && fine.best.bound <= 1e-5 * std::abs(fine.best.value) +
+                                                                 1e-5 * scale(rows[k], col);
+      const bool doubted = !estimate.smooth() || std::ranges::any_of(both_modes, [&](Mode mode) {
+        return has(mode) && disputed(mode, rows[k], col);
+      });
+      if (doubted && sharp) estimate = fine;
+      if (!estimate.smooth())
+        confirmed = confirmed && fine.kind == estimate.kind && !(fine.gap < estimate.gap / 2);
+    }
+    if (confirmed) singular.push_back(rows[k]);
+  }
+  rescale();
+  for (const int row : singular) {
+    if (urgency(row, false, false) == 2) refined_[row] = 1;
+  }
+}
+
 void Comparison::refine(std::span<const int> rows, bool thorough) {
   if (rows.empty()) return;
   for (const int row : rows) refined_[row] = 1;

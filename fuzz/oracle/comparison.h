@@ -23,6 +23,9 @@ class Comparison {
   // The rows that this has not cleared, the likeliest to hold a fault first. If `thorough`, also
   // those with an entry that lies below its noise.
   std::vector<int> unsettled_rows(bool thorough) const;
+  // Tries a finer central difference on these rows, which settles most steep slopes and plain kinks
+  // for far less than `refine`.
+  void retake(std::span<const int> rows);
   // Replaces these rows of the reference with the best that can be had.
   void refine(std::span<const int> rows, bool thorough);
   // Replaces two rows, in the claims and the reference, with the derivative along both inputs.

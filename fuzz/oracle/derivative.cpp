@@ -62,7 +62,11 @@ class Trial {
   }
 
   void weigh() {
-    const std::vector<int> rows = comparison_.unsettled_rows(effort_.thorough());
+    std::vector<int> rows = comparison_.unsettled_rows(effort_.thorough());
+    if (!rows.empty() && !effort_.thorough() && subject_.exact() != nullptr) {
+      comparison_.retake(rows);
+      rows = comparison_.unsettled_rows(false);
+    }
     if (!rows.empty() && !subject_.repeatable(effort_.thorough() ? repeats_before_convicting : 1)) {
       combine(total_, not_repeatable());
       return;

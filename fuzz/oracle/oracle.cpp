@@ -53,6 +53,15 @@ class Inquiry {
       if (is_singular(judgement.verdict) && !singular_) singular_ = judgement.verdict;
       combine(innocent, std::move(judgement));
     }
+    // An operand that comes through a flat op has no tangent, and takes a constant's code path.
+    for (const Case& part : parts) {
+      for (std::size_t k = 0; !singular_ && part.wrt.size() > 1 && k < part.wrt.size(); ++k) {
+        Case held = part;
+        held.wrt.erase(held.wrt.begin() + static_cast<std::ptrdiff_t>(k));
+        Judgement judgement = judge_part(held);
+        if (is_error(judgement.verdict)) return within(held, std::move(judgement));
+      }
+    }
     return blame_transform(c, std::move(whole), innocent);
   }
 

@@ -28,6 +28,7 @@ struct Estimate {
   Reading coarse;    // A ladder's, above the staircase of a function that rounds inside.
   // Structure hides below a coarse grid of floats, so only what a small step shows can convict.
   double small_step_bound = 0;
+  double gap = 0;  // Between the two sides of a central difference.
   Kind kind = Kind::smooth;
   bool vague = false;  // The slopes never settled.
 
@@ -38,8 +39,10 @@ struct Estimate {
 using Reference = Grid<Estimate>;
 
 // The cheap tier: one central difference for each input. What it takes for a kink is a suspicion.
+// A `fine` step is far smaller, and in proportion to a tiny input.
 // Without `wide` it computes in the case's own dtypes. Empty if the target cannot.
-std::optional<Reference> central_differences(const Subject& subject, const Block& block, bool wide);
+std::optional<Reference> central_differences(const Subject& subject, const Block& block, bool wide,
+                                             bool fine = false);
 
 // How finely MPFR takes a difference.
 struct ExactPlan {

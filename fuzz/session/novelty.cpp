@@ -15,7 +15,24 @@ double expected_cost(const Case& c) {
   return (1 + elements / 24) * steps * std::pow(2.5, c.order - 1);
 }
 
+// Of the first step, whose operands are all inputs.
+std::vector<int> distinct_traits(const Case& c) {
+  std::vector<int> traits = traits_of(c, c.program[0]);
+  std::ranges::sort(traits);
+  traits.erase(std::unique(traits.begin(), traits.end()), traits.end());
+  return traits;
+}
+
 }  // namespace
+
+template <class Visit>
+void Novelty::visit_pairs(const std::vector<int>& traits, const Visit& visit) {
+  for (std::size_t a = 0; a < traits.size(); ++a) {
+    // The pairs of one trait lie close together, for the cache's sake.
+    for (std::size_t b = 0; b <= a; ++b)
+      visit(chosen_[traits[a] * partners + traits[b] % partners]);
+  }
+}
 
 Case Novelty::choose(int candidates, const std::function<Case()>& make) {
   Case best;
@@ -23,16 +40,16 @@ Case Novelty::choose(int candidates, const std::function<Case()>& make) {
   double best_score = -1;
   for (int k = 0; k < candidates; ++k) {
     Case c = make();
-    std::vector<int> traits = traits_of(c);
+    std::vector<int> traits = distinct_traits(c);
     double rarity = 0;
-    for (const int trait : traits) rarity += 1.0 / (1 + chosen_[trait]);
-    const double score = rarity / expected_cost(c);
+    visit_pairs(traits, [&](std::uint8_t times) { rarity += 1.0 / ((1 + times) * (1 + times)); });
+    const double score = rarity / std::pow(expected_cost(c), 0.25);
     if (score <= best_score) continue;
     best_score = score;
     best = std::move(c);
     best_traits = std::move(traits);
   }
-  for (const int trait : best_traits) chosen_[trait] = std::min(chosen_[trait], INT32_MAX - 2) + 1;
+  visit_pairs(best_traits, [](std::uint8_t& times) { times += times < UINT8_MAX ? 1 : 0; });
   return best;
 }
 

@@ -10,11 +10,17 @@ namespace jacfuzz {
 
 class Novelty {
  public:
-  // The candidate whose traits have been chosen least often, for what its check will cost.
+  // The candidate whose pairs of traits have been chosen least often, for what its check will
+  // cost. A rare fault tends to need two things at once, such as a zero and the second order.
   Case choose(int candidates, const std::function<Case()>& make);
 
  private:
-  std::vector<int> chosen_ = std::vector<int>(feature_count);
+  static constexpr int partners = 128;
+
+  template <class Visit>
+  void visit_pairs(const std::vector<int>& traits, const Visit& visit);
+
+  std::vector<std::uint8_t> chosen_ = std::vector<std::uint8_t>(feature_count * partners);
 };
 
 }  // namespace jacfuzz
