@@ -31,6 +31,19 @@ struct Batch {
   Shape stacked(Array item) const { return Shape{size} + item.shape(); }
 };
 
+// The batched counterparts of the values or nodes from `first` on. Earlier ones have none, and a
+// table of the whole graph for each call would take quadratic time.
+class Counterparts {
+ public:
+  Counterparts(std::size_t first, std::size_t end) : first_(first), arrays_(end - first) {}
+  Array of(std::size_t index) const { return index < first_ ? Array() : arrays_[index - first_]; }
+  void set(std::size_t index, Array array) { arrays_[index - first_] = array; }
+
+ private:
+  std::size_t first_;
+  std::vector<Array> arrays_;
+};
+
 Arrays map_calls(const ArrayFunction& f, const Batch& batch);
 
 // Kernels loop over leading axes that they do not see, so any of them can take a batch.
@@ -40,23 +53,24 @@ Arrays map_kernels(const ArrayFunction& f, const Batch& batch) {
   const Arrays items = batch.one_item();
   Arrays results = f(items);
 
-  std::vector<Array> mapped(graph.nodes().size());
-  const auto mapped_node = [&](Array item) -> Array& { return mapped[graph.value(item).node]; };
+  const std::size_t end = graph.nodes().size();
+  Counterparts mapped(first, end);
+  const auto mapped_node = [&](Array item) { return mapped.of(graph.value(item).node); };
   const auto whole = [&](Array item) {
     return mapped_node(item) ? graph.view(mapped_node(item), batch.stacked(item))
                              : broadcast(item, batch.stacked(item));
   };
   for (int i = 0; i < items.size(); ++i) {
-    if (batch.has_batch(i)) mapped_node(items[i]) = batch.arrays[i];
+    if (batch.has_batch(i)) mapped.set(graph.value(items[i]).node, batch.arrays[i]);
   }
-  for (std::size_t index = first; index < mapped.size(); ++index) {
+  for (std::size_t index = first; index < end; ++index) {
     const Graph::Node node = graph.nodes()[index];
     if (std::ranges::none_of(node.operands, [&](Array a) { return bool(mapped_node(a)); }))
       continue;
     Arrays operands;
     for (const Array operand : node.operands) operands.push_back(whole(operand));
-    mapped[index] = graph.add_node(node.kernel, node.result.dtype(), batch.stacked(node.result),
-                                   operands, node.batch_rank + 1);
+    mapped.set(index, graph.add_node(node.kernel, node.result.dtype(), batch.stacked(node.result),
+                                     operands, node.batch_rank + 1));
   }
   for (Array& result : results) result = whole(result);
   return results;
@@ -132,20 +146,21 @@ Arrays batch_call(const Graph::Record& record, const Batch& args) {
 
 Arrays map_calls(const ArrayFunction& f, const Batch& batch) {
   Graph& graph = batch.arrays[0].graph();
+  const int first_value = graph.value_count();
   const Arrays items = batch.one_item();
   const std::size_t first = graph.tape().size();
   Arrays results = f(items);
   const std::size_t last = graph.tape().size();
 
-  std::vector<Array> mapped(graph.value_count());
+  Counterparts mapped(first_value, graph.value_count());
   for (int i = 0; i < items.size(); ++i) {
-    if (batch.has_batch(i)) mapped[items[i].id()] = batch.arrays[i];
+    if (batch.has_batch(i)) mapped.set(items[i].id(), batch.arrays[i]);
   }
   for (std::size_t index = first; index < last; ++index) {
     const Graph::Record record = graph.tape()[index];
     Batch args{batch.size};
     for (const Array arg : record.args) {
-      const Array whole = mapped[arg.id()];
+      const Array whole = mapped.of(arg.id());
       args.arrays.push_back(whole ? whole : arg);
       args.batched.push_back(static_cast<bool>(whole));
     }
@@ -155,12 +170,13 @@ Arrays map_calls(const ArrayFunction& f, const Batch& batch) {
     for (int i = 0; i < stacked.size(); ++i) {
       require(stacked[i].shape() == batch.stacked(record.results[i]),
               "a batching rule gave the wrong shape");
-      mapped[record.results[i].id()] = stacked[i];
+      mapped.set(record.results[i].id(), stacked[i]);
     }
   }
   for (Array& result : results) {
     if (!result) continue;
-    result = mapped[result.id()] ? mapped[result.id()] : broadcast(result, batch.stacked(result));
+    const Array whole = mapped.of(result.id());
+    result = whole ? whole : broadcast(result, batch.stacked(result));
   }
   return results;
 }

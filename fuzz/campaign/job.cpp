@@ -171,14 +171,19 @@ class Job final : public FuzzerClient {
   // dry.
   Case next_case(const Parent& a, const Parent& b) {
     if (!plan_.options.guided) return generator_->draw(random_);
-    const int candidates = target_->slow() || turn_ < 100 * ops_.size() ? 10 : 2;
+    // Choosing pays while most pairs of traits are new, or where a check is costly.
+    const bool choosy = target_->slow() || turn_ < 80 * ops_.size();
+    const int candidates = choosy ? 10 : 2;
+    const double thrift = choosy ? 0.25 : 1.5;
     const double bred_share =
         std::min(0.5, 0.1 + static_cast<double>(turn_) / static_cast<double>(4000 * ops_.size()));
     if (random_.chance(bred_share)) {
-      return novelty_.choose(candidates / 2, [&] { return breed(*generator_, random_, a, b); });
+      return novelty_.choose(candidates / 2, thrift,
+                             [&] { return breed(*generator_, random_, a, b); });
     }
     const std::size_t turn = first_turn_ + turn_++;
-    return novelty_.choose(candidates, [&] { return generator_->draw_in_turn(turn, random_); });
+    return novelty_.choose(candidates, thrift,
+                           [&] { return generator_->draw_in_turn(turn, random_); });
   }
 
   void generate(std::string_view first, std::string_view second) {

@@ -34,7 +34,7 @@ void Novelty::visit_pairs(const std::vector<int>& traits, const Visit& visit) {
   }
 }
 
-Case Novelty::choose(int candidates, const std::function<Case()>& make) {
+Case Novelty::choose(int candidates, double thrift, const std::function<Case()>& make) {
   Case best;
   std::vector<int> best_traits;
   double best_score = -1;
@@ -43,7 +43,7 @@ Case Novelty::choose(int candidates, const std::function<Case()>& make) {
     std::vector<int> traits = distinct_traits(c);
     double rarity = 0;
     visit_pairs(traits, [&](std::uint8_t times) { rarity += 1.0 / ((1 + times) * (1 + times)); });
-    const double score = rarity / std::pow(expected_cost(c), 0.25);
+    const double score = rarity / std::pow(expected_cost(c), thrift);
     if (score <= best_score) continue;
     best_score = score;
     best = std::move(c);

@@ -12,7 +12,8 @@ class Novelty {
  public:
   // The candidate whose pairs of traits have been chosen least often, for what its check will
   // cost. A rare fault tends to need two things at once, such as a zero and the second order.
-  Case choose(int candidates, const std::function<Case()>& make);
+  // Cost counts to the power of `thrift`.
+  Case choose(int candidates, double thrift, const std::function<Case()>& make);
 
  private:
   static constexpr int partners = 128;
