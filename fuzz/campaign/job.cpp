@@ -17,6 +17,8 @@
 namespace jacfuzz {
 namespace {
 
+constexpr double costliest_parent = 12;
+
 void check_requested(const std::string& op, const std::vector<std::string>& offered,
                      const JobPlan& plan) {
   if (std::ranges::find(offered, op) != offered.end()) return;
@@ -124,6 +126,8 @@ class Job final : public FuzzerClient {
       if (!plan_.options.corpus.empty() && state_.seen.add(counters) && !stored_) {
         save_input(plan_.options.corpus, bytes_, judgement.verdict);
       }
+      // Large cases raise libFuzzer's loop counts, and their offspring would crowd out the rest.
+      keep = expected_cost(case_) <= costliest_parent;
     });
     return keep;
   }
@@ -176,9 +180,9 @@ class Job final : public FuzzerClient {
     const int candidates = choosy ? 10 : 2;
     const double thrift = choosy ? 0.25 : 1.5;
     const double bred_share =
-        std::min(0.5, 0.1 + static_cast<double>(turn_) / static_cast<double>(4000 * ops_.size()));
+        std::min(0.3, 0.1 + static_cast<double>(turn_) / static_cast<double>(4000 * ops_.size()));
     if (random_.chance(bred_share)) {
-      return novelty_.choose(candidates / 2, thrift,
+      return novelty_.choose(std::max(candidates / 2, 2), thrift,
                              [&] { return breed(*generator_, random_, a, b); });
     }
     const std::size_t turn = first_turn_ + turn_++;

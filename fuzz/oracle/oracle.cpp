@@ -26,6 +26,14 @@ bool is_plain_step(const Case& c) {
   return c.program[0].op == call_op || std::set(args.begin(), args.end()).size() == args.size();
 }
 
+bool has_ordinary_values(const Case& c) {
+  return std::ranges::all_of(c.inputs, [](const Input& input) {
+    return std::ranges::all_of(input.tensor.data, [](double x) {
+      return x == 0 || (std::abs(x) > 1e-5 && std::abs(x) < 1e5);
+    });
+  });
+}
+
 class Inquiry {
  public:
   Inquiry(Target& target, const JudgeOptions& options)
@@ -61,6 +69,12 @@ class Inquiry {
         Judgement judgement = judge_part(held);
         if (is_error(judgement.verdict)) return within(held, std::move(judgement));
       }
+    }
+    // Sound steps can compose into something that varies faster than a difference of doubles can
+    // follow. A fault of the transform shows on ordinary values too.
+    if (innocent.verdict == Verdict::ok && whole.verdict == Verdict::wrong_gradient &&
+        !std::ranges::all_of(parts, has_ordinary_values)) {
+      innocent = {.verdict = Verdict::inconclusive, .detail = "every step is sound on its own"};
     }
     return blame_transform(c, std::move(whole), innocent);
   }

@@ -84,6 +84,18 @@ class Slopes {
     return highest < 0.98 && highest - lowest < 0.05;
   }
 
+  // Whether the finest steps already move the value about as far as any do, as those over a
+  // sawtooth that is finer than the floats.
+  bool is_all_noise() const {
+    double finest = 0;
+    double any = 0;
+    for (int k = 0; k < count_; ++k) {
+      any = std::max(any, std::abs(change(k)));
+      if (k + fewest_rungs >= count_) finest = std::max(finest, std::abs(change(k)));
+    }
+    return finest > 1e-3 * std::max(any, std::abs(ladder_.centre));
+  }
+
   // The finest rung at which the values abruptly leave the line of slope `fine`, or -1.
   int first_stair(const Reading& fine) const {
     for (int k = count_ - 3; k >= 0; --k) {
@@ -209,6 +221,7 @@ Estimate read_slope(Ladder ladder) {
   if (std::isfinite(ladder.informative_step)) {
     estimate.small_step_bound = right.bound_below(ladder.informative_step);
   }
+  if (right.is_all_noise() || left.is_all_noise()) estimate.small_step_bound = INFINITY;
   const double floor = 10 * std::sqrt(limits(ladder.dtype).epsilon) * ladder.hidden / top;
   estimate.vague = estimate.best.bound > 1e-2 * std::abs(estimate.best.value) + floor;
   return estimate;

@@ -6,15 +6,6 @@
 namespace jacfuzz {
 namespace {
 
-// In checks of one op on a few elements.
-double expected_cost(const Case& c) {
-  double elements = 0;
-  for (const Input& input : c.inputs) elements += static_cast<double>(input.tensor.data.size());
-  double steps = 0;
-  for (const Step& step : c.program) steps += 1 + 4 * static_cast<double>(step.bodies.size());
-  return (1 + elements / 24) * steps * std::pow(2.5, c.order - 1);
-}
-
 // Of the first step, whose operands are all inputs.
 std::vector<int> distinct_traits(const Case& c) {
   std::vector<int> traits = traits_of(c, c.program[0]);
@@ -24,6 +15,14 @@ std::vector<int> distinct_traits(const Case& c) {
 }
 
 }  // namespace
+
+double expected_cost(const Case& c) {
+  double elements = 0;
+  for (const Input& input : c.inputs) elements += static_cast<double>(input.tensor.data.size());
+  double steps = 0;
+  for (const Step& step : c.program) steps += 1 + 4 * static_cast<double>(step.bodies.size());
+  return (1 + elements / 24) * steps * std::pow(2.5, c.order - 1);
+}
 
 template <class Visit>
 void Novelty::visit_pairs(const std::vector<int>& traits, const Visit& visit) {

@@ -8,6 +8,9 @@
 
 namespace jacfuzz {
 
+// In checks of one op on a few elements.
+double expected_cost(const Case& c);
+
 class Novelty {
  public:
   // The candidate whose pairs of traits have been chosen least often, for what its check will

@@ -42,9 +42,16 @@ const Op reciprocal_op = unary(
     {.name = "reciprocal", .kind = plain}, [](const auto& x) { return 1 / x; },
     [](Array seed, Array x, Array y) { return times(seed, -over(y, x)); });
 
-const Op positive_op = unary(
-    {.name = "positive", .takes_integers = true, .kind = plain}, [](const auto& x) { return x; },
-    [](Array seed, Array, Array) { return seed; });
+Op identity(std::string name) {
+  return unary(
+      {.name = std::move(name), .takes_integers = true, .kind = plain},
+      [](const auto& x) { return x; }, [](Array seed, Array, Array) { return seed; });
+}
+
+const Op positive_op = identity("positive");
+// The engine has no complex numbers.
+const Op real_op = identity("real");
+const Op conj_op = identity("conj");
 
 const Op negative_op = unary(
     {.name = "negative", .takes_integers = true, .kind = plain}, [](const auto& x) { return -x; },
@@ -62,7 +69,7 @@ Array operator-(Array x) { return apply(negative_op, x)[0]; }
 
 void add_arithmetic(Catalogue& catalogue) {
   catalogue.add("elementwise", {&add_op, &subtract_op, &multiply_op, &divide_op, &reciprocal_op,
-                                &positive_op, &negative_op});
+                                &positive_op, &real_op, &conj_op, &negative_op});
 }
 
 }  // namespace jacfuzz

@@ -22,6 +22,11 @@ def test_the_saved_cases_have_their_verdicts(jacfuzz, cases):
     assert [report["verdict"] for report in reports.json] == list(expected.values())
 
 
+def test_the_stored_inputs_still_open(jacfuzz, root):
+    inputs = root / "corpus" / "inputs"
+    assert len(jacfuzz("replay", inputs, "--json", code=0).json) == len(list(inputs.iterdir()))
+
+
 @pytest.mark.parametrize(
     ("fault", "verdict", "mode"),
     [

@@ -8,6 +8,7 @@
 #include "generate/catalogue_generator.h"
 #include "jacfuzz/elementwise.h"
 #include "oracle/evidence.h"
+#include "oracle/whole.h"
 #include "session/loop.h"
 
 namespace jacfuzz::on_engine {
@@ -71,6 +72,15 @@ TEST(Oracle, TakesOverflowThroughSoundStepsForPrecisionLoss) {
   const Judgement judgement = judge(engine(), c);
   EXPECT_EQ(judgement.verdict, Verdict::precision_loss);
   EXPECT_TRUE(judgement.modes.reverse);
+}
+
+// The callback leaves only doubles for a reference, and they step over whole teeth of the sawtooth.
+TEST(Oracle, ConvictsNothingThatVariesFasterThanTheFloats) {
+  for (const double tooth : {3e-14, 3e-16, 3e-20}) {
+    const Case c = program_on({scalar(tooth), scalar(10)},
+                              {{{"a"}, "callback_sin", {"x0"}}, {{"y"}, "remainder", {"x1", "a"}}});
+    EXPECT_FALSE(is_error(judge_whole(engine(), c, {}).verdict)) << tooth;
+  }
 }
 
 TEST(Oracle, OwesNoGradientThatAnInputCannotHold) {
