@@ -124,6 +124,7 @@ bool ProgramBuilder::can_stand_for(const Value& value, const Operand& operand) c
   }
   if (is_free_real(operand) || dtype == DType::boolean) return true;
   std::vector<Binding<double>> bindings;
+  bindings.reserve(case_.inputs.size());
   for (const Input& input : case_.inputs) {
     bindings.push_back(
         {std::ranges::find(values_, input.name, &Value::name)->array, input.tensor.data.data()});

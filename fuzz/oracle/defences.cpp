@@ -258,7 +258,11 @@ bool coarse_steps_side_with_the_mode(const Comparison& comparison, const Charge&
 }
 
 bool bends_below_the_noise(const Comparison& comparison, const Charge& charge) {
-  if (charge.narrow_only || !comparison.wide()) return false;
+  // Without large terms so narrow a bend is a rule's special case, such as one for a tie.
+  constexpr double large = 64;
+  if (charge.narrow_only || !comparison.wide() ||
+      comparison.hidden(comparison.block().outputs[charge.col]) < large)
+    return false;
   const double claimed = comparison.working(charge.mode, charge.row, charge.col);
   const double error = comparison.reference()(charge.row, charge.col).best.distance(claimed);
   const double noise =

@@ -339,9 +339,9 @@ std::vector<double> beside(std::span<const double> point, std::span<const int> i
 
 Judgement judge_derivative(const Subject& subject, const Effort& effort) {
   const bool finite = all_finite(subject.value());
-  const Judgement outside{.verdict = Verdict::out_of_domain,
-                          .detail = subject.order() == 1 ? "a result is not finite"
-                                                         : "a lower derivative is not finite"};
+  Judgement outside{.verdict = Verdict::out_of_domain,
+                    .detail = subject.order() == 1 ? "a result is not finite"
+                                                   : "a lower derivative is not finite"};
   if (!finite && (!effort.thorough() || subject.inputs() == 0)) return outside;
   Judgement judgement = judge_entries(subject, effort);
   // Only a wrong entry beside the non-finite results is worth more than that verdict.

@@ -192,7 +192,7 @@ class Gatherer {
       }
       if (base_.exact() != nullptr && block.rows() * block.cols() <= most_polished_entries)
         comparison.refine(rough, true);
-    } catch (const math::BigFloat::OverBudget&) {
+    } catch (const math::BigFloat::OverBudget&) {  // NOLINT(bugprone-empty-catch)
       // These rows stay undecided.
     }
     for (int a = 0; a < block.rows(); ++a) {

@@ -157,11 +157,12 @@ class Grader {
         std::abs(claimed + estimate.best.value) + estimate.best.bound < 1e-4 * std::abs(claimed);
     // Kernels for special functions are often good to single precision only.
     const double inaccuracy = 4 * allowance + 4e-7 * comparison_.scale(charge.row, charge.col);
-    if (error <= margin * estimate.best.bound || error <= estimate.small_step_bound) {
-      grades_.undecided = true;
-    } else if (!flipped && error <= std::max(inaccuracy, explained_by_rounding(charge, dtype))) {
+    const bool measured = error > margin * estimate.best.bound && error > estimate.small_step_bound;
+    if (measured && !flipped &&
+        error <= std::max(inaccuracy, explained_by_rounding(charge, dtype))) {
       lose_precision(charge);
-    } else if (flipped || std::min(error, cautious.distance(claimed)) > margin * cautious.bound) {
+    } else if (measured &&
+               (flipped || std::min(error, cautious.distance(claimed)) > margin * cautious.bound)) {
       press(charge, error / (comparison_.scale(charge.row, charge.col) + error));
     } else {
       grades_.undecided = true;

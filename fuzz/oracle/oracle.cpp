@@ -157,9 +157,9 @@ class Inquiry {
   Judgement blame_transform(const Case& c, Judgement whole, const Judgement& parts) {
     if (c.program.size() == 1) whole.op = c.program[0].op;
     if (whole.verdict >= Verdict::crash) return whole;
-    const Judgement singular{.verdict = singular_.value_or(Verdict::kink),
-                             .order = whole.order,
-                             .detail = "a step is not smooth at its inputs"};
+    Judgement singular{.verdict = singular_.value_or(Verdict::kink),
+                       .order = whole.order,
+                       .detail = "a step is not smooth at its inputs"};
     // A step that takes one tensor twice is always at a tie, and has to get that right.
     const bool aliased = c.program.size() == 1 && c.program[0].bodies.empty();
     if (singular_ && !aliased) return singular;

@@ -34,17 +34,20 @@ class Slopes {
   }
 
   // The reading with the smallest bound that every finer one agrees with.
-  Reading plateau(bool cautious) const {
+  Reading plateau(bool cautious, const Reading& line = {0, 0}) const {
     Reading best;
     double low = -INFINITY;
     double high = INFINITY;
-    // A value that never moves changes by less than half a unit of whatever absorbs the step.
+    // Values that keep to a line leave it by less than half a unit of whatever absorbs the step.
+    const auto on_line = [&](int k) {
+      return departure(k, line) <= (line.value == 0 ? 0 : 2 * rounding(k, false));
+    };
     int flat = count_;
-    while (flat > 0 && change(flat - 1) == 0) --flat;
+    while (flat > 0 && on_line(flat - 1)) --flat;
     if (count_ - flat >= fewest_rungs) {
-      best = {0, rounding(flat, true) / (2 * step(flat))};
-      high = 4 * best.bound;
-      low = -high;
+      best = {line.value, line.bound + rounding(flat, true) / (2 * step(flat))};
+      high = best.value + 4 * best.bound;
+      low = best.value - 4 * best.bound;
     }
     for (int k = count_ - 3; k >= 0; --k) {
       const Reading here = reading(k, cautious);
@@ -200,8 +203,8 @@ Estimate read_slope(Ladder ladder) {
   if (!std::isfinite(from_right.value) || !std::isfinite(from_left.value)) {
     return {.kind = Kind::outside};
   }
-  const Reading cautious_right = right.plateau(true);
-  const Reading cautious_left = left.plateau(true);
+  const Reading cautious_right = right.plateau(true, from_right);
+  const Reading cautious_left = left.plateau(true, from_left);
   if (disagree(from_right, from_left) || disagree(cautious_right, cautious_left)) {
     return {.kind = Kind::kink};
   }

@@ -100,7 +100,9 @@ Judgement Session::follow_up(Target& target, const Case& c, Judgement judgement,
     judgement.verdict = row.verdict;
     return judgement;
   }
-  if (lead.failures >= patience && !std::has_single_bit(static_cast<unsigned>(++lead.failures))) {
+  const bool doubted = lead.failures >= patience;
+  if (doubted) ++lead.failures;
+  if (doubted && !std::has_single_bit(static_cast<unsigned>(lead.failures))) {
     return inconclusive("findings like this one did not recur in a fresh worker");
   }
 

@@ -77,7 +77,11 @@ Arrays clip(const Call& call) {
   return low ? where(equal(low, high) & equal(low, call[0]), high, clipped) : clipped;
 }
 
-const Op clip_op{.name = "clip", .args = {"x", "min?", "max?"}, .attrs = {"min", "max"}, .draw = draw_clip, .value = clip};
+const Op clip_op{.name = "clip",
+                 .args = {"x", "min?", "max?"},
+                 .attrs = {"min", "max"},
+                 .draw = draw_clip,
+                 .value = clip};
 
 // Whether floored division differs from truncating division, which leaves `rest`.
 template <class T>

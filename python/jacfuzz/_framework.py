@@ -24,9 +24,10 @@ _NOT_IMPLEMENTED = re.compile(
     r"does(n't| not) (yet |currently )?support|do(n't| not) (yet |currently )?support",
     re.IGNORECASE,
 )
-# Mistakes that are described in those words too: Python's type errors, and a misshapen tangent.
+# Mistakes that are described in those words too: type errors, and a misshapen tangent.
 _MISTAKE = re.compile(
     r"not supported between instances|' object does(n't| not) support|"
+    r"operator, (with|on) (a|two) bool tensors? is not supported|"
     r"forward gradient that has a different size"
 )
 _MISSING = re.compile(r"^(module '|'\w*(Tensor|Array\w*)' object has no attribute)")

@@ -173,3 +173,8 @@ def test_device_places_the_tensors():
     seen = set()
     jacfuzz.check(lambda x: seen.add(x.device.type) or x.sin(), POINT, device="meta")
     assert seen == {"meta"}
+
+
+def test_arithmetic_on_bools_in_a_rule_is_no_refusal(kit):
+    f = kit.custom(kit.sin, lambda g, x: g * (1 - (x > 0)))
+    assert jacfuzz.check(f, kit.tensor([0.5])).verdict == "exception"
