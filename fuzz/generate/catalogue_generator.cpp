@@ -97,10 +97,12 @@ class CatalogueGenerator final : public Generator {
       ProgramBuilder builder(catalogue_, repertoire_, draw);
       if (!builder.add(first)) continue;
       for (int step = 1; step < steps; ++step) builder.extend();
-      if (!builder.has_float_result()) builder.extend();
-      if (!builder.has_float_result() && tries < 10) continue;
+      if (!builder.has_float_result() && builder.steps() < most_generated_steps) builder.extend();
+      // With only ops on bools in scope, there is nothing to differentiate however long one tries.
+      const bool insist = !repertoire_.differentiable.empty() && tries < 80;
+      if (!builder.has_float_result() && insist) continue;
       Case c = std::move(builder).finish();
-      if (c.wrt.empty() && tries < 10) continue;
+      if (c.wrt.empty() && insist) continue;
       c.probe_seed = static_cast<std::uint32_t>(random.bits());
       return c;
     }

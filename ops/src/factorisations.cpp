@@ -105,7 +105,7 @@ Arrays qr_value(const Call& call) {
   const Array x = call[0];
   const int m = row_count(x);
   const int n = column_count(x);
-  const Arrays qr = apply(thin_qr_op, m < n ? first_columns(x, m) : x);
+  Arrays qr = apply(thin_qr_op, m < n ? first_columns(x, m) : x);
   if (m < n) return {qr[0], concat({qr[1], transposed_times(qr[0], slice(x, -1, m, n))}, -1)};
   if (m == n || mode == "reduced") return qr;
   return {completed(qr[0]), concat({qr[1], full(x, batch_shape(x) + Shape{m - n, n}, 0)}, -2)};

@@ -20,7 +20,7 @@ T whole_power(const T& x, int n) {
 // sin(pi x + quarters * pi / 2). The argument is reduced before it is multiplied, and so exactly.
 template <class T>
 T sin_pi(const T& x, int quarters) {
-  const T within_period = fmod(x, T(2));
+  T within_period = fmod(x, T(2));
   if (isnan(within_period)) return within_period;
   const T nearest = nearbyint(2 * within_period);
   const T angle = pi<T>() * (within_period - nearest / 2);

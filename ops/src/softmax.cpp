@@ -37,7 +37,7 @@ const Op centred_op{
     .name = "centred",
     .value = [](const Call& call) -> Arrays {
       const auto centre = []<class T>(Line<T> out, Line<const T> p, Line<const T> d) {
-        const T pivot = d[largest_at(p)];
+        const T& pivot = d[largest_at(p)];
         T mean = 0.0;
         for (int i = 0; i < p.size; ++i) mean += p[i] * (d[i] - pivot);
         for (int i = 0; i < p.size; ++i) out[i] = (d[i] - pivot) - mean;
