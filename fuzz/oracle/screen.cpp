@@ -42,7 +42,8 @@ class Screen {
     const Slopes& best = *std::ranges::max_element(readings_, {}, sound_count);
     judged_ = best.sound;
     // With no sound output left, the whole cotangent can still show a NaN.
-    for (int i = 0; i < cotangent_.cols && sound_count(best) > 0; ++i) {
+    const bool any_sound = sound_count(best) > 0;
+    for (int i = 0; i < cotangent_.cols && any_sound; ++i) {
       if (judged_[i] == 0) cotangent_.data[i] = 0;
     }
 
