@@ -6,7 +6,14 @@
 
 namespace {
 
-enum class Flaw { none, refuses_negatives, fails, skips_an_entry, ignores_null, shifts_residual };
+enum class Flaw : std::uint8_t {
+  none,
+  refuses_negatives,
+  fails,
+  skips_an_entry,
+  ignores_null,
+  shifts_residual
+};
 
 // a * b
 struct Product : ceres::SizedCostFunction<1, 1, 1> {
