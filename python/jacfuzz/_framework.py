@@ -138,9 +138,11 @@ class Framework(ABC):
 
     def declines(self, error: Exception, transformed: bool) -> bool:
         """Whether an exception says that something is not offered, and not that it broke."""
-        if isinstance(error, (Unsupported, NotImplementedError, MemoryError)):
+        if isinstance(error, (Unsupported, MemoryError)):
             return True
         text = str(error)
+        if isinstance(error, NotImplementedError):
+            return not _MISTAKE.search(text)
         if not transformed and isinstance(error, AttributeError):
             return bool(_MISSING.search(text))
         if isinstance(error, (IndexError, AttributeError, NameError)) or _MISTAKE.search(text):
