@@ -1,11 +1,13 @@
-# cmake -DPACKAGE=<folder> -DOUTPUT=<file> -P embed_python.cmake
+# cmake -DFILES=<list> -DOUTPUT=<file> -P embed_python.cmake
 # Writes the definition of python_modules(), from fuzz/target/pipe_sources.h.
-file(GLOB files RELATIVE "${PACKAGE}" "${PACKAGE}/*.py")
 set(entries "")
-foreach(file IN LISTS files)
-  file(READ "${PACKAGE}/${file}" source)
-  cmake_path(GET file STEM module)
-  string(APPEND entries "      {\"jacfuzz.${module}\", R\"python(${source})python\"sv},\n")
+foreach(file IN LISTS FILES)
+  file(READ "${file}" source)
+  cmake_path(GET file STEM name)
+  if(file MATCHES "[.]py$")
+    set(name "jacfuzz.${name}")
+  endif()
+  string(APPEND entries "      {\"${name}\", R\"python(${source})python\"sv},\n")
 endforeach()
 file(WRITE "${OUTPUT}" "#include \"target/pipe_sources.h\"
 

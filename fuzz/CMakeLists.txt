@@ -11,12 +11,13 @@ target_link_libraries(jacfuzz_core PUBLIC jacfuzz_ops PRIVATE ${json})
 include(report/page/embed.cmake)
 jacfuzz_embed_page(jacfuzz_core)
 
-# The program carries the Python package's source, and hands it to each worker.
-set(package "${PROJECT_SOURCE_DIR}/python/jacfuzz")
+# The program carries the Python package's source and the tables of functions, and hands them to
+# each worker.
 set(embed "${PROJECT_SOURCE_DIR}/cmake/embed_python.cmake")
-file(GLOB modules CONFIGURE_DEPENDS "${package}/*.py")
+file(GLOB modules CONFIGURE_DEPENDS
+  "${PROJECT_SOURCE_DIR}/python/jacfuzz/*.py" "${PROJECT_SOURCE_DIR}/functions/*.txt")
 add_custom_command(OUTPUT python_modules.cpp DEPENDS ${modules} "${embed}" VERBATIM
-  COMMAND "${CMAKE_COMMAND}" "-DPACKAGE=${package}" -DOUTPUT=python_modules.cpp -P "${embed}")
+  COMMAND "${CMAKE_COMMAND}" "-DFILES=${modules}" -DOUTPUT=python_modules.cpp -P "${embed}")
 target_sources(jacfuzz_core PRIVATE python_modules.cpp)
 
 if(NOT JACFUZZ_BUILD_CLI)

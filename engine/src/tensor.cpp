@@ -7,8 +7,8 @@
 namespace jacfuzz {
 namespace {
 
-constexpr std::array<std::string_view, 8> dtype_names{"f16", "bf16", "f32",  "f64",
-                                                      "i32", "i64",  "bool", "extended"};
+constexpr std::array<std::string_view, 10> dtype_names{"f16", "bf16", "f32", "f64", "i32",
+                                                       "i64", "bool", "i8",  "u8",  "extended"};
 
 constexpr FloatLimits f16_limits{0x1p-10, 0x1p-14, 65504};
 constexpr FloatLimits bf16_limits{0x1p-7, 0x1p-126, 0x1.fep127};
@@ -32,8 +32,8 @@ double round_to_integer(double x, double low, double high) {
 std::string_view name(DType dtype) { return dtype_names[static_cast<int>(dtype)]; }
 
 std::optional<DType> parse_dtype(std::string_view text) {
-  constexpr std::array<std::string_view, 7> long_names{"float16", "bfloat16", "float32", "float64",
-                                                       "int32",   "int64",    "boolean"};
+  constexpr std::array<std::string_view, 9> long_names{
+      "float16", "bfloat16", "float32", "float64", "int32", "int64", "boolean", "int8", "uint8"};
   for (std::size_t i = 0; i < long_names.size(); ++i) {
     if (text == dtype_names[i] || text == long_names[i]) return static_cast<DType>(i);
   }
@@ -45,7 +45,8 @@ std::optional<DType> parse_dtype(std::string_view text) {
 DType promote(DType a, DType b) {
   if (a == b) return a;
   if (is_float(a) != is_float(b)) return is_float(a) ? a : b;
-  if (a == DType::boolean || b == DType::boolean) return std::min(a, b);
+  if (a == DType::boolean || b == DType::boolean) return a == DType::boolean ? b : a;
+  if (is_integer(a)) return a == DType::i64 || b == DType::i64 ? DType::i64 : DType::i32;
   const DType wider = std::max(a, b);
   return wider == DType::bf16 ? DType::f32 : wider;  // Neither half format holds the other.
 }
@@ -71,6 +72,10 @@ double round_to(DType dtype, double x) {
       return round_to_half(bf16_limits, x);
     case DType::f32:
       return static_cast<float>(x);
+    case DType::i8:
+      return round_to_integer(x, INT8_MIN, INT8_MAX);
+    case DType::u8:
+      return round_to_integer(x, 0, UINT8_MAX);
     case DType::i32:
       return round_to_integer(x, INT32_MIN, INT32_MAX);
     case DType::i64:

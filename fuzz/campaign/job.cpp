@@ -7,11 +7,11 @@
 #include "campaign/corpus.h"
 #include "case/case_bytes.h"
 #include "case/case_file.h"
-#include "generate/catalogue_generator.h"
-#include "generate/mutations.h"
+#include "generate/target_generator.h"
 #include "jacfuzz/big_float.h"
 #include "session/novelty.h"
 #include "session/session.h"
+#include "session/variants.h"
 #include "support/text.h"
 
 namespace jacfuzz {
@@ -31,7 +31,7 @@ void check_requested(const std::string& op, const std::vector<std::string>& offe
 // share an op and differ in their seeds.
 std::vector<std::string> ops_in_scope(const Target& target, const JobPlan& plan) {
   std::vector<std::string> ops;
-  for (const OpInfo& op : shared_ops(target, plan.catalogue)) ops.push_back(op.name);
+  for (const OpInfo& op : offered_ops(target, plan.catalogue)) ops.push_back(op.name);
   const std::vector<std::string>& requested = plan.options.ops;
   for (const std::string& op : requested) check_requested(op, ops, plan);
   std::erase_if(ops, [&](const std::string& op) {
@@ -61,12 +61,6 @@ std::int64_t run_quota(const JobPlan& plan) {
   return runs / plan.options.jobs + (plan.index < runs % plan.options.jobs ? 1 : 0);
 }
 
-// How many cases with other values follow one that is ok. JAX compiles, and TensorFlow
-// traces, for each new shape, which costs as much as dozens of cases.
-int variants_of_each_case(const TargetChoice& target) {
-  return target.name == "jax" || target.name == "tensorflow" ? 12 : 0;
-}
-
 class Job final : public FuzzerClient {
  public:
   Job(const JobPlan& plan, const Outbox& outbox)
@@ -75,10 +69,7 @@ class Job final : public FuzzerClient {
         outbox_(outbox),
         target_(plan.options.target.open(plan.catalogue, [this] { return stopped(); })),
         ops_(ops_in_scope(*target_, plan)),
-        generator_(make_catalogue_generator(
-            plan.catalogue, {.ops = ops_,
-                             .max_order = plan.options.target.is_engine() ? max_order : 2,
-                             .layouts = target_->has_layouts()})),
+        generator_(make_target_generator(*target_, plan.catalogue, ops_)),
         session_(*target_, *generator_,
                  {.on_finding = [this](const Report& report) { announce(report); },
                   .ledger = &state_.ledger}),
@@ -193,15 +184,11 @@ class Job final : public FuzzerClient {
   void generate(std::string_view first, std::string_view second) {
     if (stopped() || state_.ledger.runs >= quota_) finish();
     stored_ = false;
-    if (variants_left_ > 0) {
-      --variants_left_;
-      case_ = varied_;
-      do mutate_values(case_, random_);
-      while (random_.chance(0.5));
+    if (const Case* original = variants_.next()) {
+      case_ = generator_->vary(*original, random_);
       bytes_ = encode_case(case_);
       return;
     }
-    varied_ = {};
     // libFuzzer keeps only what this function made, so a parent that decodes is admitted.
     const Parent a = [&] { return decode_case_unchecked(first); };
     const Parent b = [&] { return decode_case_unchecked(second); };
@@ -217,12 +204,7 @@ class Job final : public FuzzerClient {
     state_.case_size = bytes_.copy(state_.case_bytes.data(), max_input_bytes);
     state_.vitals.beat();
     Judgement judgement = session_.check(case_);
-    // A mapped case is traced again whatever its shapes.
-    if (varied_.program.empty() && !stored_ && case_.vmap.empty() && !case_.batched_seeds &&
-        judgement.verdict == Verdict::ok) {
-      variants_left_ = variants_of_each_case(plan_.options.target);
-      if (variants_left_ > 0) varied_ = case_;
-    }
+    if (!stored_ && target_->traits().traces_each_shape) variants_.note(case_, judgement.verdict);
     end_case();
     return judgement;
   }
@@ -264,8 +246,7 @@ class Job final : public FuzzerClient {
   std::int64_t quota_;
   double earlier_mpfr_seconds_;
   Case case_;
-  Case varied_;  // Empty unless `case_` is a variant of it, or about to be.
-  int variants_left_ = 0;
+  Variants variants_;
   std::string bytes_;
   bool stored_ = false;
   std::optional<std::chrono::steady_clock::time_point> stopped_at_;

@@ -32,12 +32,14 @@ std::unique_ptr<Target> TargetChoice::open(const Catalogue& catalogue,
   return make_engine_target(with_fault(catalogue, *find_fault(fault)), fault);
 }
 
-std::vector<OpInfo> shared_ops(const Target& target, const Catalogue& catalogue) {
+std::vector<OpInfo> offered_ops(const Target& target, const Catalogue& catalogue) {
   std::vector<OpInfo> ops;
   for (const Catalogue::Entry& entry : catalogue.entries()) {
     const auto found = std::ranges::find(target.ops(), entry.op->name, &OpInfo::name);
     if (found != target.ops().end()) ops.push_back({found->name, entry.family, found->differences});
   }
+  std::ranges::copy_if(target.ops(), std::back_inserter(ops),
+                       [](const OpInfo& op) { return !op.signatures.empty(); });
   return ops;
 }
 

@@ -27,7 +27,8 @@ struct TargetChoice {
   std::unique_ptr<Target> open(const Catalogue& catalogue, std::function<bool()> stop = {}) const;
 };
 
-// The ops that both have, in the catalogue's order and with its families.
-std::vector<OpInfo> shared_ops(const Target& target, const Catalogue& catalogue);
+// What a campaign can generate for: the ops that both have, in the catalogue's order and with its
+// families, and then the functions that the target describes.
+std::vector<OpInfo> offered_ops(const Target& target, const Catalogue& catalogue);
 
 }  // namespace jacfuzz

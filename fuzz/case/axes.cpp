@@ -22,4 +22,16 @@ Tensor item_along(const Tensor& tensor, int axis, int position) {
   return item;
 }
 
+Tensor stacked_along(std::span<const Tensor> items, int axis) {
+  const Shape& shape = items[0].shape;
+  Tensor stack{items[0].dtype, shape.inserted(axis, static_cast<int>(items.size())), {}};
+  const std::ptrdiff_t run = shape.slice(axis, shape.rank()).size();
+  for (std::ptrdiff_t first = 0; first < shape.size(); first += run) {
+    for (const Tensor& item : items)
+      stack.data.insert(stack.data.end(), item.data.begin() + first,
+                        item.data.begin() + first + run);
+  }
+  return stack;
+}
+
 }  // namespace jacfuzz

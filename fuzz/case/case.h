@@ -63,6 +63,8 @@ struct Case {
   std::vector<std::pair<std::string, int>> vmap;  // An input's name and its axis, from 0.
   // Also sends all tangents, and all cotangents, through the target's vmap at once.
   bool batched_seeds = false;
+  // Takes the derivatives of the compiled function, and holds them against the eager one.
+  bool compiled = false;
   std::uint32_t probe_seed = 0;             // Of the random tangents and cotangents.
   Layout seed_layout = Layout::contiguous;  // Of every tangent and cotangent.
   Tolerance tolerance;

@@ -18,7 +18,7 @@ constexpr std::string_view magic = "\x89JFZ";
 constexpr std::uint64_t version = 1;
 
 // The stored numbers of these enums and of Attr's alternatives must never change.
-static_assert(static_cast<int>(DType::f64) == 3 && static_cast<int>(DType::boolean) == 6);
+static_assert(static_cast<int>(DType::f64) == 3 && static_cast<int>(DType::u8) == 8);
 static_assert(static_cast<int>(Layout::strided) == 2);
 static_assert(std::is_same_v<std::variant_alternative_t<5, Attr>, Integers>);
 
@@ -61,7 +61,7 @@ class Writer {
     }
   }
   void operator()(const Tensor& tensor) {
-    small(tensor.dtype, DType::boolean);
+    small(tensor.dtype, DType::u8);
     small(tensor.shape.rank(), 0);
     for (const int size : tensor.shape) small(size, 0);
     for (const double x : tensor.data) {
@@ -119,7 +119,7 @@ class Reader {
     }
   }
   void operator()(Tensor& tensor) {
-    small(tensor.dtype, DType::boolean);
+    small(tensor.dtype, DType::u8);
     for (std::uint64_t rank = number(Shape::max_rank); rank > 0; --rank) {
       tensor.shape.push_back(static_cast<int>(number(max_case_elements)));
     }
@@ -199,7 +199,12 @@ void transfer(Stream& stream, SomeCase& c) {
     stream(mapped.first);
     stream.small(mapped.second, Shape::max_rank);
   });
-  stream(c.batched_seeds);
+  unsigned flags = (c.batched_seeds ? 1U : 0U) | (c.compiled ? 2U : 0U);
+  stream.small(flags, 3U);
+  if constexpr (!std::is_const_v<SomeCase>) {
+    c.batched_seeds = (flags & 1U) != 0;
+    c.compiled = (flags & 2U) != 0;
+  }
   stream.small(c.probe_seed, std::uint32_t{UINT32_MAX});
   stream.small(c.seed_layout, Layout::strided);
   stream(c.tolerance.relative);

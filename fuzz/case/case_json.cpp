@@ -126,6 +126,7 @@ void read_options(const Field& root, Case& c) {
     c.order = static_cast<int>(order->integer(1, max_order));
   if (const auto vmap = root.find("vmap")) read_vmap(*vmap, c);
   if (const auto batched = root.find("batched_seeds")) c.batched_seeds = batched->flag();
+  if (const auto compiled = root.find("compiled")) c.compiled = compiled->flag();
   if (const auto seed = root.find("probe_seed")) {
     c.probe_seed = static_cast<std::uint32_t>(seed->integer(0, UINT32_MAX));
   }
@@ -158,6 +159,7 @@ Json case_to_json(const Case& c) {
   if (c.order != 1) json["order"] = c.order;
   for (const auto& [name, axis] : c.vmap) json["vmap"][name] = axis;
   if (c.batched_seeds) json["batched_seeds"] = true;
+  if (c.compiled) json["compiled"] = true;
   if (c.probe_seed != 0) json["probe_seed"] = c.probe_seed;
   if (c.seed_layout != Layout::contiguous) json["seed_layout"] = layout_to_json(c.seed_layout);
   if (c.tolerance.relative != 0) json["tolerance"]["relative"] = c.tolerance.relative;
@@ -171,7 +173,8 @@ Case case_from_json(const Json& json, const std::string& place) {
   // First, since a newer format may have fields that this one lacks.
   check_format(root);
   root.allow_only({"format", "note", "inputs", "program", "outputs", "wrt", "order", "vmap",
-                   "batched_seeds", "probe_seed", "seed_layout", "tolerance", "$schema"});
+                   "batched_seeds", "compiled", "probe_seed", "seed_layout", "tolerance",
+                   "$schema"});
   Case c;
   for (const Field& input : root.at("inputs").items(max_case_inputs)) {
     c.inputs.push_back(read_input(input));

@@ -94,8 +94,8 @@ Shape read_shape(const Field& field) {
 DType read_dtype(const Field& field) {
   const std::optional<DType> dtype = parse_dtype(field.text());
   if (dtype && *dtype != DType::extended) return *dtype;
-  field.fail(
-      unknown_name("dtype", field.text(), {"f16", "bf16", "f32", "f64", "i32", "i64", "bool"}));
+  field.fail(unknown_name("dtype", field.text(),
+                          {"f16", "bf16", "f32", "f64", "i8", "u8", "i32", "i64", "bool"}));
 }
 
 void flatten(const Field& field, Integers& integers) {

@@ -192,17 +192,13 @@ bool check_ops(const Case& c, const Catalogue& catalogue) {
   return check_calls(c.program, catalogue, "");
 }
 
-bool holds_exactly(DType dtype, double x) {
-  if (dtype == DType::boolean) return x == 0 || x == 1;
-  if (x != std::trunc(x)) return false;
-  return dtype == DType::i32 ? x >= INT32_MIN && x <= INT32_MAX : std::abs(x) <= 0x1p53;
-}
+bool holds_exactly(DType dtype, double x) { return round_to(dtype, x) == x; }
 
 std::string element_kind(DType dtype) {
   if (dtype == DType::boolean) return "0, 1, true or false";
-  if (dtype == DType::i32) return "an exact integer that fits i32";
+  if (is_float(dtype)) return R"(a number, "nan", "inf" or "-inf")";
   return dtype == DType::i64 ? "an exact integer from -2^53 to 2^53"
-                             : R"(a number, "nan", "inf" or "-inf")";
+                             : "an exact integer that fits " + std::string(name(dtype));
 }
 
 std::string shape_problem(const Shape& shape) {

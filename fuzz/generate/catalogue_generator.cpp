@@ -51,6 +51,13 @@ class CatalogueGenerator final : public Generator {
     return c;
   }
 
+  Case vary(const Case& c, Random& random) override {
+    Case next = c;
+    do mutate_values(next, random);
+    while (random.chance(0.5));
+    return next;
+  }
+
   // The first case's program, continued by an op of the second and under its settings.
   Case cross(const Case& a, const Case& b, Random& random) override {
     Case c = a.vmap.empty() || batch_size(a) == 0 ? a : slice_of(a, 0);

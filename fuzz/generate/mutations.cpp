@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "case/axes.h"
 #include "jacfuzz/draw.h"
 
 namespace jacfuzz {
@@ -65,15 +66,9 @@ Tensor variant(Tensor tensor, int item) {
 }
 
 Tensor stack_variants(const Tensor& tensor, int axis, int count) {
-  Tensor stack{tensor.dtype, tensor.shape.inserted(axis, count), {}};
-  stack.data.resize(stack.shape.size());
-  const int inner = tensor.shape.slice(axis, tensor.shape.rank()).size();
-  for (int item = 0; item < count; ++item) {
-    const Tensor one = variant(tensor, item);
-    for (int k = 0; k < std::ssize(one.data); ++k)
-      stack.data[(k / inner * count + item) * inner + k % inner] = one.data[k];
-  }
-  return stack;
+  std::vector<Tensor> items(count);
+  for (int item = 0; item < count; ++item) items[item] = variant(tensor, item);
+  return stacked_along(items, axis);
 }
 
 Layout draw_layout(Random& random) {

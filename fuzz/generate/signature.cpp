@@ -5,42 +5,52 @@
 #include <cmath>
 
 #include "case/limits.h"
-
 #include "support/number.h"
 
 namespace jacfuzz {
 namespace {
 
+using Choice = Signature::Choice;
 using Kind = Signature::Kind;
 using Parameter = Signature::Parameter;
+using Structure = Signature::Structure;
 using Term = Signature::Term;
 
 constexpr double max_size = 1e6;
 constexpr std::size_t max_parameters = 64;
+constexpr std::size_t max_names = 64;
 constexpr std::size_t max_quoted_length = 200;
+constexpr std::array<std::string_view, 8> structure_names{
+    "", "symmetric", "definite", "lower", "upper", "regular", "sorted", "unique"};
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool starts_name(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
 bool is_whole(double x) { return x == std::floor(x); }
 
 // signature = parameter {"," parameter} [","]
-// parameter = name ":" type "[" {term [","]} "]" ["in" term ".." term]
-// term      = number | [number "*"] name [("+" | "-") number]
+// parameter = name ["?"] ":" (tensor | choice {"|" choice})
+// tensor    = type "[" {axes [","]} "]" ["in" range] [structure] ["fixed"]
+// axes      = ["#"] term | "*" ["#"] name
+// choice    = "flag" | "true" | "false" | "none" | text | "axis" ["of" name] | "axes" |
+//             "permutation" | item | "(" {item [","]} ")"
+// item      = term [".." term] | "*" name
+// term      = ["-"] product {("+" | "-") product}
+// product   = number | [number "*"] name {"*" name}
 class Parser {
  public:
-  explicit Parser(std::string_view text) : text_(text) {}
+  Parser(std::string_view text, bool only_tensors) : text_(text), only_tensors_(only_tensors) {}
 
   Signature parse() {
     do {
       parameter();
     } while (accept(",") && !at_end());
     if (!at_end()) fail("expected a comma before the next parameter");
-    for (std::size_t size = 0; size < signature_.sizes.size(); ++size) {
-      if (!uses_[size].in_shape) {
-        fail_at(uses_[size].first, "no shape has the size '" + signature_.sizes[size] + "'");
-      }
-    }
-    if (std::ranges::count(signature_.parameters, Kind::real, &Parameter::kind) == 0) {
+    require_shapes(signature_.sizes, size_uses_);
+    require_shapes(signature_.groups, group_uses_);
+    const auto varies = [](const Parameter& p) {
+      return p.kind == Kind::real && !p.fixed && !p.optional;
+    };
+    if (std::ranges::none_of(signature_.parameters, varies)) {
       fail_at(0, "no parameter is a float, so there is nothing to differentiate");
     }
     return std::move(signature_);
@@ -52,6 +62,12 @@ class Parser {
     bool in_shape;
   };
 
+  void require_shapes(const std::vector<std::string>& names, const std::vector<Use>& uses) const {
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      if (!uses[i].in_shape) fail_at(uses[i].first, "no shape has the size '" + names[i] + "'");
+    }
+  }
+
   void parameter() {
     const std::size_t start = skip_spaces();
     Parameter p{.name = word("a parameter such as 'x: float[n d]'")};
@@ -59,18 +75,38 @@ class Parser {
       fail_at(start, "two parameters are named '" + p.name + "'");
     }
     if (signature_.parameters.size() == max_parameters) fail_at(start, "too many parameters");
+    p.optional = !only_tensors_ && accept("?");
     if (!accept(":")) fail("expected ':' and a type after '" + p.name + "'");
+    if (only_tensors_ || starts_tensor()) {
+      tensor(p);
+    } else {
+      p.kind = Kind::option;
+      do choice(p.choices);
+      while (accept("|"));
+    }
+    signature_.parameters.push_back(std::move(p));
+  }
+
+  bool starts_tensor() {
+    const std::size_t start = skip_spaces();
+    const bool typed = starts_name(peek()) && !word("").empty() && accept("[");
+    place_ = start;
+    return typed;
+  }
+
+  void tensor(Parameter& p) {
     type(p);
     if (!accept("[")) fail("expected a shape such as [n d], or [] for a scalar");
     while (!accept("]")) {
       if (at_end()) fail("expected ']'");
       // One axis is left for vmap.
       if (std::ssize(p.shape) + 1 == max_case_rank) fail("too many axes");
-      p.shape.push_back(size());
+      p.shape.push_back(axes());
       accept(",");
     }
     if (accept_word("in")) range(p);
-    signature_.parameters.push_back(std::move(p));
+    structure(p);
+    p.fixed = accept_word("fixed");
   }
 
   void type(Parameter& p) {
@@ -83,71 +119,179 @@ class Parser {
     }
     p.dtype = parse_dtype(text);
     if (!p.dtype || *p.dtype == DType::extended) {
-      fail_at(start, "unknown type '" + text +
-                         "'; the types are float, int, bool, f16, bf16, f32, f64, i32 and i64");
+      fail_at(start,
+              "unknown type '" + text +
+                  "'; the types are float, int, bool, f16, bf16, f32, f64, i8, u8, i32 and i64");
     }
     if (!is_float(*p.dtype)) p.kind = is_integer(*p.dtype) ? Kind::integer : Kind::boolean;
   }
 
-  Term size() {
+  Signature::Axes axes() {
+    const bool grouped = accept("*");
+    Signature::Axes axes{.broadcasts = accept("#")};
+    if (grouped) {
+      axes.group = group(true);
+      return axes;
+    }
     const std::size_t start = skip_spaces();
-    const Term size = term("a size (a name or a number) or ']'", true);
-    if (!is_whole(size.offset) || std::abs(size.offset) > max_size ||
-        (size.size < 0 && size.offset < 0)) {
+    axes.length = term("a size (a name or a number) or ']'", true);
+    const double offset = axes.length.offset;
+    if (!is_whole(offset) || std::abs(offset) > max_size ||
+        (axes.length.products.empty() && offset < 0)) {
       fail_at(start, "a size must be a whole number from 0 to 1000000");
     }
-    return size;
+    if (std::ranges::any_of(axes.length.products, [](const auto& p) { return p.factor < 0; }))
+      fail_at(start, "a size cannot be negative");
+    return axes;
   }
 
   void range(Parameter& p) {
     const std::size_t start = skip_spaces();
     if (p.kind == Kind::boolean) fail("a bool takes no range");
-    p.low = term("a range such as 0..3", false);
+    p.range.low = term("a range such as 0..3", false);
     if (!accept("..")) fail("expected '..' between the bounds");
-    p.high = term("an upper bound", false);
-    const bool comparable = p.low.size == p.high.size && p.low.factor == p.high.factor;
-    if ((comparable && p.low.offset > p.high.offset) || p.low.offset == Domain{}.high ||
-        p.high.offset == Domain{}.low) {
+    p.range.high = term("an upper bound", false);
+    const auto& [low, high] = p.range;
+    if ((low.products.empty() && high.products.empty() && low.offset > high.offset) ||
+        low.offset == Domain{}.high || high.offset == Domain{}.low) {
       fail_at(start, "the range of '" + p.name + "' is empty");
     }
-    for (const double bound : {p.low.offset, p.high.offset}) {
+    for (const double bound : {low.offset, high.offset}) {
       if (p.kind == Kind::integer && (!is_whole(bound) || std::abs(bound) > 1e9)) {
         fail_at(start, "the bounds of an int must be whole numbers within 1e9 of zero");
       }
+      if (p.kind == Kind::integer && p.dtype && round_to(*p.dtype, bound) != bound)
+        fail_at(start, "the range of '" + p.name + "' does not fit its type");
     }
   }
 
-  Term term(const std::string& expected, bool in_shape) {
+  void structure(Parameter& p) {
     const std::size_t start = skip_spaces();
-    const int sign = accept("-") ? -1 : 1;
-    if (accept_word("inf")) return {.offset = sign * Domain{}.high};
-    Term term{.factor = sign};
-    if (!starts_name(peek())) {
-      const double value = sign * number(expected);
-      if (!accept("*")) return {.offset = value};
-      if (!is_whole(value) || value == 0 || std::abs(value) > max_size) {
-        fail_at(start, "a size can only be multiplied by a small whole number");
-      }
-      term.factor = static_cast<int>(value);
+    for (std::size_t k = 1; k < structure_names.size() && p.structure == Structure::none; ++k) {
+      if (accept_word(structure_names[k])) p.structure = static_cast<Structure>(k);
     }
-    if (in_shape && term.factor < 0) fail_at(start, "a size cannot be negative");
-    term.size = size_named(word("the name of a size"), start, in_shape);
-    if (accept("+")) {
-      term.offset = number("a number");
-    } else if (accept("-")) {
-      term.offset = -number("a number");
+    if (p.structure == Structure::none || p.structure == Structure::sorted) return;
+    if (p.structure == Structure::unique) {
+      if (p.kind != Kind::integer) fail_at(start, "only an int can be unique");
+      return;
+    }
+    const auto last = std::span(p.shape).last(std::min<std::size_t>(2, p.shape.size()));
+    const auto plain = [](const Signature::Axes& a) { return a.group < 0 && !a.broadcasts; };
+    if (p.kind != Kind::real || std::ranges::count_if(last, plain) < 2)
+      fail_at(start, "this needs a float matrix, such as float[*batch n n]");
+    if (p.structure != Structure::regular && last[0].length != last[1].length)
+      fail_at(start, "this needs a square matrix");
+    if (std::isfinite(p.range.low.offset) || std::isfinite(p.range.high.offset))
+      fail_at(start, "such a matrix takes no range");
+  }
+
+  void choice(std::vector<Choice>& choices) {
+    if (accept_word("flag")) {
+      choices.push_back({.literal = false});
+      choices.push_back({.literal = true});
+      return;
+    }
+    Choice& c = choices.emplace_back();
+    if (accept_word("none")) return;
+    if (const bool yes = accept_word("true"); yes || accept_word("false")) {
+      c.literal = yes;
+    } else if (accept("\"")) {
+      const std::size_t end = text_.find('"', place_);
+      if (end == std::string_view::npos) fail("expected a closing quote");
+      c.literal = std::string(text_.substr(place_, end - place_));
+      place_ = end + 1;
+    } else if (accept_word("axis")) {
+      c.kind = Choice::Kind::axis;
+      if (accept_word("of")) c.size = size(false);
+    } else if (accept_word("axes")) {
+      c.kind = Choice::Kind::axes;
+    } else if (accept_word("permutation")) {
+      c.kind = Choice::Kind::permutation;
+    } else if (accept("(")) {
+      c.kind = Choice::Kind::list;
+      while (!accept(")")) {
+        c.items.push_back(accept("*") ? Signature::Item{.group = group(false)} : item(true));
+        accept(",");
+      }
+    } else {
+      c.kind = Choice::Kind::number;
+      c.items.push_back(item(false));
+    }
+  }
+
+  Signature::Item item(bool in_list) {
+    const std::size_t start = skip_spaces();
+    Signature::Range range{.low = term("a value such as 1, 0..n, flag or \"text\"", false)};
+    const bool spans = accept("..");
+    range.high = spans ? term("an upper bound", false) : range.low;
+    for (const Term* bound : {&range.low, &range.high}) {
+      if (in_list && !bound->whole) fail_at(start, "a list holds whole numbers");
+      if ((spans || bound->whole) && std::abs(bound->offset) > max_size)
+        fail_at(start, "an option must lie within 1000000 of zero");
+    }
+    return {range};
+  }
+
+  Term term(const std::string& expected, bool in_shape) {
+    int sign = accept("-") ? -1 : 1;
+    if (accept_word("inf")) return {.offset = sign * Domain{}.high, .whole = false};
+    Term term;
+    add_product(term, sign, expected, in_shape);
+    // A term that starts with a number ends there, as in [2 -1].
+    while (!term.products.empty() && (accept("+") || accept("-"))) {
+      sign = text_[place_ - 1] == '-' ? -1 : 1;
+      add_product(term, sign, "a number or a size", in_shape);
     }
     return term;
   }
 
-  int size_named(const std::string& name, std::size_t place, bool in_shape) {
-    std::vector<std::string>& sizes = signature_.sizes;
-    const auto index = std::ranges::find(sizes, name) - sizes.begin();
-    if (index == std::ssize(sizes)) {
-      sizes.push_back(name);
-      uses_.push_back({place, false});
+  void add_product(Term& term, int sign, const std::string& expected, bool in_shape) {
+    const std::size_t start = skip_spaces();
+    Term::Product product{.factor = sign};
+    if (!starts_name(peek())) {
+      const double value = sign * number(expected);
+      const bool whole = text_.substr(start, place_ - start).find_first_of(".eE") == text_.npos;
+      if (!accept_times()) {
+        term.offset += value;
+        term.whole = term.whole && whole;
+        return;
+      }
+      if (!is_whole(value) || value == 0 || std::abs(value) > max_size) {
+        fail_at(start, "a size can only be multiplied by a small whole number");
+      }
+      product.factor = static_cast<int>(value);
     }
-    uses_[index].in_shape = uses_[index].in_shape || in_shape;
+    do {
+      const int next = size(in_shape);
+      if (in_shape && std::ranges::count(product.sizes, next) > 0)
+        fail_at(start, "a size cannot be multiplied by itself");
+      product.sizes.push_back(next);
+    } while (accept_times());
+    term.products.push_back(std::move(product));
+  }
+
+  // In [n *rest] the star starts a group.
+  bool accept_times() {
+    const std::size_t start = place_;
+    const bool spaced = skip_spaces() > start;
+    if (accept("*") && !(spaced && (starts_name(peek()) || peek() == '#'))) return true;
+    place_ = start;
+    return false;
+  }
+
+  int size(bool in_shape) { return named(signature_.sizes, size_uses_, in_shape); }
+  int group(bool in_shape) { return named(signature_.groups, group_uses_, in_shape); }
+
+  int named(std::vector<std::string>& names, std::vector<Use>& uses, bool in_shape) {
+    const std::size_t start = skip_spaces();
+    const std::string name = word("the name of a size");
+    const auto index = std::ranges::find(names, name) - names.begin();
+    if (index == std::ssize(names)) {
+      if (names.size() == max_names) fail_at(start, "too many sizes");
+      names.push_back(name);
+      uses.push_back({start, false});
+    }
+    uses[index].in_shape = uses[index].in_shape || in_shape;
     return static_cast<int>(index);
   }
 
@@ -196,13 +340,33 @@ class Parser {
   }
 
   std::string_view text_;
+  bool only_tensors_;
   std::size_t place_ = 0;
   Signature signature_;
-  std::vector<Use> uses_;  // One for each size.
+  std::vector<Use> size_uses_;
+  std::vector<Use> group_uses_;
 };
 
 }  // namespace
 
-Signature parse_signature(std::string_view text) { return Parser(text).parse(); }
+double Signature::Term::value(std::span<const int> sizes) const {
+  double sum = offset;
+  for (const Product& product : products) {
+    double part = product.factor;
+    for (const int size : product.sizes) part *= sizes[size];
+    sum += part;
+  }
+  return sum;
+}
+
+bool Signature::Term::uses(int size) const {
+  return std::ranges::any_of(products, [size](const Product& product) {
+    return std::ranges::count(product.sizes, size) > 0;
+  });
+}
+
+Signature parse_signature(std::string_view text) { return Parser(text, false).parse(); }
+
+Signature parse_signature_of_tensors(std::string_view text) { return Parser(text, true).parse(); }
 
 }  // namespace jacfuzz

@@ -1,4 +1,5 @@
-// Signatures, which say what a user's function takes: "x: float[n d], ids: int[n] in 0..3".
+// Signatures, which say what a function takes: "x: float[n d], ids: int[n] in 0..3".
+// docs/signatures.md describes the language.
 #pragma once
 
 #include <cstdint>
@@ -13,33 +14,87 @@
 namespace jacfuzz {
 
 struct Signature {
-  // factor * size + offset, or the offset alone.
+  // A sum of products of sizes, such as 2*g*c + k - 1.
   struct Term {
-    int size = -1;  // An index into `sizes`; negative for none.
-    int factor = 1;
+    struct Product {
+      int factor = 1;
+      std::vector<int> sizes;  // Indices into Signature::sizes.
+      bool operator==(const Product&) const = default;
+    };
+    std::vector<Product> products;
     double offset = 0;
+    bool whole = true;  // It is written without a decimal point.
 
-    double value(std::span<const int> sizes) const {
-      return size < 0 ? offset : static_cast<double>(factor) * sizes[size] + offset;
+    double value(std::span<const int> sizes) const;
+    bool uses(int size) const;
+    bool operator==(const Term&) const = default;
+  };
+
+  struct Range {
+    Term low{.offset = Domain{}.low};  // Inclusive, like `high`.
+    Term high{.offset = Domain{}.high};
+
+    Domain domain(std::span<const int> sizes) const {
+      return {low.value(sizes), high.value(sizes)};
     }
   };
 
-  enum class Kind : std::uint8_t { real, integer, boolean };
+  // One entry of a shape: an axis, or a group of any number of them.
+  struct Axes {
+    Term length;
+    int group = -1;  // An index into Signature::groups; negative for one axis.
+    bool broadcasts = false;
+  };
+
+  // One entry of a list of integers: a number from a range, or the sizes of a group.
+  struct Item {
+    Range range;
+    int group = -1;
+  };
+
+  // One alternative of an option. Axes are those of the first tensor.
+  struct Choice {
+    enum class Kind : std::uint8_t { literal, number, list, axis, axes, permutation };
+    Kind kind = Kind::literal;
+    Attr literal;
+    std::vector<Item> items;  // One for a number.
+    int size = -1;            // For "axis of n", which is the first axis of that size.
+  };
+
+  enum class Kind : std::uint8_t { real, integer, boolean, option };
+  enum class Structure : std::uint8_t {
+    none,
+    symmetric,
+    definite,
+    lower,
+    upper,
+    regular,
+    sorted,
+    unique
+  };
 
   struct Parameter {
     std::string name;
+    bool optional = false;
     Kind kind = Kind::real;
     std::optional<DType> dtype;  // Absent for `float` and `int`.
-    std::vector<Term> shape;
-    Term low{.offset = Domain{}.low};  // Inclusive, like `high`.
-    Term high{.offset = Domain{}.high};
+    std::vector<Axes> shape;
+    Range range;
+    Structure structure = Structure::none;
+    bool fixed = false;  // Neither differentiated nor mapped.
+    std::vector<Choice> choices;
+
+    bool is_tensor() const { return kind != Kind::option; }
   };
 
   std::vector<Parameter> parameters;
-  std::vector<std::string> sizes;  // In order of first use.
+  std::vector<std::string> sizes;  // In order of first use, like `groups`.
+  std::vector<std::string> groups;
 };
 
 // Throws BadInput, with the column and the cause.
 Signature parse_signature(std::string_view text);
+// For a function that the caller binds, which is given every tensor and nothing else.
+Signature parse_signature_of_tensors(std::string_view text);
 
 }  // namespace jacfuzz

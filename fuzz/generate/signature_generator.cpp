@@ -1,228 +1,282 @@
 #include "generate/signature_generator.h"
 
 #include <algorithm>
-#include <cmath>
 
+#include "case/axes.h"
+#include "case/edit.h"
 #include "case/limits.h"
+#include "generate/operands.h"
+#include "generate/options.h"
+#include "oracle/parts.h"
 
 namespace jacfuzz {
 namespace {
 
 using Kind = Signature::Kind;
 using Parameter = Signature::Parameter;
-using Sizes = std::vector<int>;
 
-constexpr int unbounded_integers = 4;  // An int without a range lies within this of zero.
 constexpr int max_batch = 3;
 constexpr int most_reuses = 32;
-constexpr int max_size_floor = 1 << 20;
+
+const Attr* attribute(const Step& step, const std::string& name) {
+  const auto found = std::ranges::find(step.attrs, name, &Attrs::Entry::first);
+  return found == step.attrs.end() ? nullptr : &found->second;
+}
 
 class SignatureGenerator final : public Generator {
  public:
   SignatureGenerator(Signature signature, SignatureOptions options)
-      : signature_(std::move(signature)), options_(std::move(options)) {
+      : signature_(std::move(signature)),
+        options_(std::move(options)),
+        space_(signature_, options_.min_size, max_case_elements / (options_.vmap ? max_batch : 1)) {
     require(!options_.dtypes.empty() && std::ranges::all_of(options_.dtypes, is_float),
             "dtypes must list at least one of f16, bf16, f32 and f64");
-    require(options_.min_size >= 0 && options_.min_size <= max_size_floor,
-            "min_size must be from 0 to about a million");
     require(options_.order >= 1 && options_.order <= max_order, "order must be 1, 2 or 3");
-    find_size_floors();
   }
 
   Case draw(Random& random) override {
     if (!options_.reuse_shapes) return draw_anew(random);
     // The first shapes change soonest, so that a short run sees several.
-    if (reuses_left_-- > 0) return with_new_values(latest_, random);
+    if (reuses_left_-- > 0) return vary(latest_, random);
     reuses_left_ = std::min(2 * ++shapes_drawn_, most_reuses);
     return latest_ = draw_anew(random);
   }
 
-  // Keeps the shapes, and draws one input, or one of its elements, anew.
-  Case mutate(const Case& c, Random& random) override {
-    const std::optional<Sizes> sizes = sizes_of(c);
-    if (!sizes) return draw(random);
+  Case vary(const Case& c, Random& random) override {
+    const std::optional<Call> call = read(c);
+    if (!call) return draw_anew(random);
     Case next = c;
-    const int chosen = random.below(signature_.parameters.size());
-    Tensor& tensor = next.find_input(c.program[0].args[chosen])->tensor;
-    Draw d(random.bits(), is_float(tensor.dtype) ? tensor.dtype : DType::f64);
-    Tensor fresh = draw_tensor(d, signature_.parameters[chosen], tensor.shape, *sizes);
-    if (fresh.data.empty() || d.chance(0.5)) {
-      tensor.data = std::move(fresh.data);
-    } else {
-      tensor.data[d.below(tensor.data.size())] = fresh.data[0];
-    }
+    Draw d = mood(random);
+    for (const Argument& argument : call->arguments) redraw(next, argument, call->extents, d);
     next.probe_seed = static_cast<std::uint32_t>(d.bits());
-    return next;
+    return has_aliases(c) && !admits(next) ? c : next;
+  }
+
+  // Keeps the shapes, and draws one option, one input or one of its elements anew.
+  Case mutate(const Case& c, Random& random) override {
+    const std::optional<Call> call = read(c);
+    if (!call) return draw(random);
+    Case next = c;
+    Draw d = mood(random);
+    next.probe_seed = static_cast<std::uint32_t>(d.bits());
+    if (const Parameter& p = d.pick(signature_.parameters); !p.is_tensor()) {
+      next.program[0].attrs.set(p.name, draw_option(signature_, p, call->extents, d));
+      return next;
+    }
+    const Argument& argument = d.pick(call->arguments);
+    redraw(next, argument, call->extents, d);
+    std::vector<double>& data = next.find_input(argument.input)->tensor.data;
+    if (!data.empty() && argument.parameter->structure == Signature::Structure::none &&
+        d.chance(0.5)) {
+      const double fresh = data[0];
+      data = c.find_input(argument.input)->tensor.data;
+      data[d.below(data.size())] = fresh;
+    }
+    return has_aliases(c) && !admits(next) ? c : next;
   }
 
   bool admits(const Case& c) const override {
-    const std::optional<Sizes> sizes = sizes_of(c);
-    if (!sizes || c.order > options_.order) return false;
+    if (c.order > options_.order || (c.compiled && !options_.compiled)) return false;
     if (!options_.vmap && (!c.vmap.empty() || c.batched_seeds)) return false;
-    std::optional<DType> shared;
-    for (std::size_t i = 0; i < signature_.parameters.size(); ++i) {
-      const Parameter& p = signature_.parameters[i];
-      const Tensor& tensor = c.find_input(c.program[0].args[i])->tensor;
-      if (p.kind == Kind::real && !p.dtype && !shared) shared = tensor.dtype;
-      const DType unstated =
-          p.kind == Kind::real ? shared.value_or(DType::f64) : options_.integer_dtype;
-      const Domain domain = domain_of(p, *sizes);
-      const auto inside = [&](double x) { return x >= domain.low && x <= domain.high; };
-      if (tensor.dtype != p.dtype.value_or(unstated) || !std::ranges::all_of(tensor.data, inside)) {
-        return false;
-      }
-    }
-    return !shared || std::ranges::count(options_.dtypes, *shared) > 0;
+    return read(c).has_value();
   }
 
  private:
+  struct Argument {
+    const Parameter* parameter;
+    std::string input;
+  };
+  // A case as the signature reads it.
+  struct Call {
+    std::vector<Argument> arguments;
+    Extents extents;
+  };
+
+  static bool has_aliases(const Case& c) { return c.inputs.size() < c.program[0].args.size(); }
+
+  // A survey has seen ordinary values by the time that it varies a case.
+  Draw mood(Random& random) const {
+    Draw d(random.bits(), DType::f64);
+    if (options_.survey && d.flavour == Flavour::ordinary && d.chance(0.8))
+      d.flavour = d.pick({Flavour::special, Flavour::special, Flavour::round, Flavour::saturating});
+    return d;
+  }
+
   Case draw_anew(Random& random) const {
     Draw d(random.bits(), random.pick(options_.dtypes));
-    const DType dtype = d.dtype;
-    const Sizes sizes = draw_sizes(d);
-    const bool laid_out = options_.layouts && d.chance(0.25);
-    const int batch = options_.vmap && d.chance(0.3) ? d.between(1, max_batch) : 0;
-    const int surely_mapped = d.below(signature_.parameters.size());
+    // Draw seldom gives 0, but whoever allows it wants it tried.
+    Extents extents =
+        space_.draw(d, options_.min_size == 0 && d.chance(options_.survey ? 0.04 : 0.1));
+    if (options_.survey && d.chance(0.97)) space_.shrink(extents, d.pick({4, 8, 16, 32}), d);
 
-    Case c;
-    c.program.push_back({.out = {result_name()}, .op = std::string(call_op)});
-    for (const Parameter& p : signature_.parameters) {
-      Shape shape = shape_of(p, sizes);
-      if (batch > 0 && (std::ssize(c.inputs) == surely_mapped || d.chance(0.6))) {
-        c.vmap.emplace_back(p.name, d.chance(0.7) ? 0 : d.between(0, shape.rank()));
-        shape = shape.inserted(c.vmap.back().second, batch);
-      }
-      d.dtype = p.kind == Kind::real ? p.dtype.value_or(dtype) : dtype;
-      c.inputs.push_back({p.name, draw_tensor(d, p, shape, sizes), draw_layout(d, laid_out)});
-      c.program[0].args.push_back(p.name);
-      if (p.kind == Kind::real) c.wrt.push_back(p.name);
+    Case c{.order = options_.order, .tolerance = options_.tolerance};
+    const std::vector<Argument> arguments = draw_call(c, extents, d);
+    if (options_.survey) {
+      if (d.chance(0.15)) mix_dtypes(c, d.pick(arguments), extents, d);
+      if (d.chance(0.7)) c.order = 1;
     }
     for (bool drop = d.chance(0.25); drop && c.wrt.size() > 1; drop = d.chance(0.5)) {
       c.wrt.erase(c.wrt.begin() + d.below(c.wrt.size()));
     }
-    c.order = options_.order;  // The oracle takes in the lower orders on its way.
-    c.batched_seeds = options_.vmap && batch == 0 && d.chance(0.2);
-    c.probe_seed = static_cast<std::uint32_t>(d.bits());
+    const double rarity = options_.survey ? 0.25 : 1;
+    if (options_.vmap && d.chance(0.3 * rarity)) map(c, arguments, extents, d);
+    c.batched_seeds = options_.vmap && c.vmap.empty() && d.chance(0.2 * rarity);
+    c.compiled = options_.compiled && c.vmap.empty() && !c.batched_seeds && d.chance(0.1);
+    const bool laid_out = options_.layouts && d.chance(0.25);
+    for (Input& input : c.inputs) input.layout = draw_layout(d, laid_out);
     c.seed_layout = draw_layout(d, options_.layouts && d.chance(0.3));
-    c.tolerance = options_.tolerance;
-    return c;
-  }
-
-  Case with_new_values(Case c, Random& random) const {
-    const Sizes sizes = sizes_of(c).value_or(floors_);
-    Draw d(random.bits(), DType::f64);
-    for (std::size_t i = 0; i < c.inputs.size(); ++i) {
-      Tensor& tensor = c.inputs[i].tensor;
-      if (is_float(tensor.dtype)) d.dtype = tensor.dtype;
-      tensor.data = draw_tensor(d, signature_.parameters[i], tensor.shape, sizes).data;
-    }
     c.probe_seed = static_cast<std::uint32_t>(d.bits());
+    if (options_.survey && arguments.size() > 1 && d.chance(0.2)) pass_one_tensor_twice(c, d);
     return c;
   }
 
-  // Sets floors_ to small sizes that fit, such as n = 4 for float[n-4].
-  void find_size_floors() {
-    Random random(0);
-    floors_.assign(signature_.sizes.size(), options_.min_size);
-    for (int span = 1; span <= max_size_floor && !fits(floors_); span *= 2) {
-      for (int tries = 0; tries < 64 && !fits(floors_); ++tries) {
-        for (int& size : floors_) size = options_.min_size + random.between(0, span);
-      }
-    }
-    require(fits(floors_),
-            "no sizes fit the signature: a range is always empty, or the inputs are too large");
-    for (int& size : floors_) {
-      while (size >= options_.min_size && fits(floors_)) --size;
-      ++size;
-    }
-  }
-
-  Sizes draw_sizes(Draw& d) const {
-    // Draw seldom gives 0, but whoever allows it wants it tried.
-    const bool empty = options_.min_size == 0 && d.chance(0.1);
-    Sizes sizes = floors_;
-    for (int tries = 0; tries < 20; ++tries) {
-      for (std::size_t i = 0; i < sizes.size(); ++i) {
-        sizes[i] = empty && d.chance(0.5) ? 0 : std::max(floors_[i], 1) - 1 + d.size(1);
-      }
-      if (fits(sizes)) return sizes;
-    }
-    return floors_;
-  }
-
-  bool fits(const Sizes& sizes) const {
-    double total = 0;
+  std::vector<Argument> draw_call(Case& c, const Extents& extents, Draw& d) const {
+    const DType dtype = d.dtype;
+    Step& step = c.program.emplace_back(Step{.out = {result_name()}, .op = options_.op});
+    std::vector<Argument> arguments;
+    std::vector<std::string> skipped;
     for (const Parameter& p : signature_.parameters) {
-      double count = 1;
-      for (const Signature::Term& term : p.shape) {
-        const double length = term.value(sizes);
-        const int least = term.size < 0 ? 0 : std::min(options_.min_size, 1);
-        if (length < least || length > max_case_elements) return false;
-        count *= length;
+      if (p.optional && d.chance(0.4)) {
+        if (p.is_tensor()) skipped.push_back(p.name);
+      } else if (!p.is_tensor()) {
+        step.attrs.set(p.name, draw_option(signature_, p, extents, d));
+      } else {
+        for (const std::string& name : std::exchange(skipped, {})) step.attrs.set(name, {});
+        const Shape shape = draw_shape(p, extents, d);
+        c.inputs.push_back({p.name, draw_operand(p, usual_dtype(p, dtype), shape, extents, d)});
+        step.args.push_back(p.name);
+        arguments.push_back({&p, p.name});
+        if (p.kind == Kind::real && !p.fixed) c.wrt.push_back(p.name);
       }
-      const Domain domain = domain_of(p, sizes);
-      const bool too_wide = p.kind == Kind::integer && std::isfinite(domain.high) &&
-                            std::max(-domain.low, domain.high) > 1e9;
-      if (count > 0 && (domain.low > domain.high || too_wide)) return false;
-      total += count;
     }
-    return total * (options_.vmap ? max_batch : 1) <= max_case_elements;
+    return arguments;
   }
 
-  // The named sizes that give the case's shapes, if any do.
-  std::optional<Sizes> sizes_of(const Case& c) const {
-    if (c.program.size() != 1 || c.program[0].op != call_op ||
-        c.program[0].args.size() != signature_.parameters.size()) {
-      return std::nullopt;
+  DType usual_dtype(const Parameter& p, DType floats) const {
+    return p.dtype.value_or(p.kind == Kind::real ? floats : options_.integer_dtype);
+  }
+
+  // Gives one argument a dtype of its own, which may make a constant of it.
+  static void mix_dtypes(Case& c, const Argument& argument, const Extents& extents, Draw& d) {
+    const Parameter& p = *argument.parameter;
+    Tensor& tensor = c.find_input(argument.input)->tensor;
+    if (p.dtype || c.inputs.size() == 1) return;
+    if (p.kind == Kind::integer) {
+      tensor.dtype = tensor.dtype == DType::i64 ? DType::i32 : DType::i64;
+      return;
     }
-    Sizes sizes(signature_.sizes.size(), -1);
-    for (std::size_t i = 0; i < signature_.parameters.size(); ++i) {
-      const Input* input = c.find_input(c.program[0].args[i]);
+    const bool whole =
+        c.wrt.size() > 1 && p.structure == Signature::Structure::none && d.chance(0.5);
+    const DType dtype = whole
+                            ? d.pick({DType::i8, DType::u8, DType::i32, DType::i64})
+                            : d.pick({DType::f64, DType::f64, DType::f32, DType::f32, DType::f16});
+    Tensor mixed = draw_operand(p, dtype, tensor.shape, extents, d);
+    if (!operand_fits(p, mixed, extents)) return;
+    tensor = std::move(mixed);
+    if (whole) std::erase(c.wrt, argument.input);
+  }
+
+  void pass_one_tensor_twice(Case& c, Draw& d) const {
+    Case aliased = c;
+    std::vector<std::string>& args = aliased.program[0].args;
+    const int second = d.between(1, static_cast<int>(args.size()) - 1);
+    const std::string& first = args[d.between(std::max(0, second - 2), second - 1)];
+    if (!is_float(c.find_input(args[second])->tensor.dtype) ||
+        std::ranges::count(c.wrt, first) == 0)
+      return;
+    args[second] = first;
+    drop_unused(aliased);
+    if (admits(aliased)) c = std::move(aliased);
+  }
+
+  static void map(Case& c, const std::vector<Argument>& arguments, const Extents& extents,
+                  Draw& d) {
+    const int batch = d.between(1, max_batch);
+    const Argument* surely_mapped = &d.pick(arguments);
+    for (const Argument& argument : arguments) {
+      if (argument.parameter->fixed || (&argument != surely_mapped && !d.chance(0.6))) continue;
+      Shape& shape = c.find_input(argument.input)->tensor.shape;
+      const int axis = d.chance(0.7) ? 0 : d.between(0, shape.rank());
+      shape = shape.inserted(axis, batch);
+      c.vmap.emplace_back(argument.input, axis);
+      redraw(c, argument, extents, d);
+    }
+  }
+
+  // Each item of a batch has the parameter's structure on its own.
+  static void redraw(Case& c, const Argument& argument, const Extents& extents, Draw& d) {
+    Tensor& tensor = c.find_input(argument.input)->tensor;
+    const std::optional<int> axis = c.mapped_axis(argument.input);
+    const Shape shape = axis ? tensor.shape.without(*axis) : tensor.shape;
+    std::vector<Tensor> items(axis ? tensor.shape[*axis] : 1);
+    for (Tensor& item : items)
+      item = draw_operand(*argument.parameter, tensor.dtype, shape, extents, d);
+    tensor = axis ? stacked_along(items, *axis) : std::move(items[0]);
+  }
+
+  // Empty unless the case is a call that the signature describes.
+  std::optional<Call> read(const Case& c) const {
+    if (c.program.size() != 1 || c.program[0].op != options_.op) return std::nullopt;
+    if (!c.vmap.empty() && batch_size(c) == 0) return std::nullopt;
+    const Step& step = c.program[0];
+    Call call;
+    std::vector<std::optional<Shape>> shapes;
+    std::ptrdiff_t known_attributes = 0;
+    for (const Parameter& p : signature_.parameters) {
+      std::optional<Shape>& shape = shapes.emplace_back();
+      const Attr* value = attribute(step, p.name);
+      known_attributes += value != nullptr ? 1 : 0;
+      const bool given = p.is_tensor()
+                             ? value == nullptr && call.arguments.size() < step.args.size()
+                             : value != nullptr;
+      if (!given && !p.optional) return std::nullopt;
+      if (!given || !p.is_tensor()) continue;
+      const Input* input = c.find_input(step.args[call.arguments.size()]);
       if (input == nullptr) return std::nullopt;
-      Shape shape = input->tensor.shape;
-      if (const auto axis = c.mapped_axis(input->name)) shape = shape.without(*axis);
-      if (!match(signature_.parameters[i], shape, sizes)) return std::nullopt;
+      const std::optional<int> axis = c.mapped_axis(input->name);
+      if (p.fixed && (axis || std::ranges::count(c.wrt, input->name) > 0)) return std::nullopt;
+      shape = axis ? input->tensor.shape.without(*axis) : input->tensor.shape;
+      call.arguments.push_back({&p, input->name});
     }
-    return fits(sizes) ? std::optional(sizes) : std::nullopt;
+    if (call.arguments.size() < step.args.size() ||
+        known_attributes < std::ranges::distance(step.attrs) || !dtypes_fit(c, call.arguments))
+      return std::nullopt;
+    std::optional<Extents> extents =
+        space_.match(shapes, [&](const Extents& e) { return values_fit(c, call.arguments, e); });
+    if (!extents) return std::nullopt;
+    call.extents = *std::move(extents);
+    return call;
   }
 
-  // Fills in the sizes that are still negative.
-  bool match(const Parameter& p, const Shape& shape, Sizes& sizes) const {
-    if (shape.rank() != std::ssize(p.shape)) return false;
-    for (int axis = 0; axis < shape.rank(); ++axis) {
-      const Signature::Term& term = p.shape[axis];
-      if (term.size >= 0 && sizes[term.size] < 0) {
-        sizes[term.size] = static_cast<int>((shape[axis] - term.offset) / term.factor);
-        if (sizes[term.size] < options_.min_size) return false;
+  bool dtypes_fit(const Case& c, const std::vector<Argument>& arguments) const {
+    std::optional<DType> shared;
+    for (const auto& [p, input] : arguments) {
+      const DType dtype = c.find_input(input)->tensor.dtype;
+      const bool may_differ = options_.survey && !p->dtype && dtype != DType::boolean &&
+                              (p->kind == Kind::real || is_integer(dtype));
+      if (may_differ) continue;
+      if (p->kind == Kind::real && !p->dtype && !shared) shared = dtype;
+      if (dtype != usual_dtype(*p, shared.value_or(DType::f64))) return false;
+    }
+    return !shared || std::ranges::count(options_.dtypes, *shared) > 0;
+  }
+
+  bool values_fit(const Case& c, const std::vector<Argument>& arguments,
+                  const Extents& extents) const {
+    for (const Parameter& p : signature_.parameters) {
+      const Attr* value = attribute(c.program[0], p.name);
+      if (value != nullptr && !p.is_tensor() && !option_fits(signature_, p, extents, *value))
+        return false;
+    }
+    for (const auto& [p, input] : arguments) {
+      const Tensor& tensor = c.find_input(input)->tensor;
+      const std::optional<int> axis = c.mapped_axis(input);
+      if (!axis && !operand_fits(*p, tensor, extents)) return false;
+      for (int item = 0; axis && item < tensor.shape[*axis]; ++item) {
+        if (!operand_fits(*p, item_along(tensor, *axis, item), extents)) return false;
       }
-      if (term.value(sizes) != shape[axis]) return false;
     }
     return true;
-  }
-
-  static Shape shape_of(const Parameter& p, const Sizes& sizes) {
-    Shape shape;
-    for (const Signature::Term& term : p.shape)
-      shape.push_back(static_cast<int>(term.value(sizes)));
-    return shape;
-  }
-
-  static Domain domain_of(const Parameter& p, const Sizes& sizes) {
-    return {p.low.value(sizes), p.high.value(sizes)};
-  }
-
-  Tensor draw_tensor(Draw& d, const Parameter& p, const Shape& shape, const Sizes& sizes) const {
-    const Domain domain = domain_of(p, sizes);
-    if (p.kind == Kind::boolean) return d.mask(shape);
-    if (p.kind == Kind::real)
-      return shape.size() == 0 ? Tensor{d.dtype, shape} : d.reals(shape, domain);
-    const auto bound = [](double stated, int otherwise) {
-      return std::abs(stated) <= 1e9 ? static_cast<int>(stated) : otherwise;
-    };
-    Tensor tensor = d.integers(shape, bound(domain.low, -unbounded_integers),
-                               bound(domain.high, unbounded_integers));
-    tensor.dtype = p.dtype.value_or(options_.integer_dtype);
-    return tensor;
   }
 
   static Layout draw_layout(Draw& d, bool varied) {
@@ -238,7 +292,7 @@ class SignatureGenerator final : public Generator {
 
   Signature signature_;
   SignatureOptions options_;
-  Sizes floors_;
+  ExtentSpace space_;
   Case latest_;
   int shapes_drawn_ = 0;
   int reuses_left_ = 0;

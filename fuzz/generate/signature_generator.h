@@ -1,7 +1,8 @@
-// Generates calls of a user's function from its signature.
+// Generates calls of a function from its signature.
 #pragma once
 
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "generate/generator.h"
@@ -10,20 +11,26 @@
 namespace jacfuzz {
 
 struct SignatureOptions {
+  std::string op{call_op};
   // All `float` parameters of a case share one of these.
   std::vector<DType> dtypes{DType::f32, DType::f64};
   DType integer_dtype = DType::i64;  // Of `int`.
   int min_size = 1;                  // Of the named sizes.
   int order = 1;
-  bool vmap = false;     // Maps some cases over a batch, and batches the seeds of some.
-  bool layouts = false;  // Varies memory layouts.
+  bool vmap = false;      // Maps some cases over a batch, and batches the seeds of some.
+  bool layouts = false;   // Varies memory layouts.
+  bool compiled = false;  // Has some cases compiled.
   // Draws many values for each shape, for a function that is compiled anew for every shape.
   bool reuse_shapes = false;
+  // For one of a framework's many functions, which gets little time and must take any call. Most
+  // cases are small and of order 1, and some mix dtypes or pass one tensor twice.
+  bool survey = false;
   Tolerance tolerance;
 };
 
-// Each case is one step of the op `call`, on an input for each parameter. Throws BadInput if no
-// case fits the signature and the options.
+// Each case is one step, with an input for each tensor and an attribute for each option. A null
+// attribute stands for an optional tensor that is left out before one that is given. Throws
+// BadInput if no case fits the signature and the options.
 std::unique_ptr<Generator> make_signature_generator(Signature signature, SignatureOptions options);
 
 }  // namespace jacfuzz

@@ -13,6 +13,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <fstream>
 #include <nlohmann/json.hpp>
 #include <system_error>
 
@@ -121,6 +122,13 @@ std::vector<Json> Child::receive() {
     if (messages.size() >= 64) break;
   }
   return messages;
+}
+
+double Child::clock() const {
+  double running = 0;
+  double queued = 0;  // Stays 0 on a kernel that does not tell.
+  std::ifstream("/proc/" + std::to_string(pid_) + "/schedstat") >> running >> queued;
+  return seconds_now() - 1e-9 * queued;
 }
 
 void Child::kill() const {

@@ -55,6 +55,9 @@ class Child {
   bool ended() const { return pipe_ < 0; }
   // How it ended, such as "signal 11 (Segmentation fault)". Empty if it finished its work.
   const std::string& death() const { return death_; }
+  // A clock that stands while the child waits for a processor, so that load is not taken for a
+  // hang.
+  double clock() const;
   // `receive` still gives what was sent before.
   void kill() const;
 

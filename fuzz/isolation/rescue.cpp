@@ -23,20 +23,34 @@ class Guard {
   Trial attempt(const std::function<void()>& call) {
     // Once a call has hung for the full time, its smaller relatives need not.
     const double limit = hung_ ? std::min(timeout_, 0.5 + 20 * slowest_) : timeout_;
-    const double start = seconds_now();
     vitals_.beat();
-    Child child([&](const Outbox& /*outbox*/) { call(); });
-    while (!child.ended() && seconds_now() - start < limit) {
+    // The child marks the start and the end of the call, since a large process is slow to fork and
+    // to exit.
+    Child child([&](const Outbox& outbox) {
+      outbox.send({});
+      try {
+        call();
+      } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the real call throws too.
+      }
+      outbox.send({});
+    });
+    std::size_t marks = 0;
+    double start = 0;
+    double spent = 0;
+    while (!child.ended() && marks < 2 && spent < limit) {
       child.wait(0.02);
-      child.receive();
+      const double now = child.clock();
+      if (marks == 0) start = now;
+      spent = now - start;
+      marks += child.receive().size();
     }
     vitals_.beat();
-    if (!child.ended()) {
+    if (marks < 2 && child.ended()) return {Status::crashed, child.death()};
+    if (marks < 2) {
       hung_ = true;
       return {Status::timed_out, hang_cause};
     }
-    if (!child.death().empty()) return {Status::crashed, child.death()};
-    slowest_ = std::max(slowest_, seconds_now() - start);
+    slowest_ = std::max(slowest_, spent);
     return {};
   }
 
@@ -108,8 +122,8 @@ void Watchdog::watch(const Child& child) {
   const std::uint64_t beats = vitals_->beats;
   if (beats != beats_ || patience == 0) {
     beats_ = beats;
-    last_beat_ = seconds_now();
-  } else if (seconds_now() - last_beat_ > patience) {
+    last_beat_ = child.clock();
+  } else if (!child.ended() && child.clock() - last_beat_ > patience) {
     fired_ = true;
     child.kill();
   }

@@ -82,6 +82,7 @@ bool offer_simpler_settings(const Case& c, const Offer& offer) {
   }
   if (c.batched_seeds && offer(edited(c, [](Case& next) { next.batched_seeds = false; })))
     return true;
+  if (c.compiled && offer(edited(c, [](Case& next) { next.compiled = false; }))) return true;
   if (c.seed_layout != Layout::contiguous &&
       offer(edited(c, [](Case& next) { next.seed_layout = Layout::contiguous; })))
     return true;

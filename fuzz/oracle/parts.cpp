@@ -20,6 +20,7 @@ struct Known {
 Case settings_of(const Case& c) {
   return {.order = c.order,
           .batched_seeds = c.batched_seeds,
+          .compiled = c.compiled,
           .probe_seed = c.probe_seed,
           .seed_layout = c.seed_layout,
           .tolerance = c.tolerance};

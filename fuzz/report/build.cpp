@@ -74,9 +74,12 @@ Judgement naming_the_function(Judgement judgement, const ReportContext& context)
   return judgement;
 }
 
-// The failed nestings or, where the judgement lists none, each failed mode nested in itself.
+// The failed nestings or, where the judgement lists none, each failed mode nested in itself. None
+// if the plain call dies.
 std::vector<Nesting> nestings_to_show(const Judgement& judgement) {
   if (!judgement.nestings.empty()) return judgement.nestings;
+  if (!judgement.modes.any() && judgement.verdict >= Verdict::crash && is_error(judgement.verdict))
+    return {};
   const bool neither = !judgement.modes.reverse && !judgement.modes.forward;
   std::vector<Nesting> nestings;
   for (const Mode mode : both_modes) {

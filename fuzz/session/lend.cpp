@@ -18,7 +18,7 @@ class Caller final : public Connection {
  public:
   explicit Caller(Channel& channel) : channel_(channel) {}
 
-  Reply exchange(std::string_view requests) override {
+  Reply exchange(std::string_view requests, std::size_t /*order*/) override {
     Reply reply;
     if (channel_.exchange(requests, reply.text, {}) != Channel::Outcome::ok) {
       throw std::runtime_error("the caller has gone");
@@ -59,16 +59,17 @@ DType dtype_named(const Json& json) {
 }
 
 SignatureOptions signature_options(const Target& target, const Json& job) {
-  SignatureOptions options{.layouts = target.has_layouts()};
+  const TargetTraits traits = target.traits();
+  SignatureOptions options{.integer_dtype = traits.integer_dtype,
+                           .layouts = traits.layouts,
+                           .reuse_shapes = traits.traces_each_shape};
   if (job.contains("dtypes")) {
     options.dtypes.clear();
     for (const Json& dtype : job["dtypes"]) options.dtypes.push_back(dtype_named(dtype));
   }
-  if (job.contains("integer_dtype")) options.integer_dtype = dtype_named(job["integer_dtype"]);
   options.min_size = job.value("min_size", options.min_size);
   options.order = job.value("order", options.order);
   options.vmap = job.value("vmap", options.vmap);
-  options.reuse_shapes = job.value("reuse_shapes", options.reuse_shapes);
   const Json tolerance = job.value("tolerance", Json::object());
   options.tolerance = {tolerance.value("relative", 0.0), tolerance.value("absolute", 0.0)};
   return options;
@@ -76,8 +77,8 @@ SignatureOptions signature_options(const Target& target, const Json& job) {
 
 Json fuzz(Target& target, const Json& job) {
   const SignatureOptions options = signature_options(target, job);
-  const auto generator =
-      make_signature_generator(parse_signature(job.at("signature").get<std::string>()), options);
+  const auto generator = make_signature_generator(
+      parse_signature_of_tensors(job.at("signature").get<std::string>()), options);
   LoopOptions loop{.seed = job.value("seed", std::uint64_t{0}),
                    .fail_fast = job.value("fail_fast", false)};
   if (job.contains("runs")) loop.runs = job["runs"].get<std::int64_t>();

@@ -15,7 +15,7 @@ class PipeTarget final : public Target {
   const std::vector<OpInfo>& ops() const override { return hello_.ops; }
   std::unique_ptr<Function> bind(const Case& c) override;
   bool slow() const override { return true; }
-  bool has_layouts() const override { return hello_.layouts; }
+  TargetTraits traits() const override { return hello_.traits; }
   void restart() override { connection_->restart(); }
 
   std::string script(const Case& c, std::span<const std::vector<Mode>> nestings,
@@ -25,10 +25,11 @@ class PipeTarget final : public Target {
   }
 
   // The adapter holds one case at a time, so a request about another one brings its case along.
-  Connection::Reply ask(std::uint64_t id, const Case& c, const std::string& request) {
-    if (!connection_->prepare() && id == bound_id_) return connection_->exchange(request);
+  Connection::Reply ask(std::uint64_t id, const Case& c, const std::string& request,
+                        std::size_t order = 0) {
+    if (!connection_->prepare() && id == bound_id_) return connection_->exchange(request, order);
     bound_id_ = id;
-    return connection_->exchange(bind_request(c) + request);
+    return connection_->exchange(bind_request(c) + request, order);
   }
 
  private:
@@ -68,7 +69,7 @@ class PipeFunction final : public Function {
     const int rows = query.count();
     if (rows == 0) return {.results = Matrix(0, outer)};
 
-    Connection::Reply reply = target_.ask(id_, case_, evaluate_request(query));
+    Connection::Reply reply = target_.ask(id_, case_, evaluate_request(query), query.levels.size());
     if (reply.status != Status::ok) return {reply.status, std::move(reply.text)};
     Answer answer = read_answer(reply.text, rows);
     if (answer.status != Status::ok) return answer;

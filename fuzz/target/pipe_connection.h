@@ -21,7 +21,8 @@ class Connection {
   virtual ~Connection() = default;
   // Makes sure that an adapter is listening. True if it has seen no earlier request.
   virtual bool prepare() { return false; }
-  virtual Reply exchange(std::string_view requests) = 0;
+  // `order` is that of the derivative that is asked for, with which the time to trace it grows.
+  virtual Reply exchange(std::string_view requests, std::size_t order) = 0;
   virtual void restart() {}
 };
 

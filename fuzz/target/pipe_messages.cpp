@@ -51,10 +51,15 @@ Status status_of(const Json& message) {
   reject("unknown status");
 }
 
+DType read_dtype_name(const std::string& text) {
+  const auto dtype = parse_dtype(text);
+  if (!dtype) reject("unknown dtype");
+  return *dtype;
+}
+
 Tensor read_tensor(const Json& json) {
-  const auto dtype = parse_dtype(json.at("dtype").get_ref<const std::string&>());
-  if (!dtype || *dtype == DType::extended) reject("unknown dtype");
-  Tensor tensor{.dtype = *dtype, .data = numbers_at(json, "data")};
+  Tensor tensor{.dtype = read_dtype_name(json.at("dtype").get_ref<const std::string&>()),
+                .data = numbers_at(json, "data")};
   for (const Json& size : json.at("shape")) {
     if (!size.is_number_unsigned() || size.get<std::uint64_t>() > INT32_MAX) reject("bad size");
     tensor.shape.push_back(size.get<int>());
@@ -124,10 +129,15 @@ Hello read_hello(const Json& message) {
     Hello hello;
     hello.target.name = message.at("framework").get<std::string>();
     hello.target.version = message.at("version").get<std::string>();
-    hello.layouts = message.value("layouts", false);
+    hello.traits = {.layouts = message.value("layouts", false),
+                    .vmap = message.value("vmap", false),
+                    .compiles = message.value("compiles", false),
+                    .traces_each_shape = message.value("traces_each_shape", false),
+                    .integer_dtype = read_dtype_name(message.value("integer_dtype", "i64"))};
     for (const Json& op : message.at("ops")) {
       hello.ops.push_back({op.at("name").get<std::string>(), op.value("family", ""),
-                           op.value("differences", true)});
+                           op.value("differences", true),
+                           op.value("signatures", std::vector<std::string>())});
     }
     return hello;
   });

@@ -21,7 +21,7 @@ std::vector<double> decode_numbers(std::string_view text);
 // An adapter's first message.
 struct Hello {
   TargetInfo target;
-  bool layouts = false;
+  TargetTraits traits;
   std::vector<OpInfo> ops;
 };
 

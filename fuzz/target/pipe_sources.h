@@ -1,5 +1,5 @@
-// The Python package's source, which the build embeds (cmake/embed_python.cmake). A worker gets it
-// through the pipe, so its interpreter needs only NumPy and the framework.
+// The Python package's source and the tables in functions/, which the build embeds. A worker gets
+// them through the pipe, so its interpreter needs only NumPy and the framework.
 #pragma once
 
 #include <span>
@@ -8,7 +8,7 @@
 namespace jacfuzz {
 
 struct PythonModule {
-  std::string_view name;  // Such as "jacfuzz._worker".
+  std::string_view name;  // Such as "jacfuzz._worker", or "torch" for a table.
   std::string_view source;
 };
 

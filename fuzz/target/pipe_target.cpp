@@ -1,5 +1,6 @@
 #include "target/pipe_target.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 #include <optional>
@@ -25,7 +26,8 @@ requests = open(3, "rb", closefd=False)
 sources = json.loads(requests.readline())
 class Embedded:
     def find_spec(self, name, path=None, target=None):
-        return importlib.machinery.ModuleSpec(name, self) if name in sources else None
+        ours = name.startswith("jacfuzz.") and name in sources
+        return importlib.machinery.ModuleSpec(name, self) if ours else None
     def create_module(self, spec):
         return None
     def exec_module(self, module):
@@ -33,7 +35,7 @@ class Embedded:
 sys.meta_path.insert(0, Embedded())
 sys.modules["jacfuzz"] = types.ModuleType("jacfuzz")
 sys.modules["jacfuzz"].__path__ = []
-importlib.import_module("jacfuzz._worker").main(sys.argv[1], requests, 3)
+importlib.import_module("jacfuzz._worker").main(sys.argv[1], sources[sys.argv[1]], requests, 3)
 )";
 
 std::string package_message() {
@@ -75,11 +77,12 @@ class Worker final : public Connection {
     return true;
   }
 
-  Reply exchange(std::string_view requests) override {
+  Reply exchange(std::string_view requests, std::size_t order) override {
     Reply reply{Status::unsupported, "interrupted"};
     if (!process_) return reply;
     const double seconds =
-        options_.timeout_seconds * (++queries_ <= warm_up_queries ? warm_up_factor : 1);
+        options_.timeout_seconds * std::max(++queries_ <= warm_up_queries ? warm_up_factor : 1,
+                                            static_cast<double>(order * order));
     Channel& channel = process_->channel();
     switch (channel.exchange(requests, reply.text, {seconds, options_.stop})) {
       case Channel::Outcome::ok:

@@ -114,6 +114,17 @@ struct OpInfo {
   std::string family;
   // False for an op that finite differences cannot judge, such as a sampler that redraws.
   bool differences = true;
+  // For a function that the engine lacks: a signature for each form of calling it.
+  std::vector<std::string> signatures;
+};
+
+// What a generator can vary on a target, and what that costs.
+struct TargetTraits {
+  bool layouts = false;  // Memory layouts can matter.
+  bool vmap = false;
+  bool compiles = false;  // A case can be `compiled`.
+  bool traces_each_shape = false;
+  DType integer_dtype = DType::i64;  // The usual one of indices.
 };
 
 class Target {
@@ -127,8 +138,7 @@ class Target {
 
   // Whether calls cost so much that a campaign should screen each case with random directions.
   virtual bool slow() const { return false; }
-  // Whether memory layouts can matter.
-  virtual bool has_layouts() const { return false; }
+  virtual TargetTraits traits() const { return {}; }
   // The ops that the case's steps and their rules emit up to `order`, innermost first: each as a
   // case of one step on its actual inputs.
   virtual std::vector<Case> emitted_calls(const Case& /*c*/, int /*order*/) { return {}; }

@@ -49,7 +49,7 @@ class NothingConstant final : public Generator {
 std::unique_ptr<Generator> generator_for(const BlackBox& f, std::string_view signature,
                                          const FuzzOptions& options) {
   auto generator =
-      make_signature_generator(fit_signature(f, parse_signature(signature)),
+      make_signature_generator(fit_signature(f, parse_signature_of_tensors(signature)),
                                {.dtypes = {DType::f64},
                                 .min_size = options.min_size,
                                 .tolerance = to_tolerance(options.rtol, options.atol)});

@@ -79,8 +79,11 @@ Signature fit_signature(const BlackBox& f, Signature signature) {
     const ParameterType& type = f.value.parameters[i];
     std::vector<int> shape;
     shape.reserve(stated.shape.size());
-    for (const Signature::Term& term : stated.shape) {
-      shape.push_back(term.size < 0 ? static_cast<int>(term.offset) : any_size);
+    for (const Signature::Axes& axes : stated.shape) {
+      require(axes.group < 0,
+              "a C++ function takes a fixed number of axes, so a group such as *s cannot fit");
+      const bool constant = axes.length.products.empty() && !axes.broadcasts;
+      shape.push_back(constant ? static_cast<int>(axes.length.offset) : any_size);
     }
     if (stated.kind != kind_of(type.dtype) || stated.dtype.value_or(type.dtype) != type.dtype ||
         !holds(type, shape)) {

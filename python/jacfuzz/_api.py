@@ -127,8 +127,6 @@ def fuzz(
         "order": _whole("order", order, 1, 3),
         "vmap": bool(vmap),
         "min_size": _whole("min_size", min_size, 0, 10**6),
-        "integer_dtype": adapter.integer_dtype,
-        "reuse_shapes": adapter.compiles_each_shape,
         "tolerance": _tolerance(rtol, atol),
         "fail_fast": bool(fail_fast),
         "saved": _saved.load(folder) if folder else {},

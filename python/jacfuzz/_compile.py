@@ -12,8 +12,9 @@ from typing import Any
 from ._dialect import Dialect, Op, Variable
 from ._evaluate import Program
 from ._framework import Framework, Unsupported
-from ._source import Names, number
-from ._wire import FLOATS, Json
+from ._functions import read_table
+from ._source import Code, Names, number
+from ._wire import DTYPE_NAMES, FLOATS, Json
 
 _RESERVED = ["g", *vars(builtins)]
 _NON_FINITE = ("nan", "inf", "-inf")
@@ -37,22 +38,34 @@ def _attribute(name: str, value: Any, wide: bool) -> Any:
     if isinstance(value, float) or value in _NON_FINITE:
         return _Real(value)
     if isinstance(value, str):
-        is_float_dtype = name == "dtype" and (value in FLOATS or "float" in value)
+        is_float_dtype = value in FLOATS or (name == "dtype" and "float" in value)
         return _Text("f64" if wide and is_float_dtype else value)
     return tuple(map(int, value)) if isinstance(value, list) else value
 
 
 class Compiler:
-    def __init__(self, framework: Framework, dialect: Dialect) -> None:
+    def __init__(self, framework: Framework, dialect: Dialect, functions: str) -> None:
+        """`functions` is the text of the framework's table."""
         self.framework = framework
         self.dialect = dialect
         self.namespace: dict[str, Any] = {}
         exec("\n".join([framework.imports, *dialect.helpers.values()]), self.namespace)
         table = {name: op if isinstance(op, Op) else Op(op) for name, op in dialect.ops.items()}
         self.table = {name: op for name, op in table.items() if self._has(op.needs)}
+        self.table.update(read_table(functions, self._has))
+        # One function for each source, so that a framework finds it in its caches.
+        self._define = functools.lru_cache(maxsize=256)(self._define_anew)
 
     def ops(self) -> list[Json]:
-        return [{"name": name, "differences": op.differences} for name, op in self.table.items()]
+        return [
+            {
+                "name": name,
+                "family": name.rpartition(".")[0],
+                "differences": op.differences,
+                "signatures": op.signatures,
+            }
+            for name, op in self.table.items()
+        ]
 
     def program(self, case: Json) -> Program:
         # Rendered at once, so that an op that is missing cannot pass for one that raises.
@@ -80,22 +93,17 @@ class Compiler:
         used = set(re.findall(r"(?<![.\w])\w+", source))
         return [code for name, code in self.dialect.helpers.items() if name in used]
 
-    def _define(self, source: str) -> Callable[..., Any]:
+    def _define_anew(self, source: str) -> Callable[..., Any]:
         defined: dict[str, Callable[..., Any]] = dict(self.namespace)
-        exec(_compiled(source), defined)
+        exec(source, defined)
         return defined["g"]
 
     def _has(self, dotted: str) -> bool:
         module, *path = dotted.split(".")
         try:
             return not dotted or functools.reduce(getattr, path, self.namespace[module]) is not None
-        except AttributeError:
+        except (AttributeError, ImportError):
             return False
-
-
-@functools.lru_cache(maxsize=1024)
-def _compiled(source: str) -> Any:
-    return compile(source, "<case>", "exec")
 
 
 _signature = functools.lru_cache(maxsize=None)(inspect.signature)
@@ -132,13 +140,17 @@ class _Writer:
         attrs = {
             name: _attribute(name, value, self.wide)
             for name, value in step.get("attrs", {}).items()
-            if value is not None
+            if value is not None or op.signatures
         }
+        for name, value in attrs.items() if op.signatures else ():
+            if isinstance(value, str) and value in DTYPE_NAMES:
+                attrs[name] = Code(self.compiler.framework.dtype_code(DTYPE_NAMES[value]))
         if bodies:
             attrs["bodies"] = bodies
         args = [scope[name] for name in step.get("args", [])]
         try:
-            _signature(op.render).bind(*args, **attrs)
+            if not op.signatures:
+                _signature(op.render).bind(*args, **attrs)
         except TypeError as error:
             raise Unsupported(f"{step['op']} has no such form here: {error}") from None
         expression = op.render(*args, **attrs)

@@ -29,6 +29,7 @@ class Op:
     needs: str = ""  # A dotted name that some versions of the framework lack.
     several: bool = False  # The expression is a sequence of results, even if of one.
     differences: bool = True  # False if finite differences cannot judge the op.
+    signatures: tuple[str, ...] = ()  # Of a function that the engine lacks.
 
 
 @dataclass(frozen=True)

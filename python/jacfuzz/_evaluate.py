@@ -60,8 +60,9 @@ class BoundCase:
         self.layouts = [tensor.get("layout", "contiguous") for tensor in self.inputs]
         self.seed_layout: str = case.get("seed_layout", "contiguous")
         self.axes = [case["vmap"].get(name) for name in names] if case.get("vmap") else None
+        self.compiled: bool = case.get("compiled", False)
         self.has_64_bits = any(tensor["dtype"] in ("f64", "i64") for tensor in self.inputs)
-        self._functions: dict[tuple[bool, Framework], Function] = {}
+        self._functions: dict[tuple[bool, bool, Framework], Function] = {}
         self._tried: Tensors | None = None
         self._own_results: list[Doubles] | None = None  # The float ones.
 
@@ -84,7 +85,8 @@ class BoundCase:
         count = max([len(points)] + [len(seeds) for _, seeds in levels])
         wide, batched = request.get("wide", False), request.get("batched", False)
         with self.framework.precision(wide or self.has_64_bits):
-            run = _Run(self, levels, wide, batched)
+            # Plain values stay eager, so that they are a reference for the compiled ones.
+            run = _Run(self, levels, wide, batched, self.compiled and bool(levels))
             try:
                 if request.get("differences"):
                     rows = run.differences(points, count)
@@ -92,6 +94,10 @@ class BoundCase:
                     rows = run.rows(points, count)
             except Misshapen:
                 return {"misshapen": True}
+            except Raised:
+                if run.compiled:
+                    self._require_compilable(points, wide)
+                raise
         if any(len(row) != len(rows[0]) for row in rows):
             return {"misshapen": True}
         answer = {"results": pack(np.concatenate(rows))}
@@ -99,29 +105,40 @@ class BoundCase:
             answer["primal"] = pack(run.primal)
         return answer
 
-    def function(self, framework: Framework, wide: bool) -> Function:
+    def _require_compilable(self, points: Doubles, wide: bool) -> None:
+        """A function that needs concrete values has no compiled derivative to get wrong."""
+        try:
+            _Run(self, [], wide, batched=False, compiled=True).rows(points, 1)
+        except Raised as raised:
+            raise Unsupported(f"the function does not compile: {raised.__cause__}") from None
+
+    def function(self, framework: Framework, wide: bool, compiled: bool) -> Function:
         """From all inputs to all results. It is kept, since a framework may have traced it."""
-        if (wide, framework) not in self._functions:
-            program = self.program(wide)
+        key = wide, compiled, framework
+        if key not in self._functions:
+            program = framework.compiled(self.program(wide)) if compiled else self.program(wide)
 
             def f(args: Tensors) -> Tensors:
                 return _results(framework, program(*args))
 
-            mapped = f if self.axes is None else framework.vmap(f, self.axes)
-            self._functions[wide, framework] = mapped
-        return self._functions[wide, framework]
+            self._functions[key] = f if self.axes is None else framework.vmap(f, self.axes)
+        return self._functions[key]
 
     def try_out(self, change: Callable[[Tensor], Tensor]) -> Tensors:
         """See Form. The results are kept, so `change` must be the same each time."""
         if self._tried is None:
-            args = []
-            for i, (data, tensor) in enumerate(zip(self.data, self.inputs)):
-                axis = self.axes[i] if self.axes else None
-                first = data if axis is None else np.asarray(data.take(0, axis))
-                arg = self.framework.tensor(first, DTYPE_NAMES[tensor["dtype"]])
-                args.append(change(arg) if i in self.wrt else arg)
-            self._tried = _results(self.framework, self.program(False)(*args))
+            self._tried = _results(self.framework, self.call_once(change))
         return self._tried
+
+    def call_once(self, change: Callable[[Tensor], Tensor] = lambda x: x) -> Any:
+        """What the function returns, for the first item if it is mapped."""
+        args = []
+        for i, (data, tensor) in enumerate(zip(self.data, self.inputs)):
+            axis = self.axes[i] if self.axes else None
+            first = data if axis is None else np.asarray(data.take(0, axis))
+            arg = self.framework.tensor(first, DTYPE_NAMES[tensor["dtype"]])
+            args.append(change(arg) if i in self.wrt else arg)
+        return self.program(False)(*args)
 
     def _describe(self, tensor: Tensor) -> Json:
         name = self.framework.dtype(tensor)
@@ -147,15 +164,21 @@ class _Run:
     """One query."""
 
     def __init__(
-        self, case: BoundCase, levels: list[tuple[str, Doubles]], wide: bool, batched: bool
+        self,
+        case: BoundCase,
+        levels: list[tuple[str, Doubles]],
+        wide: bool,
+        batched: bool,
+        compiled: bool = False,
     ) -> None:
+        self.compiled = compiled
         self.case = case
         self.levels = levels
         self.wide = wide
         self.batched = batched and bool(levels)
         form = Form([mode for mode, _ in levels], case.axes is not None, self.batched, case.try_out)
         self.framework = case.framework.for_query(form)
-        self.function = case.function(self.framework, wide)
+        self.function = case.function(self.framework, wide, compiled)
         self.dtypes = [
             "float64" if wide and tensor["dtype"] in FLOATS else DTYPE_NAMES[tensor["dtype"]]
             for tensor in case.inputs

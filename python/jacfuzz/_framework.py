@@ -52,7 +52,9 @@ class Framework(ABC):
     version: str
     imports: str  # As the first lines of a script.
     layouts = False
-    compiles_each_shape = False
+    has_vmap = True
+    compiler = ""  # What compiles a function, as a script spells it.
+    traces_each_shape = False
     refuses_forks = False  # A fork handler of its own disables derivatives in the child.
     integer_dtype = "i32"  # Of `int` in a signature.
     refusal: re.Pattern[str]  # Matches what the framework says when it declines a transform.
@@ -91,6 +93,13 @@ class Framework(ABC):
     @abstractmethod
     def literal(self, data: str, dtype: str, shape: Sequence[int]) -> str:
         """Source code for a tensor, from that of its nested list."""
+
+    @abstractmethod
+    def dtype_code(self, dtype: str) -> str:
+        """Source code for a dtype."""
+
+    def compiled(self, f: Callable[..., Any]) -> Callable[..., Any]:
+        raise Unsupported(f"jacfuzz does not compile {self.name} functions")
 
     def laid_out(self, code: str, shape: Sequence[int], layout: str) -> str:
         """Source code for a tensor in a layout, from that of a contiguous one."""

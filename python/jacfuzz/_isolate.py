@@ -27,35 +27,44 @@ class Isolated:
     """A fresh child costs a fork, where a fresh interpreter would import the framework again."""
 
     def __init__(self, server: Server, timeout_seconds: int = 0) -> None:
-        self.server = server  # The parent's copy only keeps the bound case for the next child.
+        self.server = server
         self.timeout_seconds = timeout_seconds  # 0 for none.
         self.cases = 0
         self.child: tuple[int, socket.socket, BinaryIO] | None = None
+        self.binding = b""  # The last request to bind a case.
+        self.child_is_bound = False
 
     def answer(self, request: Json) -> Json | None:
-        if request["request"] == "restart":
-            self.close()
-            return None
         if request["request"] == "bind":
             self.server.answer(request)
+        reply = self.relay(line(request))
+        return None if reply is None else json.loads(reply)
+
+    def relay(self, request: bytes) -> bytes | None:
+        """As `answer`, for lines that start with their "request". It parses none."""
+        if request.startswith(b'{"request":"restart"'):
+            self.close()
+            return None
+        if request.startswith(b'{"request":"bind"'):
+            self.binding, self.child_is_bound = request, False
             self.cases += 1
-            if self.child is not None and self.cases % _CASES_BETWEEN_WEIGHINGS == 0:
-                if (
-                    _resident_bytes(self.child[0])
-                    > _resident_bytes(os.getpid()) + _MAX_GROWTH_BYTES
-                ):
-                    self.close()
-            if self.child is not None:
-                with contextlib.suppress(ConnectionError):  # The next request finds that out.
-                    self.child[1].sendall(line(request))
+            if self.cases % _CASES_BETWEEN_WEIGHINGS == 0 and self._has_grown():
+                self.close()
             return None
         _, channel, replies = self.child = self.child or self._fork()
         with contextlib.suppress(ConnectionError):
-            channel.sendall(line(request))
-            text = replies.readline()
-            if text.endswith(b"\n"):
-                reply: Json = json.loads(text)
+            channel.sendall(request if self.child_is_bound else self.binding + request)
+            self.child_is_bound = True
+            reply = replies.readline()
+            if reply.endswith(b"\n"):
                 return reply
+        return line(self._death())
+
+    def _has_grown(self) -> bool:
+        own = _resident_bytes(os.getpid())
+        return self.child is not None and _resident_bytes(self.child[0]) > own + _MAX_GROWTH_BYTES
+
+    def _death(self) -> Json:
         code = self.close()
         if code == -signal.SIGALRM:
             return {"status": "timed_out", "message": "the function did not return in time"}
@@ -69,6 +78,7 @@ class Isolated:
         if self.child is None:
             return 0
         (pid, channel, replies), self.child = self.child, None
+        self.child_is_bound = False
         os.kill(pid, signal.SIGKILL)
         replies.close()
         channel.close()

@@ -1,10 +1,10 @@
-"""JAX, run eagerly."""
+"""JAX."""
 
 from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -19,7 +19,8 @@ class Adapter(Framework):
     name = "jax"
     version = jax.__version__
     imports = 'import jax, jax.numpy as jnp\njax.config.update("jax_enable_x64", True)'
-    compiles_each_shape = True
+    compiler = "jax.jit"
+    traces_each_shape = True
     refusal = re.compile(
         r"can't apply forward-mode autodiff|Reverse-mode differentiation does not work|"
         r"cannot be differentiated|Unsupported dtype|RESOURCE_EXHAUSTED"
@@ -64,6 +65,13 @@ class Adapter(Framework):
         if 0 in shape:
             return f'jnp.empty({tuple(shape)}, "{dtype}")'
         return f'jnp.array({data}, "{dtype}")'
+
+    def dtype_code(self, dtype: str) -> str:
+        return f"jnp.{dtype}"
+
+    def compiled(self, f: Callable[..., Any]) -> Callable[..., Any]:
+        jitted: Callable[..., Any] = jax.jit(f)
+        return jitted
 
     def precision(self, needs_64_bits: bool) -> contextlib.AbstractContextManager[object]:
         # A narrow call runs as the user has set JAX up, since the flag changes default dtypes.

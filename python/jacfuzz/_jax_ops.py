@@ -19,6 +19,10 @@ from ._dialect import (
 )
 
 _HELPERS = {
+    "symmetric": "symmetric = lambda x: (x + x.mT) / 2",
+    "tril": "tril = jnp.tril",
+    "triu": "triu = jnp.triu",
+    "Rotation": "from jax.scipy.spatial.transform import Rotation",
     "along": """def along(indices, axis):
     grid = list(jnp.indices(indices.shape, sparse=True))
     grid[axis] = indices

@@ -14,7 +14,7 @@ from . import _program, _tree
 from ._evaluate import Program
 from ._framework import Framework
 from ._server import Server, hello
-from ._source import Names, literal
+from ._source import Code, Names, literal
 from ._wire import DTYPE_NAMES, FLOATS, Json
 
 
@@ -119,7 +119,7 @@ class Lent:
         lines = [self.framework.imports, "import jacfuzz"]
         lines += [f"{variables[t['name']]} = {literal(self.framework, t)}" for t in case["inputs"]]
         given = case["program"][0]["args"]
-        args: Sequence[Any] = [_Code(variables[name]) for name in given]
+        args: Sequence[Any] = [Code(variables[name]) for name in given]
         if self.template is not None:
             args = _tree.replace(self.template, self.is_input, iter(args))
         words = [f, *map(repr, args)]
@@ -132,11 +132,6 @@ class Lent:
         for kind, value in case.get("tolerance", {}).items():
             words.append(f"{kind[0]}tol={value!r}")
         return "\n".join([*lines, f"print(jacfuzz.check({', '.join(words)}))", ""])
-
-
-class _Code(str):
-    def __repr__(self) -> str:
-        return str(self)
 
 
 def _parameter_names(f: Any) -> list[str]:

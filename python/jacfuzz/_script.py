@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import textwrap
 from dataclasses import dataclass
 
 import numpy as np
 
+from . import _tree
 from ._compile import Compiler
+from ._evaluate import BoundCase
 from ._source import literal
 from ._wire import DTYPE_NAMES, FLOATS, Json, pack, tensor_data
 
@@ -19,8 +22,8 @@ class _Phrases:
 
     module: str  # Has stack and reshape.
     concat: str
-    dtype: str
     cast: str
+    as_real: str
     units: str
     reverse: str
     forward: str
@@ -31,8 +34,8 @@ class _Phrases:
 _TORCH = _Phrases(
     module="torch",
     concat="torch.cat",
-    dtype="torch.{}",
     cast="{}.to({})",
+    as_real="torch.view_as_real({}.resolve_conj())",
     units="torch.eye(x.numel()).to(x.dtype).reshape(x.numel(), *x.shape)",
     reverse="""y = f(x := x.clone().requires_grad_())
 rows = [torch.autograd.grad(y, x, t, retain_graph=True{graph})[0] for t in {units_y}]
@@ -46,8 +49,8 @@ return torch.stack([row.flatten() for row in rows])""",
 _JAX = _Phrases(
     module="jnp",
     concat="jnp.concatenate",
-    dtype='"{}"',
     cast="{}.astype({})",
+    as_real="jnp.stack([{0}.real, {0}.imag], -1)",
     units="jnp.eye(x.size, dtype=x.dtype).reshape(x.size, *x.shape)",
     reverse="""y, pullback = jax.vjp(f, x)
 return jnp.stack([pullback(t)[0].ravel() for t in units(y)])""",
@@ -58,8 +61,8 @@ return jnp.stack([pullback(t)[0].ravel() for t in units(y)])""",
 _TENSORFLOW = _Phrases(
     module="tf",
     concat="tf.concat",
-    dtype="tf.{}",
     cast="tf.cast({}, {})",
+    as_real="tf.stack([tf.math.real({0}), tf.math.imag({0})], -1)",
     units="tf.reshape(tf.cast(tf.eye(n := x.shape.num_elements()), x.dtype), [n, *x.shape])",
     reverse="""with tf.GradientTape(persistent=True) as tape:
     tape.watch(x)
@@ -138,13 +141,18 @@ class _Script:
         self.point = np.concatenate([tensor_data(tensor).ravel() for tensor in self.wrt])
         self.floats = {tensor["dtype"] for tensor in case["inputs"]}.intersection(FLOATS)
         self.g = compiler.source(case)
+        # Without nestings it is the plain call that dies.
+        self.results = self._float_results() if nestings else ["y"]
 
     def text(self, comment: str) -> str:
         # Nothing that could end the comment, and no line that could declare an encoding.
         comment = "".join(c if c.isprintable() else " " for c in comment)
         lines = [f"{self.framework.imports}  # {self.framework.version}", ""]
         lines += [f"# {line}" for line in textwrap.wrap(comment, 98)]
-        lines += [*self.compiler.helpers(self.g), self.g, *self._mapped(), *self._point()]
+        lines += [*self.compiler.helpers(self.g), self.g, *self._picked()]
+        if self.case.get("compiled"):
+            lines.append(f"eager, g = g, {self.framework.compiler}(g)")
+        lines += [*self._mapped(), *self._point()]
         lines.append(f"units = lambda x: {self.say.units}")
         for mode in ("reverse", "forward"):
             if any(mode in nesting for nesting in self.nestings):
@@ -154,9 +162,11 @@ class _Script:
             shown["reverse, in a loop"] = _nested(
                 ["reverse"] * self.order, "lambda x: f(x, looped)"
             )
+        if self.case.get("compiled"):
+            shown["eager value"] = "f(x, eager)"
         if self._differences_help():
             lines.append(self._numeric())
-            wide = self.say.cast.format("x", self.say.dtype.format("float64"))
+            wide = self.say.cast.format("x", self.framework.dtype_code("float64"))
             below = _nested(["numeric", *["reverse"] * (self.order - 1)])
             shown["differences"] = below if self.floats == {"f64"} else f"{below[:-2]}{wide})"
         calls = ", ".join(f'"{label}": lambda: {code}' for label, code in shown.items())
@@ -184,8 +194,10 @@ class _Script:
             "data": pack(self.point),
         }
         args = ", ".join(map(self._argument, self.case["inputs"]))
-        head, call = ("f(x, g=mapped)" if "vmap" in self.case else "f(x)"), f"g({args})"
-        if self._has_several_results():
+        head, call = "f(x, g=g)" if self.case.get("compiled") else "f(x)", f"g({args})"
+        if "vmap" in self.case:
+            head = "f(x, g=mapped)"
+        if len(self.results) > 1:
             flat = self.say.cast.format(f"{self.say.module}.reshape(y, (-1,))", "x.dtype")
             call = f"{self.say.concat}([{flat} for y in {call}], 0)"
         return [f"x = {literal(self.framework, whole)}", f"def {head}: return {call}"]
@@ -201,7 +213,9 @@ class _Script:
             piece = f"x[{start}:{start + math.prod(tensor['shape'])}]"
             code = f"{self.say.module}.reshape({piece}, {tuple(tensor['shape'])})"
         if len({other["dtype"] for other in self.wrt}) > 1:
-            code = self.say.cast.format(code, self.say.dtype.format(DTYPE_NAMES[tensor["dtype"]]))
+            code = self.say.cast.format(
+                code, self.framework.dtype_code(DTYPE_NAMES[tensor["dtype"]])
+            )
         return self.framework.laid_out(code, tensor["shape"], tensor.get("layout", "contiguous"))
 
     def _mapped(self) -> list[str]:
@@ -212,15 +226,32 @@ class _Script:
         sliced = self.say.unstack.format("a", "k")
         row = f"[a if k is None else {sliced}[i] for a, k in zip(args, {axes})]"
         rows, stack = f"[g(*{row}) for i in range({size})]", f"{self.say.module}.stack"
-        several = self._has_several_results()
+        several = len(self.results) > 1
         looped = f"[{stack}(list(ys)) for ys in zip(*{rows})]" if several else f"{stack}({rows})"
         return [
             f"mapped = lambda *args: {self.say.vmap.format(axes=axes)}",
             f"looped = lambda *args: {looped}",
         ]
 
-    def _has_several_results(self) -> bool:
-        return "," in self.g.rpartition("return")[2]
+    def _float_results(self) -> list[str]:
+        """An expression for each, where `y` is what the function returns."""
+        framework, results = self.framework, []
+        with contextlib.suppress(Exception):
+            returned = BoundCase(framework, self.case, self.compiler.program(self.case)).call_once()
+            for keys, y in _tree.leaves(returned, framework.is_tensor):
+                code = "y" + "".join(f".{k}" if isinstance(k, str) else f"[{k}]" for k in keys)
+                if "complex" in framework.dtype(y):
+                    results.append(self.say.as_real.format(code))
+                elif "float" in framework.dtype(y):
+                    results.append(code)
+        return results or ["y"]
+
+    def _picked(self) -> list[str]:
+        """Makes `g` give its float results alone."""
+        if self.results == ["y"]:
+            return []
+        picked = ", ".join(self.results)
+        return [f"g = lambda *args, whole=g: (lambda y: ({picked}))(whole(*args))"]
 
     def _differences_help(self) -> bool:
         """Whether one fixed step in f64 means anything here."""

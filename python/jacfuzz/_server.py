@@ -22,6 +22,10 @@ def hello(framework: Framework, ops: list[Json]) -> Json:
         "framework": framework.name,
         "version": framework.version,
         "layouts": framework.layouts,
+        "vmap": framework.has_vmap,
+        "compiles": bool(framework.compiler),
+        "traces_each_shape": framework.traces_each_shape,
+        "integer_dtype": framework.integer_dtype,
         "ops": ops,
     }
 

@@ -14,6 +14,13 @@ from ._framework import Framework
 from ._wire import DTYPE_NAMES, FLOATS, Json, tensor_data
 
 
+class Code(str):
+    """Source that stands for itself inside a literal."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
 class Names:
     """Gives out identifiers. No other text of a case ever stands unquoted in source."""
 

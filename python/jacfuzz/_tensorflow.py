@@ -1,8 +1,9 @@
-"""TensorFlow, from 2.9 on, run eagerly."""
+"""TensorFlow, from 2.9 on."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -19,7 +20,8 @@ class Adapter(Framework):
     name = "tensorflow"
     version = tf.__version__
     imports = "import tensorflow as tf"
-    compiles_each_shape = True  # Forward mode traces each op.
+    compiler = "tf.function"
+    traces_each_shape = True  # Forward mode traces each op.
     refusal = re.compile(
         r"[Nn]o gradient defined|gradient registry has no entry|Could not find device for node|"
         r"No OpKernel was registered|No registered '|not in (the )?list of allowed values|"
@@ -91,6 +93,12 @@ class Adapter(Framework):
             return f"tf.zeros({list(shape)}, tf.{dtype})"
         return f"tf.constant({data}, tf.{dtype})"
 
+    def dtype_code(self, dtype: str) -> str:
+        return f"tf.{dtype}"
+
+    def compiled(self, f: Callable[..., Any]) -> Callable[..., Any]:
+        return _traced(f)
+
     @contextlib.contextmanager
     def serving(self) -> Iterator[None]:
         # Every new shape draws a warning about retracing.
@@ -115,6 +123,12 @@ class Adapter(Framework):
         if isinstance(error, tf.errors.UnimplementedError) or self.refusal.search(str(error)):
             return True
         return super().declines(error, transformed)
+
+
+@functools.lru_cache(maxsize=8)
+def _traced(f: Callable[..., Any]) -> Callable[..., Any]:
+    traced: Callable[..., Any] = tf.function(f, autograph=False)
+    return traced
 
 
 def _dense(gradient: Any) -> Tensor:

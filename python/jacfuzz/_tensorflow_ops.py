@@ -28,6 +28,8 @@ NUMPY = "tf.experimental.numpy"
 _HELPERS = {
     # TensorFlow reads one triangle of these, and its gradient is for symmetric input only.
     "symmetric": "symmetric = lambda x: (x + tf.linalg.matrix_transpose(x)) / 2",
+    "tril": "tril = lambda x: tf.linalg.band_part(x, -1, 0)",
+    "triu": "triu = lambda x: tf.linalg.band_part(x, 0, -1)",
     "along": """def along(x, indices, axis):
     grid = tf.meshgrid(*[tf.range(n) for n in indices.shape], indexing="ij")
     grid[axis] = tf.cast(indices, tf.int32) % x.shape[axis]

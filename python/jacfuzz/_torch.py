@@ -27,6 +27,7 @@ class Adapter(Framework):
     version = str(torch.__version__).partition("+")[0]
     imports = "import torch"
     layouts = True
+    has_vmap = _HAS_FUNC
     # PyTorch 1 does so after any backward pass, though on the CPU that needs no other thread.
     refuses_forks = version.startswith("1.")
     integer_dtype = "i64"
@@ -146,6 +147,9 @@ class Adapter(Framework):
         if 0 in shape:
             return f"torch.empty({tuple(shape)}, dtype=torch.{dtype})"
         return f"torch.tensor({data}, dtype=torch.{dtype})"
+
+    def dtype_code(self, dtype: str) -> str:
+        return f"torch.{dtype}"
 
     def laid_out(self, code: str, shape: Sequence[int], layout: str) -> str:
         if layout == "transposed" and len(shape) > 1:

@@ -26,6 +26,8 @@ LINALG = "torch.linalg"
 _HELPERS = {
     # PyTorch reads one triangle of these, and documents its gradient for symmetric input only.
     "symmetric": "symmetric = lambda x: (x + x.transpose(-1, -2)) / 2",
+    "tril": "tril = torch.tril",
+    "triu": "triu = torch.triu",
     "segments": """def segments(data, ids, count, how, empty):
     index = ids.long().reshape(-1, *[1] * (data.ndim - 1)).expand_as(data)
     start = data.new_full((count, *data.shape[1:]), empty)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import importlib
-import json
 import os
 import warnings
 from typing import BinaryIO
@@ -21,7 +20,7 @@ _DEFAULTS = {
 }
 
 
-def main(name: str, requests: BinaryIO, descriptor: int) -> None:
+def main(name: str, functions: str, requests: BinaryIO, descriptor: int) -> None:
     os.set_inheritable(descriptor, False)
     for variable, value in _DEFAULTS.items():
         os.environ.setdefault(variable, value)
@@ -36,7 +35,8 @@ def main(name: str, requests: BinaryIO, descriptor: int) -> None:
     from ._wire import line
 
     framework = load(name)
-    compiler = Compiler(framework, importlib.import_module(f"{__package__}._{name}_ops").DIALECT)
+    dialect = importlib.import_module(f"{__package__}._{name}_ops").DIALECT
+    compiler = Compiler(framework, dialect, functions)
     server = Server(framework, compiler.program, functools.partial(standalone_script, compiler))
     # This process runs no case, so the framework has started no thread that a fork would lose.
     child = Isolated(server)
@@ -44,7 +44,7 @@ def main(name: str, requests: BinaryIO, descriptor: int) -> None:
         replies.write(line(hello(framework, compiler.ops())))
         replies.flush()
         for text in requests:
-            reply = child.answer(json.loads(text))
+            reply = child.relay(text)
             if reply is not None:
-                replies.write(line(reply))
+                replies.write(reply)
                 replies.flush()

@@ -69,7 +69,7 @@ TEST(Library, OutlivesARuleThatCrashesHangsOrThrows) {
       {"exception", [](VectorXd&) { throw 1; }},
       {"wrong_gradient", [](VectorXd& gradient) { gradient.resize(2); }}};
   for (const auto& [verdict, mishap] : mishaps) {
-    const double timeout = verdict == std::string("timeout") ? 0.2 : 10;
+    const double timeout = verdict == std::string("timeout") ? 0.5 : 60;
     const CheckResult error =
         only_error(squares_with(mishap), "x: float[3] in -4..4", {.timeout = timeout});
     EXPECT_EQ(error.verdict, verdict);

@@ -30,12 +30,12 @@ inline void require(bool condition, const char* message) {
 
 // `extended` is for an op's intermediates and never appears in a case: a double that falls back to
 // MPFR where its range is too small.
-enum class DType : std::uint8_t { f16, bf16, f32, f64, i32, i64, boolean, extended };
+enum class DType : std::uint8_t { f16, bf16, f32, f64, i32, i64, boolean, i8, u8, extended };
 
 inline constexpr std::array float_dtypes{DType::f16, DType::bf16, DType::f32, DType::f64};
 
 constexpr bool is_float(DType t) { return t <= DType::f64 || t == DType::extended; }
-constexpr bool is_integer(DType t) { return t == DType::i32 || t == DType::i64; }
+constexpr bool is_integer(DType t) { return !is_float(t) && t != DType::boolean; }
 
 std::string_view name(DType dtype);
 // Also takes NumPy's spellings, such as "float64".

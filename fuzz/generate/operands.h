@@ -1,0 +1,14 @@
+// The values of a signature's tensors: drawn, and held against it.
+#pragma once
+
+#include "generate/extents.h"
+
+namespace jacfuzz {
+
+// The dtype decides what is drawn, so a float parameter can be given integers.
+Tensor draw_operand(const Signature::Parameter& p, DType dtype, const Shape& shape,
+                    const Extents& extents, Draw& d);
+// Whether the values lie in the parameter's range and have its structure.
+bool operand_fits(const Signature::Parameter& p, const Tensor& tensor, const Extents& extents);
+
+}  // namespace jacfuzz

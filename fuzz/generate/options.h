@@ -1,0 +1,13 @@
+// The values of a signature's options: drawn, and held against it.
+#pragma once
+
+#include "generate/extents.h"
+
+namespace jacfuzz {
+
+Attr draw_option(const Signature& signature, const Signature::Parameter& option,
+                 const Extents& extents, Draw& d);
+bool option_fits(const Signature& signature, const Signature::Parameter& option,
+                 const Extents& extents, const Attr& value);
+
+}  // namespace jacfuzz

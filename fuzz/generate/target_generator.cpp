@@ -1,0 +1,126 @@
+#include "generate/target_generator.h"
+
+#include <algorithm>
+#include <map>
+
+#include "generate/catalogue_generator.h"
+#include "generate/signature_generator.h"
+
+namespace jacfuzz {
+namespace {
+
+// A framework is slow, and few implement a third derivative.
+constexpr int highest_framework_order = 2;
+// The engine's ops repeat the framework's functions, and are there for their programs.
+constexpr std::size_t turns_per_engine_op = 12;
+
+std::unique_ptr<Generator> generator_of_form(const Target& target, const OpInfo& op,
+                                             const std::string& signature) {
+  using enum DType;
+  const TargetTraits traits = target.traits();
+  try {
+    return make_signature_generator(parse_signature(signature),
+                                    {.op = op.name,
+                                     .dtypes = {f64, f64, f64, f64, f64, f64, f32, f32, f16, bf16},
+                                     .integer_dtype = traits.integer_dtype,
+                                     .min_size = 0,
+                                     .order = highest_framework_order,
+                                     .vmap = traits.vmap,
+                                     .layouts = traits.layouts,
+                                     .compiled = traits.compiles,
+                                     .survey = true});
+  } catch (const BadInput& error) {
+    throw BadInput(op.name + ": " + error.what());
+  }
+}
+
+class TargetGenerator final : public Generator {
+ public:
+  // `programs` is null if none of the engine's ops is in scope.
+  TargetGenerator(const Target& target, const std::vector<const OpInfo*>& functions,
+                  std::unique_ptr<Generator> programs)
+      : programs_(std::move(programs)) {
+    for (const OpInfo* op : functions) {
+      Forms& forms = forms_[op->name];
+      for (const std::string& signature : op->signatures)
+        forms.push_back(generator_of_form(target, *op, signature));
+      in_turn_.push_back(&forms);
+    }
+    // The tables are sorted, and a short campaign should not see one module only.
+    Random random(0);
+    for (std::size_t k = 1; k < in_turn_.size(); ++k)
+      std::swap(in_turn_[k], in_turn_[random.below(k + 1)]);
+  }
+
+  Case draw(Random& random) override { return draw_in_turn(random.bits() >> 1U, random); }
+
+  Case draw_in_turn(std::size_t turn, Random& random) override {
+    if (programs_) {
+      const std::size_t period = std::min(turns_per_engine_op, in_turn_.size() + 1);
+      if (turn % period == 0) return programs_->draw_in_turn(turn / period, random);
+      turn -= turn / period + 1;
+    }
+    return random.pick(*in_turn_[turn % in_turn_.size()])->draw(random);
+  }
+
+  Case vary(const Case& c, Random& random) override {
+    Generator* source = source_of(c);
+    return source != nullptr ? source->vary(c, random) : draw(random);
+  }
+
+  Case mutate(const Case& c, Random& random) override {
+    Generator* source = source_of(c);
+    return source != nullptr ? source->mutate(c, random) : draw(random);
+  }
+
+  Case cross(const Case& a, const Case& b, Random& random) override {
+    return programs_ && !forms_of(a) && !forms_of(b) ? programs_->cross(a, b, random)
+                                                     : mutate(a, random);
+  }
+
+  bool admits(const Case& c) const override {
+    return forms_of(c) ? source_of(c) != nullptr : programs_ && programs_->admits(c);
+  }
+
+ private:
+  using Forms = std::vector<std::unique_ptr<Generator>>;
+
+  const Forms* forms_of(const Case& c) const {
+    const auto found = c.program.empty() ? forms_.end() : forms_.find(c.program[0].op);
+    return found == forms_.end() ? nullptr : &found->second;
+  }
+
+  Generator* source_of(const Case& c) const {
+    const Forms* forms = forms_of(c);
+    if (forms == nullptr) return programs_.get();
+    const auto found =
+        std::ranges::find_if(*forms, [&](const auto& form) { return form->admits(c); });
+    return found == forms->end() ? nullptr : found->get();
+  }
+
+  std::unique_ptr<Generator> programs_;
+  std::map<std::string, Forms> forms_;
+  std::vector<const Forms*> in_turn_;
+};
+
+}  // namespace
+
+std::unique_ptr<Generator> make_target_generator(const Target& target, const Catalogue& catalogue,
+                                                 const std::vector<std::string>& ops) {
+  GeneratorOptions options{.max_order = target.slow() ? highest_framework_order : max_order,
+                           .layouts = target.traits().layouts};
+  std::vector<const OpInfo*> functions;
+  for (const std::string& name : ops) {
+    if (catalogue.find(name) != nullptr) {
+      options.ops.push_back(name);
+    } else {
+      functions.push_back(&*std::ranges::find(target.ops(), name, &OpInfo::name));
+    }
+  }
+  std::unique_ptr<Generator> programs;
+  if (!options.ops.empty()) programs = make_catalogue_generator(catalogue, std::move(options));
+  if (functions.empty()) return programs;
+  return std::make_unique<TargetGenerator>(target, functions, std::move(programs));
+}
+
+}  // namespace jacfuzz

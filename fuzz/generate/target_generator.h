@@ -1,0 +1,18 @@
+// Generates for all that a target offers: the engine's ops, and the functions that it describes.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "generate/generator.h"
+#include "jacfuzz/op.h"
+#include "target/target.h"
+
+namespace jacfuzz {
+
+// `ops` names those in scope. Throws BadInput if one has a bad signature.
+std::unique_ptr<Generator> make_target_generator(const Target& target, const Catalogue& catalogue,
+                                                 const std::vector<std::string>& ops);
+
+}  // namespace jacfuzz

@@ -1,0 +1,23 @@
+// JAX compiles, and TensorFlow traces, for each new shape, which costs as much as a hundred cases.
+// So on such a target a case is followed by others that differ only in their values.
+#pragma once
+
+#include <optional>
+
+#include "oracle/verdict.h"
+
+namespace jacfuzz {
+
+class Variants {
+ public:
+  // Takes every case that was checked, variants too.
+  void note(const Case& c, Verdict verdict);
+  // The case to vary next, or null if it is time for a new one.
+  const Case* next();
+
+ private:
+  std::optional<Case> original_;
+  int left_ = 0;
+};
+
+}  // namespace jacfuzz
