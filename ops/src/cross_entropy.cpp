@@ -64,13 +64,29 @@ Array target_distribution(const Call& call) {
                 {"ignore_index", call.attrs.integer("ignore_index", default_ignore_index)}})[0];
 }
 
+// x where it is finite and otherwise 0, as a constant.
+const Op finite_guess_op{
+    .name = "finite_guess",
+    .value = [](const Call& call) -> Arrays { return where(abs(call[0]) < HUGE_VAL, call[0], 0); },
+    .jvp = no_derivative,
+    .vjp = no_derivative};
+
+// The mean over indices, from `losses` and `target` that have the classes last. It is the same for
+// any guess. Measuring from a close one keeps the slope by a weight that outweighs all the others.
+Array class_weighted_mean(Array losses, Array target, Array weight) {
+  const Array class_losses = unbroadcast(losses, weight.shape());
+  const Array counts = unbroadcast(target, weight.shape());
+  const Array total_weight = sum(weight * counts, {0});
+  const Array guess = apply(finite_guess_op, sum(weight * class_losses, {0}) / total_weight)[0];
+  return guess + sum(weight * (class_losses - guess * counts), {0}) / total_weight;
+}
+
 Arrays cross_entropy_value(const Call& call) {
   require(call[0].rank() >= 1, "the logits need a class axis");
   const Array logits = moved_axis(call[0], class_axis(call[0].shape()), -1);
   const int classes = logits.shape().back();
   const bool has_weight = call.args.size() > 2;
   require(!has_weight || call[2].shape() == Shape{classes}, "weight needs one element per class");
-  const auto weighted = [&](Array x) { return has_weight ? x * call[2] : x; };
   const double smoothing = call.attrs.real("label_smoothing", 0);
   require(smoothing >= 0 && smoothing <= 1, "label_smoothing must be between 0 and 1");
 
@@ -84,14 +100,17 @@ Arrays cross_entropy_value(const Call& call) {
   Array logs = log_softmax(converted(logits, DType::extended));
   // A logit of -inf rules its class out, which costs nothing unless that class is the target.
   if (has_indices) logs = where(shares > 0, logs, 0);
-  const Array losses = -sum(weighted(shares) * logs, {-1});
 
   const std::string reduction = call.attrs.text("reduction", "mean");
+  if (reduction == "mean" && has_indices && has_weight) {
+    return class_weighted_mean(-shares * logs, target, call[2]);
+  }
+  const Array losses = -sum((has_weight ? shares * call[2] : shares) * logs, {-1});
   if (reduction == "none") return losses;
   const Array total = sum(losses, all_axes(losses));
   if (reduction == "sum") return total;
   require(reduction == "mean", R"(reduction must be "none", "sum" or "mean")");
-  return has_indices ? total / sum(weighted(target), all_axes(target)) : total / losses.size();
+  return has_indices ? total / sum(target, all_axes(target)) : total / losses.size();
 }
 
 const Op cross_entropy_op{.name = "cross_entropy",

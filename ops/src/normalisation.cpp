@@ -2,6 +2,7 @@
 #include "families.h"
 #include "jacfuzz/array_ops.h"
 #include "jacfuzz/elementwise.h"
+#include "mpfr_fallback.h"
 
 namespace jacfuzz {
 namespace {
@@ -16,7 +17,12 @@ Array standardised(Array x, const Integers& axes, double epsilon) {
   const auto positions = strided_indices(x.graph(), firsts, strides_of(x.shape()));
   const Array shifted = x - rearrange(x, firsts, positions);
   const Array centred = shifted - mean(shifted, axes, true);
-  return centred / sqrt(mean(square(centred), axes, true) + epsilon);
+  const int count = x.size() / firsts.size();
+  // Each of a pair has the variance as its square, and only epsilon gives the quotient a slope.
+  if (count == 2 && epsilon > 0) return direction(centred, sqrt(literal(x, epsilon)));
+  const Array y = centred / sqrt(mean(square(centred), axes, true) + epsilon);
+  // A lone outlier saturates at sqrt(count - 1).
+  return precise_where(is_nearly_all(square(y), literal(y, count - 1)), y);
 }
 
 // Applies the weight and the bias that the call has, which are arguments 1 and 2.

@@ -1,7 +1,9 @@
 // Norms of vectors and matrices, and the pseudo-inverse.
+#include "axes.h"
 #include "families.h"
 #include "gram_function.h"
 #include "matrices.h"
+#include "mpfr_fallback.h"
 
 namespace jacfuzz {
 namespace {
@@ -25,20 +27,27 @@ Array guarded_root(Array x) {
   return where(is_zero, 0, sqrt(where(is_zero, 1, x)));
 }
 
+// Where one power is nearly the whole sum, the curvature of the norm along it cancels.
+Array sum_of_powers(Array powers, const Integers& axes) {
+  const Array is_dominant = is_nearly_all(powers, sum(powers, axes, true));
+  return sum(precise_where(is_dominant, powers), axes, true);
+}
+
 // These two keep the reduced axes.
 Array power_norm(Array x, const Integers& axes, double p) {
   const Array magnitudes = abs(x);
   const Array scale = apply(scale_op, magnitudes, {{"axis", axes}, {"smallest", p < 0}})[0];
-  const Array total = sum(pow(magnitudes / scale, literal(x, p)), axes, true);
+  const Array total = sum_of_powers(pow(magnitudes / scale, literal(x, p)), axes);
   const Array is_zero = equal(total, 0);
   return where(is_zero, 0, scale * pow(where(is_zero, 1, total), 1 / literal(x, p)));
 }
 
 Array norm(Array x, const Integers& axes, double ord) {
   require(!std::isnan(ord), "ord must not be NaN");
-  if (ord == 2) return guarded_root(sum(square(x), axes, true));
-  if (ord == 1 || (x.size() == 0 && ord > 0)) return sum(abs(x), axes, true);
   if (ord == 0) return sum(converted(logical_not(equal(x, 0)), x.dtype()), axes, true);
+  const bool is_single = Reduction(x, reducing(axes, true)).count == 1;
+  if (ord == 1 || is_single || (x.size() == 0 && ord > 0)) return sum(abs(x), axes, true);
+  if (ord == 2) return guarded_root(sum_of_powers(square(x), axes));
   if (std::isinf(ord)) return ord > 0 ? max(abs(x), axes, true) : min(abs(x), axes, true);
   return power_norm(x, axes, ord);
 }
@@ -75,17 +84,23 @@ const Op vector_norm_op{
 Array upright(Array x) { return row_count(x) < column_count(x) ? matrix_transpose(x) : x; }
 
 Array spectral_sum(Array x, GramFunction function) {
-  return per_matrix(sum(diagonal(gram_function(upright(x), function)), {-1}));
+  return per_matrix(sum(diagonal(watched(gram_function(watched(upright(x)), function))), {-1}));
 }
+
+// The only singular value of a row or a column is its length.
+bool is_row_or_column(Array x) { return std::min(row_count(x), column_count(x)) == 1; }
 
 bool is_named(const Attr* ord, const char* name) { return ord != nullptr && *ord == Attr(name); }
 
 Array matrix_norm(Array x, const Attrs& attrs) {
   row_count(x);
   if (!attrs.has("ord") || is_named(attrs.find("ord"), "fro")) return norm(x, {-2, -1}, 2);
-  if (is_named(attrs.find("ord"), "nuc")) return spectral_sum(x, GramFunction::root);
+  if (is_named(attrs.find("ord"), "nuc")) {
+    return is_row_or_column(x) ? norm(x, {-2, -1}, 2) : spectral_sum(x, GramFunction::root);
+  }
   const double ord = attrs.real("ord", 0);
   if (std::abs(ord) == 2) {
+    if (is_row_or_column(x)) return norm(x, {-2, -1}, 2);
     return guarded_root(spectral_sum(x, ord > 0 ? GramFunction::largest : GramFunction::smallest));
   }
   require(std::abs(ord) == 1 || std::isinf(ord),
@@ -120,10 +135,12 @@ const Op matrix_norm_op{.name = "matrix_norm",
 Arrays pinv_value(const Call& call) {
   const DType dtype = call[0].dtype();
   require(is_float(dtype), "the op needs a float argument");
-  const Array x = upright(converted(call[0], DType::extended));
+  const Array x = watched(upright(converted(call[0], DType::extended)));
   const double rtol = call.attrs.real("rtol", row_count(x) * limits(dtype).epsilon);
   require(rtol >= 0, "rtol must not be negative");
-  const Array inverse = times_transposed(gram_function(x, GramFunction::inverse, rtol * rtol), x);
+  const Array rough = times_transposed(gram_function(x, GramFunction::inverse, rtol * rtol), x);
+  // x^T x squares the condition number. A Newton step wins the digits back, in derivatives too.
+  const Array inverse = watched(2 * rough - matmul(matmul(rough, x), rough));
   return converted(x.shape() == call[0].shape() ? inverse : matrix_transpose(inverse), dtype);
 }
 

@@ -4,6 +4,7 @@
 #include "families.h"
 #include "groups.h"
 #include "jacfuzz/elementwise.h"
+#include "mpfr_fallback.h"
 
 namespace jacfuzz {
 namespace {
@@ -72,14 +73,46 @@ Array less_first(Array x, const AxisSet& axes) {
   return x - rearrange(x, x.shape(), strided_indices(x.graph(), x.shape(), strides));
 }
 
-// Divides by the count less `correction`, and is NaN unless that is positive.
-Array variance(const Call& call) {
-  const Reduction reduction(call);
-  const auto total = [&](Array x) { return collect(x, reduction.shape, reduction.targets); };
-  const Array x = less_first(call[0], reduction.axes);
-  const Array centred = x - rearrange(total(x) / reduction.count, x.shape(), reduction.targets);
+Array total_of(Array x, const Reduction& reduction) {
+  return collect(x, reduction.shape, reduction.targets);
+}
+
+// For each element, the total of its group.
+Array total_beside(Array x, const Reduction& reduction) {
+  return rearrange(total_of(x, reduction), x.shape(), reduction.targets);
+}
+
+Array deviations(Array x, const Reduction& reduction) {
+  const Array shifted = less_first(x, reduction.axes);
+  return shifted - total_beside(shifted, reduction) / reduction.count;
+}
+
+// The count less `correction`, or NaN unless that is positive.
+double degrees_of_freedom(const Call& call, const Reduction& reduction) {
   const double freedom = reduction.count - call.attrs.real("correction", 0);
-  return total(centred * centred) / (freedom > 0 ? freedom : not_a_number);
+  return freedom > 0 ? freedom : not_a_number;
+}
+
+Arrays variance(const Call& call) {
+  const Reduction reduction(call);
+  return total_of(square(deviations(call[0], reduction)), reduction) /
+         degrees_of_freedom(call, reduction);
+}
+
+Arrays standard_deviation(const Call& call) {
+  const Reduction reduction(call);
+  const double count = reduction.count;
+  const Array centred = deviations(call[0], reduction);
+  const Array freedom = literal(centred, degrees_of_freedom(call, reduction));
+  // A pair's is linear on each side of the tie, where a root of squares leaves noise for curvature.
+  if (count == 2) return total_of(abs(centred), reduction) / sqrt(2 * freedom);
+  const Array squares = square(centred);
+  // A lone outlier has (count - 1) / count of the squares, and almost no curvature.
+  const Array has_outlier =
+      is_nearly_all(squares * count, total_beside(squares, reduction) * (count - 1));
+  const Array squared = total_of(precise_where(has_outlier, squares), reduction) / freedom;
+  const Array is_flat = equal(squared, 0);
+  return where(is_flat, 0, sqrt(where(is_flat, 1, squared)));
 }
 
 const Op var_op{.name = "var",
@@ -88,7 +121,7 @@ const Op var_op{.name = "var",
                 .draw = draw_spread,
                 .extended = true,
                 .prepare = first_as_float,
-                .value = [](const Call& call) -> Arrays { return variance(call); }};
+                .value = variance};
 
 // Where all elements are equal the derivative is 0. That is a kink, unless there is only one.
 const Op std_op{.name = "std",
@@ -97,11 +130,7 @@ const Op std_op{.name = "std",
                 .draw = draw_spread,
                 .extended = true,
                 .prepare = first_as_float,
-                .value = [](const Call& call) -> Arrays {
-                  const Array squared = variance(call);
-                  const Array flat = equal(squared, 0);
-                  return where(flat, 0, sqrt(where(flat, 1, squared)));
-                }};
+                .value = standard_deviation};
 
 }  // namespace
 

@@ -1,9 +1,10 @@
-// Reductions, segments, softmax, products, indexing and manipulation, against closed forms.
+// Reductions, norms, segments, softmax, products, indexing and manipulation, against closed forms.
 #include <gtest/gtest.h>
 
 #include <cmath>
 #include <numeric>
 
+#include "cases.h"
 #include "jacfuzz/catalogue.h"
 #include "jacfuzz/evaluate.h"
 #include "jacfuzz/linear.h"
@@ -199,6 +200,58 @@ TEST(ArrayOps, MaskedSoftmax) {
                   {2},
                   {0.5, 0.5}}});
   expect_jacobian(rows, {{0.25, -0.25, 0}, {-0.25, 0.25, 0}, {0, 0, 0}, {0, 0, 0}});
+}
+
+// At (a, 0, ..., 0) the first result is a * share / sqrt(variance + eps), and saturates.
+TEST(ArrayOps, NormalisationKeepsTheSlopeOfAnOutlier) {
+  constexpr double eps = 1e-5;
+  for (const int count : {2, 3, 5}) {
+    for (const double a : {0.004, 1001.0, 1e30}) {
+      Numbers x(count);
+      x[0] = a;
+      const double share = 1 - 1.0 / count;
+      const double variance = a * a * share / count;
+      const double slope = share * eps / std::pow(variance + eps, 1.5);
+      for (const Use& use :
+           {Use{"layer_norm", {list(x)}}, Use{"batch_norm", {tensor({count, 1}, x)}}}) {
+        expect_partial(use, 0, {0}, slope);
+        expect_partial(use, 0, {0, 0}, -3 * slope * variance / (variance + eps) / a);
+      }
+    }
+  }
+}
+
+TEST(ArrayOps, NormsKeepTheirCurvatureAlongADominantEntry) {
+  constexpr double small = 1e-6;
+  for (const double p : {1.5, 2.0, 3.0}) {
+    const double power = std::pow(small, p);
+    expect_partial({"vector_norm", {list({1, small})}, {{"ord", p}}}, 0, {0, 0},
+                   (p - 1) * power * std::pow(1 + power, 1 / p - 2));
+    expect_partial({"vector_norm", {list({1e-7})}, {{"ord", p}}}, 0, {0, 0}, 0);
+  }
+  expect_partial({"matrix_norm", {tensor({1, 1}, {-small})}, {{"ord", std::string("nuc")}}}, 0,
+                 {0, 0}, 0);
+  // The variance of (0, a, b) is 2 (a^2 - a b + b^2) / 9.
+  expect_partial({"std", {list({0, 1, -small})}}, 0, {1, 1},
+                 small * small / std::sqrt(8) / std::pow(1 + small + small * small, 1.5));
+  expect_partial({"std", {list({0, 1e-4})}}, 0, {0, 1, 1}, 0);
+}
+
+TEST(ArrayOps, CrossEntropyKeepsTheSlopeOfADominantWeight) {
+  const double first_loss = std::log(2);
+  const double second_loss = std::log1p(std::exp(-1));
+  for (const double light : {0.5, 1e-12}) {
+    Case c = on_engine::call_of("cross_entropy",
+                                {tensor({2, 2}, {0, 0, 0, 1}), ids({0, 1}), list({1, light})});
+    c.wrt = {"x2"};
+    EXPECT_NEAR(on_engine::value_of(c)[0], (first_loss + light * second_loss) / (1 + light), 1e-15);
+    const double gap = (first_loss - second_loss) / ((1 + light) * (1 + light));
+    for (const Mode mode : both_modes) {
+      const Numbers slopes = on_engine::jacobian_of(c, mode);
+      EXPECT_NEAR(slopes.at(0), light * gap, 1e-12 * light);
+      EXPECT_NEAR(slopes.at(1), -gap, 1e-12);
+    }
+  }
 }
 
 TEST(ArrayOps, Products) {
