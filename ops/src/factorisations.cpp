@@ -2,6 +2,7 @@
 #include "decompositions.h"
 #include "families.h"
 #include "matrices.h"
+#include "mpfr_fallback.h"
 
 namespace jacfuzz {
 namespace {
@@ -13,10 +14,15 @@ Array triangular_inverse(Array upper) { return triu(inv(upper)); }
 Array skew(Array x) { return x - matrix_transpose(x); }
 // The upper triangle with half the diagonal: for a symmetric x, the U with U + U^T = x.
 Array upper_half(Array x) { return (triu(x) + triu(x, 1)) * 0.5; }
-// The part of x that is orthogonal to the orthonormal columns of q.
-Array rejected(Array x, Array q) { return x - matmul(q, transposed_times(q, x)); }
 bool is_tall(Array x) { return row_count(x) > column_count(x); }
 bool is_wide(Array x) { return row_count(x) < column_count(x); }
+
+// The part of x that is orthogonal to the orthonormal columns of q. Where that part is small, the
+// second pass removes what the first has left along q by rounding.
+Array rejected(Array x, Array q) {
+  for (int pass = 0; pass < 2; ++pass) x = x - matmul(q, transposed_times(q, x));
+  return x;
+}
 
 const Op upper_cholesky_op{
     .name = "upper_cholesky",
@@ -61,6 +67,7 @@ const Op cholesky_op{.name = "cholesky",
                      }};
 
 // Q^T dQ is skew and dR R^-1 is upper triangular, which tells their parts of Q^T dA R^-1 apart.
+// dR is then Q^T dA - Q^T dQ R, which avoids dividing by R only to multiply by it again.
 const Op thin_qr_op{
     .name = "thin_qr",
     .value = [](const Call& call) { return qr_factors(call[0]); },
@@ -68,21 +75,20 @@ const Op thin_qr_op{
       const Array q = call.results[0];
       const Array r = call.results[1];
       const Array moved = matmul(tangents[0], triangular_inverse(r));
-      const Array inner = transposed_times(q, moved);
-      const Array lower = tril(inner, -1);
+      const Array turn = skew(tril(transposed_times(q, moved), -1));
       const Array outside = is_tall(q) ? rejected(moved, q) : Array();
-      return {accumulate(matmul(q, skew(lower)), outside),
-              matmul(triu(inner) + matrix_transpose(lower), r)};
+      return {accumulate(matmul(q, turn), outside),
+              triu(transposed_times(q, tangents[0]) - matmul(turn, r))};
     },
     .vjp = [](const Call& call, const Arrays& cotangents) -> Arrays {
       const Array q = call.results[0];
       const Array r = call.results[1];
       const Array by_q = or_zeros(cotangents[0], q);
-      const Array by_r = times_transposed(or_zeros(cotangents[1], r), r);
-      const Array inner =
-          triu(by_r) + matrix_transpose(triu(by_r, 1)) + tril(skew(transposed_times(q, by_q)), -1);
+      const Array by_r = triu(or_zeros(cotangents[1], r));
+      const Array inner = tril(skew(transposed_times(q, by_q) - times_transposed(by_r, r)), -1);
       const Array outside = is_tall(q) ? rejected(by_q, q) : Array();
-      return times_transposed(accumulate(matmul(q, inner), outside), triangular_inverse(r));
+      return matmul(q, by_r) +
+             times_transposed(accumulate(matmul(q, inner), outside), triangular_inverse(r));
     }};
 
 // Extends the orthonormal columns of q to a basis. Fixed, unremarkable columns to orthogonalise
@@ -102,10 +108,11 @@ Array completed(Array q) {
 Arrays qr_value(const Call& call) {
   const std::string mode = call.attrs.text("mode", "reduced");
   require(mode == "reduced" || mode == "complete", R"(mode must be "reduced" or "complete")");
-  const Array x = call[0];
-  const int m = row_count(x);
-  const int n = column_count(x);
+  const int m = row_count(call[0]);
+  const int n = column_count(call[0]);
+  const Array x = watched(call[0]);
   Arrays qr = apply(thin_qr_op, m < n ? first_columns(x, m) : x);
+  for (Array& factor : qr) factor = watched(factor);
   if (m < n) return {qr[0], concat({qr[1], transposed_times(qr[0], slice(x, -1, m, n))}, -1)};
   if (m == n || mode == "reduced") return qr;
   return {completed(qr[0]), concat({qr[1], full(x, batch_shape(x) + Shape{m - n, n}, 0)}, -2)};
@@ -148,7 +155,10 @@ const Op symmetric_eigen_op{
       return times_transposed(matmul(v, inner), v);
     }};
 
-Arrays eigh(Array x) { return apply(symmetric_eigen_op, symmetric_part(x)); }
+Arrays eigh(Array x) {
+  const Arrays eigen = apply(symmetric_eigen_op, watched(symmetric_part(x)));
+  return {watched(eigen[0], 1), watched(eigen[1])};
+}
 
 // The ascending eigenvalues, and the eigenvectors as columns, of the symmetric part of x.
 const Op eigh_op{.name = "eigh",
@@ -199,9 +209,10 @@ const Op thin_svd_op{.name = "thin_svd",
 
 // {U, s, V}
 Arrays thin_svd(Array x) {
-  if (!is_wide(x)) return apply(thin_svd_op, x);
-  const Arrays transposed = apply(thin_svd_op, matrix_transpose(x));
-  return {transposed[2], transposed[1], transposed[0]};
+  const bool transposed = is_wide(x);
+  Arrays svd = apply(thin_svd_op, watched(transposed ? matrix_transpose(x) : x));
+  if (transposed) std::swap(svd[0], svd[2]);
+  return {watched(svd[0]), watched(svd[1], 1), watched(svd[2])};
 }
 
 // U, the descending singular values, and V^T.
