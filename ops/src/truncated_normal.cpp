@@ -2,6 +2,7 @@
 // noise u, it is the z with Phi(z) = (1 - u) Phi(a) + u Phi(b). Bounds may be infinite. The sample
 // is NaN if they cross, or unless stddev is positive.
 #include "families.h"
+#include "mpfr_fallback.h"
 #include "normal_integrals.h"
 #include "samplers.h"
 
@@ -161,9 +162,12 @@ Arrays parameters_and_noise(const Call& call) {
 
 SampleSlope slopes_of(const Call& call) {
   const Arrays operands = parameters_and_noise(call);
-  return [by = sample_slopes(apply(place_op, operands), operands[parameter_count])](int k) {
-    return by[k];
-  };
+  Arrays place = apply(place_op, operands);
+  // Far out, the slopes' own derivatives cancel to one part in z^2. The slopes stay in doubles.
+  const Array z_squared = square(place[0]);
+  const Array is_far = is_nearly_all(z_squared, z_squared + 1);
+  for (Array& coordinate : place) coordinate = precise_where(is_far, coordinate);
+  return [by = sample_slopes(place, operands[parameter_count])](int k) { return by[k]; };
 }
 
 Sample draw_truncated_normal(Draw& draw) {

@@ -2,6 +2,9 @@
 #include <gtest/gtest.h>
 
 #include "cases.h"
+#include "jacfuzz/evaluate.h"
+#include "jacfuzz/linear.h"
+#include "jacfuzz/transforms.h"
 
 namespace jacfuzz::on_engine {
 namespace {
@@ -146,6 +149,28 @@ TEST(TruncatedNormal, IsRightHundredsOfDeviationsOut) {
       EXPECT_NEAR(slopes[4 * i + 2], 1 - rise / 400, 1e-6);
       EXPECT_EQ(slopes[4 * i + 3], 0);
     }
+  }
+}
+
+// With mean 0 and low 1, the curvature by low is 2 e stddev^2, and the slope by stddev 2 e stddev.
+TEST(TruncatedNormal, KeepsItsCurvatureMillionsOfDeviationsOut) {
+  constexpr double stddev = 1e-7;
+  const Case c = call_of("truncated_normal", {scalar(0), scalar(stddev), scalar(1), scalar(2)},
+                         {{"seed", Integers{3, 4}}});
+  const double curvature = stddev * jacobian_of(c, Mode::forward).at(1);
+  ASSERT_GT(curvature, 0);
+  const ArrayFunction sample = [&](const Arrays& low) {
+    const auto number = [&](double x) { return full(low[0], {}, x); };
+    return apply(*builtin_catalogue().find("truncated_normal"),
+                 {number(0), number(stddev), low[0], number(2)}, c.program[0].attrs);
+  };
+  for (const auto transform : {jvp, vjp}) {
+    Graph graph;
+    const Array one = constant(graph, scalar(1));
+    const ArrayFunction slope = [&](const Arrays& low) {
+      return transform(sample, low, one).derivatives;
+    };
+    expect_close(evaluate(transform(slope, one, one).derivatives).at(0).data.at(0), curvature);
   }
 }
 
