@@ -21,8 +21,7 @@ inline bool usable(const Answer& answer) {
 Judgement failure_of(const Subject& subject, Mode mode, const Answer& answer);
 
 inline Judgement not_repeatable() {
-  return {.verdict = Verdict::inconclusive,
-          .detail = "the function is random or stateful: repeated calls give different values"};
+  return inconclusive("the function is random or stateful: repeated calls give different values");
 }
 // Enough to expose a function that is only seldom random.
 inline constexpr int repeats_before_convicting = 32;

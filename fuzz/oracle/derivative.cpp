@@ -19,10 +19,6 @@ constexpr int longest_whole_side = 128;
 constexpr int longest_unscreened_side = 24;  // In a campaign on a fast target.
 constexpr int neighbour_purpose = 20;
 
-Judgement undecided(std::string detail) {
-  return {.verdict = Verdict::inconclusive, .detail = std::move(detail)};
-}
-
 // Judges one block of the Jacobian.
 class Trial {
  public:
@@ -36,7 +32,7 @@ class Trial {
     } else if (comparison_.take_differences()) {
       weigh();
     } else {
-      combine(total_, undecided("the function cannot be evaluated beside the input"));
+      combine(total_, inconclusive("the function cannot be evaluated beside the input"));
     }
     for (Judgement& exception : exceptions_) combine(total_, std::move(exception));
     return std::move(total_);
@@ -103,7 +99,7 @@ class Trial {
       point.detail = grades.outside ? "the function is not finite beside the input"
                                     : "the derivative is too large for the dtype";
     } else if (grades.undecided) {
-      point = undecided("finite differences cannot confirm or refute the modes");
+      point = inconclusive("finite differences cannot confirm or refute the modes");
     }
     if (grades.kink || grades.outside) excuse_exceptions();
     const bool smooth = point.verdict == Verdict::ok;
@@ -177,7 +173,7 @@ class Trial {
     } else if (subject_.exact() == nullptr &&
                (coarse_steps_side_with_the_mode(comparison_, charge) ||
                 bends_below_the_noise(comparison_, charge))) {
-      return {.verdict = Verdict::inconclusive, .detail = "the function rounds inside"};
+      return inconclusive("the function rounds inside");
     }
     return against(subject_, charge.mode, charge.verdict);
   }
@@ -228,15 +224,16 @@ class Trial {
     const auto accuse = [&](Mode mode, Verdict verdict, std::string detail) {
       const bool stands = benign && (effort_.nearby || persists(beside_rows({}), mode));
       combine(total_,
-              stands ? against(subject_, mode, verdict, std::move(detail))
-                     : undecided("the modes disagree, and finite differences cannot judge the op"));
+              stands
+                  ? against(subject_, mode, verdict, std::move(detail))
+                  : inconclusive("the modes disagree, and finite differences cannot judge the op"));
     };
     for (const Mode mode : both_modes) {
       if (comparison_.has(mode) && !sound(mode)) accuse(mode, Verdict::nonfinite_gradient, "");
     }
     if (!sound(Mode::reverse) || !sound(Mode::forward)) {
       combine(total_,
-              undecided("finite differences cannot judge the op, and there is no second mode"));
+              inconclusive("finite differences cannot judge the op, and there is no second mode"));
       return;
     }
     const auto differ = [&](const Matrix& a, const Matrix& b, DType dtype) {
@@ -295,12 +292,12 @@ Judgement judge_screened(const Subject& subject, const Effort& effort) {
     if (screening.result == Screening::Result::passed) continue;
     const auto& worth_settling = effort.options->worth_settling;
     if (worth_settling && !worth_settling(screening.suspicion))
-      return undecided("left unsettled, as many cases like it were settled already");
+      return inconclusive("left unsettled, as many cases like it were settled already");
     const bool whole = fits_whole(subject) &&
                        std::max(subject.inputs(), subject.outputs()) <= longest_unscreened_side;
     Block block = whole ? whole_block(subject) : localise(subject, screening, attempt);
     if (block.inputs.empty() || block.outputs.empty())
-      return undecided("no finite entry was found");
+      return inconclusive("no finite entry was found");
     return Trial(subject, std::move(block), effort).run();
   }
   return {};

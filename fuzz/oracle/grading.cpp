@@ -75,9 +75,12 @@ class Grader {
     if (confirmed && native == working && !estimate.vague) return;
     if (!std::isfinite(native) && nonfinite_excused_) return;
     if (estimate.vague && on_the_stairs(estimate, working)) return;
+    // An infinity that only stands for a finite mismatch in f64 is graded as that mismatch.
+    const bool too_large_to_hold = !confirmed && std::isinf(native) && std::isfinite(working) &&
+                                   std::abs(working) > subject_.range().max;
     if (estimate.vague || (!confirmed && !comparison_.refined(row))) {
       grades_.undecided = true;
-    } else if (!std::isfinite(native)) {
+    } else if (!std::isfinite(native) && !too_large_to_hold) {
       grade_nonfinite(charge);
     } else if (confirmed) {
       grade_narrow(charge);

@@ -55,15 +55,16 @@ class Inquiry {
     std::vector<Case> parts = has_bodies ? bodies_of(lowest) : steps_of(target_, lowest);
     if (has_bodies) std::ranges::move(emitted(lowest, whole), std::back_inserter(parts));
     Judgement innocent;
+    std::optional<Verdict> singular;
     for (const Case& part : parts) {
       Judgement judgement = judge_part(part);
       if (is_error(judgement.verdict)) return within(part, std::move(judgement));
-      if (is_singular(judgement.verdict) && !singular_) singular_ = judgement.verdict;
+      if (is_singular(judgement.verdict) && !singular) singular = judgement.verdict;
       combine(innocent, std::move(judgement));
     }
     // An operand that comes through a flat op has no tangent, and takes a constant's code path.
     for (const Case& part : parts) {
-      for (std::size_t k = 0; !singular_ && part.wrt.size() > 1 && k < part.wrt.size(); ++k) {
+      for (std::size_t k = 0; !singular && part.wrt.size() > 1 && k < part.wrt.size(); ++k) {
         Case held = part;
         held.wrt.erase(held.wrt.begin() + static_cast<std::ptrdiff_t>(k));
         Judgement judgement = judge_part(held);
@@ -74,9 +75,9 @@ class Inquiry {
     // follow. A fault of the transform shows on ordinary values too.
     if (innocent.verdict == Verdict::ok && whole.verdict == Verdict::wrong_gradient &&
         !std::ranges::all_of(parts, has_ordinary_values)) {
-      innocent = {.verdict = Verdict::inconclusive, .detail = "every step is sound on its own"};
+      innocent = inconclusive("every step is sound on its own");
     }
-    return blame_transform(c, std::move(whole), innocent);
+    return blame_transform(c, std::move(whole), innocent, singular);
   }
 
  private:
@@ -154,17 +155,18 @@ class Inquiry {
   }
 
   // Every part is sound on its own.
-  Judgement blame_transform(const Case& c, Judgement whole, const Judgement& parts) {
+  Judgement blame_transform(const Case& c, Judgement whole, const Judgement& parts,
+                            std::optional<Verdict> singular) {
     if (c.program.size() == 1) whole.op = c.program[0].op;
     if (whole.verdict >= Verdict::crash) return whole;
-    Judgement singular{.verdict = singular_.value_or(Verdict::kink),
-                       .order = whole.order,
-                       .detail = "a step is not smooth at its inputs"};
+    Judgement rough{.verdict = singular.value_or(Verdict::kink),
+                    .order = whole.order,
+                    .detail = "a step is not smooth at its inputs"};
     // A step that takes one tensor twice is always at a tie, and has to get that right.
     const bool aliased = c.program.size() == 1 && c.program[0].bodies.empty();
-    if (singular_ && !aliased) return singular;
+    if (singular && !aliased) return rough;
     if (whole.verdict == Verdict::nonfinite_gradient) {
-      if (singular_) return singular;
+      if (singular) return rough;
       whole.verdict = Verdict::precision_loss;
       whole.detail = "a tangent or cotangent overflows on its way through sound steps";
       return whole;
@@ -175,27 +177,31 @@ class Inquiry {
     }
     if (parts.verdict == Verdict::inconclusive) return parts;
     // A comparison that flips is a jump that no step's derivative shows.
-    return persists(c) ? whole : singular;
+    return persists(c) ? whole : rough;
   }
 
-  bool persists(const Case& c) {
+  // On a coarse grid of floats a move can land on new ties, so it is made in f64 if the error shows
+  // there, and several times.
+  bool persists(Case c) {
+    Case wide = c;
+    for (Input& input : wide.inputs) {
+      if (is_float(input.tensor.dtype)) input.tensor.dtype = DType::f64;
+    }
+    if (is_error(judge_whole(target_, wide, options_).verdict)) c = std::move(wide);
+    const DType dtype = Subject(*target_.bind(c), c).dtype();
     const std::vector<double> point = c.point();
     std::vector<int> all(point.size());
     std::iota(all.begin(), all.end(), 0);
-    DType coarsest = DType::f64;
-    for (const Input& input : c.inputs) {
-      if (is_float(input.tensor.dtype) &&
-          limits(input.tensor.dtype).epsilon > limits(coarsest).epsilon)
-        coarsest = input.tensor.dtype;
+    Random random(c.probe_seed);
+    for (int move = 0; move < 3; ++move) {
+      c.set_point(beside(point, all, dtype, Random(random.bits())));
+      if (!is_error(judge_whole(target_, c, options_).verdict)) return false;
     }
-    Case moved = c;
-    moved.set_point(beside(point, all, coarsest, Random(c.probe_seed)));
-    return is_error(judge_whole(target_, moved, options_).verdict);
+    return true;
   }
 
   Target& target_;
   JudgeOptions options_;
-  std::optional<Verdict> singular_;
 };
 
 }  // namespace

@@ -80,4 +80,8 @@ struct Judgement {
   std::optional<Case> culprit;
 };
 
+inline Judgement inconclusive(std::string detail) {
+  return {.verdict = Verdict::inconclusive, .detail = std::move(detail)};
+}
+
 }  // namespace jacfuzz

@@ -23,8 +23,7 @@ std::vector<Subject> derived(const std::vector<Subject>& subjects, Judgement& fa
       if (inner.status() == Status::ok) {
         next.push_back(std::move(inner));
       } else if (inner.status() != Status::unsupported) {
-        combine(failures, {.verdict = Verdict::inconclusive,
-                           .detail = "a lower derivative fails for a random seed"});
+        combine(failures, inconclusive("a lower derivative fails for a random seed"));
       }
     }
   }
@@ -187,9 +186,7 @@ Judgement judge_whole(Target& target, const Case& c, const JudgeOptions& options
     if (!c.vmap.empty()) return Mapped(target, c, options).run();
     return judge_orders(target, *target.bind(c), c, options);
   } catch (const math::BigFloat::OverBudget&) {
-    if (!options.thorough)
-      return {.verdict = Verdict::inconclusive,
-              .detail = "the exact reference would take too long"};
+    if (!options.thorough) return inconclusive("the exact reference would take too long");
   }
   return judge_whole(target, c, {.thorough = false, .exact_seconds = options.exact_seconds});
 }

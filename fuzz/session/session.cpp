@@ -17,10 +17,6 @@ constexpr int patience = 3;
 constexpr int most_malformed_in_a_row = 100;
 constexpr std::chrono::seconds longest_slow_shrink{15};
 
-Judgement inconclusive(std::string detail) {
-  return {.verdict = Verdict::inconclusive, .detail = std::move(detail)};
-}
-
 }  // namespace
 
 Session::Session(Target& target, Generator& generator, SessionOptions options)

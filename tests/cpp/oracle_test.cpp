@@ -55,6 +55,20 @@ TEST(Oracle, SeesTheKinkOfTiesThatNoNudgeBreaks) {
   }
 }
 
+TEST(Oracle, BlamesNobodyForAComparisonThatFlips) {
+  Case c = program_on(
+      {vector_of(Numbers(12, 1), DType::bf16), scalar(1, DType::bf16)},
+      {{{"differs"}, "not_equal", {"x0", "x1"}}, {{"y"}, "where", {"differs", "x1", "x0"}}});
+  for (c.probe_seed = 0; c.probe_seed < 20; ++c.probe_seed) {
+    EXPECT_EQ(verdict_on_engine(c), Verdict::kink) << c.probe_seed;
+  }
+}
+
+TEST(Oracle, TakesRoundingErrorThatOverflowsANarrowInputForPrecisionLoss) {
+  const Case c = call_of("masked_softmax", {scalar(-1e30), vector_of({1, 0}, DType::f16)});
+  EXPECT_EQ(verdict_on_engine(c), Verdict::precision_loss);
+}
+
 TEST(Oracle, BlamesNobodyForAKinkAtAStep) {
   const Case c = program_on({scalar(0)}, {{{"minus"}, "negative", {"x0"}},
                                           {{"a"}, "relu", {"x0"}},
