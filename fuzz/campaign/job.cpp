@@ -27,8 +27,14 @@ void check_requested(const std::string& op, const std::vector<std::string>& offe
   throw BadInput("--ops: the target " + plan.options.target.name + " lacks " + in_quotes(op));
 }
 
-// Dealt in turn, so that each shard has a share of every family. With more shards than ops, shards
+// Dealt in turn, so that each hand has a share of every family. With more hands than ops, hands
 // share an op and differ in their seeds.
+std::vector<std::string> dealt(const std::vector<std::string>& ops, std::size_t hand, int hands) {
+  std::vector<std::string> share;
+  for (std::size_t i = hand % ops.size(); i < ops.size(); i += hands) share.push_back(ops[i]);
+  return share;
+}
+
 std::vector<std::string> ops_in_scope(const Target& target, const JobPlan& plan) {
   std::vector<std::string> ops;
   for (const OpInfo& op : offered_ops(target, plan.catalogue)) ops.push_back(op.name);
@@ -38,12 +44,22 @@ std::vector<std::string> ops_in_scope(const Target& target, const JobPlan& plan)
     return !requested.empty() && std::ranges::find(requested, op) == requested.end();
   });
   require(!ops.empty(), "the target has no op to check");
-  const Shard shard = plan.options.shard;
-  std::vector<std::string> dealt;
-  for (std::size_t i = (shard.index - 1) % ops.size(); i < ops.size(); i += shard.count) {
-    dealt.push_back(ops[i]);
-  }
-  return dealt;
+  return dealt(ops, plan.options.shard.index - 1, plan.options.shard.count);
+}
+
+// A framework's function has the same findings in every job, and each would pay to minimise them.
+std::vector<std::string> ops_of_job(std::vector<std::string> ops, const JobPlan& plan) {
+  // The engine's ops come first.
+  const std::ranges::subrange functions(
+      std::ranges::find(ops, nullptr,
+                        [&](const std::string& op) { return plan.catalogue.find(op); }),
+      ops.end());
+  if (functions.empty()) return ops;
+  const std::vector<std::string> share =
+      dealt({functions.begin(), functions.end()}, plan.index, plan.options.jobs);
+  ops.erase(functions.begin(), functions.end());
+  ops.insert(ops.end(), share.begin(), share.end());
+  return ops;
 }
 
 std::uint64_t job_seed(const JobPlan& plan) {
@@ -69,7 +85,7 @@ class Job final : public FuzzerClient {
         outbox_(outbox),
         target_(plan.options.target.open(plan.catalogue, [this] { return stopped(); })),
         ops_(ops_in_scope(*target_, plan)),
-        generator_(make_target_generator(*target_, plan.catalogue, ops_)),
+        generator_(make_target_generator(*target_, plan.catalogue, ops_of_job(ops_, plan))),
         session_(*target_, *generator_,
                  {.on_finding = [this](const Report& report) { announce(report); },
                   .ledger = &state_.ledger}),
@@ -168,7 +184,8 @@ class Job final : public FuzzerClient {
     if (!plan_.options.guided) return generator_->draw(random_);
     // Choosing pays while most pairs of traits are new, or where a check is costly.
     const bool choosy = target_->slow() || turn_ < 80 * ops_.size();
-    const int candidates = choosy ? 10 : 2;
+    // A function gets few shapes on a target that traces each, and they should not all be odd.
+    const int candidates = target_->traits().traces_each_shape ? 4 : (choosy ? 10 : 2);
     const double thrift = choosy ? 0.25 : 1.5;
     const double bred_share =
         std::min(0.3, 0.1 + static_cast<double>(turn_) / static_cast<double>(4000 * ops_.size()));

@@ -121,6 +121,8 @@ class SignatureGenerator final : public Generator {
     const double rarity = options_.survey ? 0.25 : 1;
     if (options_.vmap && d.chance(0.3 * rarity)) map(c, arguments, extents, d);
     c.batched_seeds = options_.vmap && c.vmap.empty() && d.chance(0.2 * rarity);
+    // A fault of vmap shows at the first order, and the second is slow to trace.
+    if (options_.survey && (!c.vmap.empty() || c.batched_seeds)) c.order = 1;
     c.compiled = options_.compiled && c.vmap.empty() && !c.batched_seeds && d.chance(0.1);
     const bool laid_out = options_.layouts && d.chance(0.25);
     for (Input& input : c.inputs) input.layout = draw_layout(d, laid_out);

@@ -60,7 +60,7 @@ class Minimiser {
     ++checks_;
     Judgement judgement;
     try {
-      judgement = judge(target_, c);
+      judgement = judge(target_, c, {.thorough = options_.thorough});
     } catch (const BadInput&) {
       return false;
     }

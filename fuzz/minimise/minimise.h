@@ -9,11 +9,12 @@ namespace jacfuzz {
 
 struct Finding {
   Case c;
-  Judgement judgement;  // Thorough, and of exactly this case.
+  Judgement judgement;  // Of exactly this case.
 };
 
 struct MinimiseOptions {
   int max_checks = 2000;
+  bool thorough = true;  // As in JudgeOptions.
   // If set, only cases that it accepts are tried.
   std::function<bool(const Case&)> admits;
   // If set and true, the smallest case so far is returned at once.

@@ -11,6 +11,7 @@ namespace jacfuzz {
 struct Suspicion {
   Modes modes;
   int order = 1;
+  bool raised = false;
   bool nonfinite = false;
   bool narrow_only = false;  // The mode is right in f64.
   bool extreme = false;  // The inputs are so large or small that rounding is the likelier cause.

@@ -58,6 +58,7 @@ class Screen {
       if (answer.status != Status::ok) combine(failures, failure_of(subject_, mode, answer));
       if (answer.status == Status::unsupported) continue;
       answered = true;
+      suspicion.raised = suspicion.raised || answer.status == Status::raised;
       if (usable(answer) && !primal_differs(subject_, answer) && clears(mode, answer, suspicion))
         continue;
       screening.result = Result::disputed;

@@ -9,8 +9,8 @@ constexpr int always_settled = 3;
 
 int kind(const Suspicion& suspicion) {
   int kind = suspicion.order;
-  for (const bool trait : {suspicion.modes.reverse, suspicion.modes.forward, suspicion.nonfinite,
-                           suspicion.narrow_only, suspicion.extreme}) {
+  for (const bool trait : {suspicion.modes.reverse, suspicion.modes.forward, suspicion.raised,
+                           suspicion.nonfinite, suspicion.narrow_only, suspicion.extreme}) {
     kind = 2 * kind + (trait ? 1 : 0);
   }
   return kind;
@@ -24,7 +24,7 @@ bool Backoff::worth_settling(const Case& c, const Suspicion& suspicion) {
     if (found == histories_.end()) continue;
     History& history = found->second;
     // A known error needs no more proof, while the next of many false alarms may be real.
-    const int after_errors = (1 << (2 * std::clamp(history.errors - always_settled + 1, 0, 5))) - 1;
+    const int after_errors = (1 << (2 * std::min(history.errors, 5))) - 1;
     const int after_acquittals = std::min(3 * (history.acquittals - always_settled), 60);
     if (history.skipped++ < std::max(after_errors, after_acquittals)) return false;
     history.skipped = 0;

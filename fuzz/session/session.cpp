@@ -15,7 +15,7 @@ constexpr int thorough_one_in = 128;
 // After this many tries with one outcome, a lead is no longer followed every time.
 constexpr int patience = 3;
 constexpr int most_malformed_in_a_row = 100;
-constexpr std::chrono::seconds longest_slow_shrink{15};
+constexpr std::chrono::seconds longest_slow_shrink{6};
 
 }  // namespace
 
@@ -37,7 +37,7 @@ Judgement Session::check_on(Target& target, const Case& c) {
   // Hashed, so that the sample does not fall in step with a driver's own cycles.
   const bool thorough =
       Random(ledger_->runs).below(target.slow() ? 8 * thorough_one_in : thorough_one_in) == 0;
-  Judgement judgement = first_look(target, c, thorough);
+  Judgement judgement = first_look(target.draft(), c, thorough);
   if (is_finding(judgement.verdict))
     judgement = follow_up(target, c, std::move(judgement), thorough);
   count(c, judgement);
@@ -102,14 +102,15 @@ Judgement Session::follow_up(Target& target, const Case& c, Judgement judgement,
     return inconclusive("findings like this one did not recur in a fresh worker");
   }
 
-  if (!thorough) judgement = judge(target, c);
+  // A slow target is thorough only once the case is small.
+  if (!thorough && !target.slow()) judgement = judge(target, c);
   if (!is_finding(judgement.verdict)) return judgement;
   // Only a lead that keeps its verdict may later stand for a finding without a thorough check.
   Lead unrelated;
   if (count_if_known(fingerprint_of(judgement), unrelated)) return judgement;
   Lead& same = fingerprint_of(judgement) == first_fingerprint ? lead : unrelated;
 
-  Finding finding = shrink(target, {c, std::move(judgement)});
+  Finding finding = shrink(target.draft(), {c, std::move(judgement)});
   if (count_if_known(fingerprint_of(finding.judgement), same)) return finding.judgement;
   if (target.slow()) {
     target.restart();
@@ -127,7 +128,7 @@ Judgement Session::follow_up(Target& target, const Case& c, Judgement judgement,
 Finding Session::shrink(Target& target, Finding finding) {
   const Verdict verdict = finding.judgement.verdict;
   int checks = is_error(verdict) ? 1500 : 40;
-  if (target.slow()) checks = is_error(verdict) ? 150 : 10;
+  if (target.slow()) checks = is_error(verdict) ? 100 : 6;
   // Each check that still hangs costs a time limit.
   if (verdict == Verdict::timeout) checks = 10;
   // A framework can take seconds to trace each smaller case.
@@ -138,6 +139,7 @@ Finding Session::shrink(Target& target, Finding finding) {
   };
   return minimise(target, std::move(finding),
                   {.max_checks = checks,
+                   .thorough = !target.slow(),
                    .admits = [this](const Case& c) { return generator_.admits(c); },
                    .stop = stop});
 }

@@ -10,10 +10,12 @@ constexpr int cost_of_a_setback = 4;
 }  // namespace
 
 void Variants::note(const Case& c, Verdict verdict) {
-  // A mapped case is traced again whatever its shapes.
-  if (!original_ && c.vmap.empty() && !c.batched_seeds && verdict != Verdict::unsupported) {
+  if (!original_ && verdict != Verdict::unsupported) {
     original_ = c;
-    left_ = verdict == Verdict::out_of_domain ? 3 * cost_of_a_setback : most_variants;
+    original_->batched_seeds = false;  // That is traced again whatever the shapes.
+    // A fault of vmap seldom needs special values.
+    const bool few = verdict == Verdict::out_of_domain || !c.vmap.empty();
+    left_ = few ? most_variants / 3 : most_variants;
   }
   left_ -= verdict == Verdict::ok || verdict == Verdict::kink ? 1 : cost_of_a_setback;
 }

@@ -6,37 +6,50 @@
 namespace jacfuzz {
 namespace {
 
+// The adapter, which a target shares with its draft.
+struct Adapter {
+  Hello hello;
+  std::unique_ptr<Connection> connection;
+  std::uint64_t last_id = 0;
+  std::uint64_t bound_id = 0;
+};
+
 class PipeTarget final : public Target {
  public:
-  PipeTarget(Hello hello, std::unique_ptr<Connection> connection)
-      : hello_(std::move(hello)), connection_(std::move(connection)) {}
+  PipeTarget(std::shared_ptr<Adapter> adapter, bool is_draft)
+      : adapter_(std::move(adapter)),
+        is_draft_(is_draft),
+        draft_(!is_draft && adapter_->hello.drafts ? std::make_unique<PipeTarget>(adapter_, true)
+                                                   : nullptr) {}
 
-  TargetInfo info() const override { return hello_.target; }
-  const std::vector<OpInfo>& ops() const override { return hello_.ops; }
+  TargetInfo info() const override { return adapter_->hello.target; }
+  const std::vector<OpInfo>& ops() const override { return adapter_->hello.ops; }
   std::unique_ptr<Function> bind(const Case& c) override;
   bool slow() const override { return true; }
-  TargetTraits traits() const override { return hello_.traits; }
-  void restart() override { connection_->restart(); }
+  TargetTraits traits() const override { return adapter_->hello.traits; }
+  Target& draft() override { return draft_ ? *draft_ : *this; }
+  void restart() override { adapter_->connection->restart(); }
 
   std::string script(const Case& c, std::span<const std::vector<Mode>> nestings,
                      std::string_view comment) override {
-    const Connection::Reply reply = ask(++last_id_, c, script_request(nestings, comment));
+    const Connection::Reply reply = ask(++adapter_->last_id, c, script_request(nestings, comment));
     return reply.status == Status::ok ? read_script(reply.text) : "";
   }
 
   // The adapter holds one case at a time, so a request about another one brings its case along.
   Connection::Reply ask(std::uint64_t id, const Case& c, const std::string& request,
                         std::size_t order = 0) {
-    if (!connection_->prepare() && id == bound_id_) return connection_->exchange(request, order);
-    bound_id_ = id;
-    return connection_->exchange(bind_request(c) + request, order);
+    Connection& connection = *adapter_->connection;
+    if (!connection.prepare() && id == adapter_->bound_id)
+      return connection.exchange(request, order);
+    adapter_->bound_id = id;
+    return connection.exchange(bind_request(c, is_draft_) + request, order);
   }
 
  private:
-  Hello hello_;
-  std::unique_ptr<Connection> connection_;
-  std::uint64_t last_id_ = 0;
-  std::uint64_t bound_id_ = 0;
+  std::shared_ptr<Adapter> adapter_;
+  bool is_draft_;
+  std::unique_ptr<PipeTarget> draft_;
 };
 
 class PipeFunction final : public Function {
@@ -90,13 +103,14 @@ class PipeFunction final : public Function {
 };
 
 std::unique_ptr<Function> PipeTarget::bind(const Case& c) {
-  return std::make_unique<PipeFunction>(*this, ++last_id_, c);
+  return std::make_unique<PipeFunction>(*this, ++adapter_->last_id, c);
 }
 
 }  // namespace
 
 std::unique_ptr<Target> make_pipe_target(Hello hello, std::unique_ptr<Connection> connection) {
-  return std::make_unique<PipeTarget>(std::move(hello), std::move(connection));
+  return std::make_unique<PipeTarget>(
+      std::make_shared<Adapter>(Adapter{std::move(hello), std::move(connection)}), false);
 }
 
 }  // namespace jacfuzz

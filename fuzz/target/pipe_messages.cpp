@@ -129,6 +129,7 @@ Hello read_hello(const Json& message) {
     Hello hello;
     hello.target.name = message.at("framework").get<std::string>();
     hello.target.version = message.at("version").get<std::string>();
+    hello.drafts = message.value("drafts", false);
     hello.traits = {.layouts = message.value("layouts", false),
                     .vmap = message.value("vmap", false),
                     .compiles = message.value("compiles", false),
@@ -143,14 +144,14 @@ Hello read_hello(const Json& message) {
   });
 }
 
-std::string bind_request(const Case& c) {
+std::string bind_request(const Case& c, bool draft) {
   Json json = case_to_json(c);
   // A case file's short decimals are exact only once rounded to their dtype, which a wide query
   // does not do.
   for (std::size_t i = 0; i < c.inputs.size(); ++i) {
     json["inputs"][i]["data"] = encode_numbers(c.inputs[i].tensor.data);
   }
-  return write_message({{"request", "bind"}, {"case", std::move(json)}});
+  return write_message({{"request", "bind"}, {"draft", draft}, {"case", std::move(json)}});
 }
 
 std::string restart_request() { return "{\"request\":\"restart\"}\n"; }

@@ -22,6 +22,7 @@ std::vector<double> decode_numbers(std::string_view text);
 struct Hello {
   TargetInfo target;
   TargetTraits traits;
+  bool drafts = false;
   std::vector<OpInfo> ops;
 };
 
@@ -31,7 +32,7 @@ std::string write_message(const Json& message);
 
 Hello read_hello(const Json& message);
 
-std::string bind_request(const Case& c);
+std::string bind_request(const Case& c, bool draft);
 std::string restart_request();
 
 std::string values_request();

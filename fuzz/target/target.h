@@ -142,7 +142,11 @@ class Target {
   // The ops that the case's steps and their rules emit up to `order`, innermost first: each as a
   // case of one step on its actual inputs.
   virtual std::vector<Case> emitted_calls(const Case& /*c*/, int /*order*/) { return {}; }
-  // Forgets all state that earlier cases left, so that a finding can be confirmed afresh.
+  // A stand-in that may cut corners for speed, such as by compiling without optimisation. What it
+  // finds must be confirmed on this target.
+  virtual Target& draft() { return *this; }
+  // Forgets all state that earlier cases left, so that a finding can be confirmed afresh. The
+  // draft keeps its own.
   virtual void restart() {}
   // A program that shows the case's derivatives in these nestings without jacfuzz, if the target
   // can write one. A nesting lists its modes outermost first.

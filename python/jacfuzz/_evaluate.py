@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
+import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -50,7 +53,10 @@ def _row(matrix: Doubles, index: int) -> Doubles:
 
 
 class BoundCase:
-    def __init__(self, framework: Framework, case: Json, program: Program) -> None:
+    def __init__(
+        self, framework: Framework, case: Json, program: Program, draft: bool = False
+    ) -> None:
+        self.draft = draft
         self.framework = framework
         self.program = program
         self.inputs: list[Json] = case["inputs"]
@@ -59,7 +65,7 @@ class BoundCase:
         self.data = [tensor_data(tensor) for tensor in self.inputs]
         self.layouts = [tensor.get("layout", "contiguous") for tensor in self.inputs]
         self.seed_layout: str = case.get("seed_layout", "contiguous")
-        self.axes = [case["vmap"].get(name) for name in names] if case.get("vmap") else None
+        self.axes = tuple(map(case["vmap"].get, names)) if case.get("vmap") else None
         self.compiled: bool = case.get("compiled", False)
         self.has_64_bits = any(tensor["dtype"] in ("f64", "i64") for tensor in self.inputs)
         self._functions: dict[tuple[bool, bool, Framework], Function] = {}
@@ -69,7 +75,7 @@ class BoundCase:
     def values(self) -> Json:
         with self.framework.precision(self.has_64_bits):
             run = _Run(self, [], wide=False, batched=False)
-            results = _theirs(run.all_results, run.tensors([self.data[i] for i in self.wrt]))
+            results = run.results(np.concatenate([self.data[i] for i in self.wrt], None))
             tensors = [self._describe(result) for result in results]
         self._own_results = [tensor_data(y) for y in tensors if y["dtype"] in FLOATS]
         return {"tensors": tensors}
@@ -116,12 +122,8 @@ class BoundCase:
         """From all inputs to all results. It is kept, since a framework may have traced it."""
         key = wide, compiled, framework
         if key not in self._functions:
-            program = framework.compiled(self.program(wide)) if compiled else self.program(wide)
-
-            def f(args: Tensors) -> Tensors:
-                return _results(framework, program(*args))
-
-            self._functions[key] = f if self.axes is None else framework.vmap(f, self.axes)
+            make = _shared_function if self.draft else _function
+            self._functions[key] = make(framework, self.program(wide), compiled, self.axes)
         return self._functions[key]
 
     def try_out(self, change: Callable[[Tensor], Tensor]) -> Tensors:
@@ -147,6 +149,25 @@ class BoundCase:
             raise Unsupported(f"a result has the dtype {name}")
         numbers = self.framework.numbers(tensor)
         return {"dtype": dtype, "shape": numbers.shape, "data": pack(numbers)}
+
+
+def _function(
+    framework: Framework,
+    program: Callable[..., Any],
+    compiled: bool,
+    axes: tuple[int | None, ...] | None,
+) -> Function:
+    if compiled:
+        program = framework.compiled(program)
+
+    def f(args: Tensors) -> Tensors:
+        return _results(framework, program(*args))
+
+    return f if axes is None else framework.vmap(f, axes)
+
+
+# Drafts that differ only in their values share what the framework has traced.
+_shared_function = functools.lru_cache(maxsize=32)(_function)
 
 
 def _results(framework: Framework, returned: Any) -> Tensors:
@@ -176,7 +197,11 @@ class _Run:
         self.levels = levels
         self.wide = wide
         self.batched = batched and bool(levels)
-        form = Form([mode for mode, _ in levels], case.axes is not None, self.batched, case.try_out)
+        self.modes = [mode for mode, _ in levels]
+        self.staged = case.draft and case.framework.stages
+        self.data = case.data
+        self.point_shapes = [case.data[i].shape for i in case.wrt]
+        form = Form(self.modes, case.axes is not None, self.batched, case.try_out)
         self.framework = case.framework.for_query(form)
         self.function = case.function(self.framework, wide, compiled)
         self.dtypes = [
@@ -190,7 +215,7 @@ class _Run:
         one_function = len(points) == 1 and all(len(seeds) == 1 for _, seeds in self.levels[:-1])
         if self.levels and one_function and self.batched:
             return self._batched(points[0])
-        if count > 2 and one_function and self.levels[-1][0] == "reverse":
+        if count > 2 and one_function and self.modes[-1] == "reverse" and not self.staged:
             rows = self._pull_back_all(points[0])
             if rows is not None:
                 return rows
@@ -211,29 +236,63 @@ class _Run:
                 rows.append(undefined)
         return rows
 
-    def tensors(self, data: Sequence[Doubles]) -> Tensors:
-        """The differentiated inputs."""
-        return [self.framework.tensor(x, self.dtypes[i]) for x, i in zip(data, self.case.wrt)]
+    def results(self, point: Doubles) -> Tensors:
+        """Of every dtype."""
+        results: Tensors = self._call(_Run._results_at, point, [])
+        return results
 
-    def all_results(self, args: Tensors) -> Tensors:
-        return self.function(_ours(self._arguments, args))
+    def _call(self, step: Callable[..., Any], point: Doubles, seeds: list[Doubles]) -> Any:
+        """Runs a method that makes tensors from a point and a seed for each level."""
+        if self.staged:
+
+            def pure(point: Doubles, seeds: list[Doubles], data: list[Doubles]) -> Any:
+                run = copy.copy(self)
+                run.data = data
+                return step(run, point, seeds)
+
+            form = (
+                step,
+                self.function,
+                *self.dtypes,
+                *self.point_shapes,
+                *self.case.wrt,
+                *self.modes,
+            )
+            # What cannot be staged, or fails there, is run as usual.
+            with contextlib.suppress(Exception):
+                return self.framework.staged(form, pure, point, seeds, self.data)
+        return _theirs(step, self, point, seeds)
+
+    def _results_at(self, point: Doubles, seeds: list[Doubles]) -> Tensors:
+        return self.function(_ours(self._arguments, self._point(point)))
+
+    def _derivatives_at(self, point: Doubles, seeds: list[Doubles]) -> tuple[Tensors, Tensors]:
+        return self._level(seeds, self._point(point))
 
     def _arguments(self, args: Tensors) -> Tensors:
         framework, given = self.framework, dict(zip(self.case.wrt, args))
         return [
             framework.argument(given[i], layout)
             if i in given
-            else framework.lay_out(framework.tensor(self.case.data[i], self.dtypes[i]), layout)
+            else framework.lay_out(framework.tensor(self.data[i], self.dtypes[i]), layout)
             for i, layout in enumerate(self.case.layouts)
         ]
 
+    def _floats(self, results: Tensors) -> Tensors:
+        floats = [y for y in results if self.framework.dtype(y) in _FLOAT_NAMES]
+        self.shapes = [tuple(y.shape) for y in floats]
+        return floats
+
     def _plain(self, args: Tensors) -> Tensors:
-        results = [y for y in self.all_results(args) if self.framework.dtype(y) in _FLOAT_NAMES]
-        self.shapes = [tuple(y.shape) for y in results]
-        return results
+        return self._floats(self.function(_ours(self._arguments, args)))
 
     def _point(self, point: Doubles) -> Tensors:
-        return self.tensors(list(_split(point, [self.case.data[i].shape for i in self.case.wrt])))
+        """The differentiated inputs."""
+        parts = _split(point, self.point_shapes)
+        tensors: Tensors = _ours(
+            lambda: [self.framework.tensor(x, self.dtypes[i]) for x, i in zip(parts, self.case.wrt)]
+        )
+        return tensors
 
     def _seeds(self, seeds: Doubles, like: Tensors) -> Tensors:
         """Tensors like these from a flat row, or from several rows along a new first axis."""
@@ -247,21 +306,23 @@ class _Run:
         tensors: Tensors = _ours(make)
         return tensors
 
-    def _level(self, depth: int, index: int, args: Tensors) -> tuple[Tensors, Tensors]:
-        """The values of the function below this level, and their derivative."""
-        mode, seeds = self.levels[depth - 1]
-        inner = self._nested(depth - 1, index)
-        if mode == "forward":
-            return self._push_forward(inner, args, self._seeds(_row(seeds, index), args))
+    def _level(self, seeds: list[Doubles], args: Tensors) -> tuple[Tensors, Tensors]:
+        """The values of the function below the level of the last seed, and their derivative."""
+        inner = self._nested(seeds[:-1])
+        if self.modes[len(seeds) - 1] == "forward":
+            return self._push_forward(inner, args, self._seeds(seeds[-1], args))
         values, pullback = self.framework.vjp(inner, args)
-        return values, self._filled(pullback(self._seeds(_row(seeds, index), values)), args)
+        return values, self._filled(pullback(self._seeds(seeds[-1], values)), args)
 
     def _push_forward(self, f: Function, args: Tensors, seeds: Tensors) -> tuple[Tensors, Tensors]:
         values, tangents = self.framework.jvp(f, args, seeds)
         return values, self._filled(tangents, values)
 
-    def _nested(self, depth: int, index: int) -> Function:
-        return self._plain if depth == 0 else lambda args: self._level(depth, index, args)[1]
+    def _nested(self, seeds: list[Doubles]) -> Function:
+        return (lambda args: self._level(seeds, args)[1]) if seeds else self._plain
+
+    def _seed_rows(self, index: int) -> list[Doubles]:
+        return [_row(seeds, index) for _, seeds in self.levels]
 
     def _filled(self, derivatives: Tensors, like: Tensors) -> Tensors:
         """With zeros for None."""
@@ -275,10 +336,10 @@ class _Run:
         return filled
 
     def _one(self, points: Doubles, index: int) -> Doubles:
-        args = self._point(_row(points, index))
+        point = _row(points, index)
         if not self.levels:
-            return self._flat(_theirs(self._plain, args))
-        values, derivatives = _theirs(self._level, len(self.levels), index, args)
+            return self._flat(self._floats(self.results(point)))
+        values, derivatives = self._call(_Run._derivatives_at, point, self._seed_rows(index))
         if index == 0:
             self.primal = self._flat(values)
         return self._flat(derivatives)
@@ -289,7 +350,7 @@ class _Run:
         A rule may overwrite what was saved for it, so the first cotangent is sent again last.
         """
         args, seeds = self._point(point), self.levels[-1][1]
-        values, pullback = _theirs(self.framework.vjp, self._nested(len(self.levels) - 1, 0), args)
+        values, pullback = _theirs(self.framework.vjp, self._nested(self._seed_rows(0)[:-1]), args)
         self.primal = self._flat(values)
 
         def pull(seed: Doubles) -> Doubles:
@@ -302,21 +363,25 @@ class _Run:
         except Raised:
             return None
 
-    def _batched(self, point: Doubles) -> list[Doubles]:
-        (mode, seeds), args = self.levels[-1], self._point(point)
-        inner = self._nested(len(self.levels) - 1, 0)
-        if mode == "forward":
+    def _batch_at(self, point: Doubles, seeds: list[Doubles]) -> Tensors:
+        """The last of the seeds is a matrix, whose rows go through vmap."""
+        args, inner = self._point(point), self._nested(seeds[:-1])
+        if self.modes[-1] == "forward":
             like = args
 
             def one(seed: Tensors) -> Tensors:
                 return self._push_forward(inner, args, seed)[1]
         else:
-            like, pullback = _theirs(self.framework.vjp, inner, args)
+            like, pullback = self.framework.vjp(inner, args)
 
             def one(seed: Tensors) -> Tensors:
                 return self._filled(pullback(seed), args)
 
-        stacked = _theirs(self.framework.vmap(one, [0] * len(like)), self._seeds(seeds, like))
+        return self.framework.vmap(one, [0] * len(like))(self._seeds(seeds[-1], like))
+
+    def _batched(self, point: Doubles) -> list[Doubles]:
+        seeds = self.levels[-1][1]
+        stacked = self._call(_Run._batch_at, point, [*self._seed_rows(0)[:-1], seeds])
         parts = [self.framework.numbers(tensor) for tensor in stacked]
         if any(part.shape[:1] != (len(seeds),) for part in parts):
             raise Misshapen

@@ -6,7 +6,7 @@ import contextlib
 import importlib
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 from ._wire import Doubles
@@ -55,6 +55,7 @@ class Framework(ABC):
     has_vmap = True
     compiler = ""  # What compiles a function, as a script spells it.
     traces_each_shape = False
+    stages = False  # It has `staged`.
     refuses_forks = False  # A fork handler of its own disables derivatives in the child.
     integer_dtype = "i32"  # Of `int` in a signature.
     refusal: re.Pattern[str]  # Matches what the framework says when it declines a transform.
@@ -101,6 +102,10 @@ class Framework(ABC):
     def compiled(self, f: Callable[..., Any]) -> Callable[..., Any]:
         raise Unsupported(f"jacfuzz does not compile {self.name} functions")
 
+    def staged(self, form: Hashable, f: Callable[..., Any], *args: Any) -> Any:
+        """Calls `f` on arrays as one program, compiled in haste. Equal forms share one `f`."""
+        raise NotImplementedError
+
     def laid_out(self, code: str, shape: Sequence[int], layout: str) -> str:
         """Source code for a tensor in a layout, from that of a contiguous one."""
         return code
@@ -141,6 +146,9 @@ class Framework(ABC):
 
     def can_fork(self) -> bool:
         return False
+
+    def hurry(self) -> None:  # noqa: B027
+        """Sets up a process that runs nothing but drafts."""
 
     def before_fork(self) -> None:  # noqa: B027
         """Does once what each child would otherwise do again. It must start no thread."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import faulthandler
+import gc
 import json
 import os
 import resource
@@ -36,15 +37,12 @@ class Isolated:
 
     def answer(self, request: Json) -> Json | None:
         if request["request"] == "bind":
-            self.server.answer(request)
+            self.server.answer(request)  # The parent's copy tells what the case was.
         reply = self.relay(line(request))
         return None if reply is None else json.loads(reply)
 
     def relay(self, request: bytes) -> bytes | None:
         """As `answer`, for lines that start with their "request". It parses none."""
-        if request.startswith(b'{"request":"restart"'):
-            self.close()
-            return None
         if request.startswith(b'{"request":"bind"'):
             self.binding, self.child_is_bound = request, False
             self.cases += 1
@@ -104,6 +102,7 @@ class Isolated:
             if sys.platform == "linux":
                 ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
             faulthandler.disable()
+            gc.freeze()  # Collections would walk, and so copy, all that the framework has loaded.
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             signal.signal(signal.SIGINT, signal.SIG_IGN)
             signal.signal(signal.SIGALRM, signal.SIG_DFL)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import jax
@@ -14,6 +15,20 @@ import numpy as np
 from ._framework import Framework, Function, Pullback, Tensor, Tensors
 from ._wire import Doubles
 
+# Halves the time to compile, and rounds after each op as eager code does.
+_HASTY = {
+    "xla_backend_optimization_level": 0,
+    "xla_llvm_disable_expensive_passes": True,
+    "xla_cpu_use_fusion_emitters": False,
+    "xla_cpu_parallel_codegen_split_count": 1,
+    "xla_allow_excess_precision": False,
+}
+
+
+@functools.lru_cache(maxsize=64)
+def _slot(form: Hashable) -> list[Callable[..., Any]]:
+    return []
+
 
 class Adapter(Framework):
     name = "jax"
@@ -21,6 +36,7 @@ class Adapter(Framework):
     imports = 'import jax, jax.numpy as jnp\njax.config.update("jax_enable_x64", True)'
     compiler = "jax.jit"
     traces_each_shape = True
+    stages = True
     refusal = re.compile(
         r"can't apply forward-mode autodiff|Reverse-mode differentiation does not work|"
         r"cannot be differentiated|Unsupported dtype|RESOURCE_EXHAUSTED"
@@ -72,6 +88,12 @@ class Adapter(Framework):
     def compiled(self, f: Callable[..., Any]) -> Callable[..., Any]:
         jitted: Callable[..., Any] = jax.jit(f)
         return jitted
+
+    def staged(self, form: Hashable, f: Callable[..., Any], *args: Any) -> Any:
+        slot = _slot(form)
+        if not slot:
+            slot.append(jax.jit(f, compiler_options=_HASTY))
+        return slot[0](*args)
 
     def precision(self, needs_64_bits: bool) -> contextlib.AbstractContextManager[object]:
         # A narrow call runs as the user has set JAX up, since the flag changes default dtypes.

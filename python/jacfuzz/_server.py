@@ -51,6 +51,7 @@ class Server:
         self.program = program
         self.script = script
         self.case: Json = {}
+        self.draft = False
         self.bound: BoundCase | None = None
         self.last_error: BaseException | None = None
 
@@ -58,6 +59,9 @@ class Server:
         """None for a request that takes no answer."""
         if request["request"] == "bind":
             self.case, self.bound = request["case"], None
+            if request.get("draft") and not self.draft:
+                self.framework.hurry()
+            self.draft = request.get("draft", False)
             return None
         try:
             return {"status": "ok", **self._run(request)}
@@ -83,7 +87,7 @@ class Server:
         if request["request"] == "script":
             return {"script": self.script(self.case, request)}
         if self.bound is None:
-            self.bound = BoundCase(self.framework, self.case, self.program(self.case))
+            self.bound = BoundCase(self.framework, self.case, self.program(self.case), self.draft)
         if request["request"] == "values":
             return self.bound.values()
         if request["request"] == "evaluate":

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -97,7 +96,8 @@ class Adapter(Framework):
         return f"tf.{dtype}"
 
     def compiled(self, f: Callable[..., Any]) -> Callable[..., Any]:
-        return _traced(f)
+        traced: Callable[..., Any] = tf.function(f, autograph=False)
+        return traced
 
     @contextlib.contextmanager
     def serving(self) -> Iterator[None]:
@@ -111,6 +111,9 @@ class Adapter(Framework):
         finally:
             logger.setLevel(level)
 
+    def hurry(self) -> None:
+        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+
     def place(self, device: object, args: Tensors) -> None:
         self.device = device if device is not None else next((x.device for x in args), None)
 
@@ -123,12 +126,6 @@ class Adapter(Framework):
         if isinstance(error, tf.errors.UnimplementedError) or self.refusal.search(str(error)):
             return True
         return super().declines(error, transformed)
-
-
-@functools.lru_cache(maxsize=8)
-def _traced(f: Callable[..., Any]) -> Callable[..., Any]:
-    traced: Callable[..., Any] = tf.function(f, autograph=False)
-    return traced
 
 
 def _dense(gradient: Any) -> Tensor:

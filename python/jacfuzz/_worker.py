@@ -39,11 +39,17 @@ def main(name: str, functions: str, requests: BinaryIO, descriptor: int) -> None
     compiler = Compiler(framework, dialect, functions)
     server = Server(framework, compiler.program, functools.partial(standalone_script, compiler))
     # This process runs no case, so the framework has started no thread that a fork would lose.
-    child = Isolated(server)
+    child = faithful = Isolated(server)
+    drafting = Isolated(server)
     with open(descriptor, "wb", closefd=False) as replies:
-        replies.write(line(hello(framework, compiler.ops())))
+        replies.write(line({**hello(framework, compiler.ops()), "drafts": True}))
         replies.flush()
         for text in requests:
+            if text.startswith(b'{"request":"bind"'):
+                child = drafting if text.startswith(b'{"request":"bind","draft":true') else faithful
+            if text.startswith(b'{"request":"restart"'):
+                faithful.close()
+                continue
             reply = child.relay(text)
             if reply is not None:
                 replies.write(reply)
