@@ -108,8 +108,19 @@ class Screen {
     return true;
   }
 
+  // Two steps show the same slopes, so a third would too.
+  bool steady() const {
+    if (readings_.size() < 2) return false;
+    const Slopes& a = readings_.back();
+    const Slopes& b = readings_[readings_.size() - 2];
+    return a.all_sound && b.all_sound && a.scale > 0 &&
+           std::ranges::equal(a.slopes, b.slopes, [&](const Slope& x, const Slope& y) {
+             return std::abs(x.value - y.value) <= 1e-7 * a.scale;
+           });
+  }
+
   bool confirmed(Mode mode, const Answer& answer, DType dtype) {
-    for (std::size_t k = 0; k < readings_.size() || read_again(); ++k) {
+    for (std::size_t k = 0; k < readings_.size() || (!steady() && read_again()); ++k) {
       if (agrees(readings_[k], mode, answer, dtype)) return true;
     }
     return false;

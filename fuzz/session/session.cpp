@@ -38,8 +38,10 @@ Judgement Session::check_on(Target& target, const Case& c) {
   const bool thorough =
       Random(ledger_->runs).below(target.slow() ? 8 * thorough_one_in : thorough_one_in) == 0;
   Judgement judgement = first_look(target.draft(), c, thorough);
+  const std::size_t known = reports_.size();
   if (is_finding(judgement.verdict))
     judgement = follow_up(target, c, std::move(judgement), thorough);
+  if (reports_.size() > known && target.slow()) try_each_input_alone(target, c, judgement);
   count(c, judgement);
   return judgement;
 }
@@ -123,6 +125,20 @@ Judgement Session::follow_up(Target& target, const Case& c, Judgement judgement,
   }
   add_finding(make_report(target, finding.c, finding.judgement, context()));
   return finding.judgement;
+}
+
+// A NaN in both modes can hide one that only forward mode has, where a constant's zero tangent
+// meets it. A slow target runs too few cases to leave that to chance.
+void Session::try_each_input_alone(Target& target, const Case& c, const Judgement& found) {
+  if (c.wrt.size() < 2 || found.verdict != Verdict::nonfinite_gradient || !found.modes.reverse)
+    return;
+  for (const std::string& name : c.wrt) {
+    if (out_of_time && out_of_time()) return;
+    Case alone = c;
+    alone.wrt = {name};
+    Judgement judgement = judge(target.draft(), alone, {.thorough = false});
+    if (is_error(judgement.verdict)) follow_up(target, alone, std::move(judgement), false);
+  }
 }
 
 Finding Session::shrink(Target& target, Finding finding) {

@@ -60,6 +60,7 @@ class Session {
 
   Judgement first_look(Target& target, const Case& c, bool thorough);
   Judgement follow_up(Target& target, const Case& c, Judgement judgement, bool thorough);
+  void try_each_input_alone(Target& target, const Case& c, const Judgement& found);
   Finding shrink(Target& target, Finding finding);
   bool count_if_known(const std::string& fingerprint, Lead& lead);
   void add_finding(const Report& report);

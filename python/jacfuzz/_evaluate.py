@@ -70,20 +70,17 @@ class BoundCase:
         self.has_64_bits = any(tensor["dtype"] in ("f64", "i64") for tensor in self.inputs)
         self._functions: dict[tuple[bool, bool, Framework], Function] = {}
         self._tried: Tensors | None = None
-        self._own_results: list[Doubles] | None = None  # The float ones.
+        # The float results and their shapes, by `wide` and the point.
+        self.centres: dict[tuple[bool, bytes], tuple[Doubles, list[Any]]] = {}
 
     def values(self) -> Json:
+        point = np.concatenate([self.data[i] for i in self.wrt], None)
         with self.framework.precision(self.has_64_bits):
             run = _Run(self, [], wide=False, batched=False)
-            results = run.results(np.concatenate([self.data[i] for i in self.wrt], None))
+            results = run.results(point)
             tensors = [self._describe(result) for result in results]
-        self._own_results = [tensor_data(y) for y in tensors if y["dtype"] in FLOATS]
+            self.centres[False, point.tobytes()] = run.flat_floats(results), run.shapes
         return {"tensors": tensors}
-
-    def known_results(self, point: Doubles) -> list[Doubles] | None:
-        """The float results at this point, if `values` has computed them."""
-        own = b"".join(self.data[i].tobytes() for i in self.wrt)
-        return self._own_results if point.tobytes() == own else None
 
     def evaluate(self, request: Json) -> Json:
         points = unpack(request["points"])
@@ -222,12 +219,12 @@ class _Run:
         return [self._one(points, i) for i in range(count)]
 
     def differences(self, points: Doubles, count: int) -> list[Doubles]:
-        known = None if self.levels or self.wide else self.case.known_results(points[0])
-        if known is None:
-            rows = [self._one(points, 0)]
-        else:
-            rows, self.shapes = [np.concatenate([_NOTHING, *known], None)], [y.shape for y in known]
-        shapes, undefined = self.shapes, np.full(len(rows[0]), np.nan)
+        centres = {} if self.levels else self.case.centres
+        key = self.wide, points[0].tobytes()
+        if key not in centres:
+            centres[key] = self._one(points, 0), self.shapes
+        centre, shapes = centres[key]
+        rows, undefined = [centre], np.full(len(centre), np.nan)
         for i in range(1, count):
             try:
                 row = self._one(points, i)
@@ -240,6 +237,9 @@ class _Run:
         """Of every dtype."""
         results: Tensors = self._call(_Run._results_at, point, [])
         return results
+
+    def flat_floats(self, results: Tensors) -> Doubles:
+        return self._flat(self._floats(results))
 
     def _call(self, step: Callable[..., Any], point: Doubles, seeds: list[Doubles]) -> Any:
         """Runs a method that makes tensors from a point and a seed for each level."""
@@ -338,7 +338,7 @@ class _Run:
     def _one(self, points: Doubles, index: int) -> Doubles:
         point = _row(points, index)
         if not self.levels:
-            return self._flat(self._floats(self.results(point)))
+            return self.flat_floats(self.results(point))
         values, derivatives = self._call(_Run._derivatives_at, point, self._seed_rows(index))
         if index == 0:
             self.primal = self._flat(values)
