@@ -199,7 +199,7 @@ class Trial {
     std::vector<int> inputs;
     for (const int row : rows) inputs.push_back(comparison_.block().inputs[row]);
     if (rows.empty() || !comparison_.block().whole) inputs = whole_block(subject_).inputs;
-    return beside(subject_.point(), inputs, subject_.dtype(), subject_.random(neighbour_purpose));
+    return beside(subject_.point(), subject_.dtype(), subject_.random(neighbour_purpose), inputs);
   }
 
   // Whether the mode has an error at another point too.
@@ -325,12 +325,15 @@ bool fits_whole(const Subject& subject) {
          subject.inputs() * subject.outputs() <= max_jacobian_entries;
 }
 
-std::vector<double> beside(std::span<const double> point, std::span<const int> inputs, DType dtype,
-                           Random random) {
+std::vector<double> beside(std::span<const double> point, DType dtype, Random random,
+                           std::span<const int> inputs) {
   std::vector<double> moved(point.begin(), point.end());
   const double distance = std::max(0x1p-10, 4 * limits(dtype).epsilon);
-  for (const int j : inputs)
-    moved[j] += distance * random.uniform(1, 4) * (moved[j] != 0 ? std::abs(moved[j]) : 1);
+  const auto move = [&](double& x) {
+    x += distance * random.uniform(1, 4) * (x != 0 ? std::abs(x) : 1);
+  };
+  for (const int j : inputs) move(moved[j]);
+  if (inputs.empty()) std::ranges::for_each(moved, move);
   return moved;
 }
 

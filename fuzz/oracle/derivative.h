@@ -22,7 +22,7 @@ Judgement judge_derivative(const Subject& subject, const Effort& effort);
 bool fits_whole(const Subject& subject);
 
 // The point moved a little in these inputs, by different amounts so that ties break.
-std::vector<double> beside(std::span<const double> point, std::span<const int> inputs, DType dtype,
-                           Random random);
+std::vector<double> beside(std::span<const double> point, DType dtype, Random random,
+                           std::span<const int> inputs = {});
 
 }  // namespace jacfuzz

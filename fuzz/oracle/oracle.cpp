@@ -2,7 +2,6 @@
 #include "oracle/oracle.h"
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 
 #include "oracle/combine.h"
@@ -34,6 +33,13 @@ bool has_ordinary_values(const Case& c) {
   });
 }
 
+Case widened(Case c) {
+  for (Input& input : c.inputs) {
+    if (is_float(input.tensor.dtype)) input.tensor.dtype = DType::f64;
+  }
+  return c;
+}
+
 class Inquiry {
  public:
   Inquiry(Target& target, const JudgeOptions& options)
@@ -60,6 +66,7 @@ class Inquiry {
       Judgement judgement = judge_part(part);
       if (is_error(judgement.verdict)) return within(part, std::move(judgement));
       if (is_singular(judgement.verdict) && !singular) singular = judgement.verdict;
+      if (!singular && flips(part)) singular = Verdict::kink;
       combine(innocent, std::move(judgement));
     }
     // An operand that comes through a flat op has no tangent, and takes a constant's code path.
@@ -176,25 +183,45 @@ class Inquiry {
       return whole;
     }
     if (parts.verdict == Verdict::inconclusive) return parts;
-    // A comparison that flips is a jump that no step's derivative shows.
     return persists(c) ? whole : rough;
   }
 
-  // On a coarse grid of floats a move can land on new ties, so it is made in f64 if the error shows
-  // there, and several times.
-  bool persists(Case c) {
-    Case wide = c;
-    for (Input& input : wide.inputs) {
-      if (is_float(input.tensor.dtype)) input.tensor.dtype = DType::f64;
+  // A comparison that flips beside the point is a jump that no step's derivative shows.
+  bool flips(const Case& part) {
+    if (part.wrt.empty()) return false;
+    Case c = widened(part);
+    const auto discrete_results = [&] {
+      const auto function = target_.bind(c);
+      std::vector<std::vector<double>> results;
+      for (const Tensor& tensor : function->values().tensors) {
+        if (!is_float(tensor.dtype)) results.push_back(tensor.data);
+      }
+      return results;
+    };
+    try {
+      const auto here = discrete_results();
+      if (here.empty()) return false;
+      const std::vector<double> point = c.point();
+      std::vector<double> moved = beside(point, DType::f64, Random(c.probe_seed));
+      c.set_point(moved);
+      if (discrete_results() != here) return true;
+      for (std::size_t j = 0; j < point.size(); ++j) moved[j] = 2 * point[j] - moved[j];
+      c.set_point(moved);
+      return discrete_results() != here;
+    } catch (const BadInput&) {
+      return false;
     }
-    if (is_error(judge_whole(target_, wide, options_).verdict)) c = std::move(wide);
+  }
+
+  // A flip may also lie deep in a loop. On a coarse grid of floats a move can land on new ties, so
+  // it is made in f64 if the error shows there, and several times.
+  bool persists(Case c) {
+    if (is_error(judge_whole(target_, widened(c), options_).verdict)) c = widened(c);
     const DType dtype = Subject(*target_.bind(c), c).dtype();
     const std::vector<double> point = c.point();
-    std::vector<int> all(point.size());
-    std::iota(all.begin(), all.end(), 0);
     Random random(c.probe_seed);
     for (int move = 0; move < 3; ++move) {
-      c.set_point(beside(point, all, dtype, Random(random.bits())));
+      c.set_point(beside(point, dtype, Random(random.bits())));
       if (!is_error(judge_whole(target_, c, options_).verdict)) return false;
     }
     return true;

@@ -62,6 +62,10 @@ TEST(Oracle, BlamesNobodyForAComparisonThatFlips) {
   for (c.probe_seed = 0; c.probe_seed < 20; ++c.probe_seed) {
     EXPECT_EQ(verdict_on_engine(c), Verdict::kink) << c.probe_seed;
   }
+  const Case always_tied = program_on({scalar(2)}, {{{"held"}, "stop_gradient", {"x0"}},
+                                                    {{"above"}, "not_equal", {"x0", "held"}},
+                                                    {{"y"}, "where", {"above", "x0", "held"}}});
+  EXPECT_EQ(verdict_on_engine(always_tied), Verdict::kink);
 }
 
 TEST(Oracle, TakesRoundingErrorThatOverflowsANarrowInputForPrecisionLoss) {
