@@ -18,6 +18,7 @@ namespace jacfuzz {
 namespace {
 
 constexpr double costliest_parent = 12;
+constexpr int most_retries = 2;
 
 void check_requested(const std::string& op, const std::vector<std::string>& offered,
                      const JobPlan& plan) {
@@ -85,7 +86,8 @@ class Job final : public FuzzerClient {
         outbox_(outbox),
         target_(plan.options.target.open(plan.catalogue, [this] { return stopped(); })),
         ops_(ops_in_scope(*target_, plan)),
-        generator_(make_target_generator(*target_, plan.catalogue, ops_of_job(ops_, plan))),
+        generator_(make_target_generator(*target_, plan.catalogue, ops_of_job(ops_, plan),
+                                         job_seed(plan))),
         session_(*target_, *generator_,
                  {.on_finding = [this](const Report& report) { announce(report); },
                   .ledger = &state_.ledger}),
@@ -189,11 +191,15 @@ class Job final : public FuzzerClient {
     const double thrift = choosy ? 0.25 : 1.5;
     const double bred_share =
         std::min(0.3, 0.1 + static_cast<double>(turn_) / static_cast<double>(4000 * ops_.size()));
-    if (random_.chance(bred_share)) {
+    if (!turn_was_wasted_ && random_.chance(bred_share)) {
       return novelty_.choose(std::max(candidates / 2, 2), thrift,
                              [&] { return breed(*generator_, random_, a, b); });
     }
-    const std::size_t turn = first_turn_ + turn_++;
+    // A call that a framework refuses costs little, and must not use up the function's turn.
+    const bool again = std::exchange(turn_was_wasted_, false) && ++retries_ <= most_retries;
+    if (!again) retries_ = 0;
+    const std::size_t turn = first_turn_ + (again ? turn_ - 1 : turn_++);
+    turn_was_wasted_ = target_->slow();
     return novelty_.choose(candidates, thrift,
                            [&] { return generator_->draw_in_turn(turn, random_); });
   }
@@ -221,6 +227,7 @@ class Job final : public FuzzerClient {
     state_.case_size = bytes_.copy(state_.case_bytes.data(), max_input_bytes);
     state_.vitals.beat();
     Judgement judgement = session_.check(case_);
+    if (is_decided(judgement.verdict)) turn_was_wasted_ = false;
     if (!stored_ && target_->traits().traces_each_shape) variants_.note(case_, judgement.verdict);
     end_case();
     return judgement;
@@ -258,8 +265,11 @@ class Job final : public FuzzerClient {
   Session session_;
   Random random_;
   Novelty novelty_;
-  std::size_t first_turn_ = random_.below(ops_.size());
+  // A function goes through its themes from turn 0.
+  std::size_t first_turn_ = target_->slow() ? 0 : random_.below(ops_.size());
   std::size_t turn_ = 0;
+  bool turn_was_wasted_ = false;
+  int retries_ = 0;
   std::int64_t quota_;
   double earlier_mpfr_seconds_;
   Case case_;

@@ -9,6 +9,7 @@ namespace jacfuzz {
 namespace {
 
 constexpr int max_size_floor = 1 << 20;
+constexpr int longest_drawn_axis = 70;
 
 bool broadcasts_to(const Shape& part, const Shape& whole) {
   const int skipped = whole.rank() - part.rank();
@@ -154,10 +155,16 @@ class ExtentSpace::Matcher {
   }
 
   bool finish() {
-    Extents extents{sizes_, {}};
-    for (std::size_t k = 0; k < sizes_.size(); ++k) {
-      if (sizes_[k] == unknown) extents.sizes[k] = std::max(1, space_.floors_.sizes[k]);
+    // No shape shows such a size, but an option or a range may.
+    if (const auto open = std::ranges::find(sizes_, unknown); open != sizes_.end()) {
+      const int floor = std::max(1, space_.floors_.sizes[open - sizes_.begin()]);
+      for (*open = floor; *open < floor + longest_drawn_axis && --steps_left_ >= 0; ++*open) {
+        if (finish()) return true;
+      }
+      *open = unknown;
+      return false;
     }
+    Extents extents{sizes_, {}};
     for (const auto& known : groups_) extents.groups.push_back(known.value_or(Shape{}));
     for (const auto& [group, part] : broadcast_) {
       Shape& whole = extents.groups[group];
@@ -180,7 +187,7 @@ class ExtentSpace::Matcher {
   std::vector<std::optional<Shape>> groups_;
   std::vector<std::pair<int, Shape>> broadcast_;
   std::optional<Extents> found_;
-  int steps_left_ = 200'000;
+  int steps_left_ = 50'000;
 };
 
 ExtentSpace::ExtentSpace(const Signature& signature, int min_size, int most_elements)
@@ -229,7 +236,10 @@ Extents ExtentSpace::draw(Draw& d, bool with_zeros) const {
       const int rank = batch ? d.pick({0, 0, 0, 1, 1, 1, 2}) : d.pick({0, 1, 1, 1, 2, 2, 2, 3});
       while (group.rank() < rank) group.push_back(length(min_size_, min_size_));
     }
-    if (fits(extents)) return extents;
+    const bool has_zero = std::ranges::count(extents.sizes, 0) > 0 ||
+                          std::ranges::count(extents.groups, 0, &Shape::size) > 0;
+    const bool wants_zero = with_zeros && min_size_ == 0 && tries < 10;
+    if ((has_zero || !wants_zero) && fits(extents)) return extents;
   }
   return floors_;
 }

@@ -18,6 +18,31 @@ using Parameter = Signature::Parameter;
 constexpr int max_batch = 3;
 constexpr int most_reuses = 32;
 
+enum Transform : std::uint8_t { plain, mapped, batched, compiled };
+
+// What a case sets out to try.
+struct Theme {
+  DType dtype = DType::f64;
+  int order = 1;
+  bool empty = false;
+  bool mixed = false;
+  Transform transform = plain;
+};
+
+// A function may get only a few turns, too few to leave these to chance.
+constexpr std::array<Theme, 12> first_themes{{{.order = 2},
+                                              {.dtype = DType::f16},
+                                              {.empty = true},
+                                              {.mixed = true},
+                                              {.order = 2},
+                                              {.dtype = DType::f32, .transform = mapped},
+                                              {.transform = compiled},
+                                              {.order = 2},
+                                              {.empty = true},
+                                              {.dtype = DType::bf16},
+                                              {.transform = batched},
+                                              {.dtype = DType::f32, .order = 2}}};
+
 const Attr* attribute(const Step& step, const std::string& name) {
   const auto found = std::ranges::find(step.attrs, name, &Attrs::Entry::first);
   return found == step.attrs.end() ? nullptr : &found->second;
@@ -40,6 +65,11 @@ class SignatureGenerator final : public Generator {
     if (reuses_left_-- > 0) return vary(latest_, random);
     reuses_left_ = std::min(2 * ++shapes_drawn_, most_reuses);
     return latest_ = draw_anew(random);
+  }
+
+  Case draw_in_turn(std::size_t turn, Random& random) override {
+    return options_.survey && turn < first_themes.size() ? draw_anew(random, first_themes[turn])
+                                                         : draw(random);
   }
 
   Case vary(const Case& c, Random& random) override {
@@ -102,28 +132,39 @@ class SignatureGenerator final : public Generator {
     return d;
   }
 
-  Case draw_anew(Random& random) const {
-    Draw d(random.bits(), random.pick(options_.dtypes));
-    // Draw seldom gives 0, but whoever allows it wants it tried.
-    Extents extents =
-        space_.draw(d, options_.min_size == 0 && d.chance(options_.survey ? 0.04 : 0.1));
+  Theme any_theme(Random& random) const {
+    Theme theme{.dtype = random.pick(options_.dtypes), .order = options_.order};
+    if (!options_.survey) {
+      // Draw seldom gives 0, but whoever allows it wants it tried.
+      theme.empty = random.chance(0.1);
+      theme.transform = random.chance(0.3) ? mapped : (random.chance(0.2) ? batched : plain);
+      return theme;
+    }
+    theme.empty = random.chance(0.03);
+    theme.mixed = random.chance(0.15);
+    if (random.chance(0.15)) theme.transform = random.pick({mapped, mapped, batched, compiled});
+    // A fault of vmap shows at the first order, and the second is slow to trace.
+    if (theme.transform == mapped || theme.transform == batched || random.chance(0.85))
+      theme.order = 1;
+    return theme;
+  }
+
+  Case draw_anew(Random& random) const { return draw_anew(random, any_theme(random)); }
+
+  Case draw_anew(Random& random, const Theme& theme) const {
+    Draw d(random.bits(), theme.dtype);
+    Extents extents = space_.draw(d, theme.empty);
     if (options_.survey && d.chance(0.97)) space_.shrink(extents, d.pick({4, 8, 16, 32}), d);
 
-    Case c{.order = options_.order, .tolerance = options_.tolerance};
+    Case c{.order = std::min(theme.order, options_.order), .tolerance = options_.tolerance};
     const std::vector<Argument> arguments = draw_call(c, extents, d);
-    if (options_.survey) {
-      if (d.chance(0.15)) mix_dtypes(c, d.pick(arguments), extents, d);
-      if (d.chance(0.7)) c.order = 1;
-    }
+    if (theme.mixed) mix_dtypes(c, d.pick(arguments), extents, d);
     for (bool drop = d.chance(0.25); drop && c.wrt.size() > 1; drop = d.chance(0.5)) {
       c.wrt.erase(c.wrt.begin() + d.below(c.wrt.size()));
     }
-    const double rarity = options_.survey ? 0.25 : 1;
-    if (options_.vmap && d.chance(0.3 * rarity)) map(c, arguments, extents, d);
-    c.batched_seeds = options_.vmap && c.vmap.empty() && d.chance(0.2 * rarity);
-    // A fault of vmap shows at the first order, and the second is slow to trace.
-    if (options_.survey && (!c.vmap.empty() || c.batched_seeds)) c.order = 1;
-    c.compiled = options_.compiled && c.vmap.empty() && !c.batched_seeds && d.chance(0.1);
+    if (options_.vmap && theme.transform == mapped) map(c, arguments, extents, d);
+    c.batched_seeds = options_.vmap && theme.transform == batched;
+    c.compiled = options_.compiled && theme.transform == compiled;
     const bool laid_out = options_.layouts && d.chance(0.25);
     for (Input& input : c.inputs) input.layout = draw_layout(d, laid_out);
     c.seed_layout = draw_layout(d, options_.layouts && d.chance(0.3));

@@ -38,7 +38,7 @@ class TargetGenerator final : public Generator {
  public:
   // `programs` is null if none of the engine's ops is in scope.
   TargetGenerator(const Target& target, const std::vector<const OpInfo*>& functions,
-                  std::unique_ptr<Generator> programs)
+                  std::unique_ptr<Generator> programs, Random random)
       : programs_(std::move(programs)) {
     for (const OpInfo* op : functions) {
       Forms& forms = forms_[op->name];
@@ -47,7 +47,7 @@ class TargetGenerator final : public Generator {
       in_turn_.push_back(&forms);
     }
     // The tables are sorted, and a short campaign should not see one module only.
-    Random random(0);
+
     for (std::size_t k = 1; k < in_turn_.size(); ++k)
       std::swap(in_turn_[k], in_turn_[random.below(k + 1)]);
   }
@@ -57,10 +57,11 @@ class TargetGenerator final : public Generator {
   Case draw_in_turn(std::size_t turn, Random& random) override {
     if (programs_) {
       const std::size_t period = std::min(turns_per_engine_op, in_turn_.size() + 1);
-      if (turn % period == 0) return programs_->draw_in_turn(turn / period, random);
+      if (turn % period == 0) return programs_->draw(random);
       turn -= turn / period + 1;
     }
-    return random.pick(*in_turn_[turn % in_turn_.size()])->draw(random);
+    const Forms& forms = *in_turn_[turn % in_turn_.size()];
+    return random.pick(forms)->draw_in_turn(turn / in_turn_.size(), random);
   }
 
   Case vary(const Case& c, Random& random) override {
@@ -106,7 +107,8 @@ class TargetGenerator final : public Generator {
 }  // namespace
 
 std::unique_ptr<Generator> make_target_generator(const Target& target, const Catalogue& catalogue,
-                                                 const std::vector<std::string>& ops) {
+                                                 const std::vector<std::string>& ops,
+                                                 std::uint64_t seed) {
   GeneratorOptions options{.max_order = target.slow() ? highest_framework_order : max_order,
                            .layouts = target.traits().layouts};
   std::vector<const OpInfo*> functions;
@@ -120,7 +122,7 @@ std::unique_ptr<Generator> make_target_generator(const Target& target, const Cat
   std::unique_ptr<Generator> programs;
   if (!options.ops.empty()) programs = make_catalogue_generator(catalogue, std::move(options));
   if (functions.empty()) return programs;
-  return std::make_unique<TargetGenerator>(target, functions, std::move(programs));
+  return std::make_unique<TargetGenerator>(target, functions, std::move(programs), Random(seed));
 }
 
 }  // namespace jacfuzz

@@ -11,8 +11,10 @@
 
 namespace jacfuzz {
 
-// `ops` names those in scope. Throws BadInput if one has a bad signature.
+// `ops` names those in scope, and `seed` orders the functions' turns. Throws BadInput if one has a
+// bad signature.
 std::unique_ptr<Generator> make_target_generator(const Target& target, const Catalogue& catalogue,
-                                                 const std::vector<std::string>& ops);
+                                                 const std::vector<std::string>& ops,
+                                                 std::uint64_t seed);
 
 }  // namespace jacfuzz

@@ -76,7 +76,10 @@ Finest finest(const Subject& subject) {
   if (subject.exact() != nullptr) return {{.bits = 4 * subject.scale().exponent + 256}, 1e-14};
   const double terms = std::max(
       {subject.largest_input(), largest_magnitude(subject.value()), 1 / subject.smallest_input()});
-  return {{.wide = true}, std::max(1e-4, 1e-12 * std::pow(terms, subject.order()))};
+  // Even in f64 a black box may compute a part in f32.
+  return {{.wide = true},
+          std::max({1e-4, 1e-12 * std::pow(terms, subject.order()),
+                    1e-7 * std::pow(subject.largest_input(), subject.order() + 1)})};
 }
 
 bool batch_differs(const Matrix& looped, const Matrix& batched, double relative, double absolute) {

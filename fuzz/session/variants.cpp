@@ -10,7 +10,7 @@ constexpr int cost_of_a_setback = 4;
 }  // namespace
 
 void Variants::note(const Case& c, Verdict verdict) {
-  if (!original_ && verdict != Verdict::unsupported) {
+  if (!original_ && verdict != Verdict::unsupported && !c.point().empty()) {
     original_ = c;
     original_->batched_seeds = false;  // That is traced again whatever the shapes.
     // A fault of vmap seldom needs special values.

@@ -26,6 +26,7 @@ class NothingConstant final : public Generator {
 
   Case draw(Random& random) override { return widened(inner_->draw(random)); }
   Case mutate(const Case& c, Random& random) override { return widened(inner_->mutate(c, random)); }
+  Case vary(const Case& c, Random& random) override { return widened(inner_->vary(c, random)); }
   bool admits(const Case& c) const override {
     return inner_->admits(c) && c.wrt.size() == float_inputs(c).size();
   }

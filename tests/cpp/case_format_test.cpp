@@ -75,6 +75,17 @@ TEST(CaseFormat, EveryFieldSurvivesBothFormats) {
   EXPECT_TRUE(std::signbit(read(write(c)).inputs[0].tensor.data[0]));
 }
 
+TEST(CaseFormat, CompiledCasesAndNarrowIntegersSurviveBothFormats) {
+  const std::string text =
+      R"({"compiled": true, "program": [{"out": "y", "op": "add", "args": ["x", "i"]}],
+    "inputs": [{"name": "x", "dtype": "f64", "shape": [], "data": [1]},
+               {"name": "i", "dtype": "uint8", "shape": [], "data": [)";
+  const Case c = read(write(decode_case(encode_case(read(text + "255]}]}")))));
+  EXPECT_TRUE(c.compiled && !c.batched_seeds);
+  EXPECT_EQ(c.inputs[1].tensor.dtype, DType::u8);
+  EXPECT_THROW(read(text + "256]}]}"), BadInput);
+}
+
 TEST(CaseFormat, VersionOneOfTheBinaryFormatStaysReadable) {
   const std::string stored = from_hex(
       "894a465a01"  // Magic and version.

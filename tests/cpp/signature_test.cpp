@@ -3,8 +3,11 @@
 #include <gtest/gtest.h>
 
 #include <set>
+#include <sstream>
 
+#include "case/case_bytes.h"
 #include "generate/signature_generator.h"
+#include "target/pipe_sources.h"
 
 namespace jacfuzz {
 namespace {
@@ -20,9 +23,10 @@ std::vector<Case> draws(std::string_view text, const SignatureOptions& options =
   return cases;
 }
 
-std::string complaint(std::string_view text) {
+std::string complaint(std::string_view text,
+                      Signature (*parse)(std::string_view) = parse_signature_of_tensors) {
   try {
-    make_signature_generator(parse_signature(text), {});
+    make_signature_generator(parse(text), {});
   } catch (const BadInput& error) {
     return error.what();
   }
@@ -118,23 +122,128 @@ TEST(Signature, ErrorsNameThePlaceAndTheCause) {
       {"x: float[n], i: int[n] in n..0", "no sizes fit"},
       {"x: float[n], m: bool[n] in 0..1", "a bool takes no range"},
       {"x: float[100000 100000]", "too large"},
+      {"x: float[n], k: 1..3", "column 17: expected a type"},
+      {"x: float[m n] symmetric", "column 15: this needs a square matrix"},
+      {"x: float[*s] definite", "this needs a float matrix"},
+      {"x: float[n] unique", "only an int can be unique"},
+      {"x: float[n], i: u8[n] in -1..1", "does not fit its type"},
+      {"x: float[n*n]", "cannot be multiplied by itself"},
       {"i: int[n]", "nothing to differentiate"}};
   for (const auto& [text, expected] : errors) {
     EXPECT_NE(complaint(text).find(expected), std::string::npos) << complaint(text);
   }
 }
 
+const SignatureOptions surveying{
+    .min_size = 0, .order = 2, .vmap = true, .compiled = true, .survey = true};
+
+TEST(Signature, GroupsOfAxesAgreeAndAnAxisFollowsItsSize) {
+  std::set<int> ranks;
+  std::set<bool> from_end;
+  for (const Case& c : draws("x: float[*a n *b], y: float[*a g*n+1 *b], dim: axis of n")) {
+    const Shape& x = c.inputs[0].tensor.shape;
+    const Shape& y = c.inputs[1].tensor.shape;
+    const int dim = c.program[0].attrs.integer("dim");
+    const int axis = normalise_axis(dim, x.rank());
+    EXPECT_EQ(x.without(axis), y.without(axis));
+    EXPECT_EQ((y[axis] - 1) % x[axis], 0);
+    ranks.insert(x.rank());
+    from_end.insert(dim < 0);
+  }
+  EXPECT_GE(ranks.size(), 4);
+  EXPECT_EQ(from_end.size(), 2);
+}
+
+TEST(Signature, OptionsTakeEveryChoiceAndMayBeLeftOut) {
+  std::set<Attr> seen;
+  int omitted = 0;
+  for (const Case& c : draws(R"(x: float[], p?: none|"fro"|1..2|0.5|(3, 4..5)|flag)")) {
+    const Attrs& attrs = c.program[0].attrs;
+    attrs.empty() ? void(++omitted) : void(seen.insert(attrs.begin()->second));
+  }
+  EXPECT_GT(omitted, 0);
+  EXPECT_EQ(seen, (std::set<Attr>{Attr(), "fro", std::int64_t{1}, std::int64_t{2}, 0.5,
+                                  Integers{3, 4}, Integers{3, 5}, false, true}));
+}
+
+TEST(Signature, ANullMarksATensorThatIsLeftOutBeforeAnother) {
+  std::set<std::string> calls;
+  for (const Case& c : draws("x: float[n], w?: float[n], b?: float[n] fixed")) {
+    std::string call;
+    for (const std::string& arg : c.program[0].args) call += arg;
+    for (const Attrs::Entry& entry : c.program[0].attrs) call += " no " + entry.first;
+    calls.insert(call);
+    EXPECT_EQ(std::ranges::count(c.wrt, "b"), 0);
+  }
+  EXPECT_EQ(calls, (std::set<std::string>{"x", "xw", "xwb", "xb no w"}));
+}
+
+TEST(Signature, StructuresHold) {
+  int singular = 0;
+  for (const Case& c : draws("a: f64[2 2], p: f64[2 2] definite, l: f64[2 2] lower, "
+                             "i: int[3] in 0..2 unique, s: f64[3] sorted")) {
+    const auto data = [&](int k) { return c.inputs[k].tensor.data; };
+    singular += data(0)[0] * data(0)[3] == data(0)[1] * data(0)[2] ? 1 : 0;
+    EXPECT_EQ(data(1)[1], data(1)[2]);
+    EXPECT_LT(std::abs(data(1)[1]), std::sqrt(data(1)[0]) * std::sqrt(data(1)[3]));
+    EXPECT_EQ(data(2)[1], 0);
+    EXPECT_TRUE(std::ranges::is_permutation(data(3), std::vector{0.0, 1.0, 2.0}));
+    EXPECT_TRUE(std::ranges::is_sorted(data(4)));
+  }
+  EXPECT_GT(singular, 20);
+}
+
+TEST(Signature, ASurveyMixesDtypesAndPassesATensorTwice) {
+  std::set<DType> constants;
+  int aliased = 0;
+  int compiled = 0;
+  for (const Case& c : draws("x: float[*#s], y: float[*#s]", surveying)) {
+    for (const Input& input : c.inputs) {
+      if (std::ranges::count(c.wrt, input.name) == 0) constants.insert(input.tensor.dtype);
+    }
+    aliased += c.inputs.size() == 1 ? 1 : 0;
+    compiled += c.compiled ? 1 : 0;
+  }
+  EXPECT_TRUE(constants.contains(DType::u8) && constants.contains(DType::f64));
+  EXPECT_GT(aliased, 0);
+  EXPECT_GT(compiled, 0);
+}
+
+TEST(Signature, EveryLineOfTheTablesGivesCasesThatFitIt) {
+  Random random(3);
+  int lines = 0;
+  for (const PythonModule& table : python_modules()) {
+    if (table.name.starts_with("jacfuzz.")) continue;
+    std::istringstream text{std::string(table.source)};
+    for (std::string line; std::getline(text, line);) {
+      if (line.empty() || line[0] == '#') continue;
+      ++lines;
+      const std::string head = line.substr(0, line.find(" -> "));
+      const std::size_t first = head.find('(') + 1;
+      const auto generator = make_signature_generator(
+          parse_signature(head.substr(first, head.size() - first - 1)), surveying);
+      const Case c = generator->draw(random);
+      EXPECT_TRUE(generator->admits(decode_case(encode_case(c)))) << line;
+      EXPECT_TRUE(generator->admits(generator->mutate(generator->vary(c, random), random))) << line;
+    }
+  }
+  EXPECT_GT(lines, 1000);
+}
+
 TEST(Signature, DamagedTextIsRejectedOrGivesCasesThatFit) {
-  const std::string original = "x: float[n d 2] in -1.5..inf, i: i32[2*n-1] in -d..n+1, m: bool[]";
+  const std::array<std::string, 2> originals{
+      "x: float[n d 2] in -1.5..inf, i: i32[2*n-1] in -d..n+1, m: bool[]",
+      R"(a: float[*b n n] definite, w?: float[*#b #n*k] fixed, o?: "s"|(1..k, *b)|axis of n|0.5..n)"};
   Random random(2);
   int accepted = 0;
   for (int i = 0; i < 3000; ++i) {
+    const std::string& original = random.pick(originals);
     std::string text = original;
     for (int edits = random.between(1, 3); edits > 0; --edits) {
       const char letter = random.chance(0.9) ? random.pick(original) : char(random.below(256));
       text.replace(random.below(text.size()), random.below(3), random.below(2), letter);
     }
-    if (!complaint(text).empty()) continue;
+    if (!complaint(text, parse_signature).empty()) continue;
     ++accepted;
     const auto generator = make_signature_generator(parse_signature(text), {});
     EXPECT_TRUE(generator->admits(generator->draw(random))) << text;

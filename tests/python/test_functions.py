@@ -1,0 +1,92 @@
+"""The frameworks' own functions, from the tables in functions/."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from jacfuzz._functions import Form
+
+REACH = {"torch": 400, "jax": 250, "tensorflow": 200}
+LEAKY = {
+    "torch": ("torch.nn.functional.leaky_relu", "negative_slope"),
+    "jax": ("jax.nn.leaky_relu", "negative_slope"),
+    "tensorflow": ("tf.nn.leaky_relu", "alpha"),
+}
+TOP_K = {"torch": "torch.topk", "jax": "jax.lax.top_k", "tensorflow": "tf.math.top_k"}
+EINSUM = {"torch": "torch.einsum", "jax": "jax.numpy.einsum", "tensorflow": "tf.einsum"}
+
+
+def call(op, *vectors, attrs=None, **fields):
+    inputs = [
+        {"name": f"x{i}", "dtype": "f64", "shape": [len(data)], "data": data}
+        for i, data in enumerate(vectors)
+    ]
+    step = {"out": "y", "op": op, "args": [x["name"] for x in inputs], "attrs": attrs or {}}
+    path = Path(f"{len(list(Path().iterdir()))}.json")
+    path.write_text(json.dumps({"inputs": inputs, "program": [step], **fields}))
+    return path
+
+
+def test_a_line_becomes_a_call():
+    form = Form("f(x: float[n], k: 1..2, w?: float[n], a?: float[n n] lower, by: (1, 2)|none)")
+    assert form.call(["p"], {"k": 1, "by": None}) == "f(p, 1, by=None)"
+    assert form.call(["p", "q"], {"k": 2, "w": None, "by": (1, 2)}) == "f(p, 2, a=tril(q), by=(1, 2))"
+    assert form.call(["p"], {"k": 1}) is None
+    assert form.call(["p"], {"k": 1, "by": None, "out": 1}) is None
+    spelled = Form('f(x: float[n], mode?: "x", n?: 1) -> g(x.n, "x", mode=mode, **options)')
+    assert spelled.call(["p"], {"n": 1}) == 'g(p.n, "x", mode=None, n=1)'
+
+
+def test_the_target_lists_its_functions(program, framework):
+    code, ops = program("ops")
+    functions = {op["name"]: op for op in ops if "signatures" in op}
+    assert code == 0 and len(functions) >= REACH[framework]
+    assert LEAKY[framework][1] in functions[LEAKY[framework][0]]["signatures"][0]
+
+
+def test_options_reach_the_function_and_nothing_else_is_called(program, framework):
+    op, slope = LEAKY[framework]
+    hostile = "'); open('ran', 'w') #"
+    cases = [
+        call(op, [-2, 3], attrs={slope: 0.25}),
+        call(op, [-2, 3], attrs={slope: 0.25}, compiled=True),
+        call(op, [-2, 3], attrs={"name": "x"}),
+        call("os.system", [1]),
+        call(EINSUM[framework], [1], [2], attrs={"equation": hostile}),
+    ]
+    _, reports = program("replay", *cases)
+    compiled = "unsupported" if framework == "torch" else "ok"
+    verdicts = ["ok", compiled, "unsupported", "unsupported", "out_of_domain"]
+    assert [report["verdict"] for report in reports] == verdicts
+    assert reports[0]["jacobians"]["reverse"] == [[0.25, 0], [0, 1]]
+    assert not Path("ran").exists()
+
+
+def test_a_campaign_decides_cases_of_each_function(program, framework):
+    ops = [LEAKY[framework][0], TOP_K[framework]]
+    _, summary = program("fuzz", "--ops", ",".join(ops), "--runs", 150, "--seed", 1)
+    assert sorted(summary["ops"]) == sorted(ops)
+    assert summary["never_decided"] == [] and summary["verdicts"]["ok"] >= 50
+
+
+def test_kept_findings_replay_as_known_and_their_scripts_run(program, framework, root):
+    folder = root / "reports" / framework
+    _, [plain] = program("replay", call(LEAKY[framework][0], [1]))
+    version = plain["target"]["version"]
+    kept = [path for path in sorted(folder.glob(f"{framework}-*.json"))]
+    reports = [json.loads(path.read_text()) for path in kept]
+    if reports[0]["target"]["version"] != version:
+        pytest.skip("the findings are of another version")
+    baseline = folder / f"baseline-{version}.json"
+    known = {entry["fingerprint"] for entry in json.loads(baseline.read_text())["known"]}
+    assert {report["fingerprint"] for report in reports} <= known
+
+    step = len(kept) // 5
+    code, again = program("replay", *kept[::step], "--baseline", baseline)
+    assert code == 0
+    assert [r["fingerprint"] for r in again] == [r["fingerprint"] for r in reports[::step]]
+    report = next(r for r in again if r["verdict"] in ("wrong_gradient", "nonfinite_gradient"))
+    shown = subprocess.check_output([sys.executable, "-c", report["script"]], text=True)
+    assert "value" in shown and "NameError" not in shown
