@@ -119,7 +119,8 @@ class Trial {
       for (const Mode mode : both_modes) {
         if (!comparison_.has(mode) || convicted[mode]) continue;
         const Verdict verdict = curvature.judge(subject_.nesting(mode));
-        if (is_error(verdict)) combine(total_, against(subject_, mode, verdict));
+        if (is_error(verdict) && !lacks_a_first_derivative())
+          combine(total_, against(subject_, mode, verdict));
       }
     }
     for (const Mode mode : both_modes) {
@@ -162,6 +163,7 @@ class Trial {
     } else if (hides_a_kink(charge) && !persists(beside_rows({}), charge.mode)) {
       return {.verdict = Verdict::kink};
     }
+    if (lacks_a_first_derivative()) return {.verdict = Verdict::kink};
     if (charge.verdict == Verdict::nonfinite_gradient) {
       if (charge.narrow_only && rounds_onto_an_edge(subject_)) {
         return {.verdict = Verdict::out_of_domain,
@@ -176,6 +178,17 @@ class Trial {
       return inconclusive("the function rounds inside");
     }
     return against(subject_, charge.mode, charge.verdict);
+  }
+
+  // Every partial derivative may have passed where a mixed direction does not, as with the
+  // eigenvalues of a zero matrix.
+  bool lacks_a_first_derivative() const {
+    if (subject_.order() == 1 || subject_.exact() != nullptr) return false;
+    const Subject function = subject_.underived();
+    const Screening screening =
+        screen(function, {0, function.inputs()}, {0, function.outputs()}, 0);
+    return screening.result == Screening::Result::disputed && !screening.suspicion.narrow_only &&
+           !screening.suspicion.extreme;
   }
 
   bool hides_a_kink(const Charge& charge) {

@@ -7,12 +7,14 @@ namespace {
 
 constexpr int fewest_rungs = 3;
 
-// Keeps the finest unbroken run of finite values, since coarse steps may leave the domain.
-void keep_finite_run(Side& side) {
+// Keeps the finest unbroken run of finite values, since coarse steps may leave the domain. Returns
+// whether they did.
+bool keep_finite_run(Side& side) {
   auto first = std::ssize(side.values);
   while (first > 0 && std::isfinite(side.values[first - 1])) --first;
   side.values.erase(side.values.begin(), side.values.begin() + first);
   side.steps.erase(side.steps.begin(), side.steps.begin() + first);
+  return first > 0;
 }
 
 // The one-sided slopes of a ladder, and what they converge to.
@@ -188,8 +190,11 @@ DType holding_dtype(const Ladder& ladder) {
 
 Estimate read_slope(Ladder ladder) {
   using Kind = Estimate::Kind;
-  keep_finite_run(ladder.right);
-  keep_finite_run(ladder.left);
+  for (Side* side : {&ladder.right, &ladder.left}) {
+    // The edge of the domain may be a pole, whose slope no step longer than the way to it shows.
+    if (keep_finite_run(*side) && !side->steps.empty())
+      ladder.informative_step = std::min(ladder.informative_step, std::abs(side->steps[0]));
+  }
   if (std::min(std::ssize(ladder.right.steps), std::ssize(ladder.left.steps)) < fewest_rungs) {
     return {.kind = Kind::outside};
   }

@@ -115,10 +115,13 @@ Judgement Session::follow_up(Target& target, const Case& c, Judgement judgement,
   Finding finding = shrink(target.draft(), {c, std::move(judgement)});
   if (count_if_known(fingerprint_of(finding.judgement), same)) return finding.judgement;
   if (target.slow()) {
+    const bool suspected_error = is_error(finding.judgement.verdict);
     target.restart();
     finding.judgement = judge(target, finding.c);
     if (!is_finding(finding.judgement.verdict)) {
       ++lead.failures;
+      // Earlier cases may have spoiled it.
+      if (suspected_error) target.draft().restart();
       return finding.judgement;
     }
     if (count_if_known(fingerprint_of(finding.judgement), same)) return finding.judgement;

@@ -28,7 +28,7 @@ class PipeTarget final : public Target {
   bool slow() const override { return true; }
   TargetTraits traits() const override { return adapter_->hello.traits; }
   Target& draft() override { return draft_ ? *draft_ : *this; }
-  void restart() override { adapter_->connection->restart(); }
+  void restart() override { adapter_->connection->restart(is_draft_); }
 
   std::string script(const Case& c, std::span<const std::vector<Mode>> nestings,
                      std::string_view comment) override {

@@ -23,7 +23,7 @@ class Connection {
   virtual bool prepare() { return false; }
   // `order` is that of the derivative that is asked for, with which the time to trace it grows.
   virtual Reply exchange(std::string_view requests, std::size_t order) = 0;
-  virtual void restart() {}
+  virtual void restart(bool /*draft*/) {}
 };
 
 std::unique_ptr<Target> make_pipe_target(Hello hello, std::unique_ptr<Connection> connection);

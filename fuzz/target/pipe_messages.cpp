@@ -154,7 +154,9 @@ std::string bind_request(const Case& c, bool draft) {
   return write_message({{"request", "bind"}, {"draft", draft}, {"case", std::move(json)}});
 }
 
-std::string restart_request() { return "{\"request\":\"restart\"}\n"; }
+std::string restart_request(bool draft) {
+  return write_message({{"request", "restart"}, {"draft", draft}});
+}
 
 std::string values_request() { return "{\"request\":\"values\"}\n"; }
 

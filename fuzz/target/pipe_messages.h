@@ -33,7 +33,7 @@ std::string write_message(const Json& message);
 Hello read_hello(const Json& message);
 
 std::string bind_request(const Case& c, bool draft);
-std::string restart_request();
+std::string restart_request(bool draft);
 
 std::string values_request();
 Values read_values(std::string_view line);

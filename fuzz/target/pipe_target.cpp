@@ -102,8 +102,8 @@ class Worker final : public Connection {
     return reply;
   }
 
-  void restart() override {
-    if (process_ && !(process_->ours() && process_->channel().send(restart_request()))) {
+  void restart(bool draft) override {
+    if (process_ && !(process_->ours() && process_->channel().send(restart_request(draft)))) {
       process_.reset();
     }
     queries_ = 0;

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import os
+import re
 import warnings
 from typing import BinaryIO
 
@@ -18,6 +19,8 @@ _DEFAULTS = {
     "TF_CPP_MIN_LOG_LEVEL": "2",
     "JAX_ENABLE_X64": "1",
 }
+# The requests that say which child they are for. The others follow the last "bind".
+_ADDRESSED = re.compile(rb'{"request":"(bind|restart)","draft":(true|false)')
 
 
 def main(name: str, functions: str, requests: BinaryIO, descriptor: int) -> None:
@@ -45,11 +48,12 @@ def main(name: str, functions: str, requests: BinaryIO, descriptor: int) -> None
         replies.write(line({**hello(framework, compiler.ops()), "drafts": True}))
         replies.flush()
         for text in requests:
-            if text.startswith(b'{"request":"bind"'):
-                child = drafting if text.startswith(b'{"request":"bind","draft":true') else faithful
-            if text.startswith(b'{"request":"restart"'):
-                faithful.close()
-                continue
+            if addressed := _ADDRESSED.match(text):
+                named = drafting if addressed[2] == b"true" else faithful
+                if addressed[1] == b"restart":
+                    named.close()
+                    continue
+                child = named
             reply = child.relay(text)
             if reply is not None:
                 replies.write(reply)

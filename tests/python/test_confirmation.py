@@ -32,4 +32,5 @@ def test_a_finding_needs_a_second_worker(program, framework, tmp_path, spoiled, 
     errors = [report for report in summary["findings"] if report["severity"] == "error"]
     assert [report["verdict"] for report in errors] == reported
     assert code == len(reported)
-    assert Path("workers").read_text() == ".."
+    # The worker whose finding did not recur is replaced.
+    assert Path("workers").read_text() == (".." if reported else "...")

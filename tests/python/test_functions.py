@@ -32,7 +32,9 @@ def call(op, *vectors, attrs=None, **fields):
 def test_a_line_becomes_a_call():
     form = Form("f(x: float[n], k: 1..2, w?: float[n], a?: float[n n] lower, by: (1, 2)|none)")
     assert form.call(["p"], {"k": 1, "by": None}) == "f(p, 1, by=None)"
-    assert form.call(["p", "q"], {"k": 2, "w": None, "by": (1, 2)}) == "f(p, 2, a=tril(q), by=(1, 2))"
+    assert (
+        form.call(["p", "q"], {"k": 2, "w": None, "by": (1, 2)}) == "f(p, 2, a=tril(q), by=(1, 2))"
+    )
     assert form.call(["p"], {"k": 1}) is None
     assert form.call(["p"], {"k": 1, "by": None, "out": 1}) is None
     spelled = Form('f(x: float[n], mode?: "x", n?: 1) -> g(x.n, "x", mode=mode, **options)')

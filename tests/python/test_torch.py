@@ -178,3 +178,13 @@ def test_device_places_the_tensors():
 def test_arithmetic_on_bools_in_a_rule_is_no_refusal(kit):
     f = kit.custom(kit.sin, lambda g, x: g * (1 - (x > 0)))
     assert jacfuzz.check(f, kit.tensor([0.5])).verdict == "exception"
+
+
+def test_partials_without_a_derivative_owe_no_second_one():
+    zeros = torch.zeros(2, 2, dtype=torch.float64)
+    assert jacfuzz.check(lambda a: torch.linalg.eig(a)[0], zeros, order=2).severity == "none"
+
+
+def test_a_steep_slope_that_a_huge_term_hides_is_no_error():
+    x = torch.tensor([1e36, 1e-12], dtype=torch.float64)
+    assert jacfuzz.check(lambda x: x.sqrt().sum() ** 2, x).severity == "none"
