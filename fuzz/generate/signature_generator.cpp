@@ -7,11 +7,12 @@
 #include "case/limits.h"
 #include "generate/operands.h"
 #include "generate/options.h"
-#include "oracle/parts.h"
+#include "generate/signed_call.h"
 
 namespace jacfuzz {
 namespace {
 
+using Argument = SignedCall::Argument;
 using Kind = Signature::Kind;
 using Parameter = Signature::Parameter;
 
@@ -43,11 +44,6 @@ constexpr std::array<Theme, 12> first_themes{{{.order = 2},
                                               {.transform = batched},
                                               {.dtype = DType::f32, .order = 2}}};
 
-const Attr* attribute(const Step& step, const std::string& name) {
-  const auto found = std::ranges::find(step.attrs, name, &Attrs::Entry::first);
-  return found == step.attrs.end() ? nullptr : &found->second;
-}
-
 class SignatureGenerator final : public Generator {
  public:
   SignatureGenerator(Signature signature, SignatureOptions options)
@@ -73,7 +69,7 @@ class SignatureGenerator final : public Generator {
   }
 
   Case vary(const Case& c, Random& random) override {
-    const std::optional<Call> call = read(c);
+    const std::optional<SignedCall> call = read(c);
     if (!call) return draw_anew(random);
     Case next = c;
     Draw d = mood(random);
@@ -84,7 +80,7 @@ class SignatureGenerator final : public Generator {
 
   // Keeps the shapes, and draws one option, one input or one of its elements anew.
   Case mutate(const Case& c, Random& random) override {
-    const std::optional<Call> call = read(c);
+    const std::optional<SignedCall> call = read(c);
     if (!call) return draw(random);
     Case next = c;
     Draw d = mood(random);
@@ -112,16 +108,6 @@ class SignatureGenerator final : public Generator {
   }
 
  private:
-  struct Argument {
-    const Parameter* parameter;
-    std::string input;
-  };
-  // A case as the signature reads it.
-  struct Call {
-    std::vector<Argument> arguments;
-    Extents extents;
-  };
-
   static bool has_aliases(const Case& c) { return c.inputs.size() < c.program[0].args.size(); }
 
   // A survey has seen ordinary values by the time that it varies a case.
@@ -257,38 +243,11 @@ class SignatureGenerator final : public Generator {
     tensor = axis ? stacked_along(items, *axis) : std::move(items[0]);
   }
 
-  // Empty unless the case is a call that the signature describes.
-  std::optional<Call> read(const Case& c) const {
+  // Empty unless the case is a call that the signature describes, in dtypes that are allowed.
+  std::optional<SignedCall> read(const Case& c) const {
     if (c.program.size() != 1 || c.program[0].op != options_.op) return std::nullopt;
-    if (!c.vmap.empty() && batch_size(c) == 0) return std::nullopt;
-    const Step& step = c.program[0];
-    Call call;
-    std::vector<std::optional<Shape>> shapes;
-    std::ptrdiff_t known_attributes = 0;
-    for (const Parameter& p : signature_.parameters) {
-      std::optional<Shape>& shape = shapes.emplace_back();
-      const Attr* value = attribute(step, p.name);
-      known_attributes += value != nullptr ? 1 : 0;
-      const bool given = p.is_tensor()
-                             ? value == nullptr && call.arguments.size() < step.args.size()
-                             : value != nullptr;
-      if (!given && !p.optional) return std::nullopt;
-      if (!given || !p.is_tensor()) continue;
-      const Input* input = c.find_input(step.args[call.arguments.size()]);
-      if (input == nullptr) return std::nullopt;
-      const std::optional<int> axis = c.mapped_axis(input->name);
-      if (p.fixed && (axis || std::ranges::count(c.wrt, input->name) > 0)) return std::nullopt;
-      shape = axis ? input->tensor.shape.without(*axis) : input->tensor.shape;
-      call.arguments.push_back({&p, input->name});
-    }
-    if (call.arguments.size() < step.args.size() ||
-        known_attributes < std::ranges::distance(step.attrs) || !dtypes_fit(c, call.arguments))
-      return std::nullopt;
-    std::optional<Extents> extents =
-        space_.match(shapes, [&](const Extents& e) { return values_fit(c, call.arguments, e); });
-    if (!extents) return std::nullopt;
-    call.extents = *std::move(extents);
-    return call;
+    std::optional<SignedCall> call = read_call(signature_, space_, c);
+    return call && dtypes_fit(c, call->arguments) ? call : std::nullopt;
   }
 
   bool dtypes_fit(const Case& c, const std::vector<Argument>& arguments) const {
@@ -302,24 +261,6 @@ class SignatureGenerator final : public Generator {
       if (dtype != usual_dtype(*p, shared.value_or(DType::f64))) return false;
     }
     return !shared || std::ranges::count(options_.dtypes, *shared) > 0;
-  }
-
-  bool values_fit(const Case& c, const std::vector<Argument>& arguments,
-                  const Extents& extents) const {
-    for (const Parameter& p : signature_.parameters) {
-      const Attr* value = attribute(c.program[0], p.name);
-      if (value != nullptr && !p.is_tensor() && !option_fits(signature_, p, extents, *value))
-        return false;
-    }
-    for (const auto& [p, input] : arguments) {
-      const Tensor& tensor = c.find_input(input)->tensor;
-      const std::optional<int> axis = c.mapped_axis(input);
-      if (!axis && !operand_fits(*p, tensor, extents)) return false;
-      for (int item = 0; axis && item < tensor.shape[*axis]; ++item) {
-        if (!operand_fits(*p, item_along(tensor, *axis, item), extents)) return false;
-      }
-    }
-    return true;
   }
 
   static Layout draw_layout(Draw& d, bool varied) {

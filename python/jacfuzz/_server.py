@@ -6,8 +6,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from ._evaluate import BoundCase, Program, Raised
+from ._evaluate import BoundCase, Program
 from ._framework import Framework, Unsupported
+from ._query import Raised
 from ._wire import FLOATS, PROTOCOL, Json
 
 _MAX_MESSAGE = 600

@@ -1,0 +1,68 @@
+#include "generate/signed_call.h"
+
+#include <algorithm>
+
+#include "case/axes.h"
+#include "generate/operands.h"
+#include "generate/options.h"
+#include "oracle/parts.h"
+
+namespace jacfuzz {
+namespace {
+
+// Unlike Attrs::find, this tells a null from an absent attribute.
+const Attr* stated_attribute(const Step& step, const std::string& name) {
+  const auto found = std::ranges::find(step.attrs, name, &Attrs::Entry::first);
+  return found == step.attrs.end() ? nullptr : &found->second;
+}
+
+bool options_fit(const Signature& signature, const Step& step, const Extents& extents) {
+  return std::ranges::all_of(step.attrs, [&](const Attrs::Entry& entry) {
+    const auto p = std::ranges::find(signature.parameters, entry.first, &Signature::Parameter::name);
+    if (p == signature.parameters.end()) return false;
+    return p->is_tensor() ? entry.second == Attr() : option_fits(signature, *p, extents, entry.second);
+  });
+}
+
+bool argument_fits(const Case& c, const SignedCall::Argument& argument, const Extents& extents) {
+  const Signature::Parameter& p = *argument.parameter;
+  const Tensor& tensor = c.find_input(argument.input)->tensor;
+  const std::optional<int> axis = c.mapped_axis(argument.input);
+  if (p.fixed && (axis || std::ranges::count(c.wrt, argument.input) > 0)) return false;
+  if (!axis) return operand_fits(p, tensor, extents);
+  for (int item = 0; item < tensor.shape[*axis]; ++item) {
+    if (!operand_fits(p, item_along(tensor, *axis, item), extents)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+std::optional<SignedCall> read_call(const Signature& signature, const ExtentSpace& space,
+                                    const Case& c) {
+  if (!c.vmap.empty() && batch_size(c) == 0) return std::nullopt;
+  const Step& step = c.program[0];
+  std::vector<SignedCall::Argument> arguments;
+  std::vector<std::optional<Shape>> shapes;
+  for (const Signature::Parameter& p : signature.parameters) {
+    std::optional<Shape>& shape = shapes.emplace_back();
+    const bool stated = stated_attribute(step, p.name) != nullptr;
+    const bool given = p.is_tensor() ? !stated && arguments.size() < step.args.size() : stated;
+    if (!given && !p.optional) return std::nullopt;
+    if (!given || !p.is_tensor()) continue;
+    const Input* input = c.find_input(step.args[arguments.size()]);
+    if (input == nullptr) return std::nullopt;
+    const std::optional<int> axis = c.mapped_axis(input->name);
+    shape = axis ? input->tensor.shape.without(*axis) : input->tensor.shape;
+    arguments.push_back({&p, input->name});
+  }
+  if (arguments.size() < step.args.size()) return std::nullopt;
+  std::optional<Extents> extents = space.match(shapes, [&](const Extents& tried) {
+    return options_fit(signature, step, tried) &&
+           std::ranges::all_of(arguments, [&](const auto& argument) { return argument_fits(c, argument, tried); });
+  });
+  if (!extents) return std::nullopt;
+  return SignedCall{std::move(arguments), *std::move(extents)};
+}
+
+}  // namespace jacfuzz
