@@ -11,6 +11,7 @@
 #include "jacfuzz/big_float.h"
 #include "session/novelty.h"
 #include "session/session.h"
+#include "session/time_shares.h"
 #include "session/variants.h"
 #include "support/text.h"
 
@@ -220,16 +221,30 @@ class Job final : public FuzzerClient {
       stored_ = stored.has_value();
       case_ = stored ? *std::move(stored) : next_case(a, b);
       bytes_ = encode_case(case_);
-    } while (bytes_.size() > max_input_bytes);
+    } while (bytes_.size() > max_input_bytes ||
+             (!stored_ && time_shares_.overdrawn(case_.program[0].op)));
   }
 
   Judgement check() {
     state_.case_size = bytes_.copy(state_.case_bytes.data(), max_input_bytes);
     state_.vitals.beat();
-    Judgement judgement = session_.check(case_);
-    if (is_decided(judgement.verdict)) turn_was_wasted_ = false;
-    if (!stored_ && target_->traits().traces_each_shape) variants_.note(case_, judgement.verdict);
+    Judgement judgement = target_->slow() ? check_and_pace() : session_.check(case_);
     end_case();
+    return judgement;
+  }
+
+  Judgement check_and_pace() {
+    const std::size_t findings = state_.ledger.findings().size();
+    const auto start = std::chrono::steady_clock::now();
+    Judgement judgement = session_.check(case_);
+    const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start;
+    // A campaign of so many runs must repeat, so the clock has no say. Nor is a finding a waste.
+    const bool charged = !plan_.options.runs && state_.ledger.findings().size() == findings;
+    const double seconds = charged ? spent.count() : 0;
+    time_shares_.charge(case_.program[0].op, seconds);
+    if (is_decided(judgement.verdict)) turn_was_wasted_ = false;
+    if (!stored_ && target_->traits().traces_each_shape)
+      variants_.note(case_, judgement.verdict, seconds);
     return judgement;
   }
 
@@ -274,6 +289,7 @@ class Job final : public FuzzerClient {
   double earlier_mpfr_seconds_;
   Case case_;
   Variants variants_;
+  TimeShares time_shares_;
   std::string bytes_;
   bool stored_ = false;
   std::optional<std::chrono::steady_clock::time_point> stopped_at_;

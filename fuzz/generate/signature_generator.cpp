@@ -31,18 +31,21 @@ struct Theme {
 };
 
 // A function may get only a few turns, too few to leave these to chance.
-constexpr std::array<Theme, 12> first_themes{{{.order = 2},
-                                              {.dtype = DType::f16},
-                                              {.empty = true},
-                                              {.mixed = true},
-                                              {.order = 2},
-                                              {.dtype = DType::f32, .transform = mapped},
-                                              {.transform = compiled},
-                                              {.order = 2},
-                                              {.empty = true},
-                                              {.dtype = DType::bf16},
-                                              {.transform = batched},
-                                              {.dtype = DType::f32, .order = 2}}};
+constexpr auto first_themes = std::to_array<Theme>({{},
+                                                    {.order = 2},
+                                                    {.empty = true},
+                                                    {.dtype = DType::f16},
+                                                    {.mixed = true},
+                                                    {.order = 2},
+                                                    {.empty = true},
+                                                    {.dtype = DType::f32, .transform = mapped},
+                                                    {.transform = compiled},
+                                                    {.empty = true},
+                                                    {.order = 2},
+                                                    {.mixed = true},
+                                                    {.dtype = DType::bf16},
+                                                    {.transform = batched},
+                                                    {.dtype = DType::f32, .order = 2}});
 
 class SignatureGenerator final : public Generator {
  public:
@@ -72,9 +75,10 @@ class SignatureGenerator final : public Generator {
     const std::optional<SignedCall> call = read(c);
     if (!call) return draw_anew(random);
     Case next = c;
-    Draw d = mood(random);
+    Draw d = mood(c, random);
     for (const Argument& argument : call->arguments) redraw(next, argument, call->extents, d);
     next.probe_seed = static_cast<std::uint32_t>(d.bits());
+    if (options_.survey && !c.wrt.empty() && d.chance(0.08)) level(next, d);
     return has_aliases(c) && !admits(next) ? c : next;
   }
 
@@ -83,7 +87,7 @@ class SignatureGenerator final : public Generator {
     const std::optional<SignedCall> call = read(c);
     if (!call) return draw(random);
     Case next = c;
-    Draw d = mood(random);
+    Draw d = mood(c, random);
     next.probe_seed = static_cast<std::uint32_t>(d.bits());
     if (const Parameter& p = d.pick(signature_.parameters); !p.is_tensor()) {
       next.program[0].attrs.set(p.name, draw_option(signature_, p, call->extents, d));
@@ -111,11 +115,28 @@ class SignatureGenerator final : public Generator {
   static bool has_aliases(const Case& c) { return c.inputs.size() < c.program[0].args.size(); }
 
   // A survey has seen ordinary values by the time that it varies a case.
-  Draw mood(Random& random) const {
+  Draw mood(const Case& c, Random& random) const {
+    using enum Flavour;
     Draw d(random.bits(), DType::f64);
-    if (options_.survey && d.flavour == Flavour::ordinary && d.chance(0.8))
-      d.flavour = d.pick({Flavour::special, Flavour::special, Flavour::round, Flavour::saturating});
+    if (!options_.survey || d.flavour != ordinary || d.chance(0.2)) return d;
+    // What a narrow dtype adds is its range.
+    const DType dtype = c.inputs[0].tensor.dtype;
+    d.flavour = is_float(dtype) && dtype != DType::f64
+                    ? d.pick({special, saturating, wide, wide})
+                    : d.pick({special, special, round, saturating});
     return d;
+  }
+
+  // Gives one input, or all, a single value throughout: ties across inputs, or a zero vector.
+  void level(Case& c, Draw& d) const {
+    Case levelled = c;
+    const double value = d.pick({0.0, 0.0, 0.0, 1.0, 0.5, 2.5});
+    const std::string* only = d.chance(0.3) ? &d.pick(c.wrt) : nullptr;
+    for (Input& input : levelled.inputs) {
+      if (is_float(input.tensor.dtype) && (only == nullptr || input.name == *only))
+        std::ranges::fill(input.tensor.data, value);
+    }
+    if (admits(levelled)) c = std::move(levelled);
   }
 
   Theme any_theme(Random& random) const {
@@ -156,6 +177,7 @@ class SignatureGenerator final : public Generator {
     c.seed_layout = draw_layout(d, options_.layouts && d.chance(0.3));
     c.probe_seed = static_cast<std::uint32_t>(d.bits());
     if (options_.survey && arguments.size() > 1 && d.chance(0.2)) pass_one_tensor_twice(c, d);
+    if (options_.survey && !c.wrt.empty() && d.chance(0.03)) level(c, d);
     return c;
   }
 

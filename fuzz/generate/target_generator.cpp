@@ -47,7 +47,6 @@ class TargetGenerator final : public Generator {
       in_turn_.push_back(&forms);
     }
     // The tables are sorted, and a short campaign should not see one module only.
-
     for (std::size_t k = 1; k < in_turn_.size(); ++k)
       std::swap(in_turn_[k], in_turn_[random.below(k + 1)]);
   }

@@ -55,7 +55,12 @@ bool scatters(const Comparison& comparison, const Charge& charge, bool wide) {
     const bool right = !charge.narrow_only && std::abs(entry - truth) <= slack;
     return std::isfinite(entry) && std::abs(entry - claimed) > slack && !right;
   });
-  return stray > (charge.narrow_only ? 0 : 1);
+  if (stray > (charge.narrow_only ? 0 : 1)) return true;
+  // Reciprocals of a tiny input cancel to one of a few values, which may include the right one.
+  const auto stays = [&](double entry) { return std::abs(entry - claimed) <= slack; };
+  const double reciprocal = std::pow(1 / subject.smallest_input(), subject.order());
+  return std::abs(claimed - truth) <= 64 * limits(dtype).epsilon * reciprocal &&
+         std::ranges::any_of(entries, stays) && !std::ranges::all_of(entries, stays);
 }
 
 // The rounding noise of the rule in f64, which third differences over close points lay bare.
@@ -275,6 +280,14 @@ bool bends_below_the_noise(const Comparison& comparison, const Charge& charge) {
   const std::vector<double> entries = entry_at(comparison, charge, points, true);
   const auto moved = [&](int k) { return std::abs(entries[k] - claimed) > error / 2; };
   return all_finite(entries) && (moved(0) || moved(1)) && !moved(2) && !moved(3);
+}
+
+bool large_terms_could_explain(const Comparison& comparison, const Charge& charge) {
+  const Reading& truth = comparison.reference()(charge.row, charge.col).best;
+  const double claimed = comparison.working(charge.mode, charge.row, charge.col);
+  const double terms = comparison.hidden(comparison.block().outputs[charge.col]);
+  return !charge.narrow_only &&
+         truth.distance(claimed) <= 64 * limits(DType::f64).epsilon * terms * std::abs(truth.value);
 }
 
 bool is_extreme(const Subject& subject, DType dtype) {

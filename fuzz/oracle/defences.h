@@ -26,6 +26,9 @@ bool coarse_steps_side_with_the_mode(const Comparison& comparison, const Charge&
 // the finest step that could show that error above rounding.
 bool bends_below_the_noise(const Comparison& comparison, const Charge& charge);
 
+// Whether the relative error is no more than exp(a - b) has, for terms as large as the case shows.
+bool large_terms_could_explain(const Comparison& comparison, const Charge& charge);
+
 // Whether the inputs are so large or small that a few products could leave the dtype's range.
 bool is_extreme(const Subject& subject, DType dtype);
 

@@ -199,9 +199,12 @@ class Trial {
            (subject_.exact() == nullptr && gradients_do_not_converge(comparison_, charge));
   }
 
-  // A finite error that goes away once the exponents shrink comes from the ends of the range.
+  // A finite error that goes away once the exponents shrink comes from the ends of the range, or
+  // from large terms that cancel.
   bool needs_extremes(const Charge& charge) const {
-    if (!is_extreme(subject_, comparison_.working_dtype(charge.mode))) return false;
+    if (!is_extreme(subject_, comparison_.working_dtype(charge.mode)) &&
+        !large_terms_could_explain(comparison_, charge))
+      return false;
     std::vector<double> tamed(subject_.point().begin(), subject_.point().end());
     for (double& x : tamed) x = std::copysign(std::pow(std::abs(x), 1.0 / 32), x);
     return !persists(tamed, charge.mode);

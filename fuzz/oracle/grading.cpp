@@ -98,6 +98,11 @@ class Grader {
       lose_precision(charge);
       return;
     }
+    // A slope that no step resolves may really be too large for the dtype.
+    if (comparison_.reference()(charge.row, charge.col).all_noise) {
+      grades_.undecided = true;
+      return;
+    }
     charge.verdict = Verdict::nonfinite_gradient;
     press(charge, 1);
   }
@@ -196,7 +201,6 @@ class Grader {
 
   void press(Charge charge, double weight) {
     // An output without a kink makes the better witness.
-
     charge.weight =
         weight / (1 + weight) + (smooth_output(charge.col) ? 2 : 0) + (charge.narrow_only ? 0 : 1);
     const auto rival = std::ranges::find_if(grades_.charges, [&](const Charge& other) {

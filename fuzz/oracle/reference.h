@@ -30,7 +30,8 @@ struct Estimate {
   double small_step_bound = 0;
   double gap = 0;  // Between the two sides of a central difference.
   Kind kind = Kind::smooth;
-  bool vague = false;  // The slopes never settled.
+  bool vague = false;      // The slopes never settled.
+  bool all_noise = false;  // The finest steps move the value about as far as any do.
 
   bool smooth() const { return kind == Kind::smooth; }
 };

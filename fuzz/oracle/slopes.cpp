@@ -92,9 +92,10 @@ class Slopes {
   // Whether the finest steps already move the value about as far as any do, as those over a
   // sawtooth that is finer than the floats.
   bool is_all_noise() const {
+    constexpr int rungs_up_to_the_input = 16;  // Longer steps are about another point.
     double finest = 0;
     double any = 0;
-    for (int k = 0; k < count_; ++k) {
+    for (int k = std::max(0, count_ - rungs_up_to_the_input); k < count_; ++k) {
       any = std::max(any, std::abs(change(k)));
       if (k + fewest_rungs >= count_) finest = std::max(finest, std::abs(change(k)));
     }
@@ -229,7 +230,8 @@ Estimate read_slope(Ladder ladder) {
   if (std::isfinite(ladder.informative_step)) {
     estimate.small_step_bound = right.bound_below(ladder.informative_step);
   }
-  if (right.is_all_noise() || left.is_all_noise()) estimate.small_step_bound = INFINITY;
+  estimate.all_noise = right.is_all_noise() || left.is_all_noise();
+  if (estimate.all_noise) estimate.small_step_bound = INFINITY;
   const double floor = 10 * std::sqrt(limits(ladder.dtype).epsilon) * ladder.hidden / top;
   estimate.vague = estimate.best.bound > 1e-2 * std::abs(estimate.best.value) + floor;
   return estimate;

@@ -1,23 +1,30 @@
 #include "session/variants.h"
 
+#include <algorithm>
+
 namespace jacfuzz {
 namespace {
 
-constexpr int most_variants = 32;
-// What a variant that is not sound counts as, since its siblings are likely to end the same way.
+constexpr int most_variants = 48;
+// What a variant counts as if it is not sound, since its siblings are likely to end the same way,
+// or if the variants have already cost as much as the new shape did.
 constexpr int cost_of_a_setback = 4;
 
 }  // namespace
 
-void Variants::note(const Case& c, Verdict verdict) {
+void Variants::note(const Case& c, Verdict verdict, double seconds) {
   if (!original_ && verdict != Verdict::unsupported && !c.point().empty()) {
     original_ = c;
     original_->batched_seeds = false;  // That is traced again whatever the shapes.
     // A fault of vmap seldom needs special values.
     const bool few = verdict == Verdict::out_of_domain || !c.vmap.empty();
-    left_ = few ? most_variants / 3 : most_variants;
+    left_ = few ? most_variants / 4 : most_variants;
+    seconds_left_ = std::clamp(seconds, 0.15, 1.0);
+  } else {
+    seconds_left_ -= seconds;
   }
-  left_ -= verdict == Verdict::ok || verdict == Verdict::kink ? 1 : cost_of_a_setback;
+  const bool sound = verdict == Verdict::ok || verdict == Verdict::kink;
+  left_ -= sound && seconds_left_ > 0 ? 1 : cost_of_a_setback;
 }
 
 const Case* Variants::next() {

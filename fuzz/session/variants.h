@@ -10,14 +10,15 @@ namespace jacfuzz {
 
 class Variants {
  public:
-  // Takes every case that was checked, variants too.
-  void note(const Case& c, Verdict verdict);
+  // Takes every case that was checked, variants too, and the time that it took.
+  void note(const Case& c, Verdict verdict, double seconds);
   // The case to vary next, or null if it is time for a new one.
   const Case* next();
 
  private:
   std::optional<Case> original_;
   int left_ = 0;
+  double seconds_left_ = 0;
 };
 
 }  // namespace jacfuzz

@@ -7,6 +7,8 @@
 #include "generate/catalogue_generator.h"
 #include "jacfuzz/catalogue.h"
 #include "session/loop.h"
+#include "session/time_shares.h"
+#include "session/variants.h"
 #include "target/engine_target.h"
 
 namespace jacfuzz {
@@ -46,6 +48,36 @@ class SessionTest : public testing::Test {
   const std::unique_ptr<Generator> generator =
       make_catalogue_generator(builtin_catalogue(), {.ops = {"segment_max"}});
 };
+
+TEST(TimeShares, HoldAnOpBackUntilTheOthersHaveCaughtUp) {
+  TimeShares shares;
+  shares.charge("slow", 10);
+  EXPECT_FALSE(shares.overdrawn("slow"));
+  const auto charge_others = [&](double seconds) {
+    for (const char* op : {"a", "b", "c", "d", "e"}) shares.charge(op, seconds);
+  };
+  charge_others(0.1);
+  EXPECT_TRUE(shares.overdrawn("slow"));
+  EXPECT_FALSE(shares.overdrawn("a"));
+  EXPECT_FALSE(shares.overdrawn("new"));
+  charge_others(2);
+  EXPECT_FALSE(shares.overdrawn("slow"));
+}
+
+TEST(Variants, AreFewerIfTheyAreSlow) {
+  Case c;
+  c.inputs.push_back({"x", Tensor(DType::f64, {1}, {1.0})});
+  c.wrt = {"x"};
+  const auto count = [&](double seconds) {
+    Variants variants;
+    int made = 0;
+    for (variants.note(c, Verdict::ok, 0.2); variants.next() != nullptr; ++made)
+      variants.note(c, Verdict::ok, seconds);
+    return made;
+  };
+  EXPECT_EQ(count(0), 47);
+  EXPECT_EQ(count(1), 12);
+}
 
 TEST_F(SessionTest, ManyHitsAreOneFinding) {
   const auto target = faulty_engine();

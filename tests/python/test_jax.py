@@ -73,3 +73,17 @@ def test_a_random_key_is_passed_on():
         return x * jax.random.normal(key, x.shape, "float32")
 
     assert jacfuzz.check(f, POINT, jax.random.key(0)).verdict == "ok"
+
+
+def test_large_terms_that_cancel_in_an_exponent_only_lose_precision():
+    report = jacfuzz.check(jax.scipy.special.log_ndtr, Kit.tensor([-3e6]))
+    assert report.verdict == "precision_loss"
+
+
+def test_reciprocals_that_cancel_only_lose_precision():
+    for x in np.geomspace(1e-14, 1e-11, 12):
+        assert jacfuzz.check(lambda x: jnp.sin(x) / x, Kit.tensor([x])).severity != "error"
+
+
+def test_a_sawtooth_finer_than_the_floats_owes_no_finite_slope():
+    assert jacfuzz.check(jnp.fmod, Kit.tensor(3e200), Kit.tensor(2e-150)).severity == "none"
