@@ -154,9 +154,6 @@ class _Script:
             lines.append(f"eager, g = g, {self.framework.compiler}(g)")
         lines += [*self._mapped(), *self._point()]
         lines.append(f"units = lambda x: {self.say.units}")
-        for mode in ("reverse", "forward"):
-            if any(mode in nesting for nesting in self.nestings):
-                lines.append(_define(f"{mode}(f, x)", self._rule(mode)))
         shown = {" over ".join(nesting): _nested(nesting) for nesting in self.nestings}
         if "vmap" in self.case:
             shown["reverse, in a loop"] = _nested(
@@ -169,6 +166,9 @@ class _Script:
             wide = self.say.cast.format("x", self.framework.dtype_code("float64"))
             below = _nested(["numeric", *["reverse"] * (self.order - 1)])
             shown["differences"] = below if self.floats == {"f64"} else f"{below[:-2]}{wide})"
+        for mode in ("reverse", "forward"):
+            if any(f"{mode}(" in code for code in shown.values()):
+                lines.append(_define(f"{mode}(f, x)", self._rule(mode)))
         calls = ", ".join(f'"{label}": lambda: {code}' for label, code in shown.items())
         lines.append(f'for name, show in {{"value": lambda: f(x), {calls}}}.items():')
         lines.append('    try: print(name, show(), sep="\\n")')

@@ -1,5 +1,6 @@
 """The frameworks' own functions, from the tables in functions/."""
 
+import itertools
 import json
 import subprocess
 import sys
@@ -84,6 +85,9 @@ def test_kept_findings_replay_as_known_and_their_scripts_run(program, framework,
     baseline = folder / f"baseline-{version}.json"
     known = {entry["fingerprint"] for entry in json.loads(baseline.read_text())["known"]}
     assert {report["fingerprint"] for report in reports} <= known
+
+    for report, mode in itertools.product(reports, ("reverse", "forward")):
+        assert (f"def {mode}(" in report["script"]) == (f": {mode}(" in report["script"])
 
     step = len(kept) // 5
     code, again = program("replay", *kept[::step], "--baseline", baseline)
