@@ -163,8 +163,11 @@ class Grader {
     // Rounding does not turn a well-measured slope into its exact opposite.
     const bool flipped =
         std::abs(claimed + estimate.best.value) + estimate.best.bound < 1e-4 * std::abs(claimed);
-    // Kernels for special functions are often good to single precision only.
-    const double inaccuracy = 4 * allowance + 4e-7 * comparison_.scale(charge.row, charge.col);
+    // Kernels are often good to single precision only. Terms that cancel to zero do not show in the
+    // Jacobian, and are taken to be of order 1 if the inputs are.
+    const double cancelled = estimate.best.value == 0 ? 1 / subject_.largest_input() : 0;
+    const double inaccuracy =
+        4 * allowance + 4e-7 * std::max(comparison_.scale(charge.row, charge.col), cancelled);
     const bool measured = error > margin * estimate.best.bound && error > estimate.small_step_bound;
     if (measured && !flipped &&
         error <= std::max(inaccuracy, explained_by_rounding(charge, dtype))) {

@@ -67,6 +67,14 @@ def test_precision_loss(kit):
     assert (report.verdict, report.severity) == ("precision_loss", "warning")
 
 
+def test_single_precision_noise_about_a_zero_is_no_error(kit):
+    def constant(noise):
+        f = kit.custom(lambda x: 0 * x + 1, lambda g, x: g * noise)
+        return jacfuzz.check(f, kit.tensor([0.9])).verdict
+
+    assert [constant(3e-9), constant(1e-4)] == ["precision_loss", "wrong_gradient"]
+
+
 def test_kink(kit):
     assert outcome(kit.abs, kit.tensor([0.0, 1.0])) == ("kink", [])
 
