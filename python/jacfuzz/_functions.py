@@ -86,11 +86,15 @@ class Form:
 def read_table(text: str, has: Callable[[str], bool]) -> dict[str, Op]:
     """An op for each function whose names `has` knows."""
     by_name: dict[str, list[Form]] = {}
-    for line in text.splitlines():
-        if line and not line.startswith("#"):
+    for number, line in enumerate(map(str.strip, text.removeprefix("\ufeff").splitlines()), 1):
+        if not line or line.startswith("#"):
+            continue
+        try:
             form = Form(line)
-            if all(map(has, form.needs())):
-                by_name.setdefault(form.name, []).append(form)
+        except ValueError as error:
+            raise ValueError(f"line {number} of the table in functions/: {error}") from None
+        if all(map(has, form.needs())):
+            by_name.setdefault(form.name, []).append(form)
     return {name: _op(forms) for name, forms in by_name.items()}
 
 

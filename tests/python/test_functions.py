@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from jacfuzz._functions import Form
+from jacfuzz._functions import Form, read_table
 
 REACH = {"torch": 400, "jax": 250, "tensorflow": 200}
 LEAKY = {
@@ -40,6 +40,13 @@ def test_a_line_becomes_a_call():
     assert form.call(["p"], {"k": 1, "by": None, "out": 1}) is None
     spelled = Form('f(x: float[n], mode?: "x", n?: 1) -> g(x.n, "x", mode=mode, **options)')
     assert spelled.call(["p"], {"n": 1}) == 'g(p.n, "x", mode=None, n=1)'
+
+
+def test_a_table_may_come_from_any_editor_and_a_bad_line_is_named():
+    text = "\ufeff# A note\r\n \r\n\tf(x: float[n]) \r\n"
+    assert read_table(text, bool)["f"].signatures == ("x: float[n]",)
+    with pytest.raises(ValueError, match=r"line 4 .*'g x'"):
+        read_table(text + "g x", bool)
 
 
 def test_the_target_lists_its_functions(program, framework):
