@@ -244,6 +244,13 @@ Extents ExtentSpace::draw(Draw& d, bool with_zeros) const {
   return floors_;
 }
 
+std::optional<Extents> ExtentSpace::even(int length) const {
+  Extents extents = floors_;
+  for (int& size : extents.sizes) size = std::max(size, length);
+  if (signature_.sizes.empty() && !extents.groups.empty()) extents.groups[0] = {length};
+  return fits(extents) ? std::optional(extents) : std::nullopt;
+}
+
 void ExtentSpace::shrink(Extents& extents, int wanted, Random& random) const {
   std::vector<int*> lengths;
   for (int& size : extents.sizes) lengths.push_back(&size);

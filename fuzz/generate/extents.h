@@ -24,6 +24,8 @@ class ExtentSpace {
   ExtentSpace(const Signature& signature, int min_size, int most_elements);
 
   Extents draw(Draw& d, bool with_zeros) const;
+  // Every axis about this long, with no batch. Empty if that does not fit.
+  std::optional<Extents> even(int length) const;
   // Shortens axes at random until the tensors have about so many elements together.
   void shrink(Extents& extents, int elements, Random& random) const;
   // The first extents that give these shapes and that `accept` takes. There is a shape for each

@@ -25,18 +25,19 @@ enum Transform : std::uint8_t { plain, mapped, batched, compiled };
 struct Theme {
   DType dtype = DType::f64;
   int order = 1;
+  int length = 0;  // Of every axis, or 0 for any. Many drawn ones leave terms no room to interact.
   bool empty = false;
   bool mixed = false;
   Transform transform = plain;
 };
 
 // A function may get only a few turns, too few to leave these to chance.
-constexpr auto first_themes = std::to_array<Theme>({{},
-                                                    {.order = 2},
+constexpr auto first_themes = std::to_array<Theme>({{.length = 2},
+                                                    {.order = 2, .length = 3},
                                                     {.empty = true},
-                                                    {.dtype = DType::f16},
+                                                    {.dtype = DType::f16, .length = 3},
                                                     {.mixed = true},
-                                                    {.order = 2},
+                                                    {.order = 2, .length = 4},
                                                     {.empty = true},
                                                     {.dtype = DType::f32, .transform = mapped},
                                                     {.transform = compiled},
@@ -162,6 +163,10 @@ class SignatureGenerator final : public Generator {
     Draw d(random.bits(), theme.dtype);
     Extents extents = space_.draw(d, theme.empty);
     if (options_.survey && d.chance(0.97)) space_.shrink(extents, d.pick({4, 8, 16, 32}), d);
+    if (std::optional<Extents> even = theme.length > 0 ? space_.even(theme.length) : std::nullopt) {
+      extents = *std::move(even);
+      space_.shrink(extents, 40, d);
+    }
 
     Case c{.order = std::min(theme.order, options_.order), .tolerance = options_.tolerance};
     const std::vector<Argument> arguments = draw_call(c, extents, d);

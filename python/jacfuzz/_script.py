@@ -96,8 +96,12 @@ _LAID_OUT_UNITS = {
 }
 _BATCHED = {
     "torch": {
-        "reverse": "return torch.func.jacrev(f)(x).reshape(-1, x.numel())",
-        "forward": "return torch.func.jacfwd(f)(x).reshape(-1, x.numel())",
+        # Twice the seeds, since a batch of one hides what mixes its items.
+        "reverse": """y, pullback = torch.func.vjp(f, x)
+rows = torch.func.vmap(pullback)(torch.cat([units(y), 3 * units(y)]))[0]
+return rows.reshape(-1, x.numel())[: y.numel()]""",
+        "forward": """column = lambda t: torch.func.jvp(f, (x,), (t,))[1].flatten()
+return torch.func.vmap(column)(torch.cat([units(x), 3 * units(x)]))[: x.numel()].T""",
     },
     "jax": {
         "reverse": "return jax.jacrev(f)(x).reshape(-1, x.size)",
@@ -113,6 +117,28 @@ return tf.reshape(tape.jacobian(y, x, "zero"), [-1, tf.size(x)])""",
         y = f(x)
     return tf.reshape(accumulator.jvp(y, "zero"), [-1])
 return tf.transpose(tf.vectorized_map(column, units(x)))""",
+    },
+}
+# An empty tensor has no unit vectors, so there one seed of ones stands for them.
+_ONE_SEED = {
+    "torch": {
+        "reverse": """y = f(x := x.clone().requires_grad_())
+return torch.autograd.grad(y.sum(), x{graph})[0]""",
+        "forward": """with (ad := torch.autograd.forward_ad).dual_level():
+    return ad.unpack_dual(f(ad.make_dual(x.clone(), torch.ones_like(x))))[1]""",
+    },
+    "jax": {
+        "reverse": "return jax.grad(lambda x: f(x).sum())(x)",
+        "forward": "return jax.jvp(f, (x,), (jnp.ones_like(x),))[1]",
+    },
+    "tensorflow": {
+        "reverse": """with tf.GradientTape() as tape:
+    tape.watch(x)
+    y = f(x)
+return tape.gradient(y, x, tf.ones_like(y), "zero")""",
+        "forward": """with tf.autodiff.ForwardAccumulator(x, tf.ones_like(x)) as accumulator:
+    y = f(x)
+return accumulator.jvp(y, "zero")""",
     },
 }
 
@@ -141,6 +167,7 @@ class _Script:
         self.point = np.concatenate([tensor_data(tensor).ravel() for tensor in self.wrt])
         self.floats = {tensor["dtype"] for tensor in case["inputs"]}.intersection(FLOATS)
         self.g = compiler.source(case)
+        self.empty = self.point.size == 0
         # Without nestings it is the plain call that dies.
         self.results = self._float_results() if nestings else ["y"]
 
@@ -153,9 +180,11 @@ class _Script:
         if self.case.get("compiled"):
             lines.append(f"eager, g = g, {self.framework.compiler}(g)")
         lines += [*self._mapped(), *self._point()]
-        lines.append(f"units = lambda x: {self.say.units}")
+        if not self.empty:
+            lines.append(f"units = lambda x: {self.say.units}")
         shown = {" over ".join(nesting): _nested(nesting) for nesting in self.nestings}
         if "vmap" in self.case:
+            shown["value, in a loop"] = "f(x, looped)"
             shown["reverse, in a loop"] = _nested(
                 ["reverse"] * self.order, "lambda x: f(x, looped)"
             )
@@ -178,7 +207,9 @@ class _Script:
     def _rule(self, mode: str) -> str:
         rule: str = getattr(self.say, mode)
         twice_forward = any(nesting.count("forward") > 1 for nesting in self.nestings)
-        if self.case.get("batched_seeds"):
+        if self.empty:
+            rule = _ONE_SEED[self.framework.name][mode]
+        elif self.case.get("batched_seeds"):
             rule = _BATCHED[self.framework.name][mode]
         elif self.say is _TORCH and (twice_forward or "vmap" in self.case):
             rule = _TORCH_FUNC[mode]
@@ -238,7 +269,9 @@ class _Script:
         framework, results = self.framework, []
         with contextlib.suppress(Exception):
             returned = BoundCase(framework, self.case, self.compiler.program(self.case)).call_once()
-            for keys, y in _tree.leaves(returned, framework.is_tensor):
+            leaves = list(_tree.leaves(returned, framework.is_tensor))
+            self.empty |= all(0 in y.shape for _, y in leaves)
+            for keys, y in leaves:
                 code = "y" + "".join(f".{k}" if isinstance(k, str) else f"[{k}]" for k in keys)
                 if "complex" in framework.dtype(y):
                     results.append(self.say.as_real.format(code))
@@ -258,7 +291,8 @@ class _Script:
         sizes = np.abs(self.point[self.point != 0])
         ops = [step["op"] for step in self.case["program"]]
         return (
-            len(self.floats) == 1
+            not self.empty
+            and len(self.floats) == 1
             and bool(np.all((sizes >= 1e-3) & (sizes <= 1e3)))
             and all(self.compiler.table[op].differences for op in ops)
             and self.g == self.compiler.source(self.case, wide=True)

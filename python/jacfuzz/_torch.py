@@ -156,7 +156,7 @@ class Adapter(Framework):
             axes = tuple(reversed(range(len(shape))))
             return f"{code}.permute{axes}.contiguous().permute{axes}"
         if layout == "strided" and shape:
-            return f"{code}.repeat_interleave(2, -1)[..., 1::2]"
+            return f"torch.nn.functional.pad({code}[..., None], (1, 0))[..., 1]"
         return code
 
     @contextlib.contextmanager

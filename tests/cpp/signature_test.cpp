@@ -209,6 +209,19 @@ TEST(Signature, ASurveyMixesDtypesAndPassesATensorTwice) {
   EXPECT_GT(compiled, 0);
 }
 
+TEST(Signature, ASurveySoonTakesTheSecondDerivativeOfARoomyZeroMatrix) {
+  const auto generator = make_signature_generator(parse_signature("a: float[*b n n]"), surveying);
+  Random random(1);
+  int zero_matrices = 0;
+  for (std::size_t turn = 0; turn < 8; ++turn) {
+    const Case c = generator->draw_in_turn(turn, random);
+    if (c.order < 2 || !(c.inputs[0].tensor.shape == Shape{4, 4})) continue;
+    for (int k = 0; k < 100; ++k)
+      zero_matrices += generator->vary(c, random).point() == std::vector<double>(16) ? 1 : 0;
+  }
+  EXPECT_GT(zero_matrices, 0);
+}
+
 TEST(Signature, EveryLineOfTheTablesGivesCasesThatFitIt) {
   Random random(3);
   int lines = 0;

@@ -1,5 +1,9 @@
 import ctypes
+import json
+import subprocess
+import sys
 import warnings
+from pathlib import Path
 
 import jacfuzz
 import pytest
@@ -178,6 +182,28 @@ def test_device_places_the_tensors():
 def test_arithmetic_on_bools_in_a_rule_is_no_refusal(kit):
     f = kit.custom(kit.sin, lambda g, x: g * (1 - (x > 0)))
     assert jacfuzz.check(f, kit.tensor([0.5])).verdict == "exception"
+
+
+def script_output(program, op, inputs, attrs=None, **fields):
+    step = {"out": "y", "op": op, "args": [x["name"] for x in inputs], "attrs": attrs or {}}
+    Path("case.json").write_text(json.dumps({"inputs": inputs, "program": [step], **fields}))
+    _, [report] = program("replay", "case.json")
+    code = report.get("script", "")
+    return report["verdict"], subprocess.check_output([sys.executable, "-c", code], text=True)
+
+
+def test_the_script_of_an_empty_case_reaches_the_rule(program):
+    inputs = [
+        {"name": "v", "dtype": "f64", "shape": [0, 1], "data": []},
+        {"name": "g", "dtype": "f64", "shape": [1, 1], "data": [1]},
+    ]
+    verdict, shown = script_output(program, "torch._weight_norm", inputs, {"dim": 1})
+    assert verdict == "nonfinite_gradient" and "reverse\ntensor([[nan]]" in shown
+
+
+def test_a_batch_is_not_written_into_an_unmapped_tensor(program):
+    inputs = [{"name": name, "dtype": "f64", "shape": [2], "data": [1, 2]} for name in "xz"]
+    assert script_output(program, "torch.Tensor.add_", inputs, vmap={"z": 0})[0] == "unsupported"
 
 
 def test_partials_without_a_derivative_owe_no_second_one():
