@@ -7,6 +7,9 @@ namespace jacfuzz {
 namespace {
 
 constexpr double narrowest_feature = 1e-40;
+// A value that stays at a round number may be rounded, or just flat. These multiples of the point,
+// one near it and two out of any saturation, tell which.
+constexpr std::array scalings{1.0137, 0.137, 0.0137};
 
 // The extent of a ladder, in multiples of its direction.
 struct Extent {
@@ -79,11 +82,11 @@ Reference ladder_differences(const Subject& subject, const Matrix& directions,
     }
     const std::vector<double> steps = choose_steps(subject, extent, dtype);
     const int count = static_cast<int>(steps.size());
-    Matrix points = repeated(subject.point(), 2 * count + 1);
+    Matrix points = repeated(subject.point(), 2 * count + 1 + scalings.size());
     Ladder ladder{
         .dtype = dtype,
         .informative_step = extent.largest > 1024 && extent.moved == 1 ? 0x1p-10 : INFINITY};
-    for (int lane = 1; lane < points.rows; ++lane) {
+    for (int lane = 1; lane <= 2 * count; ++lane) {
       double step = lane <= count ? steps[lane - 1] : -steps[lane - 1 - count];
       for (int j = 0; j < points.cols; ++j) {
         if (direction[j] == 0) continue;
@@ -93,6 +96,9 @@ Reference ladder_differences(const Subject& subject, const Matrix& directions,
       const int j = extent.lead;
       if (extent.moved == 1) step = (points(lane, j) - points(0, j)) / direction[j];
       (lane <= count ? ladder.right : ladder.left).steps.push_back(step);
+    }
+    for (int k = 0; wide && k < std::ssize(scalings); ++k) {
+      for (double& x : points.row(2 * count + 1 + k)) x *= scalings[k];
     }
 
     const Answer answer = subject.values_around(points, wide);
@@ -109,6 +115,11 @@ Reference ladder_differences(const Subject& subject, const Matrix& directions,
       for (int k = 0; k < count; ++k) {
         ladder.right.values[k] = answer.results(1 + k, i);
         ladder.left.values[k] = answer.results(1 + count + k, i);
+      }
+      ladder.elsewhere.clear();
+      for (int lane = 2 * count + 1; lane < points.rows; ++lane) {
+        if (std::isfinite(answer.results(lane, i)))
+          ladder.elsewhere.push_back(answer.results(lane, i));
       }
       reference(row, col) = read_slope(ladder);
     }

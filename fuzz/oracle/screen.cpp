@@ -12,6 +12,8 @@ using Result = Screening::Result;
 
 constexpr int first_purpose = 100;
 constexpr double unit_step = 0x1p-19;
+// A function that refuses f64 is read in f32, with steps and bounds this much coarser.
+constexpr double coarseness_of_f32 = 0x1p9;
 
 Matrix seed_within(const Subject& subject, Mode mode, Range range, Random& random) {
   Matrix seed = subject.random_seeds(mode, 1, random);
@@ -35,6 +37,11 @@ class Screen {
     spare_steps_ = {step * 24, step / 48};
     if (std::abs(std::log2(step / unit_step)) > 6) spare_steps_.push_back(unit_step);
     readings_.push_back(read(step));
+    if (readings_[0].slopes.empty() && subject_.dtype() == DType::f32) {
+      wide_ = false;
+      spare_steps_ = {step * coarseness_of_f32 * 4, step * coarseness_of_f32 / 4};
+      readings_[0] = read(step * coarseness_of_f32);
+    }
     while (!readings_.back().all_sound && read_again()) continue;
     const auto sound_count = [](const Slopes& slopes) {
       return std::ranges::count(slopes.sound, 1);
@@ -82,19 +89,22 @@ class Screen {
   const Matrix& seed(Mode mode) const { return mode == Mode::forward ? tangent_ : cotangent_; }
 
   Slopes read(double step) const {
-    Slopes read{slopes_along(subject_, tangent_.data, step), std::vector<char>(subject_.outputs())};
+    Slopes read{slopes_along(subject_, tangent_.data, step, wide_),
+                std::vector<char>(subject_.outputs())};
     if (read.slopes.empty()) return read;
     for (int i = outputs_.first; i < outputs_.last; ++i) {
       const double size = std::abs(read.slopes[i].value);
       if (std::isfinite(size)) read.scale = std::max(read.scale, size);
     }
     read.all_sound = true;
+    const double coarseness = wide_ ? 1 : coarseness_of_f32;
     for (int i = outputs_.first; i < outputs_.last; ++i) {
       const Slope& slope = read.slopes[i];
-      const double bend =
-          1e-3 * std::abs(slope.value) + 1e-4 * read.scale + slope.noise + std::min(8 * step, 1e-4);
-      read.sound[i] = static_cast<char>(slope.gap <= bend &&
-                                        slope.noise <= 1e-5 * (read.scale > 0 ? read.scale : 0.1));
+      const double bend = 1e-3 * std::abs(slope.value) + 1e-4 * read.scale + slope.noise +
+                          std::min(8 * step, 1e-4 * coarseness);
+      read.sound[i] =
+          static_cast<char>(slope.gap <= bend &&
+                            slope.noise <= 1e-5 * coarseness * (read.scale > 0 ? read.scale : 0.1));
       read.all_sound = read.all_sound && read.sound[i] != 0;
     }
     return read;
@@ -132,6 +142,7 @@ class Screen {
       return false;
     }
     if (!subject_.narrow()) return confirmed(mode, native, DType::f64);
+    if (!wide_) return confirmed(mode, native, DType::f32);
     const auto as_good_as_f64 = [&](const Slopes& slopes) {
       return agrees(slopes, mode, native, DType::f64);
     };
@@ -180,6 +191,7 @@ class Screen {
   Range outputs_;
   Matrix tangent_;
   Matrix cotangent_;
+  bool wide_ = true;
   std::vector<double> spare_steps_;
   std::vector<Slopes> readings_;
   std::vector<char> judged_;  // For each output.
@@ -193,16 +205,16 @@ double screening_step(const Subject& subject) {
 }
 
 std::vector<Slope> slopes_along(const Subject& subject, std::span<const double> direction,
-                                double step) {
+                                double step, bool wide) {
   Matrix points = repeated(subject.point(), 3);
   for (int j = 0; j < points.cols; ++j) {
     points(1, j) += step * direction[j];
     points(2, j) -= step * direction[j];
   }
-  const Answer answer = subject.values_around(points, true);
+  const Answer answer = subject.values_around(points, wide);
   std::vector<Slope> slopes;
   if (answer.status != Status::ok) return slopes;
-  const double epsilon = limits(DType::f64).epsilon;
+  const double epsilon = limits(wide ? DType::f64 : subject.dtype()).epsilon;
   // The step itself is rounded into the inputs.
   const double blur = epsilon * largest_magnitude(subject.point()) / step;
   slopes.reserve(subject.outputs());
@@ -212,7 +224,8 @@ std::vector<Slope> slopes_along(const Subject& subject, std::span<const double> 
     const double left = (centre - answer.results(2, i)) / step;
     const double value = (right + left) / 2;
     const double noise = 4 * epsilon * std::abs(centre) / step + blur * std::abs(value);
-    slopes.push_back({value, blur < 1e-6 ? noise : INFINITY, std::abs(right - left)});
+    slopes.push_back(
+        {value, blur < (wide ? 1e-6 : 1e-3) ? noise : INFINITY, std::abs(right - left)});
   }
   return slopes;
 }

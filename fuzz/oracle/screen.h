@@ -23,14 +23,15 @@ Screening screen(const Subject& subject, Range inputs, Range outputs, int attemp
 // Narrows a failed screening down to a few entries, by halving.
 Block localise(const Subject& subject, const Screening& failed, int attempt);
 
-// The slopes along a direction, by one central difference in f64. Empty if the target cannot.
+// The slopes along a direction, by one central difference in f64 or in the case's own dtype. Empty
+// if the target cannot.
 struct Slope {
   double value;
   double noise;
   double gap;  // Between the two sides.
 };
 std::vector<Slope> slopes_along(const Subject& subject, std::span<const double> direction,
-                                double step);
+                                double step, bool wide = true);
 double screening_step(const Subject& subject);
 
 }  // namespace jacfuzz

@@ -180,7 +180,8 @@ DType holding_dtype(const Ladder& ladder) {
   for (const DType dtype : {DType::bf16, DType::f16, DType::f32}) {
     const auto held = [dtype](double x) { return round_to(dtype, x) == x; };
     if (std::ranges::all_of(ladder.right.values, held) &&
-        std::ranges::all_of(ladder.left.values, held)) {
+        std::ranges::all_of(ladder.left.values, held) &&
+        std::ranges::all_of(ladder.elsewhere, held)) {
       return dtype;
     }
   }

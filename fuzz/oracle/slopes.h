@@ -21,6 +21,7 @@ struct Ladder {
   double hidden;  // The size of the intermediates that the output may hide.
   // Steps above this cannot convict, since structure hides below a coarse grid of floats.
   double informative_step;
+  std::vector<double> elsewhere;  // Values away from the ladder.
 };
 
 Estimate read_slope(Ladder ladder);

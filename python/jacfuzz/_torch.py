@@ -37,7 +37,8 @@ class Adapter(Framework):
         r"^vmap: |different number of tensors was saved|Cannot access (data pointer|storage)|"
         r"inside a function (being )?transformed|During a grad .* transform|functorch transform|"
         r"Can't call numpy\(\) on Tensor that requires grad|in combination with fork|"
-        r"Batching rule|not allowed to call|can't allocate memory|doesn't handle types"
+        r"Batching rule|not allowed to call|can't allocate memory|doesn't handle types|"
+        r"is now removed"
     )
 
     def __init__(self) -> None:

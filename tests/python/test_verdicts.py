@@ -69,10 +69,31 @@ def test_precision_loss(kit):
 
 def test_single_precision_noise_about_a_zero_is_no_error(kit):
     def constant(noise):
-        f = kit.custom(lambda x: 0 * x + 1, lambda g, x: g * noise)
+        f = kit.custom(lambda x: 0 * x + 1.1, lambda g, x: g * noise)
         return jacfuzz.check(f, kit.tensor([0.9])).verdict
 
     assert [constant(3e-9), constant(1e-4)] == ["precision_loss", "wrong_gradient"]
+
+
+def test_a_function_that_refuses_f64_is_still_fuzzed(kit, framework):
+    def sin(x):
+        if "64" in str(x.dtype):
+            raise TypeError("this kernel takes no float64")
+        return kit.sin(x)
+
+    def outcome(vjp):
+        f = kit.custom(sin, vjp)
+        return jacfuzz.fuzz(f, "x: f32[2] in -3..3", framework=framework, runs=100)
+
+    sound = outcome(lambda g, x: g * kit.cos(x))
+    assert not sound.errors and sound.verdicts["ok"] >= 75
+    [error] = outcome(lambda g, x: kit.where(x == 1, 0 * g, g * kit.cos(x))).errors
+    assert error.verdict == "wrong_gradient"
+
+
+def test_a_slope_that_leaks_onto_a_round_plateau_is_wrong(kit):
+    f = kit.custom(lambda x: kit.where(x < 3, x / 6 + 0.5, 0 * x + 1), lambda g, x: g / 6)
+    assert jacfuzz.check(f, kit.tensor([5.0])).verdict == "wrong_gradient"
 
 
 def test_kink(kit):
