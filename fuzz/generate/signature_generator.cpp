@@ -192,7 +192,7 @@ class SignatureGenerator final : public Generator {
     std::vector<Argument> arguments;
     std::vector<std::string> skipped;
     for (const Parameter& p : signature_.parameters) {
-      if (p.optional && d.chance(0.4)) {
+      if (p.optional && d.chance(0.3)) {
         if (p.is_tensor()) skipped.push_back(p.name);
       } else if (!p.is_tensor()) {
         step.attrs.set(p.name, draw_option(signature_, p, extents, d));

@@ -58,9 +58,10 @@ bool scatters(const Comparison& comparison, const Charge& charge, bool wide) {
   if (stray > (charge.narrow_only ? 0 : 1)) return true;
   // Reciprocals of a tiny input cancel to one of a few values, which may include the right one.
   const auto stays = [&](double entry) { return std::abs(entry - claimed) <= slack; };
-  const double reciprocal = std::pow(1 / subject.smallest_input(), subject.order());
-  return std::abs(claimed - truth) <= 64 * limits(dtype).epsilon * reciprocal &&
-         std::ranges::any_of(entries, stays) && !std::ranges::all_of(entries, stays);
+  const double x = std::abs(subject.point()[comparison.block().inputs[charge.row]]);
+  return x > 0 &&
+         std::abs(claimed - truth) * std::pow(x, subject.order()) <= 64 * limits(dtype).epsilon &&
+         !std::ranges::all_of(entries, stays);
 }
 
 // The rounding noise of the rule in f64, which third differences over close points lay bare.
@@ -149,7 +150,8 @@ std::vector<int> singular_rows(const Comparison& comparison, const Charge& charg
       // A sign that flips in one output, or 0 * inf, reaches the others.
       const bool reaches = col == charge.col || charge.verdict != Verdict::wrong_gradient ||
                            estimate.kind != Estimate::Kind::kink;
-      const bool unknown = estimate.vague && (col == charge.col || row == charge.row);
+      const bool unknown =
+          (estimate.vague || estimate.all_noise) && (col == charge.col || row == charge.row);
       if (reaches && (!estimate.smooth() || unknown)) {
         rows.push_back(row);
         break;

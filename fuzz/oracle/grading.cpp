@@ -164,8 +164,10 @@ class Grader {
     const bool flipped =
         std::abs(claimed + estimate.best.value) + estimate.best.bound < 1e-4 * std::abs(claimed);
     // Kernels are often good to single precision only. Terms that cancel to zero do not show in the
-    // Jacobian, and are taken to be of order 1 if the inputs are.
-    const double cancelled = estimate.best.value == 0 ? 1 / subject_.largest_input() : 0;
+    // Jacobian, and are taken to be as large as the inputs, if those are ordinary.
+    const bool vanishes = std::abs(estimate.best.value) <= estimate.best.bound;
+    const double cancelled =
+        vanishes && subject_.largest_input() < 30 ? subject_.largest_input() : 0;
     const double inaccuracy =
         4 * allowance + 4e-7 * std::max(comparison_.scale(charge.row, charge.col), cancelled);
     const bool measured = error > margin * estimate.best.bound && error > estimate.small_step_bound;

@@ -26,6 +26,7 @@ class Adapter(Framework):
         r"No OpKernel was registered|No registered '|not in (the )?list of allowed values|"
         r"No converter defined|Gradient explicitly disabled|[Cc]urrently there is no way|"
         r"symbolic `?tf.Tensor|Cannot convert a symbolic|object has no attribute 'numpy'|"
+        r"must not have zero elements|"
         # Forward mode cannot enter the loop that vectorized_map falls back on.
         r"OOM when allocating|'variant'> is not compatible with"
     )

@@ -87,3 +87,5 @@ def test_reciprocals_that_cancel_only_lose_precision():
 
 def test_a_sawtooth_finer_than_the_floats_owes_no_finite_slope():
     assert jacfuzz.check(jnp.fmod, Kit.tensor(3e200), Kit.tensor(2e-150)).severity == "none"
+    x, y = Kit.tensor([1, 1e16], "float32"), Kit.tensor([2, 1e-23], "float32")
+    assert jacfuzz.check(jax.lax.rem, x, y).severity == "none"
