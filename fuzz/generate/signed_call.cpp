@@ -18,9 +18,11 @@ const Attr* stated_attribute(const Step& step, const std::string& name) {
 
 bool options_fit(const Signature& signature, const Step& step, const Extents& extents) {
   return std::ranges::all_of(step.attrs, [&](const Attrs::Entry& entry) {
-    const auto p = std::ranges::find(signature.parameters, entry.first, &Signature::Parameter::name);
+    const auto p =
+        std::ranges::find(signature.parameters, entry.first, &Signature::Parameter::name);
     if (p == signature.parameters.end()) return false;
-    return p->is_tensor() ? entry.second == Attr() : option_fits(signature, *p, extents, entry.second);
+    return p->is_tensor() ? entry.second == Attr()
+                          : option_fits(signature, *p, extents, entry.second);
   });
 }
 
@@ -59,7 +61,8 @@ std::optional<SignedCall> read_call(const Signature& signature, const ExtentSpac
   if (arguments.size() < step.args.size()) return std::nullopt;
   std::optional<Extents> extents = space.match(shapes, [&](const Extents& tried) {
     return options_fit(signature, step, tried) &&
-           std::ranges::all_of(arguments, [&](const auto& argument) { return argument_fits(c, argument, tried); });
+           std::ranges::all_of(
+               arguments, [&](const auto& argument) { return argument_fits(c, argument, tried); });
   });
   if (!extents) return std::nullopt;
   return SignedCall{std::move(arguments), *std::move(extents)};

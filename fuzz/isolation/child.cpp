@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <csignal>
@@ -124,11 +125,20 @@ std::vector<Json> Child::receive() {
   return messages;
 }
 
-double Child::clock() const {
-  double running = 0;
-  double queued = 0;  // Stays 0 on a kernel that does not tell.
-  std::ifstream("/proc/" + std::to_string(pid_) + "/schedstat") >> running >> queued;
-  return seconds_now() - 1e-9 * queued;
+double Child::clock() {
+  const std::string folder = "/proc/" + std::to_string(pid_);
+  std::string status;
+  std::getline(std::ifstream(folder + "/stat"), status);
+  const bool runnable = status.substr(status.rfind(')') + 1).starts_with(" R");
+  Times now{.wall = seconds_now()};
+  std::ifstream(folder + "/schedstat") >> now.running >> now.queued;
+  // The kernel adds a wait to `queued` only when it is over, and some kernels tell neither time.
+  clock_ +=
+      runnable && now.running > 0
+          ? 1e-9 * (now.running - last_.running)
+          : std::max(0.0, now.wall - last_.wall - 1e-9 * std::max(0.0, now.queued - last_.queued));
+  last_ = now;
+  return clock_;
 }
 
 void Child::kill() const {

@@ -36,6 +36,9 @@ class Outbox {
   int pipe_;
 };
 
+// A steady clock.
+double seconds_now();
+
 // It dies with its parent, ignores SIGINT and SIGTERM, and has its stdout sent to stderr.
 class Child {
  public:
@@ -57,20 +60,25 @@ class Child {
   const std::string& death() const { return death_; }
   // A clock that stands while the child waits for a processor, so that load is not taken for a
   // hang.
-  double clock() const;
+  double clock();
   // `receive` still gives what was sent before.
   void kill() const;
 
  private:
+  struct Times {
+    double wall = 0;
+    double running = 0;
+    double queued = 0;
+  };
+
   void reap();
 
   pid_t pid_;
   int pipe_;
   std::string unread_;
   std::string death_;
+  Times last_{.wall = seconds_now()};
+  double clock_ = last_.wall;
 };
-
-// A steady clock.
-double seconds_now();
 
 }  // namespace jacfuzz

@@ -15,15 +15,26 @@ struct Trial {
 
 class Guard {
  public:
-  Guard(double timeout, Vitals& vitals) : timeout_(timeout), vitals_(vitals) {
-    // The call that follows a trial takes as long again, and MPFR's calls are not tried first.
-    vitals.patience = 3 * timeout + 5;
-  }
+  Guard(double timeout, Vitals& vitals) : timeout_(timeout), vitals_(vitals) { resume_watch(); }
 
   Trial attempt(const std::function<void()>& call) {
+    // The watchdog would count the time in which the trial's process waits for a processor.
+    vitals_.patience = 0;
+    Trial trial = try_in_child(call);
+    resume_watch();
+    return trial;
+  }
+
+ private:
+  void resume_watch() {
+    vitals_.beat();
+    // The call that follows a trial takes as long again, and MPFR's calls are not tried first.
+    vitals_.patience = 3 * timeout_ + 5;
+  }
+
+  Trial try_in_child(const std::function<void()>& call) {
     // Once a call has hung for the full time, its smaller relatives need not.
     const double limit = hung_ ? std::min(timeout_, 0.5 + 20 * slowest_) : timeout_;
-    vitals_.beat();
     // The child marks the start and the end of the call, since a large process is slow to fork and
     // to exit.
     Child child([&](const Outbox& outbox) {
@@ -44,7 +55,6 @@ class Guard {
       spent = now - start;
       marks += child.receive().size();
     }
-    vitals_.beat();
     if (marks < 2 && child.ended()) return {Status::crashed, child.death()};
     if (marks < 2) {
       hung_ = true;
@@ -54,7 +64,6 @@ class Guard {
     return {};
   }
 
- private:
   double timeout_;
   Vitals& vitals_;
   double slowest_ = 0;
@@ -117,7 +126,7 @@ Watchdog::Watchdog(Vitals& vitals)
   vitals.patience = 0;
 }
 
-void Watchdog::watch(const Child& child) {
+void Watchdog::watch(Child& child) {
   const double patience = vitals_->patience;
   const std::uint64_t beats = vitals_->beats;
   if (beats != beats_ || patience == 0) {

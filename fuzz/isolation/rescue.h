@@ -32,7 +32,7 @@ struct Vitals {
 class Watchdog {
  public:
   explicit Watchdog(Vitals& vitals);
-  void watch(const Child& child);
+  void watch(Child& child);
   void record_death(const Child& child);
 
  private:

@@ -66,6 +66,10 @@ TEST(Library, OutlivesARuleThatCrashesHangsOrThrows) {
       {"crash", [](VectorXd&) { std::abort(); }},
       {"crash", [](VectorXd&) { std::_Exit(0); }},
       {"timeout", [](VectorXd&) { ::pause(); }},
+      {"timeout",
+       [](VectorXd&) {
+         for (;;) static_cast<void>(::getppid());
+       }},
       {"exception", [](VectorXd&) { throw 1; }},
       {"wrong_gradient", [](VectorXd& gradient) { gradient.resize(2); }}};
   for (const auto& [verdict, mishap] : mishaps) {
