@@ -25,6 +25,20 @@ _HASTY = {
 }
 
 
+def _compiles_with(options: dict[str, Any]) -> bool:
+    try:
+        jax.jit(lambda x: x, compiler_options=options).lower(0).compile()
+    except RuntimeError:
+        return False
+    return True
+
+
+@functools.cache
+def _hasty_options() -> dict[str, Any]:
+    """XLA's options come and go between versions, and one that it lacks fails every compilation."""
+    return {name: value for name, value in _HASTY.items() if _compiles_with({name: value})}
+
+
 @functools.lru_cache(maxsize=64)
 def _slot(form: Hashable) -> list[Callable[..., Any]]:
     return []
@@ -92,7 +106,7 @@ class Adapter(Framework):
     def staged(self, form: Hashable, f: Callable[..., Any], *args: Any) -> Any:
         slot = _slot(form)
         if not slot:
-            slot.append(jax.jit(f, compiler_options=_HASTY))
+            slot.append(jax.jit(f, compiler_options=_hasty_options()))
         return slot[0](*args)
 
     def precision(self, needs_64_bits: bool) -> contextlib.AbstractContextManager[object]:

@@ -85,10 +85,11 @@ def test_kept_findings_replay_as_known_and_their_scripts_run(program, framework,
     folder = root / "reports" / framework
     _, [plain] = program("replay", call(LEAKY[framework][0], [1]))
     version = plain["target"]["version"]
-    kept = [path for path in sorted(folder.glob(f"{framework}-*.json"))]
-    reports = [json.loads(path.read_text()) for path in kept]
-    if reports[0]["target"]["version"] != version:
-        pytest.skip("the findings are of another version")
+    stored = {path: json.loads(path.read_text()) for path in folder.glob(f"{framework}-*.json")}
+    kept = sorted(path for path, report in stored.items() if report["target"]["version"] == version)
+    if not kept:
+        pytest.skip("the findings are of other versions")
+    reports = [stored[path] for path in kept]
     baseline = folder / f"baseline-{version}.json"
     known = {entry["fingerprint"] for entry in json.loads(baseline.read_text())["known"]}
     assert {report["fingerprint"] for report in reports} <= known
@@ -96,7 +97,7 @@ def test_kept_findings_replay_as_known_and_their_scripts_run(program, framework,
     for report, mode in itertools.product(reports, ("reverse", "forward")):
         assert (f"def {mode}(" in report["script"]) == (f": {mode}(" in report["script"])
 
-    step = len(kept) // 5
+    step = max(1, len(kept) // 5)
     code, again = program("replay", *kept[::step], "--baseline", baseline)
     assert code == 0
     assert [r["fingerprint"] for r in again] == [r["fingerprint"] for r in reports[::step]]

@@ -89,3 +89,12 @@ def test_a_sawtooth_finer_than_the_floats_owes_no_finite_slope():
     assert jacfuzz.check(jnp.fmod, Kit.tensor(3e200), Kit.tensor(2e-150)).severity == "none"
     x, y = Kit.tensor([1, 1e16], "float32"), Kit.tensor([2, 1e-23], "float32")
     assert jacfuzz.check(jax.lax.rem, x, y).severity == "none"
+
+
+def test_a_draft_compiles_though_xla_lacks_one_of_its_options(monkeypatch):
+    from jacfuzz import _jax
+
+    monkeypatch.setitem(_jax._HASTY, "xla_no_such_option", True)
+    _jax._hasty_options.cache_clear()
+    assert _jax.Adapter().staged(object(), lambda x: 2 * x, 3.0) == 6
+    assert "xla_backend_optimization_level" in _jax._hasty_options()
