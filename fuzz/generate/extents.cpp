@@ -27,6 +27,19 @@ bool option_uses(const Signature::Parameter& p, int size) {
   });
 }
 
+// Such as k in [n] and [n+k-1], which is there to make the second axis no shorter than the first.
+bool only_lengthens(const Signature& signature, int size) {
+  bool used = false;
+  for (const Signature::Parameter& p : signature.parameters) {
+    for (const Signature::Axes& axes : p.shape) {
+      if (!axes.length.uses(size)) continue;
+      if (axes.length.offset >= 0) return false;
+      used = true;
+    }
+  }
+  return used;
+}
+
 bool has_empty_choice(const Signature::Parameter& option, const Extents& extents) {
   return std::ranges::any_of(option.choices, [&](const Signature::Choice& choice) {
     return std::ranges::any_of(choice.items, [&](const Signature::Item& item) {
@@ -197,7 +210,7 @@ ExtentSpace::ExtentSpace(const Signature& signature, int min_size, int most_elem
   for (int size = 0; size < std::ssize(signature.sizes); ++size) {
     const bool stated = std::ranges::any_of(
         signature.parameters, [&](const Signature::Parameter& p) { return option_uses(p, size); });
-    least_.push_back(std::max(min_size, stated ? 1 : 0));
+    least_.push_back(std::max(min_size, stated || only_lengthens(signature, size) ? 1 : 0));
   }
   find_floors();
 }

@@ -43,7 +43,8 @@ class ExtentSpace {
   const Signature& signature_;
   int min_size_;
   int most_elements_;
-  // For each size. One that an option states, such as the width of a kernel, is never 0.
+  // For each size. One that an option states, such as the width of a kernel, is never 0, and nor
+  // is one that only lengthens an axis.
   std::vector<int> least_;
   Extents floors_;
 };

@@ -35,7 +35,7 @@ _TORCH = _Phrases(
     module="torch",
     concat="torch.cat",
     cast="{}.to({})",
-    as_real="torch.view_as_real({}.resolve_conj())",
+    as_real="torch.stack([{0}.real, {0}.imag], -1)",
     units="torch.eye(x.numel()).to(x.dtype).reshape(x.numel(), *x.shape)",
     reverse="""y = f(x := x.clone().requires_grad_())
 rows = [torch.autograd.grad(y, x, t, retain_graph=True{graph})[0] for t in {units_y}]

@@ -83,7 +83,8 @@ class Adapter(Framework):
         return _NAMES[tensor.dtype]
 
     def as_real(self, tensor: Tensor) -> Tensor:
-        return torch.view_as_real(tensor.resolve_conj())
+        # The backward of view_as_real alone raises on the strides of some empty cotangents.
+        return torch.stack([tensor.real, tensor.imag], -1)
 
     def zeros_like(self, tensor: Tensor) -> Tensor:
         return torch.zeros_like(tensor)

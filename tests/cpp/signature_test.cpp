@@ -61,6 +61,9 @@ TEST(Signature, EmptySizesComeOnlyWhenAllowedAndPossible) {
   for (const Case& c : draws("x: float[n-10], y: float[n]")) {
     EXPECT_GE(c.inputs[1].tensor.shape[0], 11);
   }
+  for (const Case& c : draws("x: float[n], y: float[n+k-1]", {.min_size = 0})) {
+    EXPECT_GE(c.inputs[1].tensor.shape[0], c.inputs[0].tensor.shape[0]);
+  }
 }
 
 TEST(Signature, VariesWhatACheckDependsOn) {

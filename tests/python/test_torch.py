@@ -192,6 +192,14 @@ def script_output(program, op, inputs, attrs=None, **fields):
     return report["verdict"], subprocess.check_output([sys.executable, "-c", code], text=True)
 
 
+def test_an_empty_complex_result_is_no_error(program):
+    inputs = [{"name": "x", "dtype": "f64", "shape": [1, 0], "data": []}]
+    step = {"out": "y", "op": "torch.complex", "args": ["x", "x"]}
+    Path("case.json").write_text(json.dumps({"inputs": inputs, "program": [step]}))
+    _, [report] = program("replay", "case.json")
+    assert report["verdict"] == "ok"
+
+
 def test_the_script_of_an_empty_case_reaches_the_rule(program):
     inputs = [
         {"name": "v", "dtype": "f64", "shape": [0, 1], "data": []},

@@ -36,6 +36,11 @@ def test_wrong_gradient_at_order_two(kit):
     assert outcome(kit.sin, kit.tensor([0.5]), order=2) == ("ok", [])
 
 
+def test_an_empty_result_does_not_make_a_pole_an_error(kit):
+    nothing = kit.tensor([])
+    assert outcome(lambda x: kit.sqrt(x) * nothing, kit.tensor([0.0])) == ("kink", [])
+
+
 def test_nonfinite_gradient(kit):
     def f(x):
         return kit.where(x > 0, x, kit.exp(x))
