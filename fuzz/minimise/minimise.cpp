@@ -6,6 +6,7 @@
 #include "case/case_bytes.h"
 #include "case/validate.h"
 #include "minimise/candidates.h"
+#include "oracle/derivative.h"
 #include "oracle/oracle.h"
 
 namespace jacfuzz {
@@ -29,6 +30,7 @@ class Minimiser {
     // Rounder values can free further axes, and fewer axes further values.
     for (bool changed = true; changed && !exhausted();) {
       while (shrink_structure()) continue;
+      leave_singular_point();
       changed = round_values();
     }
     // The case that it gives may have been passed on the way down.
@@ -55,6 +57,15 @@ class Minimiser {
     if (!holds(std::move(culprit))) admits_ = options_.admits;
   }
 
+  void leave_singular_point() {
+    if (!best_.judgement.by_a_neighbour) return;
+    const Finding singular = best_;
+    Case moved = best_.c;
+    const DType dtype = moved.find_input(moved.wrt[0])->tensor.dtype;
+    moved.set_point(beside(moved.point(), dtype, Random(moved.probe_seed)));
+    if (attempt(std::move(moved)) && best_.judgement.by_a_neighbour) best_ = singular;
+  }
+
   // Keeps the case if it shows the same finding.
   bool holds(Case c) {
     ++checks_;
@@ -70,6 +81,8 @@ class Minimiser {
          (judgement.modes != wanted.modes || judgement.order != wanted.order))) {
       return false;
     }
+    // Round values make ties, where a reader could not see that the derivative exists.
+    if (judgement.by_a_neighbour && !wanted.by_a_neighbour) return false;
     best_ = {std::move(c), std::move(judgement)};
     return true;
   }

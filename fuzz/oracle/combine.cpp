@@ -18,6 +18,7 @@ void combine(Judgement& total, Judgement part) {
   total.modes_differ = total.modes_differ || part.modes_differ;
   if (total.detail.empty() && total.verdict == part.verdict) total.detail = part.detail;
   if (!is_finding(part.verdict) || is_error(part.verdict) != is_error(total.verdict)) return;
+  total.by_a_neighbour = total.by_a_neighbour || part.by_a_neighbour;
   total.modes.reverse = total.modes.reverse || part.modes.reverse;
   total.modes.forward = total.modes.forward || part.modes.forward;
   total.modes.vmap = total.modes.vmap || part.modes.vmap;

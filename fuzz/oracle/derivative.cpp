@@ -157,11 +157,10 @@ class Trial {
   Judgement cross_examine(const Charge& charge) {
     if (!subject_.repeatable(repeats_before_convicting)) return not_repeatable();
     const std::vector<int> singular = singular_rows(comparison_, charge);
-    if (!singular.empty()) {
-      // The singular entries have given the point its verdict already.
-      if (!persists(beside_rows(singular), charge.mode)) return {};
-    } else if (hides_a_kink(charge) && !persists(beside_rows({}), charge.mode)) {
-      return {.verdict = Verdict::kink};
+    const bool rough = !singular.empty() || hides_a_kink(charge);
+    if (rough && !persists(beside_rows(singular), charge.mode)) {
+      // Singular entries have given the point its verdict already.
+      return {.verdict = singular.empty() ? Verdict::kink : Verdict::ok};
     }
     if (lacks_a_first_derivative()) return {.verdict = Verdict::kink};
     if (charge.verdict == Verdict::nonfinite_gradient) {
@@ -177,7 +176,9 @@ class Trial {
                 bends_below_the_noise(comparison_, charge))) {
       return inconclusive("the function rounds inside");
     }
-    return against(subject_, charge.mode, charge.verdict);
+    Judgement conviction = against(subject_, charge.mode, charge.verdict);
+    conviction.by_a_neighbour = rough;
+    return conviction;
   }
 
   // Every partial derivative may have passed where a mixed direction does not, as with the

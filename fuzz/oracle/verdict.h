@@ -74,6 +74,7 @@ struct Judgement {
   int order = 1;                  // Where the check ended: the lowest order that was not `ok`.
   std::vector<Nesting> nestings;  // Those that failed.
   bool modes_differ = false;      // At a kink.
+  bool by_a_neighbour = false;    // The point is singular, and the error rests on one beside it.
   std::string op;                 // The op to blame, if any.
   std::string detail;             // An exception's text, or why nothing was decided.
   // A part of the case that shows the finding alone: a step, an emitted op or a vmap slice.

@@ -13,8 +13,12 @@ from ._wire import FLOATS, PROTOCOL, Json
 
 _MAX_MESSAGE = 600
 _MIXED_DTYPES = re.compile(r"float64|[Dd]ouble")
-# TensorFlow wraps what is raised inside a trace in a report of the stack.
-_WRAPPED = re.compile(r"\Ain user code:.*\n\n +(?=\w+(Error|Exception)\b)", re.DOTALL)
+# TensorFlow puts a report of the stack before what is raised inside a trace or a graph.
+_WRAPPED = re.compile(
+    r"\Ain user code:.*\n\n +(?=\w+(Error|Exception)\b)|"
+    r"Detected at node [^\n]*\(most recent call last\):(\n([ <][^\n]*)?)*",
+    re.DOTALL,
+)
 
 
 def hello(framework: Framework, ops: list[Json]) -> Json:

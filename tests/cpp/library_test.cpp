@@ -61,6 +61,15 @@ TEST(Library, BlamesTheFaultyModeOnAMinimalInput) {
   EXPECT_TRUE(is_ok(check(squares_with(negate_last), Eigen::Vector2d(1, 2))));
 }
 
+TEST(Library, AMinimalInputIsOneWhereTheDerivativeExists) {
+  const auto f = Differentiable("bent", [](double x) {
+                   return Eigen::Vector2d(std::abs(x), x);
+                 }).with_vjp([](double, const Eigen::Vector2d&) { return std::nan(""); });
+  const CheckResult error = only_error(f, "x: float[] in 0..0.4");
+  EXPECT_EQ(error.verdict, "nonfinite_gradient");
+  EXPECT_NE(error.inputs[0].data[0], 0);
+}
+
 TEST(Library, OutlivesARuleThatCrashesHangsOrThrows) {
   const std::pair<const char*, void (*)(VectorXd&)> mishaps[] = {
       {"crash", [](VectorXd&) { std::abort(); }},

@@ -42,6 +42,17 @@ def test_sparse_gradients_and_a_result_that_is_returned_twice():
     assert jacfuzz.check(f, Kit.tensor([0.3, -1.2])).verdict == "ok"
 
 
+def test_the_detail_of_an_exception_in_a_graph_is_its_cause_and_not_the_stack():
+    @tf.function
+    def failing(g):
+        tf.debugging.Assert(tf.reduce_any(tf.math.is_nan(g)), ["the true cause"])
+        return g
+
+    report = jacfuzz.check(Kit.custom(tf.sin, lambda g, x: failing(g)), Kit.tensor([0.5]))
+    detail = report.to_dict()["detail"]
+    assert "the true cause" in detail and "File" not in detail
+
+
 @pytest.mark.skipif(tf.__version__ != "2.9.1", reason="these are bugs of 2.9.1")
 def test_the_known_bugs_replay(program, root):
     expected = {
