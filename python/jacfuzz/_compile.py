@@ -68,9 +68,9 @@ class Compiler:
         ]
 
     def program(self, case: Json) -> Program:
-        mapped = case.get("vmap")
-        for step in case["program"] if mapped else ():
-            if step["op"].endswith("_") and step["args"][0] not in mapped:
+        mapped = case.get("vmap") or ()
+        for step in case["program"]:
+            if mapped and step["op"].endswith("_") and step["args"][0] not in mapped:
                 raise Unsupported("an in-place op cannot write a batch into an unmapped tensor")
         # Rendered at once, so that an op that is missing cannot pass for one that raises.
         narrow = self.source(case)
