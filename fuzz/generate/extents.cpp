@@ -266,6 +266,7 @@ std::optional<Extents> ExtentSpace::even(int length) const {
 
 void ExtentSpace::shrink(Extents& extents, int wanted, Random& random) const {
   std::vector<int*> lengths;
+  lengths.reserve(extents.sizes.size());
   for (int& size : extents.sizes) lengths.push_back(&size);
   for (Shape& group : extents.groups) {
     for (int axis = 0; axis < group.rank(); ++axis) lengths.push_back(&group[axis]);

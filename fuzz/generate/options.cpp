@@ -68,12 +68,14 @@ bool list_fits(const Signature::Choice& choice, const Extents& extents, const In
   auto next = list.begin();
   for (const Signature::Item& item : choice.items) {
     if (item.group < 0) {
-      if (next == list.end() || !within(item.range, extents, static_cast<double>(*next++)))
+      if (next == list.end() || !within(item.range, extents, static_cast<double>(*next)))
         return false;
+      ++next;
       continue;
     }
     for (const int size : extents.groups[item.group]) {
-      if (next == list.end() || *next++ != size) return false;
+      if (next == list.end() || *next != size) return false;
+      ++next;
     }
   }
   return next == list.end();
