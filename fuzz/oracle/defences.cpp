@@ -80,6 +80,15 @@ double noise_in_f64(const Comparison& comparison, const Charge& charge) {
   return noise;
 }
 
+// Scaling all inputs alike may not stir the rounding of an ill-conditioned rule. Only an error far
+// below the entries around it is excused, since a rule is noisy beside a removable singularity too.
+bool lost_in_the_noise(const Comparison& comparison, const Charge& charge) {
+  const double claimed = comparison.working(charge.mode, charge.row, charge.col);
+  const double error = comparison.reference()(charge.row, charge.col).best.distance(claimed);
+  return error < 1e-3 * comparison.scale(charge.row, charge.col) &&
+         4 * noise_in_f64(comparison, charge) > error;
+}
+
 // Whether rounding the inputs alone, or leaving the dtype's range, explains a narrow claim.
 bool narrow_dtype_explains(const Comparison& comparison, const Charge& charge) {
   const Subject& subject = comparison.subject();
@@ -205,6 +214,16 @@ bool mixed_directions_bend(const Comparison& comparison, const Charge& charge) {
   return false;
 }
 
+bool has_a_corner(const Subject& subject) {
+  const std::vector<int> outputs = whole_block(subject).outputs;
+  const std::vector hidden(outputs.size(), subject.largest_input());
+  const Reference measured = ladder_differences(
+      subject, subject.proportional_directions(1, mixed_directions), outputs, hidden, true);
+  return std::ranges::any_of(measured.data, [](const Estimate& estimate) {
+    return estimate.kind == Estimate::Kind::kink && !estimate.vague;
+  });
+}
+
 bool gradients_do_not_converge(const Comparison& comparison, const Charge& charge) {
   const Subject& subject = comparison.subject();
   if (!comparison.wide()) return false;
@@ -235,7 +254,8 @@ bool gradients_do_not_converge(const Comparison& comparison, const Charge& charg
 bool comes_from_rounding(const Comparison& comparison, const Charge& charge) {
   if (charge.narrow_only)
     return scatters(comparison, charge, false) || narrow_dtype_explains(comparison, charge);
-  return scatters(comparison, charge, comparison.working_dtype(charge.mode) == DType::f64);
+  const bool wide = comparison.working_dtype(charge.mode) == DType::f64;
+  return scatters(comparison, charge, wide) || (wide && lost_in_the_noise(comparison, charge));
 }
 
 bool coarse_steps_side_with_the_mode(const Comparison& comparison, const Charge& charge) {

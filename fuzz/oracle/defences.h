@@ -11,6 +11,9 @@ std::vector<int> singular_rows(const Comparison& comparison, const Charge& charg
 // Whether the point is not smooth, although each input alone shows a slope.
 bool mixed_directions_bend(const Comparison& comparison, const Charge& charge);
 
+// Whether the two slopes along a mixed direction differ, which a central difference does not show.
+bool has_a_corner(const Subject& subject);
+
 // A kink or a pole that a large offset hides from a black box's values still shows in the
 // gradients around it, which do not converge as they come closer.
 bool gradients_do_not_converge(const Comparison& comparison, const Charge& charge);

@@ -188,8 +188,9 @@ class Trial {
     const Subject function = subject_.underived();
     const Screening screening =
         screen(function, {0, function.inputs()}, {0, function.outputs()}, 0);
-    return screening.result == Screening::Result::disputed && !screening.suspicion.narrow_only &&
-           !screening.suspicion.extreme;
+    const bool disputed = screening.result == Screening::Result::disputed &&
+                          !screening.suspicion.narrow_only && !screening.suspicion.extreme;
+    return disputed || has_a_corner(function);
   }
 
   bool hides_a_kink(const Charge& charge) {

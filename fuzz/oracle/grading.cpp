@@ -103,8 +103,22 @@ class Grader {
       grades_.undecided = true;
       return;
     }
+    if (may_overflow_unseen(charge)) {
+      grades_.overflows = true;
+      return;
+    }
     charge.verdict = Verdict::nonfinite_gradient;
     press(charge, 1);
+  }
+
+  // Even a slope that overflows moves a huge value by less than its rounding, over a step as small
+  // as a tiny input.
+  bool may_overflow_unseen(const Charge& charge) const {
+    const Reading& best = comparison_.reference()(charge.row, charge.col).best;
+    const double x = std::abs(subject_.point()[comparison_.block().inputs[charge.row]]);
+    const double y = std::abs(subject_.value()[comparison_.block().outputs[charge.col]]);
+    return std::isinf(comparison_.native(charge.mode, charge.row, charge.col)) && x > 0 &&
+           best.bound > std::abs(best.value) && limits(DType::f64).epsilon * y > largest_fit_ * x;
   }
 
   bool native_agrees(const Charge& charge) const {

@@ -96,12 +96,12 @@ _LAID_OUT_UNITS = {
 }
 _BATCHED = {
     "torch": {
-        # Twice the seeds, since a batch of one hides what mixes its items.
+        # Other seeds go first, since a batch of one, or its first item, hides what mixes items.
         "reverse": """y, pullback = torch.func.vjp(f, x)
-rows = torch.func.vmap(pullback)(torch.cat([units(y), 3 * units(y)]))[0]
-return rows.reshape(-1, x.numel())[: y.numel()]""",
+rows = torch.func.vmap(pullback)(torch.cat([3 * units(y), units(y)]))[0]
+return rows.reshape(-1, x.numel())[y.numel() :]""",
         "forward": """column = lambda t: torch.func.jvp(f, (x,), (t,))[1].flatten()
-return torch.func.vmap(column)(torch.cat([units(x), 3 * units(x)]))[: x.numel()].T""",
+return torch.func.vmap(column)(torch.cat([3 * units(x), units(x)]))[x.numel() :].T""",
     },
     "jax": {
         "reverse": "return jax.jacrev(f)(x).reshape(-1, x.size)",
@@ -140,6 +140,12 @@ return tape.gradient(y, x, tf.ones_like(y), "zero")""",
     y = f(x)
 return accumulator.jvp(y, "zero")""",
     },
+}
+_TORCH_BATCH_OF_ONES = {
+    "reverse": """y, pullback = torch.func.vjp(f, x)
+return torch.func.vmap(pullback)(y.new_ones(3, *y.shape))[0]""",
+    "forward": """column = lambda t: torch.func.jvp(f, (x,), (t,))[1]
+return torch.func.vmap(column)(x.new_ones(3, *x.shape))""",
 }
 
 
@@ -207,7 +213,9 @@ class _Script:
     def _rule(self, mode: str) -> str:
         rule: str = getattr(self.say, mode)
         twice_forward = any(nesting.count("forward") > 1 for nesting in self.nestings)
-        if self.empty:
+        if self.empty and self.say is _TORCH and self.case.get("batched_seeds"):
+            rule = _TORCH_BATCH_OF_ONES[mode]
+        elif self.empty:
             rule = _ONE_SEED[self.framework.name][mode]
         elif self.case.get("batched_seeds"):
             rule = _BATCHED[self.framework.name][mode]

@@ -219,6 +219,36 @@ def test_partials_without_a_derivative_owe_no_second_one():
     assert jacfuzz.check(lambda a: torch.linalg.eig(a)[0], zeros, order=2).severity == "none"
 
 
+def test_a_corner_that_is_flat_along_the_axes_owes_no_second_derivative():
+    zeros = torch.zeros(2, dtype=torch.float64)
+    assert jacfuzz.check(lambda x: torch.norm(x, p=-1), zeros, order=2).severity == "none"
+
+
+def test_an_infinity_may_stand_for_a_slope_that_no_step_resolves():
+    x = torch.tensor([1e-280, 1e274], dtype=torch.float64)
+    assert jacfuzz.check(lambda x: 1 / (x[0] + 1e-170), x).severity == "none"
+
+
+def test_the_noise_of_an_ill_conditioned_rule_is_no_error():
+    a = [
+        [1.6690907951086904, 2.4861385732170552e-08],
+        [479.5237586498765, 1.818363428125344e-08],
+        [0.0001317400605345207, 8.85874933736819e-09],
+    ]
+    result = jacfuzz.check(torch.linalg.pinv, torch.tensor(a, dtype=torch.float64))
+    assert result.severity != "error"
+
+
+@pytest.mark.skipif(not HAS_FUNC, reason="needs torch.func")
+def test_the_script_shows_a_batch_that_reuses_its_first_seed(program):
+    inputs = [
+        {"name": name, "dtype": "f64", "shape": [1, 1], "data": [value]}
+        for name, value in (("a", 1), ("b", 0))
+    ]
+    verdict, shown = script_output(program, "torch.cdist", inputs, wrt=["b"], batched_seeds=True)
+    assert verdict == "wrong_gradient" and "reverse\ntensor([[-3.]]" in shown
+
+
 def test_a_steep_slope_that_a_huge_term_hides_is_no_error():
     x = torch.tensor([1e36, 1e-12], dtype=torch.float64)
     assert jacfuzz.check(lambda x: x.sqrt().sum() ** 2, x).severity == "none"
