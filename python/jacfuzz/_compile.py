@@ -88,8 +88,10 @@ class Compiler:
         names = Names([*_RESERVED, *self.dialect.helpers])
         scope = {}
         for tensor in case["inputs"]:
-            scope[tensor["name"]] = Variable(names.fresh(tensor["name"]))
-            scope[tensor["name"]].input = tensor
+            variable = scope[tensor["name"]] = Variable(names.fresh(tensor["name"]))
+            mapped = tensor["name"] in (case.get("vmap") or ())
+            variable.input = None if mapped else tensor
+            variable.rank = len(tensor["shape"]) - mapped
         return names, scope
 
     def helpers(self, source: str) -> list[str]:

@@ -15,10 +15,11 @@ from ._wire import DTYPE_NAMES, Json
 class Variable(str):
     """The name of a step's argument."""
 
-    input: Json | None = None  # Set if it is an input of the case, whose data is then known.
+    input: Json | None = None  # Set if it is an unmapped input, whose data is then known.
+    rank: int | None = None  # Set if it is an input. Under vmap, that of one item.
 
     def is_known_vector(self) -> bool:
-        return self.input is not None and len(self.input["shape"]) == 1
+        return self.rank == 1
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import jacfuzz
 import numpy as np
@@ -51,6 +52,18 @@ def test_the_detail_of_an_exception_in_a_graph_is_its_cause_and_not_the_stack():
     report = jacfuzz.check(Kit.custom(tf.sin, lambda g, x: failing(g)), Kit.tensor([0.5]))
     detail = report.to_dict()["detail"]
     assert "the true cause" in detail and "File" not in detail
+
+
+@pytest.mark.parametrize("op", ["matmul", "solve"])
+def test_a_mapped_matrix_is_a_batch_of_vectors(program, op):
+    inputs = [
+        {"name": name, "dtype": "f64", "shape": [2, 2], "data": [3, 1, 0.5, 2]} for name in "ab"
+    ]
+    step = {"out": "y", "op": op, "args": ["a", "b"]}
+    case = {"inputs": inputs, "program": [step], "vmap": {"b": 0}}
+    Path("case.json").write_text(json.dumps(case))
+    _, [report] = program("replay", "case.json")
+    assert report["verdict"] == "ok"
 
 
 @pytest.mark.skipif(tf.__version__ != "2.9.1", reason="these are bugs of 2.9.1")
