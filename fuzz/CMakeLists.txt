@@ -1,13 +1,16 @@
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(nlohmann_json 3.11 REQUIRED)
 # It has only headers, so the installed package does not need it. The same goes for CLI11.
 set(json $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 # Everything that runs in a plain loop, without libFuzzer.
 jacfuzz_layer(jacfuzz_core
-  support session isolation case target oracle generate minimise report faults)
+  support session isolation case target
+  oracle oracle/reference oracle/properties oracle/defences oracle/blame
+  generate minimise report faults)
 target_include_directories(jacfuzz_core PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 target_compile_definitions(jacfuzz_core PRIVATE JACFUZZ_VERSION="${PROJECT_VERSION}")
-target_link_libraries(jacfuzz_core PUBLIC jacfuzz_ops PRIVATE ${json})
+target_link_libraries(jacfuzz_core PUBLIC jacfuzz_ops PRIVATE ${json} $<BUILD_INTERFACE:Eigen3::Eigen>)
 include(report/page/embed.cmake)
 jacfuzz_embed_page(jacfuzz_core)
 
@@ -19,6 +22,14 @@ file(GLOB modules CONFIGURE_DEPENDS
 add_custom_command(OUTPUT python_modules.cpp DEPENDS ${modules} "${embed}" VERBATIM
   COMMAND "${CMAKE_COMMAND}" "-DFILES=${modules}" -DOUTPUT=python_modules.cpp -P "${embed}")
 target_sources(jacfuzz_core PRIVATE python_modules.cpp)
+
+# The oracle's calibration, for the tests and scripts/bench-oracle.
+if(JACFUZZ_BUILD_TESTS)
+  jacfuzz_layer(jacfuzz_calibration calibrate)
+  target_link_libraries(jacfuzz_calibration PUBLIC jacfuzz_core)
+  add_executable(jacfuzz_calibrate calibrate/main/main.cpp)
+  target_link_libraries(jacfuzz_calibrate PRIVATE jacfuzz_calibration ${json})
+endif()
 
 if(NOT JACFUZZ_BUILD_CLI)
   return()

@@ -7,7 +7,7 @@ jacfuzz_add_folders(jacfuzz_tests cpp)
 target_compile_options(jacfuzz_tests PRIVATE -O0)
 target_compile_definitions(jacfuzz_tests PRIVATE JACFUZZ_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(jacfuzz_tests PRIVATE
-  jacfuzz_core jacfuzz_library nlohmann_json::nlohmann_json GTest::gtest_main)
+  jacfuzz_calibration jacfuzz_library nlohmann_json::nlohmann_json GTest::gtest_main)
 add_test(NAME jacfuzz_tests COMMAND jacfuzz_tests)
 
 if(JACFUZZ_BUILD_CLI)

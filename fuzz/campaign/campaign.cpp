@@ -178,8 +178,8 @@ class Campaign {
     const Report report(std::move(message["report"]));
     const bool first = findings_.add(report);
     save();
-    if (first && is_error(report.verdict())) {
-      const bool known = options_.policy.baseline.find(report.fingerprint()) != nullptr;
+    if (first && report.is_error()) {
+      const bool known = options_.policy.baseline.find(report) != nullptr;
       stamp() << (known ? "known" : "new") << " error: " << title(report) << '\n';
     }
   }
@@ -263,8 +263,8 @@ class Campaign {
       result.mpfr_seconds += slot.state->mpfr_seconds;
       const Ledger& ledger = slot.state->ledger;
       if (ledger.malformed == 0) continue;
-      notify("the target refused " + counted(ledger.malformed, "generated case") +
-             " as malformed, the last with: " + std::string(ledger.last_malformed.view()));
+      notify("jacfuzz could not run " + counted(ledger.malformed, "generated case") +
+             ", the last because: " + std::string(ledger.last_malformed.view()));
     }
     const VerdictCounts verdicts = sum_verdicts(ledgers_);
     if (decided_cases(verdicts) == 0) {

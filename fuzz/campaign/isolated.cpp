@@ -5,6 +5,7 @@
 #include "case/case_file.h"
 #include "case/limits.h"
 #include "case/validate.h"
+#include "generate/target_generator.h"
 #include "isolation/rescue.h"
 #include "support/text.h"
 #include "target/trace_case.h"
@@ -84,7 +85,7 @@ struct Checker {
 
     const bool guard = vitals.deaths == 1 && choice.is_engine();
     const auto guarded = guard ? make_guarded_target(target, timeout, vitals) : nullptr;
-    LoadedCase loaded{path, c, guard ? *guarded : target, std::nullopt, [this] { vitals.beat(); }};
+    LoadedCase loaded{path, c, guard ? *guarded : target, std::nullopt, [this] { vitals.beat(); }, catalogue};
     if (!in_catalogue && choice.is_engine()) loaded.foregone = lacking(c, catalogue);
     if (vitals.deaths == 2 && choice.is_engine()) loaded.foregone = vitals.judgement(c);
     return work(loaded);
@@ -113,6 +114,11 @@ struct Checker {
 };
 
 }  // namespace
+
+Triggers LoadedCase::triggers_of(const Finding& finding) const {
+  const auto calls_of = [this](const std::string& op) { return make_calls_of(target, catalogue, op); };
+  return find_triggers(target, finding, {.calls_of = calls_of, .on_experiment = beat});
+}
 
 void check_files(std::span<const fs::path> files, const TargetChoice& choice,
                  const Catalogue& catalogue, const std::function<Json(const LoadedCase&)>& work,

@@ -7,7 +7,7 @@
 
 #include "campaign/target_choice.h"
 #include "case/json_text.h"
-#include "oracle/verdict.h"
+#include "minimise/triggers.h"
 
 namespace jacfuzz {
 
@@ -20,6 +20,9 @@ struct LoadedCase {
   std::optional<Judgement> foregone;
   // To be called between checks, or the work is taken for a hang.
   std::function<void()> beat;
+  const Catalogue& catalogue;
+
+  Triggers triggers_of(const Finding& finding) const;
 };
 
 // Runs `work` in the child and `done` here, for each file in turn. `done` gets what `work`

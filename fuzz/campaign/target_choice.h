@@ -15,6 +15,7 @@ namespace jacfuzz {
 struct TargetChoice {
   std::string name = "engine";
   std::string fault;
+  bool named = false;  // By the user, and not by default.
   std::string python;
   std::optional<double> timeout;
 

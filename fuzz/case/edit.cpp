@@ -33,4 +33,11 @@ void drop_unused(Case& c) {
   std::erase_if(c.vmap, [&](const auto& mapped) { return !used.contains(mapped.first); });
 }
 
+Case widened(Case c) {
+  for (Input& input : c.inputs) {
+    if (is_float(input.tensor.dtype)) input.tensor.dtype = DType::f64;
+  }
+  return c;
+}
+
 }  // namespace jacfuzz

@@ -11,5 +11,7 @@ namespace jacfuzz {
 std::vector<std::size_t> live_steps(const Case& c);
 // Removes the steps and inputs that no result depends on.
 void drop_unused(Case& c);
+// The same numbers, with every float input in f64.
+Case widened(Case c);
 
 }  // namespace jacfuzz

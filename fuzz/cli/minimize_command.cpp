@@ -36,7 +36,7 @@ Json minimise_case(const LoadedCase& loaded, const std::filesystem::path& output
   if (verdict == Verdict::timeout) options.max_checks = 30;
   finding = minimise(loaded.target, std::move(finding), options);
   const Report report =
-      make_report(loaded.target, finding.c, finding.judgement, {.source = output});
+      make_report(loaded.target, finding.c, finding.judgement, {.triggers = loaded.triggers_of(finding), .source = output});
   return {{"report", report.json()}, {"before", size_of(loaded.c)}};
 }
 

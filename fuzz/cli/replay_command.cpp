@@ -45,9 +45,18 @@ bool is_baseline_file(const fs::path& path) {
   }
 }
 
+// Empty unless the file is a report.
+std::string target_of_report(const fs::path& path) {
+  try {
+    return is_input_file(path) ? "" : Report(read_json_file(path)).target().name;
+  } catch (const BadInput&) {
+    return {};
+  }
+}
+
 // If the verdict varies, the report is of the gravest.
 Json replay_case(const LoadedCase& loaded, int repeat) {
-  const ReportContext context{.source = loaded.path};
+  ReportContext context{.triggers = {Trigger::call}, .source = loaded.path};
   if (loaded.foregone) {
     const Report report =
         make_report(loaded.target.info(), loaded.c, *loaded.foregone, {}, context);
@@ -63,6 +72,7 @@ Json replay_case(const LoadedCase& loaded, int repeat) {
     loaded.beat();
   }
   const double seconds = seconds_now() - start;
+  context.triggers = loaded.triggers_of({loaded.c, gravest});
   Json report = make_report(loaded.target, loaded.c, gravest, context).json();
   if (counts[static_cast<int>(gravest.verdict)] < repeat)
     report["varies"] = verdicts_to_json(counts);
@@ -103,6 +113,9 @@ class Replay {
     if (decided_cases(verdicts_) == 0 && !trouble_) {
       refuse("replay", reports_.empty() ? "nothing was checked: there is no case to replay"
                                         : "nothing was checked: no case was decided");
+    } else if (2 * decided_cases(verdicts_) < all_cases(verdicts_) && !trouble_) {
+      refuse("replay", "too little was checked: only " + std::to_string(decided_cases(verdicts_)) + " of " +
+                           counted(all_cases(verdicts_), "case") + " were decided");
     }
     std::ostream& notes = command_.json ? std::cerr : std::cout;
     notes << describe_not_met(command_.policy.baseline, reports_);
@@ -143,9 +156,17 @@ class Replay {
 int ReplayCommand::run(const Catalogue& catalogue) const {
   target.validate();
   std::vector<std::string> problems;
-  const std::vector<fs::path> files = find_cases(paths, problems);
+  std::vector<fs::path> files = find_cases(paths, problems);
   Replay replay(*this);
   for (const std::string& problem : problems) replay.refuse(problem, problem);
+  // The engine would pass a framework's finding, and say nothing about it.
+  std::erase_if(files, [&](const fs::path& path) {
+    const std::string made_on = target.named ? "" : target_of_report(path);
+    if (made_on.empty() || made_on == target.name) return false;
+    replay.refuse(path, path.string() + ": this is a report about the target " + in_quotes(made_on) +
+                            "; say with --target where to replay it");
+    return true;
+  });
   check_files(
       files, target, catalogue,
       [this](const LoadedCase& loaded) { return replay_case(loaded, repeat); },

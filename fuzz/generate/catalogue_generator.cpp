@@ -7,7 +7,7 @@
 #include "case/validate.h"
 #include "generate/mutations.h"
 #include "generate/program_builder.h"
-#include "oracle/parts.h"
+#include "oracle/blame/parts.h"
 #include "target/trace_case.h"
 
 namespace jacfuzz {

@@ -17,6 +17,9 @@ class Generator {
   virtual Case draw(Random& random) = 0;
   // As `draw`, but the turns go through the ops one after another.
   virtual Case draw_in_turn(std::size_t /*turn*/, Random& random) { return draw(random); }
+  // So many first turns are not left to chance, and of those so many hold the likeliest triggers.
+  virtual std::size_t opening_turns() const { return 0; }
+  virtual std::size_t likeliest_turns() const { return 0; }
   // A case near one that `admits` accepts.
   virtual Case mutate(const Case& c, Random& random) = 0;
   // The same shapes, dtypes and options with other values, which a target need not compile again.
@@ -26,6 +29,9 @@ class Generator {
   // Whether a case is well-formed and within the campaign's scope. Corpus entries and the
   // minimiser's candidates are held against this.
   virtual bool admits(const Case& c) const = 0;
+  // Empty unless the case has values beyond the ordinary that nobody has asked for. Otherwise the
+  // case with the nearest ordinary ones.
+  virtual std::optional<Case> made_ordinary(const Case& /*c*/) const { return std::nullopt; }
 };
 
 }  // namespace jacfuzz

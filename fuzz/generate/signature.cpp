@@ -27,9 +27,19 @@ bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool starts_name(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
 bool is_whole(double x) { return x == std::floor(x); }
 
+// What an editor or a web page puts in place of a space or a minus.
+std::string with_plain_characters(std::string_view text) {
+  std::string plain(text);
+  for (const auto& [fancy, simple] : {std::pair{"\uFEFF", " "}, {"\u00A0", " "}, {"\u202F", " "}, {"\u2212", "-"}, {"\u2013", "-"}}) {
+    for (std::size_t at = plain.find(fancy); at != std::string::npos; at = plain.find(fancy, at))
+      plain.replace(at, std::string_view(fancy).size(), simple);
+  }
+  return plain;
+}
+
 // signature = parameter {"," parameter} [","]
 // parameter = name ["?"] ":" (tensor | choice {"|" choice})
-// tensor    = type "[" {axes [","]} "]" ["in" range] [structure] ["fixed"]
+// tensor    = type "[" [axes {" " axes} | axes {"," axes} [","]] "]" ["in" range] [structure] ["fixed"]
 // axes      = ["#"] term | "*" ["#"] name
 // choice    = "flag" | "true" | "false" | "none" | text | "axis" ["of" name] | "axes" |
 //             "permutation" | item | "(" {item [","]} ")"
@@ -38,7 +48,8 @@ bool is_whole(double x) { return x == std::floor(x); }
 // product   = number | [number "*"] name {"*" name}
 class Parser {
  public:
-  Parser(std::string_view text, bool only_tensors) : text_(text), only_tensors_(only_tensors) {}
+  Parser(std::string_view text, bool only_tensors)
+      : plain_(with_plain_characters(text)), text_(plain_), only_tensors_(only_tensors) {}
 
   Signature parse() {
     do {
@@ -97,16 +108,34 @@ class Parser {
   void tensor(Parameter& p) {
     type(p);
     if (!accept("[")) fail("expected a shape such as [n d], or [] for a scalar");
+    shape(p);
+    if (accept_word("in")) range(p);
+    structure(p);
+    p.fixed = accept_word("fixed");
+  }
+
+  void shape(Parameter& p) {
+    std::vector<std::pair<std::size_t, std::string_view>> words;
+    std::optional<bool> commas;
     while (!accept("]")) {
       if (at_end()) fail("expected ']'");
       // One axis is left for vmap.
       if (std::ssize(p.shape) + 1 == max_case_rank) fail("too many axes");
+      const std::size_t start = place_;
       p.shape.push_back(axes());
-      accept(",");
+      const std::string_view word = text_.substr(start, place_ - start);
+      words.emplace_back(start, word.substr(0, word.find_last_not_of(" \t\r\n") + 1));
+      const bool comma = accept(",");
+      if (text_.substr(skip_spaces()).starts_with("]") || at_end()) continue;
+      if (commas.value_or(comma) != comma)
+        fail_at(start, "separate all axes by spaces or all by commas, and write a number without either");
+      commas = comma;
     }
-    if (accept_word("in")) range(p);
-    structure(p);
-    p.fixed = accept_word("fixed");
+    // As in [3 x 4], but not [batch x y].
+    const auto is = [&](std::size_t k, std::string_view word) { return k < words.size() && words[k].second == word; };
+    if (words.size() % 2 == 1 && words.size() > 1 && is(1, "x") && is(words.size() - 2, "x") && !is(2, "y") && !is(0, "y") &&
+        !is(0, "x") && !is(2, "x"))
+      fail_at(words[1].first, "this x would be an axis of its own; separate axes by spaces alone, or name it otherwise");
   }
 
   void type(Parameter& p) {
@@ -134,7 +163,13 @@ class Parser {
       return axes;
     }
     const std::size_t start = skip_spaces();
+    if (accept_word("_") || accept_word("None")) {
+      axes.length.products = {{.sizes = {nameless_size(start)}}};
+      return axes;
+    }
     axes.length = term("a size (a name or a number) or ']'", true);
+    if (text_.substr(start, place_ - start).find('.') != text_.npos || peek() == '.')
+      fail_at(start, "a size is one whole number, without a point or a range");
     const double offset = axes.length.offset;
     if (!is_whole(offset) || std::abs(offset) > max_size ||
         (axes.length.products.empty() && offset < 0)) {
@@ -149,9 +184,14 @@ class Parser {
     const std::size_t start = skip_spaces();
     if (p.kind == Kind::boolean) fail("a bool takes no range");
     p.range.low = term("a range such as 0..3", false);
-    if (!accept("..")) fail("expected '..' between the bounds");
+    if (!accept_dots()) fail("expected '..' between the bounds");
     p.range.high = term("an upper bound", false);
+    if (peek() == ',' && place_ + 1 < text_.size() && is_digit(text_[place_ + 1]))
+      fail("a number has no comma in it; write 1000 or 0.5");
+    p.has_range = true;
     const auto& [low, high] = p.range;
+    if (p.dtype && is_float(*p.dtype) && (low.offset > limits(*p.dtype).max || high.offset < -limits(*p.dtype).max))
+      fail_at(start, "the range of '" + p.name + "' does not fit its type");
     if ((low.products.empty() && high.products.empty() && low.offset > high.offset) ||
         low.offset == Domain{}.high || high.offset == Domain{}.low) {
       fail_at(start, "the range of '" + p.name + "' is empty");
@@ -222,7 +262,7 @@ class Parser {
   Signature::Item item(bool in_list) {
     const std::size_t start = skip_spaces();
     Signature::Range range{.low = term("a value such as 1, 0..n, flag or \"text\"", false)};
-    const bool spans = accept("..");
+    const bool spans = accept_dots();
     range.high = spans ? term("an upper bound", false) : range.low;
     for (const Term* bound : {&range.low, &range.high}) {
       if (in_list && !bound->whole) fail_at(start, "a list holds whole numbers");
@@ -237,12 +277,22 @@ class Parser {
     if (accept_word("inf")) return {.offset = sign * Domain{}.high, .whole = false};
     Term term;
     add_product(term, sign, expected, in_shape);
-    // A term that starts with a number ends there, as in [2 -1].
-    while (!term.products.empty() && (accept("+") || accept("-"))) {
+    while (accept_sum(term, in_shape)) {
       sign = text_[place_ - 1] == '-' ? -1 : 1;
       add_product(term, sign, "a number or a size", in_shape);
     }
     return term;
+  }
+
+  // A term that starts with a number ends before a minus, as in (2 -1).
+  bool accept_sum(const Term& term, bool in_shape) {
+    const std::size_t end = place_;
+    const bool spaced = skip_spaces() > end || std::isspace(static_cast<unsigned char>(text_[end - 1])) != 0;
+    if (accept("+")) return true;
+    if (term.products.empty() || !accept("-")) return false;
+    if (in_shape && spaced && peek() != ' ')
+      fail_at(place_ - 1, "this could be a negative size or a difference; write n-1 or n - 1");
+    return true;
   }
 
   void add_product(Term& term, int sign, const std::string& expected, bool in_shape) {
@@ -279,6 +329,20 @@ class Parser {
     return false;
   }
 
+  // Equal to no other.
+  int nameless_size(std::size_t start) {
+    if (signature_.sizes.size() == max_names) fail_at(start, "too many sizes");
+    signature_.sizes.push_back("_ at column " + std::to_string(start + 1));
+    size_uses_.push_back({start, true});
+    return static_cast<int>(signature_.sizes.size()) - 1;
+  }
+
+  bool accept_dots() {
+    if (!accept("..")) return false;
+    if (peek() == '.') fail_at(place_ - 2, "a range has two dots, as in 0..1; a bound below 1 starts with 0, as in 0..0.1");
+    return true;
+  }
+
   int size(bool in_shape) { return named(signature_.sizes, size_uses_, in_shape); }
   int group(bool in_shape) { return named(signature_.groups, group_uses_, in_shape); }
 
@@ -301,6 +365,8 @@ class Parser {
     double value = 0;
     const std::size_t length = read_number(rest, value);
     if (length == 0 || !(is_digit(peek()) || peek() == '.')) fail("expected " + expected);
+    if (length > 1 && rest[0] == '0' && is_digit(rest[1]))
+      fail("a number cannot start with 0; write a large one without separators, as in 1000");
     place_ += length;
     if (starts_name(peek())) fail("expected a space or '*' after the number");
     return value;
@@ -333,12 +399,16 @@ class Parser {
   char peek() const { return place_ < text_.size() ? text_[place_] : '\0'; }
   bool at_end() { return skip_spaces() == text_.size(); }
 
-  [[noreturn]] void fail(const std::string& cause) const { fail_at(place_, cause); }
+  [[noreturn]] void fail(const std::string& cause) const {
+    const bool ascii = static_cast<unsigned char>(peek()) < 0x80;
+    fail_at(place_, ascii ? cause : cause + ", and found a character that is not ASCII");
+  }
   [[noreturn]] void fail_at(std::size_t place, const std::string& cause) const {
     throw BadInput("signature \"" + std::string(text_.substr(0, max_quoted_length)) +
                    "\", column " + std::to_string(place + 1) + ": " + cause);
   }
 
+  std::string plain_;
   std::string_view text_;
   bool only_tensors_;
   std::size_t place_ = 0;

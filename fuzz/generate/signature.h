@@ -80,6 +80,7 @@ struct Signature {
     std::optional<DType> dtype;  // Absent for `float` and `int`.
     std::vector<Axes> shape;
     Range range;
+    bool has_range = false;
     Structure structure = Structure::none;
     bool fixed = false;  // Neither differentiated nor mapped.
     std::vector<Choice> choices;

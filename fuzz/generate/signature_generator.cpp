@@ -8,6 +8,7 @@
 #include "generate/operands.h"
 #include "generate/options.h"
 #include "generate/signed_call.h"
+#include "oracle/reference/noise.h"
 
 namespace jacfuzz {
 namespace {
@@ -21,6 +22,9 @@ constexpr int most_reuses = 32;
 
 enum Transform : std::uint8_t { plain, mapped, batched, compiled };
 
+// Values that independent draws seldom give.
+enum class Plant : std::uint8_t { nothing, zeros, one_input_zero, ties };
+
 // What a case sets out to try.
 struct Theme {
   DType dtype = DType::f64;
@@ -29,7 +33,30 @@ struct Theme {
   bool empty = false;
   bool mixed = false;
   Transform transform = plain;
+  std::optional<Flavour> flavour;  // If set, nothing else is left to chance either.
+  Plant plant = Plant::nothing;
+  Layout layout = Layout::contiguous;
 };
+
+// The likeliest triggers in a user's function, each in every dtype. One length serves most, since a
+// framework may compile for each.
+constexpr auto opening_themes = std::to_array<Theme>({
+    {.length = 3, .flavour = Flavour::ordinary},
+    {.length = 3, .transform = mapped, .flavour = Flavour::ordinary},
+    {.length = 3, .flavour = Flavour::ordinary, .plant = Plant::zeros},
+    {.length = 3, .flavour = Flavour::ordinary, .plant = Plant::ties},
+    {.length = 3, .flavour = Flavour::ordinary, .layout = Layout::transposed},
+    {.length = 3, .flavour = Flavour::saturating},
+    {.length = 3, .flavour = Flavour::ordinary, .plant = Plant::one_input_zero},
+    {.length = 3, .flavour = Flavour::round},
+    {.length = 3, .flavour = Flavour::special},
+    {.length = 3, .transform = batched, .flavour = Flavour::ordinary},
+    {.length = 3, .flavour = Flavour::ordinary, .layout = Layout::strided},
+    {.length = 1, .flavour = Flavour::ordinary},
+    {.length = 1, .flavour = Flavour::ordinary, .plant = Plant::zeros},
+    {.length = 5, .flavour = Flavour::ordinary},
+});
+constexpr std::size_t likeliest_themes = 4;
 
 // A function may get only a few turns, too few to leave these to chance.
 constexpr auto first_themes = std::to_array<Theme>({{.length = 2},
@@ -68,8 +95,31 @@ class SignatureGenerator final : public Generator {
   }
 
   Case draw_in_turn(std::size_t turn, Random& random) override {
-    return options_.survey && turn < first_themes.size() ? draw_anew(random, first_themes[turn])
-                                                         : draw(random);
+    if (options_.survey) return turn < first_themes.size() ? draw_anew(random, first_themes[turn]) : draw(random);
+    if (turn >= opening_turns()) return draw(random);
+    Theme theme = opening_themes[turn / options_.dtypes.size()];
+    theme.dtype = options_.dtypes[turn % options_.dtypes.size()];
+    theme.order = options_.order;
+    return draw_anew(random, theme);
+  }
+
+  std::size_t opening_turns() const override { return options_.survey ? 0 : opening_themes.size() * options_.dtypes.size(); }
+  std::size_t likeliest_turns() const override { return options_.survey ? 0 : likeliest_themes * options_.dtypes.size(); }
+
+  std::optional<Case> made_ordinary(const Case& c) const override {
+    const std::optional<SignedCall> call = options_.survey ? std::nullopt : read(c);
+    if (!call) return std::nullopt;
+    Case plain = c;
+    bool changed = false;
+    for (const auto& [p, input] : call->arguments) {
+      Tensor& tensor = plain.find_input(input)->tensor;
+      if (p->has_range || !is_float(tensor.dtype)) continue;
+      for (double& x : tensor.data) {
+        changed = changed || !noise::is_ordinary(x);
+        x = round_to(tensor.dtype, noise::nearest_ordinary(x));
+      }
+    }
+    return changed ? std::optional(std::move(plain)) : std::nullopt;
   }
 
   Case vary(const Case& c, Random& random) override {
@@ -79,7 +129,7 @@ class SignatureGenerator final : public Generator {
     Draw d = mood(c, random);
     for (const Argument& argument : call->arguments) redraw(next, argument, call->extents, d);
     next.probe_seed = static_cast<std::uint32_t>(d.bits());
-    if (options_.survey && !c.wrt.empty() && d.chance(0.08)) level(next, d);
+    if (!c.wrt.empty() && d.chance(options_.survey ? 0.08 : 0.03)) level(next, d);
     return has_aliases(c) && !admits(next) ? c : next;
   }
 
@@ -128,16 +178,24 @@ class SignatureGenerator final : public Generator {
     return d;
   }
 
-  // Gives one input, or all, a single value throughout: ties across inputs, or a zero vector.
-  void level(Case& c, Draw& d) const {
-    Case levelled = c;
-    const double value = d.pick({0.0, 0.0, 0.0, 1.0, 0.5, 2.5});
-    const std::string* only = d.chance(0.3) ? &d.pick(c.wrt) : nullptr;
-    for (Input& input : levelled.inputs) {
-      if (is_float(input.tensor.dtype) && (only == nullptr || input.name == *only))
-        std::ranges::fill(input.tensor.data, value);
+  // Gives one input, or all, a single value throughout: ties across inputs, or a zero vector. An
+  // input whose range or structure forbids that stays as it is.
+  void level(Case& c, double value, const std::string* only) const {
+    for (Input& input : c.inputs) {
+      if (!is_float(input.tensor.dtype) || (only != nullptr && input.name != *only)) continue;
+      const std::vector<double> drawn = input.tensor.data;
+      if (drawn.empty()) continue;
+      for (const double choice : {value, drawn[0]}) {
+        std::ranges::fill(input.tensor.data, round_to(input.tensor.dtype, choice));
+        if (admits(c)) break;
+        input.tensor.data = drawn;
+      }
     }
-    if (admits(levelled)) c = std::move(levelled);
+  }
+
+  void level(Case& c, Draw& d) const {
+    const double value = d.pick({0.0, 0.0, 0.0, 1.0, 0.5, 2.5});
+    level(c, value, d.chance(0.3) ? &d.pick(c.wrt) : nullptr);
   }
 
   Theme any_theme(Random& random) const {
@@ -161,6 +219,7 @@ class SignatureGenerator final : public Generator {
 
   Case draw_anew(Random& random, const Theme& theme) const {
     Draw d(random.bits(), theme.dtype);
+    d.flavour = theme.flavour.value_or(d.flavour);
     Extents extents = space_.draw(d, theme.empty);
     if (options_.survey && d.chance(0.97)) space_.shrink(extents, d.pick({4, 8, 16, 32}), d);
     if (std::optional<Extents> even = theme.length > 0 ? space_.even(theme.length) : std::nullopt) {
@@ -171,7 +230,7 @@ class SignatureGenerator final : public Generator {
     Case c{.order = std::min(theme.order, options_.order), .tolerance = options_.tolerance};
     const std::vector<Argument> arguments = draw_call(c, extents, d);
     if (theme.mixed) mix_dtypes(c, d.pick(arguments), extents, d);
-    for (bool drop = d.chance(0.25); drop && c.wrt.size() > 1; drop = d.chance(0.5)) {
+    for (bool drop = d.chance(0.25) && !theme.flavour; drop && c.wrt.size() > 1; drop = d.chance(0.5)) {
       c.wrt.erase(c.wrt.begin() + d.below(c.wrt.size()));
     }
     if (options_.vmap && theme.transform == mapped) map(c, arguments, extents, d);
@@ -182,8 +241,19 @@ class SignatureGenerator final : public Generator {
     c.seed_layout = draw_layout(d, options_.layouts && d.chance(0.3));
     c.probe_seed = static_cast<std::uint32_t>(d.bits());
     if (options_.survey && arguments.size() > 1 && d.chance(0.2)) pass_one_tensor_twice(c, d);
-    if (options_.survey && !c.wrt.empty() && d.chance(0.03)) level(c, d);
+    if (theme.flavour) {
+      follow(c, theme, d);
+    } else if (!c.wrt.empty() && d.chance(0.03)) {
+      level(c, d);
+    }
     return c;
+  }
+
+  void follow(Case& c, const Theme& theme, Draw& d) const {
+    c.seed_layout = options_.layouts ? theme.layout : Layout::contiguous;
+    for (Input& input : c.inputs) input.layout = c.seed_layout;
+    if (theme.plant == Plant::nothing) return;
+    level(c, theme.plant == Plant::ties ? 0.75 : 0, theme.plant == Plant::one_input_zero ? &d.pick(c.wrt) : nullptr);
   }
 
   std::vector<Argument> draw_call(Case& c, const Extents& extents, Draw& d) const {

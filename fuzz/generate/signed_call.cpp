@@ -5,7 +5,7 @@
 #include "case/axes.h"
 #include "generate/operands.h"
 #include "generate/options.h"
-#include "oracle/parts.h"
+#include "oracle/blame/parts.h"
 
 namespace jacfuzz {
 namespace {

@@ -8,9 +8,10 @@
 #include "case/json_text.h"
 #include "faults/faults.h"
 #include "generate/catalogue_generator.h"
+#include "generate/target_generator.h"
 #include "isolation/child.h"
 #include "jacfuzz/catalogue.h"
-#include "minimise/minimise.h"
+#include "minimise/triggers.h"
 #include "oracle/oracle.h"
 #include "report/fingerprint.h"
 #include "report/folder.h"
@@ -86,8 +87,8 @@ class Harness {
     const bool thorough = stable_hash(input) % thorough_one_in == 0;
     try {
       Judgement judgement = judge(*target_, *c, {.thorough = thorough});
-      if (fails(judgement) && !thorough) judgement = judge(*target_, *c);
-      if (fails(judgement)) report_and_abort({*c, judgement});
+      if (is_error(judgement) && !thorough) judgement = judge(*target_, *c);
+      if (is_error(judgement) && fails({*c, judgement})) report_and_abort({*c, judgement});
       mark_features(*c, judgement, semantic_counters);
       return judgement.verdict != Verdict::unsupported;
     } catch (const BadInput&) {
@@ -108,17 +109,23 @@ class Harness {
     return c;
   }
 
-  bool fails(const Judgement& judgement) const {
-    return is_error(judgement.verdict) &&
-           policy_.fails(judgement.verdict, fingerprint(target_->info().name, judgement));
+  Triggers triggers_of(const Finding& finding) const {
+    const auto calls_of = [this](const std::string& op) { return make_calls_of(*target_, builtin_catalogue(), op); };
+    return find_triggers(*target_, finding, {.calls_of = calls_of});
+  }
+
+  bool fails(const Finding& finding) const {
+    return is_error(finding.judgement) &&
+           (policy_.baseline.entries.empty() ||
+            policy_.baseline.find(fingerprint(target_->info().name, finding.judgement, triggers_of(finding))) == nullptr);
   }
 
   // Returns only if the finding turns out to be in the baseline once it is small.
   void report_and_abort(Finding finding) {
     const auto stop = [end = seconds_now() + minimising_seconds] { return seconds_now() > end; };
     finding = minimise(*target_, std::move(finding), {.stop = stop});
-    if (!fails(finding.judgement)) return;
-    Report report = make_report(*target_, finding.c, finding.judgement, {.hits = {{"harness", 1}}});
+    if (!fails(finding)) return;
+    Report report = make_report(*target_, finding.c, finding.judgement, {.hits = {{"harness", 1}}, .triggers = triggers_of(finding)});
     try {
       report.path =
           save_report(setting("JACFUZZ_REPORTS", "jacfuzz-out/reports"), report).report.path;

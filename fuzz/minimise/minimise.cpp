@@ -6,8 +6,9 @@
 #include "case/case_bytes.h"
 #include "case/validate.h"
 #include "minimise/candidates.h"
-#include "oracle/derivative.h"
+#include "oracle/subject.h"
 #include "oracle/oracle.h"
+#include "support/deadline.h"
 
 namespace jacfuzz {
 namespace {
@@ -18,6 +19,15 @@ class Minimiser {
       : target_(target), best_(std::move(finding)), options_(options), admits_(options.admits) {}
 
   Finding run() && {
+    try {
+      shrink();
+    } catch (const OutOfTime&) {  // NOLINT(bugprone-empty-catch): the smallest case so far stands.
+    }
+    return std::move(best_);
+  }
+
+ private:
+  void shrink() {
     move_to_culprit();
     // It would describe the case as it was.
     best_.c.note.clear();
@@ -41,10 +51,8 @@ class Minimiser {
     plain.probe_seed = 0;
     attempt(std::move(plain));
     if (!options_.keep_names) attempt(with_plain_names(best_.c));
-    return std::move(best_);
   }
 
- private:
   bool exhausted() const {
     return checks_ >= options_.max_checks || (options_.stop && options_.stop());
   }
@@ -76,7 +84,7 @@ class Minimiser {
       return false;
     }
     const Judgement& wanted = best_.judgement;
-    if (judgement.verdict != wanted.verdict || (!wanted.op.empty() && judgement.op != wanted.op) ||
+    if (judgement.verdict != wanted.verdict || judgement.flaky || (!wanted.op.empty() && judgement.op != wanted.op) ||
         (is_error(wanted.verdict) &&
          (judgement.modes != wanted.modes || judgement.order != wanted.order))) {
       return false;

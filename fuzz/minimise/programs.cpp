@@ -3,7 +3,7 @@
 
 #include "case/edit.h"
 #include "minimise/candidates.h"
-#include "oracle/parts.h"
+#include "oracle/blame/parts.h"
 
 namespace jacfuzz {
 namespace {

@@ -18,12 +18,6 @@ struct Block {
   int cols() const { return static_cast<int>(outputs.size()); }
 };
 
-// The positions from `first` up to `last`.
-struct Range {
-  int first;
-  int last;
-};
-
 // Leaves out the inputs and outputs that are not finite.
 Block block_of(const Subject& subject, Range inputs, Range outputs);
 inline Block whole_block(const Subject& subject) {
@@ -34,19 +28,5 @@ Matrix unit_vectors(std::span<const int> positions, int length);
 
 // The answer to unit seeds, with `results` arranged as the block's entries.
 Answer claim(const Subject& subject, Mode mode, const Block& block, Arithmetic arithmetic = {});
-
-// The relative error that rounding explains in a well-conditioned derivative.
-constexpr double relative_tolerance(DType dtype) {
-  switch (dtype) {
-    case DType::bf16:
-      return 0.2;
-    case DType::f16:
-      return 0.05;
-    case DType::f32:
-      return 1e-3;
-    default:
-      return 1e-6;
-  }
-}
 
 }  // namespace jacfuzz

@@ -11,17 +11,40 @@ int rank(Verdict verdict) {
                                          : static_cast<int>(verdict);
 }
 
+void add(Checked& total, Checked& part) {
+  total.passed = total.passed | part.passed;
+  total.has_slopes = total.has_slopes || part.has_slopes;
+  total.orders = std::max(total.orders, part.orders);
+  if (part.precision != total.precision &&
+      limits(part.precision).epsilon > limits(total.precision).epsilon)
+    total.precision = part.precision;
+  total.left_out.merge(part.left_out);
+}
+
+// Such as "forward" or "forward over reverse".
+std::string nesting_name(const Nesting& nesting) {
+  std::string text;
+  for (const Mode mode : nesting) text.append(text.empty() ? "" : " over ").append(name(mode));
+  return text;
+}
+
 }  // namespace
 
 void combine(Judgement& total, Judgement part) {
   if (rank(part.verdict) < rank(total.verdict)) std::swap(total, part);
   total.modes_differ = total.modes_differ || part.modes_differ;
-  if (total.detail.empty() && total.verdict == part.verdict) total.detail = part.detail;
+  add(total.checked, part.checked);
+  if (total.verdict == part.verdict) {
+    if (total.detail.empty()) total.detail = std::move(part.detail);
+    if (!total.witness) total.witness = std::move(part.witness);
+    total.formula_is_right = total.formula_is_right && part.formula_is_right;
+    total.right_in_f64 = total.right_in_f64 && part.right_in_f64;
+  }
+  if (total.defence.empty() && !is_error(total.verdict)) total.defence = part.defence;
   if (!is_finding(part.verdict) || is_error(part.verdict) != is_error(total.verdict)) return;
   total.by_a_neighbour = total.by_a_neighbour || part.by_a_neighbour;
-  total.modes.reverse = total.modes.reverse || part.modes.reverse;
-  total.modes.forward = total.modes.forward || part.modes.forward;
-  total.modes.vmap = total.modes.vmap || part.modes.vmap;
+  total.flaky = total.flaky && part.flaky;
+  total.modes = total.modes | part.modes;
   for (Nesting& nesting : part.nestings) {
     if (std::ranges::count(total.nestings, nesting) == 0)
       total.nestings.push_back(std::move(nesting));
@@ -57,7 +80,18 @@ Judgement failure_of(const Subject& subject, Mode mode, const Answer& answer) {
   if (answer.status == Status::ok) {
     return against(subject, mode, Verdict::wrong_gradient, "the derivative has the wrong shape");
   }
-  return against(subject, mode, verdict_of(answer.status, Verdict::exception), answer.message);
+  Judgement judgement =
+      against(subject, mode, verdict_of(answer.status, Verdict::exception), answer.message);
+  if (answer.status == Status::unsupported)
+    judgement.checked.left_out[nesting_name(subject.nesting(mode))] = answer.message;
+  return judgement;
+}
+
+Judgement not_repeatable() {
+  Judgement judgement =
+      inconclusive("the function is random or stateful: repeated calls give different values");
+  judgement.defence = "unrepeatable";
+  return judgement;
 }
 
 }  // namespace jacfuzz

@@ -20,9 +20,7 @@ inline bool usable(const Answer& answer) {
 // For an answer that is not usable.
 Judgement failure_of(const Subject& subject, Mode mode, const Answer& answer);
 
-inline Judgement not_repeatable() {
-  return inconclusive("the function is random or stateful: repeated calls give different values");
-}
+Judgement not_repeatable();
 // Enough to expose a function that is only seldom random.
 inline constexpr int repeats_before_convicting = 32;
 

@@ -29,9 +29,17 @@ struct JudgeOptions {
   // If this returns false the case is left `inconclusive`. It lets a campaign on a slow target
   // stop paying for a fault that it has met many times.
   std::function<bool(const Suspicion&)> worth_settling;
+  // Sets one defence aside, to show what it is needed for.
+  std::string_view without_defence;
 };
 
 // Throws BadInput if the case is malformed.
 Judgement judge(Target& target, const Case& c, const JudgeOptions& options = {});
+
+// As `judge`, but takes the case as one function and blames no op.
+Judgement judge_whole(Target& target, const Case& c, const JudgeOptions& options = {});
+
+// False if the case has an op that the target declares beyond finite differences.
+bool differences_can_judge(const Target& target, const Case& c);
 
 }  // namespace jacfuzz

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "oracle/reference/noise.h"
+
 namespace jacfuzz {
 Subject::Subject(Function& function, const Case& c) : function_(&function), case_(&c) {
   include_named(c.program);
@@ -13,8 +15,11 @@ Subject::Subject(Function& function, const Case& c) : function_(&function), case
     input_dtypes_.insert(input_dtypes_.end(), tensor.data.size(), tensor.dtype);
   }
   for (const Input& input : c.inputs) include(input.tensor.dtype);
-  for (const Tensor& tensor : function.values().tensors) {
-    if (!is_float(tensor.dtype)) continue;
+  const Values& values = function.values();
+  include(values.inner);
+  for (std::size_t k = 0; k < values.tensors.size(); ++k) {
+    const Tensor& tensor = values.tensors[k];
+    if (values.outputs_of(k) < std::ssize(tensor.data)) continue;
     include(tensor.dtype);
     value_.insert(value_.end(), tensor.data.begin(), tensor.data.end());
     output_dtypes_.insert(output_dtypes_.end(), tensor.data.size(), tensor.dtype);
@@ -87,6 +92,55 @@ Subject Subject::moved(std::span<const double> point) const {
   return next;
 }
 
+Subject Subject::underived() const {
+  Matrix storage;
+  return Subject(*function_, *case_).moved(spread(point_, storage).data);
+}
+
+Subject Subject::tied(std::vector<Tie> ties) const {
+  Subject next = *this;
+  const int count = std::ranges::max(ties, {}, &Tie::leader).leader + 1;
+  next.point_ = Matrix(1, count);
+  next.input_dtypes_.resize(count);
+  for (int j = 0; j < inputs(); ++j) {
+    next.point_.data[ties[j].leader] = ties[j].sign * point_.data[j];
+    next.input_dtypes_[ties[j].leader] = input_dtypes_[j];
+  }
+  next.ties_ = std::move(ties);
+  return next;
+}
+
+std::vector<Range> Subject::tensors() const {
+  if (has_ties()) return {{0, inputs()}};
+  std::vector<Range> ranges;
+  int first = 0;
+  for (const std::string& name : case_->wrt) {
+    const int size = case_->find_input(name)->tensor.shape.size();
+    if (size > 0) ranges.push_back({first, first + size});
+    first += size;
+  }
+  return ranges;
+}
+
+std::vector<int> Subject::followers(int j) const {
+  if (!has_ties()) return {j};
+  std::vector<int> positions;
+  for (int k = 0; k < std::ssize(ties_); ++k) {
+    if (ties_[k].leader == j) positions.push_back(k);
+  }
+  return positions;
+}
+
+const Matrix& Subject::spread(const Matrix& rows, Matrix& storage) const {
+  if (!has_ties()) return rows;
+  storage = Matrix(rows.rows, static_cast<int>(ties_.size()));
+  for (int row = 0; row < rows.rows; ++row) {
+    for (int k = 0; k < storage.cols; ++k)
+      storage(row, k) = ties_[k].sign * rows(row, ties_[k].leader);
+  }
+  return storage;
+}
+
 Nesting Subject::nesting(Mode outer) const {
   Nesting modes{outer};
   for (auto level = levels_.rbegin(); level != levels_.rend(); ++level)
@@ -134,14 +188,16 @@ Query Subject::query(const Matrix& points, Levels& levels) const {
 
 Answer Subject::values_at(const Matrix& points, bool wide) const {
   Levels levels{};
-  Query plain = query(points, levels);
+  Matrix storage;
+  Query plain = query(spread(points, storage), levels);
   plain.wide = wide && narrow();
   return function_->evaluate(plain);
 }
 
 Answer Subject::values_around(const Matrix& points, bool wide) const {
   Levels levels{};
-  Query pass = query(points, levels);
+  Matrix storage;
+  Query pass = query(spread(points, storage), levels);
   pass.wide = wide && narrow();
   pass.differences = true;
   Answer answer = function_->evaluate(pass);
@@ -154,43 +210,76 @@ Answer Subject::values_around(const Matrix& points, bool wide) const {
 Answer Subject::derivative_at(const Matrix& points, Mode mode, const Matrix& seeds,
                               Arithmetic arithmetic) const {
   Levels levels{};
-  Query outer = query(points, levels);
-  levels[levels_.size()] = {mode, &seeds};
+  Matrix point_storage;
+  Matrix seed_storage;
+  Query outer = query(spread(points, point_storage), levels);
+  const bool forward = mode == Mode::forward;
+  levels[levels_.size()] = {mode, forward ? &spread(seeds, seed_storage) : &seeds};
   outer.levels = std::span(levels).first(levels_.size() + 1);
   outer.wide = arithmetic.wide && narrow();
   outer.bits = arithmetic.bits;
   outer.batched = arithmetic.batched;
   Answer answer = function_->evaluate(outer);
-  const int length = mode == Mode::forward ? outputs() : inputs();
-  if (answer.status == Status::ok && answer.results.cols != length) answer.misshapen = true;
+  if (answer.status != Status::ok) return answer;
+  if (answer.results.cols != (forward ? outputs() : outer.points->cols)) answer.misshapen = true;
+  if (forward || !has_ties() || answer.misshapen) return answer;
+  Matrix sums(answer.results.rows, inputs());
+  for (int row = 0; row < sums.rows; ++row) {
+    for (int k = 0; k < answer.results.cols; ++k)
+      sums(row, ties_[k].leader) += ties_[k].sign * answer.results(row, k);
+  }
+  answer.results = std::move(sums);
   return answer;
 }
 
 ExactFunction::Scale Subject::scale() const {
   Levels levels{};
-  return exact()->scale(query(point_, levels));
+  Matrix storage;
+  return exact()->scale(query(spread(point_, storage), levels));
 }
 
 ExactFunction::Slopes Subject::slopes(const Matrix& directions, int bits, int step_bits) const {
   Levels levels{};
-  Query exact_query = query(point_, levels);
+  Matrix point_storage;
+  Matrix direction_storage;
+  Query exact_query = query(spread(point_, point_storage), levels);
   exact_query.bits = bits;
-  return exact()->slopes(exact_query, directions, step_bits);
+  return exact()->slopes(exact_query, spread(directions, direction_storage), step_bits);
 }
 
 bool Subject::repeatable(int calls) const {
   if (exact() != nullptr || calls <= repeats_) return true;
-  const double slack = 8 * range_.epsilon * largest_magnitude(value_);
-  const auto same_number = [slack](double a, double b) {
-    return a == b || std::abs(a - b) <= slack || (std::isnan(a) && std::isnan(b));
+  const auto same = [this](std::span<const double> first, std::span<const double> second) {
+    const double slack = noise::between_calls(dtype_, largest_magnitude(first));
+    return std::ranges::equal(first, second, [slack](double a, double b) {
+      return a == b || std::abs(a - b) <= slack || (std::isnan(a) && std::isnan(b));
+    });
   };
-  const Answer answer = values_at(repeated(point(), calls), false);
-  if (answer.status != Status::ok || answer.misshapen) return false;
-  for (int call = 0; call < calls; ++call) {
-    if (!std::ranges::equal(answer.results.row(call), value_, same_number)) return false;
+  // At zero a random factor leaves no trace in the value, so half the calls are made beside it.
+  const int here = (calls + 1) / 2;
+  const Answer again = values_at(repeated(point(), here), false);
+  if (again.status != Status::ok || again.misshapen) return false;
+  for (int call = 0; call < here; ++call) {
+    if (!same(value_, again.results.row(call))) return false;
+  }
+  const Answer near = values_at(repeated(beside(point(), dtype_, random(0)), calls - here), false);
+  for (int call = 1; near.status == Status::ok && call < near.results.rows; ++call) {
+    if (!same(near.results.row(0), near.results.row(call))) return false;
   }
   repeats_ = calls;
   return true;
+}
+
+std::vector<double> beside(std::span<const double> point, DType dtype, Random random,
+                           std::span<const int> inputs) {
+  std::vector<double> moved(point.begin(), point.end());
+  const double distance = noise::neighbour_distance(dtype);
+  const auto move = [&](double& x) {
+    x += distance * random.uniform(1, 4) * (x != 0 ? std::abs(x) : 1);
+  };
+  for (const int j : inputs) move(moved[j]);
+  if (inputs.empty()) std::ranges::for_each(moved, move);
+  return moved;
 }
 
 }  // namespace jacfuzz

@@ -18,6 +18,20 @@ struct Arithmetic {
   bool batched = false;
 };
 
+// The positions from `first` up to `last`.
+struct Range {
+  int first;
+  int last;
+
+  int size() const { return last - first; }
+};
+
+// Makes an input follow the input `leader` of a function with fewer, as itself or as its opposite.
+struct Tie {
+  int leader;
+  double sign = 1;
+};
+
 class Subject {
  public:
   // The case itself. Its values must be `ok`.
@@ -27,9 +41,12 @@ class Subject {
   Subject derived(Mode mode) const;
   Subject derived(Mode mode, Matrix seed) const;
   // The case itself, at this point.
-  Subject underived() const { return Subject(*function_, *case_).moved(point()); }
+  Subject underived() const;
   // The same function at another point, which is rounded to the inputs' dtypes. See `status`.
   Subject moved(std::span<const double> point) const;
+  // The same function of fewer inputs, given a tie for each of the present ones. The leaders count
+  // from 0, and the point must already keep the ties. The result is not derived any further.
+  Subject tied(std::vector<Tie> ties) const;
 
   // Of the plain call at the point.
   Status status() const { return status_; }
@@ -42,6 +59,11 @@ class Subject {
   std::span<const double> point() const { return point_.data; }
   std::span<const double> value() const { return value_; }
   DType input_dtype(int j) const { return input_dtypes_[j]; }
+  // The inputs that belong to each differentiated tensor.
+  std::vector<Range> tensors() const;
+  bool has_ties() const { return !ties_.empty(); }
+  // The positions in the case's point that move with input j.
+  std::vector<int> followers(int j) const;
   // The narrowest float dtype that the case shows.
   DType dtype() const { return dtype_; }
   // What all those dtypes can hold.
@@ -70,7 +92,8 @@ class Subject {
   ExactFunction::Scale scale() const;
   ExactFunction::Slopes slopes(const Matrix& directions, int bits, int step_bits) const;
 
-  // Whether so many more plain calls all give the same value, but for its last bits.
+  // Whether so many more plain calls, here and beside the point, give the same values but for their
+  // last bits.
   bool repeatable(int calls) const;
 
  private:
@@ -80,10 +103,13 @@ class Subject {
   void include_named(const std::vector<Step>& program);
   void measure_inputs();
   void evaluate();
+  // Rows over the inputs as rows over the case's point. `storage` is used only with ties.
+  const Matrix& spread(const Matrix& rows, Matrix& storage) const;
 
   Function* function_;
   const Case* case_;
   std::vector<std::pair<Mode, Matrix>> levels_;
+  std::vector<Tie> ties_;
   Matrix point_;
   std::vector<double> value_;
   std::vector<DType> input_dtypes_;
@@ -108,6 +134,10 @@ inline double largest_magnitude(std::span<const double> values) {
     largest = std::isfinite(x) ? std::max(largest, std::abs(x)) : largest;
   return largest;
 }
+
+// The point moved a little in these inputs, or in all, by different amounts so that ties break.
+std::vector<double> beside(std::span<const double> point, DType dtype, Random random,
+                           std::span<const int> inputs = {});
 
 inline Matrix repeated(std::span<const double> row, int times) {
   Matrix rows(times, static_cast<int>(row.size()));

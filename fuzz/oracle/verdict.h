@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -18,6 +19,7 @@ enum class Verdict : std::uint8_t {
   nonfinite_gradient,
   wrong_value,
   exception,
+  wrong_at_kink,
   crash,
   timeout,
   precision_loss,
@@ -28,25 +30,21 @@ enum class Verdict : std::uint8_t {
   ok,
 };
 
-inline constexpr std::array<std::string_view, 12> verdict_names{
-    "wrong_gradient", "nonfinite_gradient",
-    "wrong_value",    "exception",
-    "crash",          "timeout",
-    "precision_loss", "kink",
-    "out_of_domain",  "unsupported",
-    "inconclusive",   "ok"};
+inline constexpr auto verdict_names = std::to_array<std::string_view>(
+    {"wrong_gradient", "nonfinite_gradient", "wrong_value", "exception", "wrong_at_kink", "crash",
+     "timeout", "precision_loss", "kink", "out_of_domain", "unsupported", "inconclusive", "ok"});
 
 constexpr std::string_view name(Verdict v) { return verdict_names[static_cast<int>(v)]; }
 constexpr bool is_error(Verdict v) { return v <= Verdict::timeout; }
 constexpr bool is_finding(Verdict v) { return v <= Verdict::precision_loss; }
-// Whether a derivative was held against its reference. A run without such a case is never green.
+constexpr bool is_fatal(Verdict v) { return v == Verdict::crash || v == Verdict::timeout; }
+// Whether a derivative was held against its reference.
 constexpr bool is_decided(Verdict v) { return v <= Verdict::kink || v == Verdict::ok; }
 constexpr std::string_view severity(Verdict v) {
   if (is_error(v)) return "error";
   return is_finding(v) ? "warning" : "none";
 }
 
-// Who is at fault.
 struct Modes {
   bool reverse = false;
   bool forward = false;
@@ -56,6 +54,12 @@ struct Modes {
   bool operator[](Mode mode) const { return mode == Mode::reverse ? reverse : forward; }
   bool any() const { return reverse || forward || vmap; }
   bool operator==(const Modes&) const = default;
+  Modes operator|(Modes other) const {
+    return {reverse || other.reverse, forward || other.forward, vmap || other.vmap};
+  }
+  Modes operator&(Modes other) const {
+    return {reverse && other.reverse, forward && other.forward, vmap && other.vmap};
+  }
   std::vector<std::string> names() const {
     std::vector<std::string> names;
     if (reverse) names.emplace_back("reverse");
@@ -65,21 +69,58 @@ struct Modes {
   }
 };
 
+inline constexpr Modes every_mode{.reverse = true, .forward = true};
+
 // Modes applied one to another, outermost first.
 using Nesting = std::vector<Mode>;
 
+// What a judgement vouches for.
+struct Checked {
+  Modes passed;    // Right at the first order, by a reference that could have refuted them.
+  int orders = 0;  // Up to this one, some mode has passed at each.
+  bool has_slopes = false;  // The derivative that passed last is not zero.
+  // How coarsely the values that served as the reference were rounded.
+  DType precision = DType::f64;
+  std::map<std::string, std::string> left_out;  // What, and why.
+};
+
+// The entry on which a finding rests, in the flat positions of the function at its order.
+struct Witness {
+  Mode mode;
+  int output;
+  std::vector<int> inputs;  // Several if they move together.
+  double got;
+  double expected;  // NaN where there is no derivative.
+  bool in_f64;      // `got` comes from the same rules in f64, for a narrower case.
+};
+
 struct Judgement {
   Verdict verdict = Verdict::ok;
-  Modes modes;
+  Modes modes;                    // Who is at fault.
   int order = 1;                  // Where the check ended: the lowest order that was not `ok`.
   std::vector<Nesting> nestings;  // Those that failed.
   bool modes_differ = false;      // At a kink.
   bool by_a_neighbour = false;    // The point is singular, and the error rests on one beside it.
+  bool formula_is_right = false;  // For `precision_loss`: the very same rules are right in MPFR.
+  bool right_in_f64 = false;      // The function's rules for f64 are, which may be others.
+  // Each of these makes a warning of an error.
+  bool flaky = false;             // It did not recur when it was asked for again.
+  bool beyond_ordinary = false;   // It needs values that the user's signature did not ask for.
   std::string op;                 // The op to blame, if any.
   std::string detail;             // An exception's text, or why nothing was decided.
+  std::string_view defence;       // The one that stopped a conviction.
+  Checked checked;
+  std::optional<Witness> witness;
   // A part of the case that shows the finding alone: a step, an emitted op or a vmap slice.
   std::optional<Case> culprit;
 };
+
+inline bool is_error(const Judgement& judgement) {
+  return is_error(judgement.verdict) && !judgement.flaky && !judgement.beyond_ordinary;
+}
+inline std::string_view severity(const Judgement& judgement) {
+  return is_finding(judgement.verdict) && !is_error(judgement) ? "warning" : severity(judgement.verdict);
+}
 
 inline Judgement inconclusive(std::string detail) {
   return {.verdict = Verdict::inconclusive, .detail = std::move(detail)};

@@ -37,10 +37,7 @@ Baseline baseline_in(const fs::path& file, const Json& document) {
     require_format(top, baseline_format);
     Baseline baseline;
     for (const Field& item : top.at("known").items(max_json_values)) {
-      const Baseline::Entry entry{trimmed(item.at("fingerprint")), trimmed(item.at("reason")),
-                                  text_or_empty(item, "finding")};
-      // Joining two branches can repeat an entry, which does no harm.
-      baseline.entries.emplace(entry.fingerprint, entry);
+      baseline.add({trimmed(item.at("fingerprint")), trimmed(item.at("reason")), text_or_empty(item, "finding")});
     }
     return baseline;
   } catch (const BadInput& error) {
@@ -48,19 +45,72 @@ Baseline baseline_in(const fs::path& file, const Json& document) {
   }
 }
 
+bool is_of_the_first_scheme(std::string_view fingerprint) { return fingerprint.starts_with("v1-"); }
+
+bool accepts(std::string_view entry, const Report& report) {
+  return covers(entry, report.fingerprint()) || entry == report.first_scheme_fingerprint();
+}
+
+Json entry_for(const Report& finding, Json entry) {
+  entry["fingerprint"] = finding.fingerprint();
+  entry["finding"] = finding.target().name + ": " + title(finding);
+  if (!is_of_the_first_scheme(finding.fingerprint())) entry["trigger"] = finding.triggers().names();
+  return entry;
+}
+
+Json upgraded(const Json& entries, std::span<const Report> findings) {
+  Json list = Json::array();
+  for (const Json& entry : entries) {
+    const std::string fingerprint = trimmed(Field(entry["fingerprint"], "fingerprint"));
+    const std::size_t before = list.size();
+    for (const Report& finding : findings) {
+      if (is_of_the_first_scheme(fingerprint) && !is_of_the_first_scheme(finding.fingerprint()) && accepts(fingerprint, finding))
+        list.push_back(entry_for(finding, entry));
+    }
+    if (list.size() == before) list.push_back(entry);
+  }
+  return list;
+}
+
 }  // namespace
 
-const Baseline::Entry* Baseline::find(const std::string& fingerprint) const {
-  const auto found = entries.find(fingerprint);
-  return found == entries.end() ? nullptr : &found->second;
+void Baseline::add(const Entry& entry) {
+  // Joining two branches can repeat an entry, which does no harm.
+  const Entry* same = find(entry.fingerprint);
+  if (same == nullptr || same->fingerprint != entry.fingerprint) entries.emplace(symptom_in(entry.fingerprint), entry);
+}
+
+const Baseline::Entry* Baseline::find(std::string_view fingerprint) const {
+  const Entry* found = nullptr;
+  const auto [first, last] = entries.equal_range(symptom_in(fingerprint));
+  for (auto item = first; item != last; ++item) {
+    const Entry& entry = item->second;
+    if (entry.fingerprint == fingerprint) return &entry;
+    if (found == nullptr && covers(entry.fingerprint, fingerprint)) found = &entry;
+  }
+  return found;
+}
+
+const Baseline::Entry* Baseline::find(const Report& report) const {
+  if (const Entry* entry = find(report.fingerprint())) return entry;
+  // That scheme knew a lambda by its name alone.
+  const std::string earlier = report.first_scheme_fingerprint();
+  const Entry* entry = find(earlier);
+  return entry != nullptr && entry->fingerprint == earlier ? entry : nullptr;
 }
 
 std::vector<Baseline::Entry> Baseline::not_met(std::span<const Report> reports) const {
-  std::set<std::string_view> met;
-  for (const Report& report : reports) met.insert(report.fingerprint());
+  std::set<const Entry*> met;
+  for (const Report& report : reports) {
+    met.insert(find(report));
+    const auto [first, last] = entries.equal_range(symptom_in(report.fingerprint()));
+    for (auto item = first; item != last; ++item) {
+      if (accepts(item->second.fingerprint, report)) met.insert(&item->second);
+    }
+  }
   std::vector<Entry> missing;
-  for (const auto& [fingerprint, entry] : entries) {
-    if (!met.contains(fingerprint)) missing.push_back(entry);
+  for (const auto& [symptom, entry] : entries) {
+    if (!met.contains(&entry)) missing.push_back(entry);
   }
   return missing;
 }
@@ -71,13 +121,14 @@ Baseline write_baseline(const fs::path& file, std::span<const Report> findings,
                         const Baseline& known) {
   Json document{{"format", baseline_format}, {"known", Json::array()}};
   if (fs::is_regular_file(file) && !fs::is_empty(file)) document = read_json_file(file);
+  baseline_in(file, document);
+  document["known"] = upgraded(document["known"], findings);
   const Baseline before = baseline_in(file, document);
   for (const Report& finding : findings) {
-    if (before.find(finding.fingerprint()) != nullptr) continue;
-    const Baseline::Entry* entry = known.find(finding.fingerprint());
-    document["known"].push_back({{"fingerprint", finding.fingerprint()},
-                                 {"finding", finding.target().name + ": " + title(finding)},
-                                 {"reason", entry != nullptr ? entry->reason : unreviewed}});
+    if (before.find(finding) != nullptr) continue;
+    const Baseline::Entry* entry = known.find(finding);
+    Json& added = document["known"].emplace_back(entry_for(finding, Json::object()));
+    added["reason"] = entry != nullptr ? entry->reason : unreviewed;
   }
   write_atomically(file, format_json(document));
   return baseline_in(file, document);
@@ -88,9 +139,9 @@ bool is_baseline(const Json& document) {
          !document.contains("program");
 }
 
-bool Policy::fails(Verdict verdict, const std::string& fingerprint) const {
-  const bool grave = fail_on == FailOn::warning ? is_finding(verdict) : is_error(verdict);
-  return grave && baseline.find(fingerprint) == nullptr;
+bool Policy::fails(const Report& report) const {
+  const bool grave = fail_on == FailOn::warning ? is_finding(report.verdict()) : report.is_error();
+  return grave && baseline.find(report) == nullptr;
 }
 
 int Policy::exit_code(std::span<const Report> reports, bool trouble) const {

@@ -19,10 +19,12 @@ struct Baseline {
     std::string reason;
     std::string finding;  // A title for the reader; may be empty.
   };
-  std::map<std::string, Entry> entries;  // By fingerprint.
+  std::multimap<std::string, Entry, std::less<>> entries;  // By the symptom in their fingerprints.
 
-  // Null if the finding is new.
-  const Entry* find(const std::string& fingerprint) const;
+  void add(const Entry& entry);
+  // The entry that covers a finding. Null if the finding is new.
+  const Entry* find(const Report& report) const;
+  const Entry* find(std::string_view fingerprint) const;
   // The entries that none of these reports has.
   std::vector<Entry> not_met(std::span<const Report> reports) const;
 };
@@ -31,6 +33,7 @@ struct Baseline {
 Baseline read_baseline(const std::filesystem::path& file);
 
 // Adds the findings to the file. What it already holds stays, and so do the reasons in `known`.
+// An entry of the scheme v1 gives way to the findings that it covers, which take over its fields.
 // Returns the baseline as written. Throws BadInput if the file exists and is no baseline.
 Baseline write_baseline(const std::filesystem::path& file, std::span<const Report> findings,
                         const Baseline& known);
@@ -44,9 +47,7 @@ struct Policy {
   Baseline baseline;
   FailOn fail_on = FailOn::error;
 
-  // Whether a finding with this verdict and fingerprint fails the run.
-  bool fails(Verdict verdict, const std::string& fingerprint) const;
-  bool fails(const Report& report) const { return fails(report.verdict(), report.fingerprint()); }
+  bool fails(const Report& report) const;
   // 2 if there was bad input or nothing was checked, else 1 if a finding fails, else 0.
   int exit_code(std::span<const Report> reports, bool trouble) const;
 };

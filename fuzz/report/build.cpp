@@ -1,4 +1,5 @@
 // Writes a judgement and its evidence as a report.
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -42,6 +43,8 @@ Json mismatch_to_json(const Mismatch& mismatch) {
              {"inputs", inputs},
              {"got", number_to_json(entry->got)},
              {"expected", number_to_json(entry->expected)}};
+    for (const auto& input : entry->tied) worst["tied"].push_back(element_to_json(input));
+    if (entry->in_f64) worst["in_f64"] = true;
   }
   return {{"count", mismatch.count},
           {"total", mismatch.total},
@@ -69,8 +72,36 @@ void add_evidence(Json& report, const Evidence& evidence) {
   report["mismatch"] = mismatch_to_json(evidence.mismatch);
 }
 
+// A mode or an order is decided if it has passed, or is at fault.
+Json checked_to_json(const Case& c, const Judgement& judgement) {
+  const Checked& checked = judgement.checked;
+  const bool finding = is_finding(judgement.verdict) && !judgement.flaky;
+  const Modes modes = checked.passed | (finding ? judgement.modes : Modes{});
+  const int highest = std::max(checked.orders, finding ? judgement.order : 0);
+  Json json{{"modes", modes.names()}, {"orders", Json::array()}, {"dtypes", Json::array()}};
+  for (int order = 1; order <= highest; ++order) json["orders"].push_back(order);
+  for (const DType dtype : float_dtypes) {
+    const auto has_it = [&](const std::string& input) { return c.find_input(input)->tensor.dtype == dtype; };
+    if (highest > 0 && std::ranges::any_of(c.wrt, has_it)) json["dtypes"].push_back(name(dtype));
+  }
+  if (highest > 0) json["precision"] = name(checked.precision);
+
+  std::map<std::string, std::string> left_out = checked.left_out;
+  const std::string why = std::string(name(judgement.verdict)) + (judgement.detail.empty() || finding ? "" : ": " + judgement.detail);
+  for (const Mode mode : both_modes) {
+    if (!modes[mode]) left_out.emplace(name(mode), why);
+  }
+  for (int order = std::max(highest, 1) + 1; order <= c.order; ++order) left_out.emplace("order " + std::to_string(order), why);
+  for (const Input& input : c.inputs) {
+    if (is_float(input.tensor.dtype) && std::ranges::count(c.wrt, input.name) == 0)
+      left_out.emplace("input " + input.name, "it is a constant of the case");
+  }
+  json["left_out"] = left_out;
+  return json;
+}
+
 Judgement naming_the_function(Judgement judgement, const ReportContext& context) {
-  if (!context.function.empty()) judgement.op = context.function;
+  if (!context.function.name.empty()) judgement.op = context.function.name;
   return judgement;
 }
 
@@ -78,7 +109,7 @@ Judgement naming_the_function(Judgement judgement, const ReportContext& context)
 // if the plain call dies.
 std::vector<Nesting> nestings_to_show(const Judgement& judgement) {
   if (!judgement.nestings.empty()) return judgement.nestings;
-  if (!judgement.modes.any() && judgement.verdict >= Verdict::crash && is_error(judgement.verdict))
+  if (!judgement.modes.any() && is_fatal(judgement.verdict))
     return {};
   const bool neither = !judgement.modes.reverse && !judgement.modes.forward;
   std::vector<Nesting> nestings;
@@ -94,22 +125,27 @@ Report make_report(const TargetInfo& target, const Case& c, const Judgement& jud
                    const Evidence& evidence, const ReportContext& context,
                    const std::string& script) {
   const Judgement named = naming_the_function(judgement, context);
-  const std::string id = fingerprint(target.name, named);
+  const std::string id = fingerprint(target.name, judgement, context.triggers, context.function);
   Json report{{"format", report_format},
               {"verdict", name(judgement.verdict)},
-              {"severity", severity(judgement.verdict)},
+              {"severity", severity(judgement)},
               {"modes", judgement.modes.names()},
               {"order", judgement.order}};
   if (judgement.order > 1) report["nestings"] = nestings_to_json(judgement.nestings);
   report["modes_differ"] = judgement.modes_differ;
   report["op"] = text_or_null(judgement.op);
-  if (!context.function.empty()) report["function"] = context.function;
+  if (!context.function.name.empty()) report["function"] = context.function.name;
   report["fingerprint"] = id;
   report["hits"] = context.hits;
   report["summary"] = summarise(named, evidence.mismatch);
   if (!judgement.detail.empty()) report["detail"] = judgement.detail;
   report["target"] = {{"name", target.name}, {"version", target.version}};
   if (!target.fault.empty()) report["target"]["fault"] = target.fault;
+  if (is_finding(judgement.verdict)) report["trigger"] = context.triggers.names();
+  if (judgement.flaky) report["flaky"] = true;
+  if (judgement.beyond_ordinary) report["beyond_ordinary"] = true;
+  if (!judgement.defence.empty() && !is_error(judgement.verdict)) report["defence"] = judgement.defence;
+  report["checked"] = checked_to_json(c, judgement);
   // Without its folder, the command stays right wherever the report is copied or merged to.
   const std::string file =
       context.source.empty() ? report_file_name(target.name, named, id) : context.source.string();

@@ -132,7 +132,7 @@ LoadedReports load_reports(std::span<const fs::path> paths) {
 void sort_findings(std::vector<Report>& findings) {
   const auto key = [](const Report& report) {
     const Modes modes = report.modes();
-    return std::make_tuple(!is_error(report.verdict()), std::cref(report.blamed()), !modes.reverse,
+    return std::make_tuple(!report.is_error(), std::cref(report.blamed()), !modes.reverse,
                            !modes.forward, !modes.vmap, report.verdict(), report.order(),
                            std::cref(report.fingerprint()));
   };

@@ -16,11 +16,11 @@ constexpr std::string_view page =
 
 Json finding_data(const Report& finding, const Baseline& baseline) {
   constexpr int max_elements = 200;
-  const Baseline::Entry* known = baseline.find(finding.fingerprint());
+  const Baseline::Entry* known = baseline.find(finding);
   return {{"title", title(finding)},
           {"op", printable(finding.blamed())},
           {"verdict", name(finding.verdict())},
-          {"severity", severity(finding.verdict())},
+          {"severity", finding.severity()},
           {"modes", finding.modes().names()},
           {"order", finding.order()},
           {"status", known != nullptr ? "known" : "new"},

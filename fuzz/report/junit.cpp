@@ -94,7 +94,7 @@ Test report_test(std::string name, const Report& report, const Policy& policy) {
   test.body = is_finding(report.verdict()) ? describe(report, policy.baseline) : title(report);
   if (policy.fails(report)) {
     test.outcome = Outcome::failure;
-  } else if (const auto* known = policy.baseline.find(report.fingerprint())) {
+  } else if (const auto* known = policy.baseline.find(report)) {
     test.outcome = Outcome::skipped;
     test.message = "Known: " + known->reason;
   } else if (!is_decided(report.verdict())) {

@@ -14,7 +14,15 @@ namespace {
 constexpr std::array known_fields{
     "format", "verdict",  "severity",    "modes",     "order",      "nestings", "modes_differ",
     "op",     "function", "fingerprint", "hits",      "summary",    "detail",   "target",
-    "replay", "case",     "values",      "jacobians", "directions", "mismatch", "script"};
+    "trigger", "flaky", "beyond_ordinary", "defence", "checked", "replay", "case",     "values",      "jacobians", "directions", "mismatch", "script"};
+
+// Beside a fingerprint of the scheme v1, fields of these names are a user's own.
+constexpr std::array later_fields{"trigger", "flaky", "beyond_ordinary", "defence", "checked"};
+
+bool is_known(const Json& report, const std::string& key) {
+  const bool first_scheme = report["fingerprint"].get_ref<const std::string&>().starts_with("v1-");
+  return std::ranges::count(known_fields, key) > 0 && !(first_scheme && std::ranges::count(later_fields, key) > 0);
+}
 
 // Without the counts, which must not sway the choice of a case.
 Json known_part(const Json& report) {
@@ -22,7 +30,7 @@ Json known_part(const Json& report) {
   for (const std::string key : known_fields) {
     if (key == "hits") {
       part[key] = Json::object();
-    } else if (report.contains(key)) {
+    } else if (report.contains(key) && is_known(report, key)) {
       part[key] = report[key];
     }
   }
@@ -49,7 +57,7 @@ auto size_of(const Report& report) {
 
 void add_unknown_fields(const Json& report, std::map<std::string, Json>& fields) {
   for (const auto& item : report.items()) {
-    if (std::ranges::find(known_fields, item.key()) != known_fields.end()) continue;
+    if (is_known(report, item.key())) continue;
     const auto [kept, added] = fields.emplace(item.key(), item.value());
     if (!added && format_json(item.value()) < format_json(kept->second)) {
       kept->second = item.value();

@@ -62,6 +62,10 @@ Mismatch::Entry read_entry(const Field& field) {
   for (const Field& item : field.at("inputs").items(max_order)) {
     entry.inputs.push_back(read_element(item));
   }
+  if (const auto tied = field.find("tied")) {
+    for (const Field& item : tied->items(max_case_elements)) entry.tied.push_back(read_element(item));
+  }
+  if (const auto in_f64 = field.find("in_f64")) entry.in_f64 = in_f64->flag();
   return entry;
 }
 
@@ -87,6 +91,7 @@ struct Report::Data {
   Case subject;
   Judgement judgement;  // With the user's function in place of `call`.
   std::string fingerprint;
+  Triggers triggers;
   std::string summary;
   TargetInfo target;
   Mismatch mismatch;
@@ -106,6 +111,12 @@ Report::Report(Json document) {
   judgement.op = text_or_empty(top, top.find("function") ? "function" : "op");
   data->fingerprint = top.at("fingerprint").text();
   if (data->fingerprint.empty()) top.at("fingerprint").fail("is empty");
+  // Beside a fingerprint of the scheme v1, fields of these names are a user's own.
+  if (!data->fingerprint.starts_with("v1-")) {
+    if (const auto flaky = top.find("flaky")) judgement.flaky = flaky->flag();
+    if (const auto beyond = top.find("beyond_ordinary")) judgement.beyond_ordinary = beyond->flag();
+    if (const auto trigger = top.find("trigger")) data->triggers = Triggers::named(trigger->names());
+  }
   data->summary = top.at("summary").text();
   const Field target = top.at("target");
   data->target = {target.at("name").text(), text_or_empty(target, "version"),
@@ -120,6 +131,10 @@ Report::Report(Json document) {
 const Json& Report::json() const { return data_->document; }
 const Case& Report::subject() const { return data_->subject; }
 Verdict Report::verdict() const { return data_->judgement.verdict; }
+bool Report::is_error() const { return jacfuzz::is_error(data_->judgement); }
+std::string_view Report::severity() const { return jacfuzz::severity(data_->judgement); }
+Triggers Report::triggers() const { return data_->triggers; }
+std::string Report::first_scheme_fingerprint() const { return "v1-" + symptom(target().name, data_->judgement); }
 Modes Report::modes() const { return data_->judgement.modes; }
 int Report::order() const { return data_->judgement.order; }
 const std::string& Report::blamed() const { return data_->judgement.op; }

@@ -8,8 +8,8 @@
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 
-#include "oracle/evidence.h"
-#include "oracle/verdict.h"
+#include "oracle/blame/evidence.h"
+#include "report/fingerprint.h"
 
 namespace jacfuzz {
 
@@ -28,11 +28,17 @@ class Report {
   const nlohmann::ordered_json& json() const;
   const Case& subject() const;
   Verdict verdict() const;
+  // An error's verdict may be only a warning; see Judgement.
+  bool is_error() const;
+  std::string_view severity() const;
   Modes modes() const;
   int order() const;
   // The blamed op, or the user's function in place of `call`. Empty if no op is to blame.
   const std::string& blamed() const;
   const std::string& fingerprint() const;
+  // What the fingerprint would have been in the scheme v1.
+  std::string first_scheme_fingerprint() const;
+  Triggers triggers() const;
   const std::string& summary() const;
   const TargetInfo& target() const;
   const Mismatch& mismatch() const;
@@ -53,8 +59,8 @@ class Report {
 // What a report says beyond the case and its judgement.
 struct ReportContext {
   Hits hits;
-  // The name of the function that the caller binds to the op `call`.
-  std::string function;
+  UserFunction function;
+  Triggers triggers;
   // The file that the case was read from. Without one, the replay command names the report's own
   // file.
   std::filesystem::path source;

@@ -20,16 +20,17 @@ struct Rule {
 };
 
 // Indexed by Verdict.
-constexpr std::array<Rule, 7> rules{{
+constexpr std::array<Rule, 8> rules{{
     {"Wrong gradient",
      "The derivative exists, and a mode's answer is off by more than rounding explains."},
     {"Non-finite gradient",
      "The derivative exists and fits the dtype, and a mode gives NaN or infinity."},
     {"Wrong value", "The function's value changes under a transform."},
     {"Exception in a derivative", "The function runs, and a mode that it offers raises."},
+    {"Wrong at a kink", "There is no derivative, and a mode's answer is no possible slope."},
     {"Crash", "The target died while it ran a case."},
     {"Timeout", "The target hung while it ran a case."},
-    {"Loss of precision", "The derivative's formula is right, and rounding has ruined the answer."},
+    {"Loss of precision", "A mode's answer is off by no more than rounding can explain."},
 }};
 static_assert(!is_finding(static_cast<Verdict>(rules.size())), "each finding needs a rule");
 
@@ -96,7 +97,7 @@ std::string literal(const std::string& text) {
 }
 
 Json result(const Report& finding, const Policy& policy, const Catalogue& catalogue) {
-  const Baseline::Entry* known = policy.baseline.find(finding.fingerprint());
+  const Baseline::Entry* known = policy.baseline.find(finding);
   std::string text = finding.summary() + " Target: " + describe(finding.target()) + ".";
   if (const std::string command = replay_command(finding); !command.empty()) {
     text += " Replay: " + command;
@@ -104,7 +105,7 @@ Json result(const Report& finding, const Policy& policy, const Catalogue& catalo
   // GitHub ignores suppressions, so a known finding is also lowered to a note.
   Json result{{"ruleId", name(finding.verdict())},
               {"ruleIndex", static_cast<int>(finding.verdict())},
-              {"level", known != nullptr ? "note" : severity(finding.verdict())},
+              {"level", known != nullptr ? "note" : finding.severity()},
               {"message", message(literal(text))},
               {"locations", Json::array({location(finding, catalogue)})},
               {"partialFingerprints", {{"primaryLocationLineHash", finding.fingerprint()}}},

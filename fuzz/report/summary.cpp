@@ -34,7 +34,7 @@ std::string worst_entry(const Mismatch& mismatch) {
   while (digits < 17 && number_text(worst.got, digits) == number_text(worst.expected, digits)) {
     ++digits;
   }
-  std::string text = ": " + entry_name(worst) + " is " + number_text(worst.got, digits);
+  std::string text = (worst.in_f64 ? ": computed in f64, " : ": ") + entry_name(worst) + " is " + number_text(worst.got, digits);
   if (!std::isnan(worst.expected)) text += " instead of " + number_text(worst.expected, digits);
   return text;
 }
@@ -66,6 +66,21 @@ std::string cause(const std::string& detail) {
   return ": " + line;
 }
 
+// Only what was shown: a formula is right if the very same rules are right without rounding.
+std::string loss_of_precision(const Judgement& judgement, const std::string& what, const std::string& shown) {
+  if (judgement.formula_is_right) {
+    return "Rounding ruins the " + what + shown + "; the formula is right, and needs a more stable form or a wider dtype";
+  }
+  std::string text = "The " + what + " is inaccurate" + shown + "; rounding could explain that";
+  if (!judgement.defence.empty() && !judgement.detail.empty()) text += ", since " + judgement.detail;
+  return judgement.right_in_f64 ? text + ", and it is right in f64" : text;
+}
+
+std::string caveat(const Judgement& judgement) {
+  if (judgement.flaky) return ". This is flaky: it did not recur when the case was checked again";
+  return judgement.beyond_ordinary ? ". It showed only with values beyond the ordinary, for which the signature gives no range" : "";
+}
+
 std::string clauses(const Judgement& judgement, const Mismatch& mismatch) {
   const std::string subject = judgement.op.empty() ? "the program" : judgement.op;
   const std::array<std::string, max_order> ordinals{"", "second ", "third "};
@@ -77,7 +92,13 @@ std::string clauses(const Judgement& judgement, const Mismatch& mismatch) {
   const std::string doing = differentiating ? "Taking the " + derivative : "Running " + subject;
   switch (judgement.verdict) {
     case Verdict::wrong_gradient:
-      return "The " + derivative + " is wrong" + modes + shown + rules_to_check(judgement);
+      return "The " + derivative + " is wrong" + modes + shown +
+             (judgement.right_in_f64 ? ", though it is right in f64" : "") + rules_to_check(judgement);
+    case Verdict::wrong_at_kink:
+      return "No " + derivative + " exists at this input, but " +
+             (mismatch.worst && std::isfinite(mismatch.worst->got) ? "one along its ties does, and that is wrong"
+                                                                   : "all slopes around it are bounded, and the answer is not finite") +
+             modes + shown + rules_to_check(judgement);
     case Verdict::nonfinite_gradient:
       return "The " + derivative + " exists but is not finite" + modes + shown +
              rules_to_check(judgement);
@@ -90,8 +111,7 @@ std::string clauses(const Judgement& judgement, const Mismatch& mismatch) {
     case Verdict::timeout:
       return doing + " hangs the target" + modes + why;
     case Verdict::precision_loss:
-      return "Rounding ruins the " + derivative + modes + shown +
-             "; the formula is right, and needs a more stable form or a wider dtype";
+      return loss_of_precision(judgement, derivative + modes, shown);
     case Verdict::kink:
       return "No " + derivative + " exists at this input" +
              (judgement.modes_differ ? ", and the modes choose different values" : "");
@@ -104,7 +124,8 @@ std::string clauses(const Judgement& judgement, const Mismatch& mismatch) {
     case Verdict::ok:
       break;
   }
-  return "All modes agree with the reference";
+  const Modes passed = judgement.checked.passed;
+  return "The derivative of " + subject + " agrees with the reference" + in_modes(passed);
 }
 
 }  // namespace
@@ -125,11 +146,15 @@ std::string entry_name(const Mismatch::Entry& entry) {
   text += element_name(entry.output, "(a random sum of the outputs)") + " /";
   for (const auto& input : entry.inputs)
     text += " d " + element_name(input, "(a random direction)");
+  if (!entry.tied.empty()) {
+    const std::size_t others = entry.tied.size() - 1;
+    text += ", moving with " + element_name(entry.tied[0], "") + (others > 0 ? " and " + std::to_string(others) + " more," : ",");
+  }
   return order == 0 ? text + " d (a random direction)" : text;
 }
 
 std::string summarise(const Judgement& judgement, const Mismatch& mismatch) {
-  const std::string sentence = printable(clauses(judgement, mismatch));
+  const std::string sentence = printable(clauses(judgement, mismatch) + caveat(judgement));
   return sentence.ends_with("…") ? sentence : sentence + ".";
 }
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "oracle/evidence.h"
+#include "oracle/blame/evidence.h"
 
 namespace jacfuzz {
 

@@ -20,7 +20,7 @@ std::string labelled(const std::string& label, const std::string& text) {
 
 std::string worst_line(const Mismatch& mismatch, const Mismatch::Entry& worst) {
   std::string line =
-      entry_name(worst) + ": " + std::string(name(worst.mode)) + " gives " + number_text(worst.got);
+      entry_name(worst) + ": " + std::string(name(worst.mode)) + (worst.in_f64 ? " in f64" : "") + " gives " + number_text(worst.got);
   if (!std::isnan(worst.expected)) line += ", expected " + number_text(worst.expected);
   return line + " (off in " + std::to_string(mismatch.count) + " of " +
          std::to_string(mismatch.total) + ")";
@@ -56,10 +56,10 @@ std::string describe(const Baseline::Entry& entry) {
 }
 
 std::string describe(const Report& report, const Baseline& baseline) {
-  const Baseline::Entry* known = baseline.find(report.fingerprint());
+  const Baseline::Entry* known = baseline.find(report);
   std::string text = title(report);
   if (is_finding(report.verdict())) {
-    text = std::string(severity(report.verdict())) + ": " + text + "  " +
+    text = std::string(report.severity()) + ": " + text + "  " +
            printable(report.fingerprint());
     if (!baseline.entries.empty()) text = (known != nullptr ? "known " : "new ") + text;
   }
@@ -72,6 +72,7 @@ std::string describe(const Report& report, const Baseline& baseline) {
   if (const Mismatch& mismatch = report.mismatch(); mismatch.worst) {
     text += labelled("worst", worst_line(mismatch, *mismatch.worst));
   }
+  if (!report.triggers().empty()) text += labelled("trigger", join(report.triggers().names(), ", "));
   if (const std::string command = replay_command(report); !command.empty()) {
     text += labelled("replay", command);
   }
@@ -85,9 +86,9 @@ std::string totals(std::span<const Report> findings, const Baseline& baseline) {
     int all = 0;
     int unknown = 0;
     for (const Report& finding : findings) {
-      if (severity(finding.verdict()) != kind) continue;
+      if (finding.severity() != kind) continue;
       ++all;
-      if (baseline.find(finding.fingerprint()) == nullptr) ++unknown;
+      if (baseline.find(finding) == nullptr) ++unknown;
     }
     parts.push_back(counted(all, kind));
     if (all > 0) parts.back() += " (" + std::to_string(unknown) + " new)";
@@ -100,8 +101,8 @@ std::string findings_table(std::span<const Report> findings, const Baseline& bas
   std::vector<Row> rows{
       {"STATUS", "SEVERITY", "OP", "MODES", "ORDER", "VERDICT", "HITS", "REPORT"}};
   for (const Report& finding : findings) {
-    rows.push_back({baseline.find(finding.fingerprint()) != nullptr ? "known" : "new",
-                    std::string(severity(finding.verdict())), or_dash(finding.blamed()),
+    rows.push_back({baseline.find(finding) != nullptr ? "known" : "new",
+                    std::string(finding.severity()), or_dash(finding.blamed()),
                     or_dash(join(finding.modes().names(), ",")), std::to_string(finding.order()),
                     std::string(name(finding.verdict())), std::to_string(finding.total_hits()),
                     or_dash(finding.path.string())});

@@ -16,7 +16,7 @@ std::string findings_json(std::span<const Report> findings, const Baseline& base
   Json list = Json::array();
   for (const Report& finding : findings) {
     Json& report = list.emplace_back(finding.json());
-    if (const auto* known = baseline.find(finding.fingerprint())) {
+    if (const auto* known = baseline.find(finding)) {
       report["accepted"] = known->reason;
     }
   }

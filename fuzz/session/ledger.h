@@ -38,9 +38,28 @@ struct Ledger {
     std::int64_t first_run;  // From 1.
   };
 
+  // Of one mode, order or dtype.
+  struct Passes {
+    std::int64_t tried;
+    std::int64_t passed;
+    std::int64_t inconclusive;
+    ShortText<256> why;  // The last case did not pass.
+  };
+  struct LeftOut {
+    ShortText<128> what;
+    ShortText<256> why;
+  };
+
   std::int64_t runs;
   VerdictCounts verdicts;
-  // Generated cases that the target called malformed. They count as `inconclusive`.
+  // For each verdict that decides nothing, the oracle's reason for the last such case.
+  std::array<ShortText<640>, verdict_names.size()> details;
+  std::array<Passes, 3> modes;  // Reverse, forward and vmap.
+  std::array<Passes, max_order> orders;
+  std::array<Passes, float_dtypes.size()> dtypes;
+  std::array<LeftOut, 32> left_out;
+  bool cut_short;  // The clock ended the run before it had done what a pass needs.
+  // Generated cases that the target called malformed, or on which its adapter failed. They count as `inconclusive`.
   std::int64_t malformed;
   ShortText<256> last_malformed;
   std::size_t op_count;

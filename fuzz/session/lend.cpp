@@ -1,11 +1,16 @@
 #include "session/lend.h"
 
+#include <unistd.h>
+
+#include <algorithm>
+#include <ctime>
 #include <nlohmann/json.hpp>
 
 #include "case/case_json.h"
 #include "generate/signature_generator.h"
 #include "oracle/oracle.h"
 #include "report/terminal.h"
+#include "session/coverage.h"
 #include "session/loop.h"
 #include "support/text.h"
 #include "target/pipe_channel.h"
@@ -26,11 +31,24 @@ class Caller final : public Connection {
     return reply;
   }
 
+  void restart(bool draft) override { channel_.send(restart_request(draft)); }
+
  private:
   Channel& channel_;
 };
 
 Json entry(const Report& report) { return {{"report", report.json()}, {"title", title(report)}}; }
+
+UserFunction function_of(const Json& job) { return {job.value("function", "f"), job.value("identity", "")}; }
+
+// The caller runs the function, and has started this process.
+double cpu_seconds_with_the_caller() {
+  clockid_t caller = CLOCK_PROCESS_CPUTIME_ID;
+  ::clock_getcpuclockid(::getppid(), &caller);
+  timespec time{};
+  ::clock_gettime(caller, &time);
+  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec) + static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
+}
 
 // The first case is the point to check. The rest are other ways to run it, which count only if
 // they show an error that it does not.
@@ -45,9 +63,14 @@ Json check(Target& target, const Json& job) {
     if (is_error(other.verdict)) {
       c = std::move(variant);
       judgement = std::move(other);
+    } else if (variant.wrt == c.wrt) {
+      judgement.checked.passed.vmap = judgement.checked.passed.vmap || other.checked.passed.vmap;
+      judgement.checked.left_out.merge(other.checked.left_out);
     }
   }
-  const Report report = make_report(target, c, judgement, {.function = job.value("function", "")});
+  const Triggers recorded = Triggers::named(job.value("trigger", std::vector<std::string>()));
+  const Triggers triggers = find_triggers(target, {c, judgement}, {.recorded = recorded});
+  const Report report = make_report(target, c, judgement, {.function = function_of(job), .triggers = triggers});
   return {{"reports", Json::array({entry(report)})}};
 }
 
@@ -75,15 +98,30 @@ SignatureOptions signature_options(const Target& target, const Json& job) {
   return options;
 }
 
+Demands demands_of(const Json& job, const Signature& signature, const SignatureOptions& options) {
+  Demands demands{.modes = {.vmap = options.vmap}, .order = options.order};
+  const auto modes = job.value("modes", std::vector<std::string>{"reverse"});
+  for (const Mode mode : both_modes) demands.modes[mode] = std::ranges::count(modes, name(mode)) > 0;
+  const auto takes_any_float = [](const Signature::Parameter& p) { return p.kind == Signature::Kind::real && !p.dtype; };
+  if (job.contains("dtypes") && std::ranges::any_of(signature.parameters, takes_any_float))
+    demands.dtypes = options.dtypes;
+  return demands;
+}
+
+Json to_json(const Coverage& coverage) {
+  return {{"modes", coverage.modes}, {"orders", coverage.orders}, {"dtypes", coverage.dtypes},
+          {"passes", coverage.passes}, {"left_out", coverage.left_out}};
+}
+
 Json fuzz(Target& target, const Json& job) {
   const SignatureOptions options = signature_options(target, job);
-  const auto generator = make_signature_generator(
-      parse_signature_of_tensors(job.at("signature").get<std::string>()), options);
+  const Signature signature = parse_signature_of_tensors(job.at("signature").get<std::string>());
+  const auto generator = make_signature_generator(signature, options);
   LoopOptions loop{.seed = job.value("seed", std::uint64_t{0}),
+                   .cpu_seconds = cpu_seconds_with_the_caller,
                    .fail_fast = job.value("fail_fast", false)};
   if (job.contains("runs")) loop.runs = job["runs"].get<std::int64_t>();
   if (job.contains("seconds")) loop.seconds = job["seconds"].get<double>();
-  require(loop.runs || loop.seconds, "a job needs runs or seconds");
 
   Json unreadable = Json::object();
   const Json saved = job.value("saved", Json::object());
@@ -96,19 +134,24 @@ Json fuzz(Target& target, const Json& job) {
     }
   }
 
-  Session session(
-      target, *generator,
-      {.campaign = "seed-" + std::to_string(loop.seed), .function = job.value("function", "")});
+  SignatureOptions anew = options;
+  anew.reuse_shapes = false;
+  const UserFunction function = function_of(job);
+  Session session(target, *generator,
+                  {.campaign = "seed-" + std::to_string(loop.seed),
+                   .function = function,
+                   .calls_of = [&](const std::string&) { return make_signature_generator(signature, anew); }});
   run_loop(session, loop);
 
-  Json outcome{
-      {"runs", session.ledger().runs}, {"decided", decided_cases(session.ledger().verdicts)},
-      {"verdicts", Json::object()},    {"details", Json::object()},
-      {"unreadable", unreadable},      {"reports", Json::array()}};
+  const Ledger& ledger = session.ledger();
+  Json outcome{{"runs", ledger.runs},
+               {"verdicts", Json::object()},
+               {"checked", to_json(coverage_of(ledger))},
+               {"shortfall", shortfall(ledger, demands_of(job, signature, options), function.name)},
+               {"unreadable", unreadable},
+               {"reports", Json::array()}};
   for (std::size_t v = 0; v < verdict_names.size(); ++v) {
-    if (session.ledger().verdicts[v] == 0) continue;
-    outcome["verdicts"][verdict_names[v]] = session.ledger().verdicts[v];
-    outcome["details"][verdict_names[v]] = session.last_detail(static_cast<Verdict>(v));
+    if (ledger.verdicts[v] > 0) outcome["verdicts"][verdict_names[v]] = ledger.verdicts[v];
   }
   for (const Report& report : session.findings()) outcome["reports"].push_back(entry(report));
   return outcome;
@@ -132,6 +175,8 @@ int serve_lender(int in, int out) {
   Json outcome;
   try {
     outcome = run_job(channel);
+  } catch (const InternalError& error) {
+    outcome = {{"error", error.what()}, {"internal", true}};
   } catch (const std::exception& error) {
     outcome = {{"error", error.what()}};
   }

@@ -1,23 +1,54 @@
 #include "session/loop.h"
 
-#include <chrono>
+#include <ctime>
 #include <memory>
 
 #include "session/guidance.h"
+#include "support/deadline.h"
 
 namespace jacfuzz {
 namespace {
 
 constexpr std::size_t pool_capacity = 1024;
 
+// A costly function gets fewer cases than the default, though never fewer than this.
+constexpr std::int64_t fewest_decided = 200;
+constexpr double enough_cpu_seconds = 10;
+constexpr double default_cap_seconds = 120;
+// A signature may be mostly outside the function's domain.
+constexpr std::int64_t runs_for_each_decided = 10;
+
+class Budget {
+ public:
+  explicit Budget(const LoopOptions& options) : options_(options), start_(cpu_seconds()) {}
+
+  bool is_default() const { return !options_.runs && !options_.seconds; }
+  double cap_seconds() const { return options_.seconds.value_or(is_default() ? default_cap_seconds : INFINITY); }
+
+  bool spent(std::int64_t runs, std::int64_t decided) const {
+    if (!is_default()) return runs >= options_.runs.value_or(INT64_MAX);
+    if (decided >= options_.default_decided || runs >= runs_for_each_decided * (decided + fewest_decided / 4))
+      return true;
+    const bool enough = decided >= fewest_decided || runs >= 4 * fewest_decided;
+    return enough && cpu_seconds() - start_ >= enough_cpu_seconds;
+  }
+
+ private:
+  double cpu_seconds() const {
+    return options_.cpu_seconds ? options_.cpu_seconds() : static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
+  }
+
+  const LoopOptions& options_;
+  double start_;
+};
+
 }  // namespace
 
 void run_loop(Session& session, const LoopOptions& options) {
-  const auto start = std::chrono::steady_clock::now();
-  session.out_of_time = [start, seconds = options.seconds, stop = options.stop] {
-    const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start;
-    return (seconds && spent.count() >= *seconds) || (stop && stop());
-  };
+  const Budget budget(options);
+  const Deadline deadline(budget.cap_seconds());
+  session.out_of_time = [&] { return Deadline::seconds_left() <= 0 || (options.stop && options.stop()); };
+  Generator& generator = session.generator();
   Random random(options.seed);
   const auto seen = std::make_unique<SeenFeatures>();
   std::vector<Case> pool;
@@ -26,23 +57,33 @@ void run_loop(Session& session, const LoopOptions& options) {
     return random.pick(pool);
   };
   auto starting = options.starting_cases.begin();
+  std::size_t opened = 0;
   const auto next_case = [&] {
     while (starting != options.starting_cases.end()) {
       const Case& c = *starting++;
-      if (session.generator().admits(c)) return c;
+      if (generator.admits(c)) return c;
     }
-    return breed(session.generator(), random, parent, parent);
+    if (opened < generator.opening_turns()) return generator.draw_in_turn(opened++, random);
+    return breed(generator, random, parent, parent);
   };
 
-  for (std::int64_t run = 0; run < options.runs.value_or(INT64_MAX); ++run) {
-    if (session.out_of_time()) break;
-    Case c = next_case();
-    const Judgement judgement = session.check(c);
-    if (options.fail_fast && is_error(judgement.verdict)) break;
-    if (!options.guided || !is_decided(judgement.verdict) || !seen->add(c, judgement)) continue;
-    Case& slot =
-        pool.size() < pool_capacity ? pool.emplace_back() : pool[random.below(pool.size())];
-    slot = std::move(c);
+  std::int64_t runs = 0;
+  std::int64_t decided = 0;
+  try {
+    while (!budget.spent(runs, decided) && !(options.stop && options.stop())) {
+      Deadline::check();
+      Case c = next_case();
+      const Judgement judgement = session.check(c);
+      ++runs;
+      if (options.fail_fast && is_error(judgement)) break;
+      if (!is_decided(judgement.verdict)) continue;
+      ++decided;
+      if (!options.guided || !seen->add(c, judgement)) continue;
+      Case& slot = pool.size() < pool_capacity ? pool.emplace_back() : pool[random.below(pool.size())];
+      slot = std::move(c);
+    }
+  } catch (const OutOfTime&) {
+    if (budget.is_default() || runs < static_cast<std::int64_t>(generator.likeliest_turns())) session.note_cut_short();
   }
   session.out_of_time = nullptr;
 }

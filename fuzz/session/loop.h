@@ -10,11 +10,15 @@
 
 namespace jacfuzz {
 
-// The loop ends at whichever limit comes first. Set at least one.
+// The loop ends at whichever of `runs` and `seconds` comes first. With neither, it counts decided
+// cases, so that the load of the machine does not choose what is checked.
 struct LoopOptions {
   std::uint64_t seed = 0;
   std::optional<std::int64_t> runs;
   std::optional<double> seconds;
+  std::int64_t default_decided = 2000;
+  // The processor time of the function and the loop together; by default, that of this process.
+  std::function<double()> cpu_seconds;
   bool fail_fast = false;  // Ends at the first error.
   bool guided = true;      // Otherwise every case is a fresh draw.
   // Checked first, and counted as runs. Those that the generator does not admit are passed over.

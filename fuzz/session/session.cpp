@@ -6,7 +6,8 @@
 #include <utility>
 
 #include "oracle/oracle.h"
-#include "report/fingerprint.h"
+#include "session/coverage.h"
+#include "support/deadline.h"
 
 namespace jacfuzz {
 namespace {
@@ -16,6 +17,12 @@ constexpr int thorough_one_in = 128;
 constexpr int patience = 3;
 constexpr int most_malformed_in_a_row = 100;
 constexpr std::chrono::seconds longest_slow_shrink{6};
+constexpr int chances_to_recur = 3;
+// A finding of the last moment is still confirmed and described, for so long.
+constexpr double grace_seconds = 1;
+
+// Another fault can have the symptom of a known one. Ever more rarely, a hit is followed up anyway.
+bool is_spot_check(unsigned hits) { return std::has_single_bit(hits) && std::countr_zero(hits) % 2 == 0; }
 
 }  // namespace
 
@@ -29,7 +36,7 @@ Session::Session(Target& target, Generator& generator, SessionOptions options)
   for (const Ledger::OpRow& row : ledger_->ops())
     op_rows_.emplace(row.name.view(), op_rows_.size());
   for (const Ledger::FindingRow& row : ledger_->findings()) {
-    finding_rows_.emplace(row.fingerprint.view(), finding_rows_.size());
+    finding_rows_.emplace(symptom_in(row.fingerprint.view()), finding_rows_.size());
   }
 }
 
@@ -37,96 +44,173 @@ Judgement Session::check_on(Target& target, const Case& c) {
   // Hashed, so that the sample does not fall in step with a driver's own cycles.
   const bool thorough =
       Random(ledger_->runs).below(target.slow() ? 8 * thorough_one_in : thorough_one_in) == 0;
-  Judgement judgement = first_look(target.draft(), c, thorough);
-  const std::size_t known = reports_.size();
-  if (is_finding(judgement.verdict))
-    judgement = follow_up(target, c, std::move(judgement), thorough);
-  if (reports_.size() > known && target.slow()) try_each_input_alone(target, c, judgement);
+  Judgement judgement;
+  // One slip of the generator or of an adapter must not end a campaign; a target that fails on
+  // everything must.
+  const auto slip = [&](const std::exception& error) {
+    ++ledger_->malformed;
+    ledger_->last_malformed = error.what();
+    judgement = inconclusive(error.what());
+    return ++malformed_in_a_row_ < most_malformed_in_a_row;
+  };
+  try {
+    judgement = first_look(target.draft(), c, thorough);
+    malformed_in_a_row_ = 0;
+    const std::size_t known = reports_.size();
+    if (is_finding(judgement.verdict)) {
+      Checked checked = judgement.checked;
+      judgement = follow_up(target, {c, std::move(judgement)}, thorough);
+      // What is counted is this case, and not the one that it has been shrunk to.
+      judgement.checked = std::move(checked);
+    }
+    if (reports_.size() > known && target.slow() && !for_a_user()) try_each_input_alone(target, c, judgement);
+  } catch (const BadInput& error) {
+    if (!slip(error)) throw;
+  } catch (const InternalError& error) {
+    if (for_a_user() || !slip(error)) throw;
+  }
   count(c, judgement);
   return judgement;
 }
 
 void Session::record_death(const Case& c, const Judgement& judgement) {
   Lead lead;
-  if (!count_if_known(fingerprint_of(judgement), lead)) {
-    add_finding(make_report(target_.info(), c, judgement, {}, context()));
-  }
+  const Triggers unknown{Trigger::call};
+  if (!count_if_known(judgement, unknown, lead))
+    add_finding(make_report(target_.info(), c, judgement, {}, context(unknown)));
   count(c, judgement);
 }
 
 std::vector<Report> Session::findings() const {
   std::vector<Report> findings;
   findings.reserve(reports_.size());
-  for (const Report& report : reports_) {
-    const Ledger::FindingRow& row = ledger_->finding_rows[finding_rows_.at(report.fingerprint())];
-    findings.push_back(report.with_hits({{options_.campaign, row.hits}}));
-  }
+  for (const auto& [report, row] : reports_)
+    findings.push_back(report.with_hits({{options_.campaign, ledger_->finding_rows[row].hits}}));
   return findings;
 }
 
 Judgement Session::first_look(Target& target, const Case& c, bool thorough) {
   JudgeOptions options{.thorough = thorough, .exact_seconds = campaign_exact_seconds};
   std::optional<Suspicion> settled;
-  if (target.slow()) {
+  if (target.slow() && (!for_a_user() || has_error_)) {
     options.worth_settling = [&](const Suspicion& suspicion) {
-      if (!backoff_.worth_settling(c, suspicion)) return false;
+      // One case can ask several times.
+      if (!settled && !backoff_.worth_settling(c, suspicion)) return false;
       settled = suspicion;
       return true;
     };
   }
-  try {
-    Judgement judgement = judge(target, c, options);
-    if (settled) backoff_.settled(c, *settled, judgement);
-    malformed_in_a_row_ = 0;
-    return judgement;
-  } catch (const BadInput& error) {
-    // One slip of the generator must not end a campaign; a target that refuses everything must.
-    if (++malformed_in_a_row_ == most_malformed_in_a_row) throw;
-    ++ledger_->malformed;
-    ledger_->last_malformed = error.what();
-    return inconclusive(error.what());
-  }
+  Judgement judgement = judge(target, c, options);
+  if (settled) backoff_.settled(c, *settled, judgement);
+  return judgement;
 }
 
-Judgement Session::follow_up(Target& target, const Case& c, Judgement judgement, bool thorough) {
-  const std::string first_fingerprint = fingerprint_of(judgement);
-  Lead& lead = leads_[first_fingerprint];
-  if (count_if_known(first_fingerprint, lead)) return judgement;
-  if (lead.repeats >= patience) {
+// Whether earlier cases have shown what comes of such a finding. If so, it takes their verdict.
+bool Session::was_followed_up(Finding& finding, Lead& lead) {
+  Judgement& judgement = finding.judgement;
+  const bool spot_check = is_spot_check(++lead.hits) && is_error(judgement);
+  Triggers possible = traits_of(finding.c);
+  if (!spot_check) {
+    possible.add(Trigger::range);
+    possible.add(Trigger::call);
+  }
+  if (count_if_known(judgement, possible, lead)) return true;
+  if (for_a_user() && !has_error_) return false;
+  if (lead.repeats >= patience && !spot_check) {
     Ledger::FindingRow& row = ledger_->finding_rows[lead.row];
     ++row.hits;
     judgement.verdict = row.verdict;
-    return judgement;
+    return true;
   }
-  const bool doubted = lead.failures >= patience;
-  if (doubted) ++lead.failures;
-  if (doubted && !std::has_single_bit(static_cast<unsigned>(lead.failures))) {
-    return inconclusive("findings like this one did not recur in a fresh worker");
-  }
+  if (lead.failures < patience || std::has_single_bit(static_cast<unsigned>(++lead.failures))) return false;
+  judgement = inconclusive("findings like this one did not recur in a fresh worker");
+  return true;
+}
 
-  // A slow target is thorough only once the case is small.
-  if (!thorough && !target.slow()) judgement = judge(target, c);
-  if (!is_finding(judgement.verdict)) return judgement;
+void Session::prefer_ordinary_values(Target& target, Finding& finding) const {
+  std::optional<Case> plain = is_error(finding.judgement) ? generator_.made_ordinary(finding.c) : std::nullopt;
+  if (!plain) return;
+  Judgement judgement = generator_.admits(*plain) ? judge(target, *plain, {.thorough = false}) : Judgement{};
+  if (is_error(judgement)) {
+    finding = {*std::move(plain), std::move(judgement)};
+  } else {
+    finding.judgement.beyond_ordinary = true;
+  }
+}
+
+// Judges the case again, thoroughly and on the real target. An error that is gone is flaky, unless it
+// was only the first look that was mistaken.
+bool Session::confirm(Target& target, Finding& finding) const {
+  Judgement again;
+  for (int chance = 0; chance < (for_a_user() && is_error(finding.judgement.verdict) ? chances_to_recur : 1); ++chance) {
+    again = judge(target, finding.c);
+    if (is_error(again) || (is_finding(again.verdict) && !is_error(finding.judgement.verdict))) {
+      finding.judgement = std::move(again);
+      return true;
+    }
+  }
+  const bool was_error = is_error(finding.judgement.verdict);
+  if (was_error && for_a_user() && !is_error(judge(target.draft(), finding.c, {.thorough = false}))) {
+    finding.judgement.flaky = true;
+    return true;
+  }
+  const bool vanished = was_error && again.verdict == Verdict::ok;
+  finding.judgement = vanished ? inconclusive("a finding did not recur") : std::move(again);
+  return is_finding(finding.judgement.verdict) && !finding.judgement.flaky;
+}
+
+Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
+  prefer_ordinary_values(target.draft(), finding);
+  const std::string first_symptom = symptom_of(finding.judgement);
+  Lead& lead = leads_[first_symptom];
+  if (was_followed_up(finding, lead)) return finding.judgement;
+
+  const bool beyond_ordinary = finding.judgement.beyond_ordinary;
   // Only a lead that keeps its verdict may later stand for a finding without a thorough check.
   Lead unrelated;
-  if (count_if_known(fingerprint_of(judgement), unrelated)) return judgement;
-  Lead& same = fingerprint_of(judgement) == first_fingerprint ? lead : unrelated;
-
-  Finding finding = shrink(target.draft(), {c, std::move(judgement)});
-  if (count_if_known(fingerprint_of(finding.judgement), same)) return finding.judgement;
-  if (target.slow()) {
-    const bool suspected_error = is_error(finding.judgement.verdict);
-    target.restart();
-    finding.judgement = judge(target, finding.c);
-    if (!is_finding(finding.judgement.verdict)) {
-      ++lead.failures;
-      // Earlier cases may have spoiled it.
-      if (suspected_error) target.draft().restart();
-      return finding.judgement;
+  Lead* same = &lead;
+  try {
+    // A slow target is thorough only once the case is small.
+    if ((!thorough && !target.slow()) || finding.judgement.flaky) {
+      if (!confirm(target, finding)) return finding.judgement;
+      finding.judgement.beyond_ordinary = beyond_ordinary;
+      if (symptom_of(finding.judgement) != first_symptom) {
+        same = &unrelated;
+        if (was_followed_up(finding, leads_[symptom_of(finding.judgement)])) return finding.judgement;
+      }
     }
-    if (count_if_known(fingerprint_of(finding.judgement), same)) return finding.judgement;
+    if (!finding.judgement.flaky) finding = shrink(target.draft(), std::move(finding));
+    if (target.slow() && !finding.judgement.flaky) {
+      if (is_error(finding.judgement) && count_if_known(finding.judgement, traits_of(finding.c), *same))
+        return finding.judgement;
+      const Deadline grace(std::max(Deadline::seconds_left(), grace_seconds));
+      const bool suspected_error = is_error(finding.judgement.verdict);
+      target.restart();
+      if (!confirm(target, finding)) {
+        ++lead.failures;
+        // Earlier cases may have spoiled it.
+        if (suspected_error) target.draft().restart();
+        return finding.judgement;
+      }
+    }
+  } catch (const OutOfTime&) {  // NOLINT(bugprone-empty-catch): the finding stands as it is.
   }
-  add_finding(make_report(target, finding.c, finding.judgement, context()));
+  finding.judgement.beyond_ordinary =
+      beyond_ordinary && is_error(finding.judgement.verdict) && generator_.made_ordinary(finding.c).has_value();
+  return report(target, std::move(finding), *same);
+}
+
+Judgement Session::report(Target& target, Finding finding, Lead& lead) {
+  if (!is_error(finding.judgement) && count_if_known(finding.judgement, {}, lead)) return finding.judgement;
+  Triggers triggers;
+  if (!finding.judgement.flaky) {
+    const Deadline grace(std::max(Deadline::seconds_left(), grace_seconds / 2));
+    triggers = find_triggers(target.draft(), finding, {.calls_of = options_.calls_of, .on_experiment = [this] { if (out_of_time) out_of_time(); }});
+  }
+  if (!count_if_known(finding.judgement, triggers, lead)) {
+    const Deadline grace(std::max(Deadline::seconds_left(), grace_seconds / 2));
+    add_finding(make_report(target, finding.c, finding.judgement, context(triggers)));
+  }
   return finding.judgement;
 }
 
@@ -140,14 +224,15 @@ void Session::try_each_input_alone(Target& target, const Case& c, const Judgemen
     Case alone = c;
     alone.wrt = {name};
     Judgement judgement = judge(target.draft(), alone, {.thorough = false});
-    if (is_error(judgement.verdict)) follow_up(target, alone, std::move(judgement), false);
+    if (is_error(judgement.verdict)) follow_up(target, {std::move(alone), std::move(judgement)}, false);
   }
 }
 
 Finding Session::shrink(Target& target, Finding finding) {
   const Verdict verdict = finding.judgement.verdict;
-  int checks = is_error(verdict) ? 1500 : 40;
-  if (target.slow()) checks = is_error(verdict) ? 100 : 6;
+  const bool error = is_error(finding.judgement);
+  int checks = error ? 1500 : 40;
+  if (target.slow()) checks = error ? 100 : 6;
   // Each check that still hangs costs a time limit.
   if (verdict == Verdict::timeout) checks = 10;
   // A framework can take seconds to trace each smaller case.
@@ -163,13 +248,18 @@ Finding Session::shrink(Target& target, Finding finding) {
                    .stop = stop});
 }
 
-bool Session::count_if_known(const std::string& fingerprint, Lead& lead) {
-  const auto found = finding_rows_.find(fingerprint);
-  if (found == finding_rows_.end()) return false;
-  ++ledger_->finding_rows[found->second].hits;
-  lead.repeats = lead.row == found->second ? std::min(lead.repeats + 1, patience) : 1;
-  lead.row = found->second;
-  return true;
+bool Session::count_if_known(const Judgement& judgement, Triggers triggers, Lead& lead) {
+  const std::string found = fingerprint(target_name_, judgement, triggers, options_.function);
+  const auto [first, last] = finding_rows_.equal_range(std::string(symptom_in(found)));
+  for (auto known = first; known != last; ++known) {
+    Ledger::FindingRow& row = ledger_->finding_rows[known->second];
+    if (!covers(row.fingerprint.view(), found)) continue;
+    ++row.hits;
+    lead.repeats = lead.row == known->second ? std::min(lead.repeats + 1, patience) : 1;
+    lead.row = known->second;
+    return true;
+  }
+  return false;
 }
 
 void Session::add_finding(const Report& report) {
@@ -178,13 +268,14 @@ void Session::add_finding(const Report& report) {
   row.verdict = report.verdict();
   row.hits = 1;
   row.first_run = ledger_->runs + 1;
-  finding_rows_.emplace(report.fingerprint(), ledger_->finding_count++);
-  reports_.push_back(report);
+  finding_rows_.emplace(symptom_in(report.fingerprint()), ledger_->finding_count);
+  reports_.emplace_back(report, ledger_->finding_count++);
+  has_error_ = has_error_ || report.is_error();
   if (options_.on_finding) options_.on_finding(report);
 }
 
 void Session::count(const Case& c, const Judgement& judgement) {
-  const auto verdict = static_cast<int>(judgement.verdict);
+  const auto verdict = static_cast<int>(judgement.flaky ? Verdict::inconclusive : judgement.verdict);
   unsigned dtypes = 0;
   for (const Input& input : c.inputs) {
     if (is_float(input.tensor.dtype)) dtypes |= 1U << static_cast<unsigned>(input.tensor.dtype);
@@ -202,17 +293,18 @@ void Session::count(const Case& c, const Judgement& judgement) {
     const int reached = judgement.verdict == Verdict::ok ? c.order : judgement.order;
     row.orders |= (2U << static_cast<unsigned>(reached)) - 2;
   }
-  if (!is_decided(judgement.verdict)) details_[verdict] = judgement.detail;
+  if (!is_decided(judgement.verdict)) ledger_->details[verdict] = judgement.detail;
+  if (for_a_user()) count_coverage(*ledger_, c, judgement);
   ++ledger_->verdicts[verdict];
   ++ledger_->runs;
 }
 
-std::string Session::fingerprint_of(const Judgement& judgement) const {
-  return fingerprint(target_name_, judgement, options_.function);
+std::string Session::symptom_of(const Judgement& judgement) const {
+  return symptom(target_name_, judgement, options_.function);
 }
 
-ReportContext Session::context() const {
-  return {.hits = {{options_.campaign, 1}}, .function = options_.function};
+ReportContext Session::context(Triggers triggers) const {
+  return {.hits = {{options_.campaign, 1}}, .function = options_.function, .triggers = triggers};
 }
 
 }  // namespace jacfuzz

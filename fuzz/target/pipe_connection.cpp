@@ -3,6 +3,8 @@
 #include <limits>
 #include <optional>
 
+#include "support/deadline.h"
+
 namespace jacfuzz {
 namespace {
 
@@ -71,9 +73,7 @@ class PipeFunction final : public Function {
     if (plain.status != Status::ok) return {plain.status, plain.message};
     // The lengths of what the outermost level differentiates, and of what it gives.
     int inner = 0;
-    for (const Tensor& tensor : plain.tensors) {
-      if (is_float(tensor.dtype)) inner += tensor.shape.size();
-    }
+    for (std::size_t k = 0; k < plain.tensors.size(); ++k) inner += plain.outputs_of(k);
     int outer = inner;
     for (const Level& level : query.levels) {
       inner = outer;
@@ -82,6 +82,7 @@ class PipeFunction final : public Function {
     const int rows = query.count();
     if (rows == 0) return {.results = Matrix(0, outer)};
 
+    Deadline::check();
     Connection::Reply reply = target_.ask(id_, case_, evaluate_request(query), query.levels.size());
     if (reply.status != Status::ok) return {reply.status, std::move(reply.text)};
     Answer answer = read_answer(reply.text, rows);

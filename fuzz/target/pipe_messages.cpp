@@ -1,10 +1,12 @@
 #include "target/pipe_messages.h"
 
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <nlohmann/json.hpp>
 
 #include "case/case_json.h"
+#include "support/deadline.h"
 
 namespace jacfuzz {
 namespace {
@@ -48,6 +50,8 @@ Status status_of(const Json& message) {
   if (text == "raised") return Status::raised;
   if (text == "crashed") return Status::crashed;
   if (text == "timed_out") return Status::timed_out;
+  if (text == "out_of_time") throw OutOfTime();
+  if (text == "failed") throw InternalError("internal error in the adapter: " + message.value("message", ""));
   reject("unknown status");
 }
 
@@ -166,6 +170,9 @@ Values read_values(std::string_view line) {
     Values values{status_of(message), message.value("message", "")};
     if (values.status != Status::ok) return values;
     for (const Json& tensor : message.at("tensors")) values.tensors.push_back(read_tensor(tensor));
+    values.constant = message.value("constant", std::vector<int>());
+    values.inner = read_dtype_name(message.value("inner", "f64"));
+    values.left_out = message.value("left_out", std::map<std::string, std::string>());
     return values;
   });
 }
@@ -184,6 +191,8 @@ std::string evaluate_request(const Query& query) {
   if (query.wide) text += R"(,"wide":true)";
   if (query.batched) text += R"(,"batched":true)";
   if (query.differences) text += R"(,"differences":true)";
+  if (const double seconds = Deadline::seconds_left(); std::isfinite(seconds))
+    text += R"(,"seconds":)" + Json(seconds).dump();
   return text += "}\n";
 }
 

@@ -1,7 +1,9 @@
 // A target is whatever is being checked. It evaluates a case and its derivatives; it never judges.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -24,6 +26,11 @@ enum class Status : std::uint8_t {
   raised,
   crashed,
   timed_out,
+};
+
+// The adapter of a target has failed, which says nothing about the function.
+struct InternalError : std::runtime_error {
+  using std::runtime_error::runtime_error;
 };
 
 // To the oracle a case is a function between flat vectors: from its `wrt` inputs (Case::point) to
@@ -71,6 +78,17 @@ struct Values {
   Status status = Status::ok;
   std::string message;
   std::vector<Tensor> tensors;
+  // The positions of float results that the function declares not differentiable.
+  std::vector<int> constant;
+  // The narrowest float dtype that the function casts to inside, if a wide query lifts such casts.
+  DType inner = DType::f64;
+  std::map<std::string, std::string> left_out;  // What the target does not differentiate, and why.
+
+  // The elements that result k has among the function's flat outputs.
+  int outputs_of(std::size_t k) const {
+    const bool varies = is_float(tensors[k].dtype) && std::ranges::count(constant, k) == 0;
+    return varies ? tensors[k].shape.size() : 0;
+  }
 };
 
 // What only the engine can offer, since it can run a case in MPFR.

@@ -6,6 +6,7 @@
 #include "input_code.h"
 #include "jacobian.h"
 #include "parameters.h"
+#include "support/deadline.h"
 
 namespace jacfuzz {
 namespace {
@@ -90,6 +91,7 @@ class BoundCall final : public Function {
 
     Answer answer{.results = Matrix(query.count(), width, not_a_number)};
     for (int i = 0; i < answer.results.rows; ++i) {
+      Deadline::check();
       std::optional<Flat> row;
       const bool moved = i == 0 || query.points->rows > 1;
       if (moved) move_to(query.points->row(i));

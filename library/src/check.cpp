@@ -1,8 +1,11 @@
 // Checks of one point.
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "case/case_file.h"
+#include "case/json_text.h"
 #include "case/validate.h"
+#include "minimise/triggers.h"
 #include "oracle/oracle.h"
 #include "parameters.h"
 #include "results.h"
@@ -11,14 +14,15 @@
 namespace jacfuzz {
 namespace {
 
-CheckResult check_case(const BlackBox& f, const Case& c, const CheckOptions& options) {
+CheckResult check_case(const BlackBox& f, const Case& c, const CheckOptions& options, Triggers recorded = {}) {
   BlackBoxTarget target(f);
   target.bind(c);  // Refuses a case that does not fit, before anything runs.
-  const ReportContext context{.function = f.name};
+  const ReportContext context{.function = {f.name}, .triggers = {Trigger::call}};
   const auto check_on = [&](Target& stand_in, const Case& /*died_on*/, const Emit& emit) {
     const Judgement judgement = judge(stand_in, c);
     if (target.misuse) std::rethrow_exception(target.misuse);
-    emit(make_report(stand_in, c, judgement, context));
+    const Triggers triggers = find_triggers(stand_in, {c, judgement}, {.recorded = recorded});
+    emit(make_report(stand_in, c, judgement, {.function = context.function, .triggers = triggers}));
   };
   const Checks checks{.run = [&](const Emit& emit) { check_on(target, c, emit); },
                       .retry = check_on,
@@ -60,7 +64,8 @@ CheckResult replay(const BlackBox& f, const std::filesystem::path& report,
   if (options.rtol != 0 || options.atol != 0)
     c.tolerance = to_tolerance(options.rtol, options.atol);
   try {
-    return check_case(f, c, options);
+    const Json document = is_input_file(report) ? Json() : read_json_file(report);
+    return check_case(f, c, options, document.contains("verdict") ? Report(document).triggers() : Triggers());
   } catch (const BadInput& error) {
     throw BadInput(report.string() + ": " + error.what());
   }

@@ -9,14 +9,14 @@
 #include "report/terminal.h"
 #include "results.h"
 #include "runner.h"
+#include "session/coverage.h"
 #include "session/loop.h"
 #include "support/files.h"
 
 namespace jacfuzz {
 namespace {
 
-constexpr std::int64_t default_runs = 20'000;
-constexpr double default_seconds = 10;
+constexpr std::int64_t default_decided = 20'000;
 
 // Differentiates every float argument. A rule that cannot be told that one is constant must not
 // be blamed for the 0 * inf that its singularities leave in the others' derivatives.
@@ -24,9 +24,13 @@ class NothingConstant final : public Generator {
  public:
   explicit NothingConstant(std::unique_ptr<Generator> inner) : inner_(std::move(inner)) {}
 
-  Case draw(Random& random) override { return widened(inner_->draw(random)); }
-  Case mutate(const Case& c, Random& random) override { return widened(inner_->mutate(c, random)); }
-  Case vary(const Case& c, Random& random) override { return widened(inner_->vary(c, random)); }
+  Case draw(Random& random) override { return unheld(inner_->draw(random)); }
+  Case draw_in_turn(std::size_t turn, Random& random) override { return unheld(inner_->draw_in_turn(turn, random)); }
+  std::size_t opening_turns() const override { return inner_->opening_turns(); }
+  std::size_t likeliest_turns() const override { return inner_->likeliest_turns(); }
+  std::optional<Case> made_ordinary(const Case& c) const override { return inner_->made_ordinary(c); }
+  Case mutate(const Case& c, Random& random) override { return unheld(inner_->mutate(c, random)); }
+  Case vary(const Case& c, Random& random) override { return unheld(inner_->vary(c, random)); }
   bool admits(const Case& c) const override {
     return inner_->admits(c) && c.wrt.size() == float_inputs(c).size();
   }
@@ -39,7 +43,7 @@ class NothingConstant final : public Generator {
     }
     return names;
   }
-  static Case widened(Case c) {
+  static Case unheld(Case c) {
     c.wrt = float_inputs(c);
     return c;
   }
@@ -76,26 +80,17 @@ std::vector<Case> saved_cases(const BlackBox& f, const FuzzOptions& options) {
 LoopOptions loop_options(const BlackBox& f, const FuzzOptions& options) {
   require(options.runs.value_or(1) > 0, "runs must be positive");
   require(options.seconds.value_or(1) > 0, "seconds must be positive");
-  const bool limited = options.runs || options.seconds;
   return {.seed = options.seed,
-          .runs = limited ? options.runs : default_runs,
-          .seconds = limited ? options.seconds : default_seconds,
+          .runs = options.runs,
+          .seconds = options.seconds,
+          .default_decided = default_decided,
           .fail_fast = options.fail_fast,
           .starting_cases = saved_cases(f, options)};
 }
 
-void require_progress(const BlackBox& f, const Session& session) {
-  const Ledger& ledger = session.ledger();
-  if (decided_cases(ledger.verdicts) > 0) return;
-  std::string message = "nothing was checked in " + counted(ledger.runs, "run") + " of " + f.name +
-                        ". Does the signature describe what it takes?";
-  for (std::size_t v = 0; v < verdict_names.size(); ++v) {
-    if (ledger.verdicts[v] == 0) continue;
-    const std::string& detail = session.last_detail(static_cast<Verdict>(v));
-    message += "\n  " + std::to_string(ledger.verdicts[v]) + " " + std::string(verdict_names[v]) +
-               (detail.empty() ? "" : ": " + printable(detail));
-  }
-  throw BadInput(message);
+// Every rule that was given has to be checked.
+Demands demands_of(const BlackBox& f) {
+  return {.modes = {.reverse = f.vjp.run || (f.jvp.run && f.jacobian), .forward = f.jvp.run || f.jacobian}};
 }
 
 std::int64_t hits_of(const Report& report, const Ledger& ledger) {
@@ -120,13 +115,12 @@ FuzzResult fuzz(const BlackBox& f, std::string_view signature, const FuzzOptions
   const auto resume = [&](const Emit& emit) {
     return Session(
         target, *generator,
-        {.campaign = campaign, .function = f.name, .on_finding = emit, .ledger = ledger.get()});
+        {.campaign = campaign, .function = {f.name}, .calls_of = [&](const std::string&) { return generator_for(f, signature, options); }, .on_finding = emit, .ledger = ledger.get()});
   };
   const auto run = [&](const Emit& emit) {
     Session session = resume(emit);
     run_loop(session, loop);
     if (target.misuse) std::rethrow_exception(target.misuse);
-    require_progress(f, session);
   };
   const Checks checks{
       .run = run,
@@ -139,8 +133,12 @@ FuzzResult fuzz(const BlackBox& f, std::string_view signature, const FuzzOptions
   for (const Report& found : run_checks(target, checks, options.isolate, options.timeout)) {
     Report report = found.with_hits({{campaign, hits_of(found, *ledger)}});
     if (!options.reports.empty()) report.path = save_report(options.reports, report).report.path;
-    (is_error(report.verdict()) ? result.errors : result.warnings).push_back(to_result(f, report));
+    (report.is_error() ? result.errors : result.warnings).push_back(to_result(f, report));
   }
+  if (const std::string lack = shortfall(*ledger, demands_of(f), f.name); result.errors.empty() && !lack.empty())
+    throw BadInput(lack);
+  const Coverage coverage = coverage_of(*ledger);
+  result.checked = {coverage.modes, coverage.dtypes, coverage.left_out};
   result.runs = ledger->runs;
   for (std::size_t v = 0; v < verdict_names.size(); ++v) {
     if (ledger->verdicts[v] > 0) result.verdicts.emplace(verdict_names[v], ledger->verdicts[v]);

@@ -12,10 +12,15 @@ namespace jacfuzz {
 
 CheckResult to_result(const BlackBox& f, const Report& report) {
   CheckResult result{.verdict = std::string(name(report.verdict())),
-                     .severity = std::string(severity(report.verdict())),
+                     .severity = std::string(report.severity()),
                      .modes = report.modes().names(),
                      .text = describe(report),
-                     .json = format_json(report.json())};
+                     .json = format_json(report.json()),
+                     .trigger = report.triggers().names()};
+  const Json& checked = report.json()["checked"];
+  checked["modes"].get_to(result.checked.modes);
+  checked["dtypes"].get_to(result.checked.dtypes);
+  checked["left_out"].get_to(result.checked.left_out);
   const Case& c = report.subject();
   for (const std::string& arg : c.program[0].args)
     result.inputs.push_back(c.find_input(arg)->tensor);

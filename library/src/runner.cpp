@@ -100,7 +100,7 @@ std::vector<Report> run_isolated(BlackBoxTarget& target, const Checks& checks, d
   };
   std::vector<Report> again;
   survives(retry, vitals, again);
-  if (std::ranges::any_of(again, is_error, &Report::verdict)) {
+  if (std::ranges::any_of(again, &Report::is_error)) {
     reports.insert(reports.end(), again.begin(), again.end());
   } else {
     checks.record_death(c, death, [&](const Report& report) { reports.push_back(report); });

@@ -16,13 +16,11 @@ import numpy as np
 
 from . import _framework, _saved, _tree
 from ._framework import Framework
-from ._lent import Lent
+from ._lent import MODES, Lent
 from ._point import Vmap, cases_at
 from ._results import Report, Result
 from ._wire import Json
 
-_DEFAULT_RUNS = 2000
-_DEFAULT_SECONDS = 10
 _HANG_SECONDS = 60
 _REHEARSAL_SECONDS = 5
 
@@ -31,6 +29,7 @@ def check(
     f: Any,
     *args: Any,
     order: int = 1,
+    modes: Sequence[str] | str | None = None,
     vmap: Vmap = None,
     device: object = None,
     rtol: float = 0,
@@ -42,6 +41,7 @@ def check(
     Tensors may stand inside tuples, lists and dicts, in the arguments and in the result.
 
     order: the highest order to check, from 1 to 3.
+    modes: checks only these, of "reverse" and "forward". By default, all that `f` offers.
     vmap: True also checks `f` under the framework's vmap. An axis, or a sequence with an axis or
         None for each argument, says instead that the arguments are batches to map over.
     device: where the tensors go. By default, where the arguments are.
@@ -51,11 +51,12 @@ def check(
     """
     framework = _framework_of(args)
     framework.place(device, [tensor for _, tensor in _tree.leaves(args, framework.is_tensor)])
-    lent = Lent(f, framework, args)
+    lent = Lent(f, framework, args, _modes(modes))
     settings = {"order": _whole("order", order, 1, 3), "tolerance": _tolerance(rtol, atol)}
-    report = _check(lent, cases_at(lent, settings, vmap), isolate)
-    if vmap is True and lent.vmap_refusal and report.verdict == "ok":
-        warnings.warn(f"jacfuzz could not check vmap: {lent.vmap_refusal}", stacklevel=2)
+    report = _check(lent, {"cases": cases_at(lent, settings, vmap)}, isolate)
+    if vmap is True and report.verdict == "ok" and "vmap" not in report.checked["modes"]:
+        why = report.checked["left_out"].get("vmap", "the batch was not decided")
+        warnings.warn(f"jacfuzz could not check vmap: {why}", stacklevel=2)
     return report
 
 
@@ -63,6 +64,7 @@ def replay(
     f: Any,
     report: Report | Json | str | os.PathLike[str],
     *,
+    modes: Sequence[str] | str | None = None,
     device: object = None,
     isolate: bool | None = None,
 ) -> Report:
@@ -80,7 +82,10 @@ def replay(
         raise ValueError(f"{where} is not about a user's function; use the command jacfuzz replay")
     framework = _framework.load(name)
     framework.place(device, [])
-    return _check(Lent(f, framework), [case], isolate)
+    trigger = document.get("trigger")
+    names = [name for name in trigger if isinstance(name, str)] if isinstance(trigger, list) else []
+    job = {"cases": [case], "trigger": names}
+    return _check(Lent(f, framework, modes=_modes(modes)), job, isolate)
 
 
 def fuzz(
@@ -92,6 +97,7 @@ def fuzz(
     seconds: float | None = None,
     seed: int = 0,
     order: int = 1,
+    modes: Sequence[str] | str | None = None,
     vmap: bool = False,
     dtypes: Sequence[Any] | str | None = None,
     min_size: int = 1,
@@ -104,20 +110,22 @@ def fuzz(
     """Checks `f` on inputs drawn from a signature, such as "x: float[n d], ids: int[n] in 0..3".
 
     framework: "torch", "jax" or "tensorflow". It can be left out if only one is imported.
-    runs, seconds: the run ends at whichever comes first. With neither, 2000 runs or 10 seconds.
+    runs, seconds: the run ends at whichever comes first. With neither, after 2000 decided cases,
+        or as few as 200 if `f` is costly.
     vmap: also checks `f` under the framework's vmap.
     dtypes: what `float` stands for; by default f32 and f64.
     min_size: the least value of a named size.
     fail_fast: ends the run at the first error, which a test's next run tries first.
 
-    The other options are as for `check`. Raises ValueError if the signature is bad or no input
-    could be checked.
+    The other options are as for `check`. Raises ValueError if the signature is bad or, without an
+    error, unless enough cases have passed in each mode, order and dtype that was named. By default
+    that is reverse mode, in any one dtype.
     """
     if not isinstance(signature, str):
         raise TypeError(f'the signature must be text such as "x: float[n d]", not {signature!r}')
     adapter = _framework.load(framework or _only_framework(f))
     adapter.place(device, [])
-    lent = Lent(f, adapter)
+    lent = Lent(f, adapter, modes=_modes(modes))
     folder = _saved.folder_for(lent.name, signature) if fail_fast else None
     job = {
         "kind": "fuzz",
@@ -131,20 +139,28 @@ def fuzz(
         "fail_fast": bool(fail_fast),
         "saved": _saved.load(folder) if folder else {},
     }
+    if modes is not None:
+        job["modes"] = lent.modes
+    unavailable = adapter.unavailable_dtypes() if dtypes is None else {}
     if dtypes is not None:
-        listed = dtypes if isinstance(dtypes, (list, tuple, set, frozenset)) else [dtypes]
-        job["dtypes"] = sorted(map(_dtype_name, listed))
+        job["dtypes"] = sorted(map(_dtype_name, _listed(dtypes)))
+    elif unavailable:
+        job["dtypes"] = [dtype for dtype in ("f32", "f64") if dtype not in unavailable]
     outcome = lent.run(job, _timeout(adapter, isolate))
     for path, cause in outcome["unreadable"].items():
         _saved.warn_unreadable(path, cause)
     reports = _reports(outcome)
     errors = [report for report in reports if report.severity == "error"]
-    if not errors:
-        _require_progress(lent, outcome, vmap)
-    elif folder:
+    if not errors and outcome["shortfall"]:
+        raise ValueError(outcome["shortfall"]) from lent.server.last_error
+    if errors and folder:
         _saved.save(folder, errors[0])
     others = [report for report in reports if report.severity != "error"]
-    return Result(errors, others, outcome["runs"], seed, outcome["verdicts"])
+    checked = outcome["checked"]
+    for dtype, why in unavailable.items():
+        if dtype not in checked["dtypes"]:
+            checked["left_out"].setdefault(dtype, why)
+    return Result(errors, others, outcome["runs"], seed, outcome["verdicts"], checked)
 
 
 def assert_gradients(f: Any, signature: str, **options: Any) -> Result:
@@ -158,11 +174,14 @@ def assert_gradients(f: Any, signature: str, **options: Any) -> Result:
         raise AssertionError(
             f"{result.errors[0]}\n\nFound at run {result.runs}, seed {result.seed}."
         )
+    for report in result.warnings:
+        if report.flaky:
+            warnings.warn(f"jacfuzz met a flaky finding: {report}", stacklevel=2)
     return result
 
 
-def _check(lent: Lent, cases: list[Json], isolate: bool | None) -> Report:
-    job = {"kind": "check", "cases": cases}
+def _check(lent: Lent, job: Json, isolate: bool | None) -> Report:
+    job = {"kind": "check", **job}
     if isolate is None and lent.framework.can_fork():
         # Only a mode's crash is taken from the child: anything else might be the fork's doing, and
         # users expect their function's side effects and breakpoints in their own process.
@@ -176,18 +195,17 @@ def _reports(outcome: Json) -> list[Report]:
     return [Report(entry["report"], entry["title"]) for entry in outcome["reports"]]
 
 
-def _require_progress(lent: Lent, outcome: Json, vmap: bool) -> None:
-    if outcome["decided"] == 0:
-        causes = "".join(
-            f"\n  {count} {verdict}: {outcome['details'][verdict]}".removesuffix(": ")
-            for verdict, count in outcome["verdicts"].items()
-        )
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, (list, tuple, set, frozenset)) else [value]
+
+
+def _modes(modes: Sequence[str] | str | None) -> tuple[str, ...]:
+    named = MODES if modes is None else _listed(modes)
+    if not named or not all(mode in MODES for mode in named):
         raise ValueError(
-            f"nothing was checked in {outcome['runs']} runs of {lent.name}. "
-            f"Does the signature describe what it takes?{causes}"
-        ) from lent.server.last_error
-    if vmap and lent.vmap_refusal:
-        raise ValueError(f"nothing was checked under vmap: {lent.vmap_refusal}")
+            f'modes must list "reverse", "forward" or both, not {modes!r}; for vmap, pass vmap=True'
+        )
+    return tuple(mode for mode in MODES if mode in named)
 
 
 def _imported() -> list[str]:
@@ -229,8 +247,6 @@ def _whole(name: str, value: int, low: int, high: int) -> int:
 
 
 def _limits(runs: int | None, seconds: float | None) -> Json:
-    if runs is None and seconds is None:
-        return {"runs": _DEFAULT_RUNS, "seconds": _DEFAULT_SECONDS}
     limits: Json = {} if runs is None else {"runs": _whole("runs", runs, 1, 2**62)}
     if seconds is not None:
         if not 0 < seconds < math.inf:

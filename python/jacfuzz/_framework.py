@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import dis
 import importlib
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
+from ._ambient import Generator
 from ._wire import Doubles
 
 NAMES = ("torch", "jax", "tensorflow")
@@ -45,6 +47,17 @@ class Form(NamedTuple):
     batched: bool  # The outermost seeds are.
     # Calls the function, unmapped, with the differentiated inputs passed through a change.
     try_out: Callable[[Callable[[Tensor], Tensor]], Tensors]
+    lifted: bool = False  # The function comes from `Framework.lifted`.
+    users: bool = False  # It is a user's, and none of the framework's own.
+
+
+class Failure(NamedTuple):
+    """A transform of a user's function has raised."""
+
+    error: BaseException
+    form: Form
+    in_backward: bool  # The function had been recorded, and a cotangent was being pulled back.
+    can_be_recorded: Callable[[], bool]  # For reverse mode.
 
 
 class Framework(ABC):
@@ -58,6 +71,7 @@ class Framework(ABC):
     stages = False  # It has `staged`.
     refuses_forks = False  # A fork handler of its own disables derivatives in the child.
     integer_dtype = "i32"  # Of `int` in a signature.
+    generators: Sequence[Generator] = ()  # Its global sources of random numbers.
     refusal: re.Pattern[str]  # Matches what the framework says when it declines a transform.
 
     @abstractmethod
@@ -85,8 +99,8 @@ class Framework(ABC):
         """The results and their tangents. None is zero."""
 
     @abstractmethod
-    def vjp(self, f: Function, args: Tensors) -> tuple[Tensors, Pullback]:
-        """The pullback can be called many times."""
+    def vjp(self, f: Function, args: Tensors, reused: bool = False) -> tuple[Tensors, Pullback]:
+        """Only if `reused` may the pullback be called several times."""
 
     @abstractmethod
     def vmap(self, f: Function, axes: Sequence[int | None]) -> Function: ...
@@ -140,9 +154,30 @@ class Framework(ABC):
         """A user's function, with any weights that it owns in `dtype`. None keeps theirs."""
         return f  # type: ignore[no-any-return]
 
-    def widened(self, f: Callable[..., Any]) -> Callable[..., Any]:
-        """A user's function with even its own tensors in f64, if the framework allows. Slow."""
-        return f
+    def narrowest_inside(self, f: Function, args: Tensors) -> str | None:
+        """The narrowest dtype that a user's function computes in, given these arguments in f64.
+
+        None if it needs no lifting. Raises if it cannot be lifted.
+        """
+        return None
+
+    def lifted(self, f: Callable[..., Any]) -> Callable[..., Any]:
+        """A user's function with even its own tensors and casts in f64. Slow."""
+        raise NotImplementedError
+
+    def constant_results(self, run: Callable[[Callable[[Tensor], Tensor]], Tensors]) -> list[int]:
+        """The results that are marked as not differentiable, if any other is differentiable.
+
+        `run` calls the function with every float input passed through a change.
+        """
+        return []
+
+    def unavailable_dtypes(self) -> dict[str, str]:
+        """Those that the user's program cannot have as it is set up, and why."""
+        return {}
+
+    def forget_drafts(self) -> None:  # noqa: B027
+        """Drops what has been compiled for them."""
 
     def can_fork(self) -> bool:
         return False
@@ -153,8 +188,24 @@ class Framework(ABC):
     def before_fork(self) -> None:  # noqa: B027
         """Does once what each child would otherwise do again. It must start no thread."""
 
+    def lacks(self, failure: Failure) -> bool:
+        """Whether a user's function does not offer the transform, and has not broken in it.
+
+        That follows from who raised, where, and which class, and never from the words.
+        """
+        error, form = failure.error, failure.form
+        if isinstance(error, MemoryError):
+            return True
+        if raised_outside(error, self.name):
+            return False
+        # A function that needs concrete values has no batch form, and nor need its rules.
+        if form.batched or not form.modes:
+            return True
+        plain_reverse = form.modes == ["reverse"] and not form.mapped
+        return isinstance(error, NotImplementedError) and not plain_reverse
+
     def declines(self, error: Exception, transformed: bool) -> bool:
-        """Whether an exception says that something is not offered, and not that it broke."""
+        """Whether one of the framework's own ops says that something is not offered."""
         if isinstance(error, (Unsupported, MemoryError)):
             return True
         text = str(error)
@@ -165,6 +216,16 @@ class Framework(ABC):
         if isinstance(error, (IndexError, AttributeError, NameError)) or _MISTAKE.search(text):
             return False
         return bool(_NOT_IMPLEMENTED.search(text) or self.refusal.search(text))
+
+
+def raised_outside(error: BaseException, package: str) -> bool:
+    """Whether a raise statement outside the package is the source of the error."""
+    last = error.__traceback__
+    while last is not None and last.tb_next is not None:
+        last = last.tb_next
+    if last is None or dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] != "RAISE_VARARGS":
+        return False
+    return last.tb_frame.f_globals.get("__name__", "").partition(".")[0] != package
 
 
 def load(name: str) -> Framework:

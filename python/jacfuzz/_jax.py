@@ -12,7 +12,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ._framework import Framework, Function, Pullback, Tensor, Tensors
+from . import _jax_lift
+from ._framework import Failure, Form, Framework, Function, Pullback, Tensor, Tensors, Unsupported
 from ._wire import Doubles
 
 # Halves the time to compile, and rounds after each op as eager code does.
@@ -40,7 +41,8 @@ def _hasty_options() -> dict[str, Any]:
 
 
 @functools.lru_cache(maxsize=64)
-def _slot(form: Hashable) -> list[Callable[..., Any]]:
+def _slot(form: Hashable) -> list[Callable[..., Any] | None]:
+    """Holds None if the form cannot be compiled."""
     return []
 
 
@@ -58,6 +60,11 @@ class Adapter(Framework):
 
     def __init__(self) -> None:
         self.device: Any = None
+
+    def for_query(self, form: Form) -> Framework:
+        if form.lifted and form.modes:
+            raise Unsupported("only the values of a JAX function can be lifted")
+        return self
 
     def is_tensor(self, value: object) -> bool:
         return isinstance(value, jax.Array)
@@ -83,7 +90,7 @@ class Adapter(Framework):
         values, derivatives = jax.jvp(f, (args,), (tangents,))
         return values, derivatives
 
-    def vjp(self, f: Function, args: Tensors) -> tuple[Tensors, Pullback]:
+    def vjp(self, f: Function, args: Tensors, reused: bool = False) -> tuple[Tensors, Pullback]:
         values, pullback = jax.vjp(f, args)
         return values, lambda cotangents: list(pullback(cotangents)[0])
 
@@ -106,8 +113,26 @@ class Adapter(Framework):
     def staged(self, form: Hashable, f: Callable[..., Any], *args: Any) -> Any:
         slot = _slot(form)
         if not slot:
-            slot.append(jax.jit(f, compiler_options=_hasty_options()))
+            compiled = jax.jit(f, compiler_options=_hasty_options())
+            slot.append(None)
+            compiled.trace(*args)
+            slot[0] = compiled
+        if slot[0] is None:
+            raise Unsupported("the function cannot be compiled")
         return slot[0](*args)
+
+    def forget_drafts(self) -> None:
+        _slot.cache_clear()
+
+    def narrowest_inside(self, f: Function, args: Tensors) -> str | None:
+        narrowest = _jax_lift.narrowest(f, args)
+        return None if narrowest == "float64" else narrowest
+
+    def lifted(self, f: Callable[..., Any]) -> Callable[..., Any]:
+        return _jax_lift.lifted(f)
+
+    def unavailable_dtypes(self) -> dict[str, str]:
+        return {} if jax.config.jax_enable_x64 else {"f64": "jax_enable_x64 is off"}
 
     def precision(self, needs_64_bits: bool) -> contextlib.AbstractContextManager[object]:
         # A narrow call runs as the user has set JAX up, since the flag changes default dtypes.
@@ -125,8 +150,20 @@ class Adapter(Framework):
             device = jax.devices(platform)[int(index or 0)]
         self.device = device
 
+    def lacks(self, failure: Failure) -> bool:
+        error, modes = failure.error, failure.form.modes
+        if _needs_concrete_values(error) and (len(modes) > 1 or not failure.in_backward):
+            return True
+        # Reverse mode records with the forward rules, so only a custom_vjp lets it alone work.
+        if "forward" in modes and isinstance(error, TypeError) and failure.can_be_recorded():
+            return True
+        return super().lacks(failure)
+
     def declines(self, error: Exception, transformed: bool) -> bool:
-        # A function that needs concrete values, as NumPy does, offers no transform.
-        concrete = isinstance(error, (jax.errors.JAXTypeError, jax.errors.JAXIndexError))
-        leaked = isinstance(error, jax.errors.UnexpectedTracerError)
-        return (concrete and not leaked) or super().declines(error, transformed)
+        return _needs_concrete_values(error) or super().declines(error, transformed)
+
+
+def _needs_concrete_values(error: BaseException) -> bool:
+    """Such a function, like one that calls NumPy, offers no transform."""
+    concrete = isinstance(error, (jax.errors.JAXTypeError, jax.errors.JAXIndexError))
+    return concrete and not isinstance(error, jax.errors.UnexpectedTracerError)

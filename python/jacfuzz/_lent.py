@@ -4,51 +4,71 @@ from __future__ import annotations
 
 import contextlib
 import inspect
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from . import _program, _tree
-from ._evaluate import Program
-from ._framework import Framework
+from . import _ambient, _program, _tree
+from ._evaluate import BoundCase, Owner, Program, results_of
+from ._framework import Failure, Form, Framework, Tensor, Tensors, Unsupported
+from ._identity import identity_of, name_of
 from ._server import Server, hello
 from ._source import Code, Names, literal
-from ._wire import DTYPE_NAMES, FLOATS, Json
+from ._wire import DTYPE_NAMES, FLOATS, Json, case_dtype
+
+MODES = ("reverse", "forward")
+# A function may refuse f64, or only the first few inputs that it is given.
+_TRIES_TO_LIFT = 4
+# A function that has drawn no random number so far is watched for that in one case of so many.
+_WATCHED_ONE_IN = 16
 
 
-class Lent:
+class Lent(Owner):
     """`template` holds the arguments of a check, in which each case replaces the tensors.
 
     Without one the function takes a case's inputs as they come, and its weights follow their dtype.
     """
 
-    def __init__(self, f: Any, framework: Framework, template: Sequence[Any] | None = None) -> None:
+    needs_values = True
+
+    def __init__(
+        self,
+        f: Any,
+        framework: Framework,
+        template: Sequence[Any] | None = None,
+        modes: Sequence[str] = MODES,
+    ) -> None:
         if not callable(f):
             raise TypeError(f"expected a function, not a {type(f).__name__}")
+        super().__init__(self._program, self._script)
         self.f = f
         self.framework = framework
         self.template = template
-        owner = getattr(f, "__self__", None)
-        named = owner if isinstance(owner, type) else f  # Function.apply goes by its class.
-        self.name: str = getattr(named, "__name__", type(f).__name__)
-        self.server = Server(framework, self._program, self._script, self._widen)
-        # Why no query under vmap has been answered. None once one has.
-        self.vmap_refusal: str | None = "no case reached it"
-        self._mixes_dtypes = False
-        self._functions: dict[str | None, Callable[..., Any]] = {}
+        self.modes = modes
+        self.name = name_of(f)
+        self.server = Server(framework, self)
+        self._slots = [id(tensor) for _, _, tensor in self.inputs()]
+        self._generators = [*_ambient.GENERATORS, *framework.generators]
+        self._randomness = _ambient.SameRandomness((), 0)
+        self._is_random = False
+        self._cases = 0
+        # The narrowest dtype inside the function, if wide queries lift it.
+        self._inner: str | None = None
+        self._tries_to_lift = _TRIES_TO_LIFT
+        self._in_dtype: dict[str | None, Callable[..., Any]] = {}
+        self._calls: dict[tuple[object, ...], Callable[..., Any]] = {}
 
     def run(self, job: Json, timeout_seconds: int | None = None) -> Json:
         """With a timeout, the function runs in a forked child."""
-        greeting = hello(self.framework, [{"name": "call"}])
-        greeting["job"] = {**job, "function": self.name}
+        greeting = {**hello(self.framework, [{"name": "call"}]), "drafts": self.framework.stages}
+        greeting["job"] = {**job, "function": self.name, "identity": identity_of(self.f)}
         with contextlib.ExitStack() as stack:
             stack.enter_context(self.framework.serving())
-            # Awkward inputs draw warnings, which a test suite may have turned into exceptions.
-            stack.enter_context(warnings.catch_warnings())
-            warnings.simplefilter("ignore")
-            stack.enter_context(np.errstate(all="ignore"))
+            stack.enter_context(_ambient.quiet())
+            for generator in self._generators:
+                stack.enter_context(generator.state.kept())
+            stack.callback(self.framework.forget_drafts)
             answer = self.server.answer
             if timeout_seconds is not None:
                 from ._isolate import Isolated
@@ -56,7 +76,42 @@ class Lent:
                 child = Isolated(self.server, timeout_seconds)
                 stack.callback(child.close)
                 answer = child.answer
-            return _program.lend(greeting, lambda request: self._note(request, answer(request)))
+
+            def serve(request: Json) -> Json | None:
+                if request["request"] != "restart":
+                    return answer(request)
+                if request["draft"]:
+                    self.framework.forget_drafts()
+                return None
+
+            try:
+                return _program.lend(greeting, serve)
+            except RuntimeError as error:
+                raise error from self.server.last_error
+
+    def prepare(self, case: BoundCase) -> Json:
+        self._is_random = self._is_random or self._randomness.was_used()
+        left_out = {}
+        if case.float_results > 1:
+            case.constant = self._constant_results(case)
+            why = "the function marks it as not differentiable"
+            left_out = {f"result {k}": why for k in case.constant}
+        if self._tries_to_lift:
+            self._try_to_lift(case)
+        inner = case_dtype(self._inner or "float64")
+        return {"constant": case.constant, "inner": inner, "left_out": left_out}
+
+    def admit(self, case: BoundCase, form: Form, wide: bool) -> Form:
+        if not set(form.modes).issubset(self.modes):
+            raise Unsupported("it is not among the modes that were asked for")
+        return form._replace(lifted=wide and self._inner is not None, users=True)
+
+    def declines(self, framework: Framework, failure: Failure) -> bool:
+        transformed = bool(failure.form.modes) or failure.form.mapped
+        return transformed and framework.lacks(failure)
+
+    def draft(self, framework: Framework) -> None:
+        """The process is the user's, so nothing is set up for drafts."""
 
     def is_input(self, value: Any) -> bool:
         """Whether a case can hold this argument. All others are passed on as they are."""
@@ -77,38 +132,58 @@ class Lent:
             found.append((position, names.fresh("_".join([stem, *map(str, keys)])), tensor))
         return found
 
-    def _note(self, request: Json, reply: Json | None) -> Json | None:
-        if reply is not None and self.vmap_refusal is not None and "vmap" in self.server.case:
-            if request["request"] == "values":
-                self.vmap_refusal = reply.get("message")
-        return reply
+    def _constant_results(self, case: BoundCase) -> list[int]:
+        def run(change: Callable[[Tensor], Tensor]) -> Tensors:
+            floats = [tensor["dtype"] in FLOATS for tensor in case.inputs]
+            args = [change(x) if varies else x for x, varies in zip(case.arguments(), floats)]
+            return results_of(self.framework, case.program(False)(*args))
 
-    def _widen(self) -> bool:
-        """True the first time, after which wide queries also widen the function's own tensors."""
-        first, self._mixes_dtypes = not self._mixes_dtypes, True
-        return first
+        try:
+            return self.framework.constant_results(run)
+        except Exception:
+            return []  # Reverse mode will show whose fault that is.
+
+    def _try_to_lift(self, case: BoundCase) -> None:
+        self._tries_to_lift -= 1
+        with contextlib.suppress(Exception), self.framework.precision(True):
+            f = case.program(True)
+            self._inner = self.framework.narrowest_inside(
+                lambda args: results_of(self.framework, f(*args)), case.arguments(wide=True)
+            )
+            self._tries_to_lift = 0
 
     def _program(self, case: Json) -> Program:
+        self._cases += 1
+        watched = self._is_random or self._cases < 2 * _WATCHED_ONE_IN
+        generators = self._generators if watched or self._cases % _WATCHED_ONE_IN == 0 else ()
+        self._randomness = _ambient.SameRandomness(generators, case.get("probe_seed", 0))
         names = [tensor["name"] for tensor in case["inputs"]]
-        positions = [names.index(name) for name in case["program"][0]["args"]]
+        positions = tuple(names.index(name) for name in case["program"][0]["args"])
         floats = {tensor["dtype"] for tensor in case["inputs"]}.intersection(FLOATS)
         narrow = DTYPE_NAMES[max(floats, key=FLOATS.index)] if self.template is None else None
-        slots = [id(tensor) for _, _, tensor in self.inputs()] if self.template else []
 
         def program(wide: bool) -> Callable[..., Any]:
-            dtype = "float64" if wide else narrow
-            if dtype not in self._functions:
-                self._functions[dtype] = self.framework.lent(self.f, dtype)
-            f, template = self._functions[dtype], self.template
-            if wide and self._mixes_dtypes:
-                f = self.framework.widened(f)
-            if template is None:
-                return lambda *inputs: f(*[inputs[i] for i in positions])
-            return lambda *inputs: f(
-                *_tree.replace(template, lambda x: id(x) in slots, (inputs[i] for i in positions))
-            )
+            # One function serves all cases, so that a framework finds it in its caches.
+            key = ("float64" if wide else narrow, wide and self._inner is not None, positions)
+            if key not in self._calls:
+                self._calls[key] = self._call(*key)
+            return self._calls[key]
 
         return program
+
+    def _call(self, dtype: str | None, lifted: bool, positions: Sequence[int]) -> Callable[..., Any]:
+        if dtype not in self._in_dtype:
+            self._in_dtype[dtype] = self.framework.lent(self.f, dtype)
+        f, template = self._in_dtype[dtype], self.template
+
+        def call(*inputs: Tensor) -> Any:
+            args: Any = [inputs[i] for i in positions]
+            if template is not None:
+                args = _tree.replace(template, lambda x: id(x) in self._slots, iter(args))
+            return f(*args)
+
+        run = self.framework.lifted(call) if lifted else call
+        return lambda *inputs: self._randomness.call(run, *inputs)
 
     def _script(self, case: Json, request: Json) -> str:
         f = self.name if self.name.isidentifier() and inspect.isroutine(self.f) else "f"
@@ -116,7 +191,9 @@ class Lent:
             f = f"{self.name}.{self.f.__name__}"
         names = Names([f, "jacfuzz"])
         variables = {tensor["name"]: names.fresh(tensor["name"]) for tensor in case["inputs"]}
-        lines = [self.framework.imports, "import jacfuzz"]
+        # The further lines of the imports only make room for 64 bits, and may change the function.
+        wide = any(tensor["dtype"] in ("f64", "i64") for tensor in case["inputs"])
+        lines = [*self.framework.imports.splitlines()[: None if wide else 1], "import jacfuzz"]
         lines += [f"{variables[t['name']]} = {literal(self.framework, t)}" for t in case["inputs"]]
         given = case["program"][0]["args"]
         args: Sequence[Any] = [Code(variables[name]) for name in given]
@@ -129,6 +206,8 @@ class Lent:
             words.append(f"vmap={tuple(case['vmap'].get(name) for name in given)}")
         elif case.get("batched_seeds"):
             words.append("vmap=True")
+        if tuple(self.modes) != MODES:
+            words.append(f"modes={list(self.modes)}")
         for kind, value in case.get("tolerance", {}).items():
             words.append(f"{kind[0]}tol={value!r}")
         return "\n".join([*lines, f"print(jacfuzz.check({', '.join(words)}))", ""])

@@ -26,7 +26,8 @@ def find_program() -> Path:
 
 
 def lend(hello: Json, answer: Callable[[Json], Json | None]) -> Json:
-    """The outcome of the job that `hello` names. Raises ValueError if the job is at fault."""
+    """The outcome of the job that `hello` names. Raises ValueError if the job is at fault, and
+    RuntimeError if jacfuzz is."""
     ours, theirs = socket.socketpair()
     with ours, ours.makefile("rb") as requests:
         ours.settimeout(None)
@@ -45,7 +46,7 @@ def lend(hello: Json, answer: Callable[[Json], Json | None]) -> Json:
                 request: Json = json.loads(text)
                 if request["request"] == "done":
                     if "error" in request:
-                        raise ValueError(request["error"])
+                        raise (RuntimeError if request.get("internal") else ValueError)(request["error"])
                     return request
                 reply = answer(request)
                 if reply is not None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import math
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -28,21 +29,28 @@ class Misshapen(Exception):
     """A result or a derivative does not have the shape that it must."""
 
 
+class OutOfTime(Exception):
+    """The query has taken longer than it was allowed."""
+
+
+class AdapterError(Exception):
+    """Our own work has failed inside a transform. It must not pass for the function's failure."""
+
+
 def _theirs(call: Callable[..., Any], *args: Any) -> Any:
     try:
         return call(*args)
-    except (Unsupported, Misshapen, Raised):
+    except (Unsupported, Misshapen, Raised, AdapterError):
         raise
     except (Exception, SystemExit) as error:
         raise Raised from error
 
 
 def _ours(call: Callable[..., Any], *args: Any) -> Any:
-    """For our own work inside a transform, where a failure must not pass for the function's."""
     try:
         return call(*args)
     except Exception as error:
-        raise Unsupported(f"jacfuzz cannot make or read a tensor: {error}") from error
+        raise AdapterError(f"cannot make a tensor: {error}") from error
 
 
 def _row(matrix: Doubles, index: int) -> Doubles:
@@ -58,7 +66,9 @@ class Query:
         wide: bool,
         batched: bool,
         compiled: bool = False,
+        seconds: float = math.inf,
     ) -> None:
+        self.deadline = time.monotonic() + seconds
         self.compiled = compiled
         self.case = case
         self.levels = levels
@@ -68,8 +78,10 @@ class Query:
         self.staged = case.draft and case.framework.stages
         self.data = case.data
         self.point_shapes = [case.data[i].shape for i in case.wrt]
+        self.in_backward = False
         form = Form(self.modes, case.axes is not None, self.batched, case.try_out)
-        self.framework = case.framework.for_query(form)
+        self.form = case.owner.admit(case, form, wide)
+        self.framework = case.framework.for_query(self.form)
         self.function = case.function(self.framework, wide, compiled)
         self.dtypes = [
             "float64" if wide and tensor["dtype"] in FLOATS else DTYPE_NAMES[tensor["dtype"]]
@@ -107,6 +119,13 @@ class Query:
         """Of every dtype."""
         results: Tensors = self._call(Query._results_at, point, [])
         return results
+
+    def can_be_recorded(self, point: Doubles) -> bool:
+        try:
+            _theirs(self.framework.vjp, self._plain, self._point(point))
+        except Raised:
+            return False
+        return True
 
     def flat_floats(self, results: Tensors) -> Doubles:
         return self._flat(self._floats(results))
@@ -149,7 +168,8 @@ class Query:
         ]
 
     def _floats(self, results: Tensors) -> Tensors:
-        floats = [y for y in results if self.framework.dtype(y) in _FLOAT_NAMES]
+        dtype, constant = self.framework.dtype, self.case.constant
+        floats = [y for k, y in enumerate(results) if dtype(y) in _FLOAT_NAMES and k not in constant]
         self.shapes = [tuple(y.shape) for y in floats]
         return floats
 
@@ -182,6 +202,7 @@ class Query:
         if self.modes[len(seeds) - 1] == "forward":
             return self._push_forward(inner, args, self._seeds(seeds[-1], args))
         values, pullback = self.framework.vjp(inner, args)
+        self.in_backward = True
         return values, self._filled(pullback(self._seeds(seeds[-1], values)), args)
 
     def _push_forward(self, f: Function, args: Tensors, seeds: Tensors) -> tuple[Tensors, Tensors]:
@@ -205,7 +226,13 @@ class Query:
                 raise Misshapen
         return filled
 
+    def _watch_the_clock(self) -> None:
+        if time.monotonic() > self.deadline:
+            raise OutOfTime
+
     def _one(self, points: Doubles, index: int) -> Doubles:
+        self._watch_the_clock()
+        self.in_backward = False
         point = _row(points, index)
         if not self.levels:
             return self.flat_floats(self.results(point))
@@ -220,15 +247,16 @@ class Query:
         A rule may overwrite what was saved for it, so the first cotangent is sent again last.
         """
         args, seeds = self._point(point), self.levels[-1][1]
-        values, pullback = _theirs(self.framework.vjp, self._nested(self._seed_rows(0)[:-1]), args)
+        inner = self._nested(self._seed_rows(0)[:-1])
+        values, pullback = _theirs(self.framework.vjp, inner, args, True)
         self.primal = self._flat(values)
 
         def pull(seed: Doubles) -> Doubles:
+            self._watch_the_clock()
             return self._flat(self._filled(_theirs(pullback, self._seeds(seed, values)), args))
 
-        rows = [pull(seeds[0])]
         try:
-            rows += [pull(seed) for seed in seeds[1:]]
+            rows = [pull(seed) for seed in seeds]
             return rows if pull(seeds[0]).tobytes() == rows[0].tobytes() else None
         except Raised:
             return None

@@ -20,6 +20,13 @@ class Report:
         self.modes: list[str] = list(document["modes"])
         self.order: int = document["order"]
         self.summary: str = document["summary"]
+        self.fingerprint: str = document["fingerprint"]
+        #: What a finding needs in order to show. Empty if any input will do.
+        self.trigger: list[str] = list(document.get("trigger", ()))
+        #: The `modes`, `orders` and `dtypes` that were decided, and what was `left_out` and why.
+        self.checked: Json = copy.deepcopy(document["checked"])
+        #: The finding did not recur, and so is only a warning.
+        self.flaky: bool = document.get("flaky", False)
         #: Python code that builds the input and checks it again.
         self.script: str = document.get("script") or ""
 
@@ -47,8 +54,15 @@ class Result:
     seed: int
     #: How many cases got each verdict.
     verdicts: dict[str, int]
+    #: The `modes`, `orders` and `dtypes` in which enough cases passed, the `passes` of each, and what
+    #: was `left_out` and why.
+    checked: Json
 
     def __str__(self) -> str:
         counts = ", ".join(f"{count} {verdict}" for verdict, count in self.verdicts.items())
         totals = f"{self.runs} runs with seed {self.seed}: {counts}"
-        return "\n\n".join([*map(str, self.errors + self.warnings), totals])
+        orders = [f"order {order}" for order in self.checked["orders"]]
+        passed = ", ".join([*self.checked["modes"], *orders, *self.checked["dtypes"]])
+        lines = [totals, f"Checked: {passed or 'nothing'}"]
+        lines += [f"Left out: {what}: {why}" for what, why in self.checked["left_out"].items()]
+        return "\n\n".join([*map(str, self.errors + self.warnings), "\n".join(lines)])

@@ -11,7 +11,7 @@ import numpy as np
 
 from . import _tree
 from ._compile import Compiler
-from ._evaluate import BoundCase
+from ._evaluate import BoundCase, Owner
 from ._source import literal
 from ._wire import DTYPE_NAMES, FLOATS, Json, pack, tensor_data
 
@@ -276,7 +276,7 @@ class _Script:
         """An expression for each, where `y` is what the function returns."""
         framework, results = self.framework, []
         with contextlib.suppress(Exception):
-            returned = BoundCase(framework, self.case, self.compiler.program(self.case)).call_once()
+            returned = BoundCase(framework, self.case, Owner(self.compiler.program)).call_once()
             leaves = list(_tree.leaves(returned, framework.is_tensor))
             self.empty |= all(0 in y.shape for _, y in leaves)
             for keys, y in leaves:

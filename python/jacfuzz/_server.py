@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from typing import Any
 
-from ._evaluate import BoundCase, Program
+from ._evaluate import BoundCase, Owner, Refused
 from ._framework import Framework, Unsupported
-from ._query import Raised
-from ._wire import FLOATS, PROTOCOL, Json
+from ._query import OutOfTime, Raised
+from ._wire import PROTOCOL, Json
 
 _MAX_MESSAGE = 600
-_MIXED_DTYPES = re.compile(r"float64|[Dd]ouble")
 # TensorFlow puts a report of the stack before what is raised inside a trace or a graph.
 _WRAPPED = re.compile(
     r"\Ain user code:.*\n\n +(?=\w+(Error|Exception)\b)|"
@@ -43,18 +40,9 @@ def describe(error: BaseException) -> str:
 
 
 class Server:
-    def __init__(
-        self,
-        framework: Framework,
-        program: Callable[[Json], Program],
-        script: Callable[[Json, Json], str] = lambda case, request: "",
-        widen: Callable[[], bool] = lambda: False,
-    ) -> None:
-        """`widen` is called when the function refuses f64. If it returns True, that is retried."""
-        self.widen = widen
+    def __init__(self, framework: Framework, owner: Owner) -> None:
         self.framework = framework
-        self.program = program
-        self.script = script
+        self.owner = owner
         self.case: Json = {}
         self.draft = False
         self.bound: BoundCase | None = None
@@ -65,34 +53,30 @@ class Server:
         if request["request"] == "bind":
             self.case, self.bound = request["case"], None
             if request.get("draft") and not self.draft:
-                self.framework.hurry()
+                self.owner.draft(self.framework)
             self.draft = request.get("draft", False)
             return None
         try:
             return {"status": "ok", **self._run(request)}
-        except Raised as raised:
-            error: Any = raised.__cause__
-            if request.get("wide") and _MIXED_DTYPES.search(str(error)) and self._is_narrow():
-                if self.widen():
-                    self.bound = None
-                    return self.answer(request)
-                return {"status": "unsupported", "message": f"in f64: {describe(error)}"}
-            self.last_error = error
-            declined = self.framework.declines(error, transformed=bool(request.get("levels")))
-            return {"status": "unsupported" if declined else "raised", "message": describe(error)}
+        except (Raised, Refused) as raised:
+            error = raised.__cause__ or raised
+            if not request.get("wide"):
+                self.last_error = error
+            status = "raised" if isinstance(raised, Raised) else "unsupported"
+            return {"status": status, "message": describe(error)}
         except Unsupported as error:
             return {"status": "unsupported", "message": describe(error)}
+        except OutOfTime:
+            return {"status": "out_of_time"}
         except Exception as error:
-            return {"status": "unsupported", "message": f"jacfuzz failed: {describe(error)}"}
-
-    def _is_narrow(self) -> bool:
-        return any(tensor["dtype"] in FLOATS[:3] for tensor in self.case["inputs"])
+            self.last_error = error
+            return {"status": "failed", "message": describe(error)}
 
     def _run(self, request: Json) -> Json:
         if request["request"] == "script":
-            return {"script": self.script(self.case, request)}
+            return {"script": self.owner.script(self.case, request)}
         if self.bound is None:
-            self.bound = BoundCase(self.framework, self.case, self.program(self.case), self.draft)
+            self.bound = BoundCase(self.framework, self.case, self.owner, self.draft)
         if request["request"] == "values":
             return self.bound.values()
         if request["request"] == "evaluate":

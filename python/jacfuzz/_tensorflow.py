@@ -4,15 +4,51 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import random
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.eager import context
 
-from ._framework import Form, Framework, Function, Pullback, Tensor, Tensors, Unsupported
+from . import _keras
+from ._ambient import Generator, Shared
+from ._framework import Failure, Form, Framework, Function, Pullback, Tensor, Tensors, Unsupported, raised_outside
 from ._wire import Doubles
+
+_LOG_LEVEL = Shared(lambda: tf.get_logger().level, tf.get_logger().setLevel)
+
+
+class _GlobalSeed:
+    """As tf.random.set_seed, which has no way back and always drops every kernel."""
+
+    def __init__(self) -> None:
+        self._seeded_at: object = None
+
+    def save(self) -> tuple[Any, Any]:
+        return context.context()._seed, getattr(context.context(), "_rng", None)
+
+    def restore(self, state: tuple[Any, Any]) -> None:
+        self._forget_used_kernels()
+        context.context()._seed, context.context()._rng = state
+        self._seeded_at = None
+
+    def seed(self, seed: int) -> None:
+        self.restore((seed, random.Random(seed)))
+        self._seeded_at = self.position()
+
+    def position(self) -> object:
+        return context.context()._rng.getstate()
+
+    def _forget_used_kernels(self) -> None:
+        # A random kernel counts its calls.
+        if self._seeded_at is not None and self._seeded_at != self.position():
+            context.context().clear_kernel_cache()
+
+
+_SEED = _GlobalSeed()
 
 
 class Adapter(Framework):
@@ -21,6 +57,7 @@ class Adapter(Framework):
     imports = "import tensorflow as tf"
     compiler = "tf.function"
     traces_each_shape = True  # Forward mode traces each op.
+    generators = (Generator(Shared(_SEED.save, _SEED.restore), _SEED.seed, _SEED.position),)
     refusal = re.compile(
         r"[Nn]o gradient defined|gradient registry has no entry|Could not find device for node|"
         r"No OpKernel was registered|No registered '|not in (the )?list of allowed values|"
@@ -64,7 +101,7 @@ class Adapter(Framework):
             values = f(args)
         return values, [_dense(accumulator.jvp(y)) for y in values]
 
-    def vjp(self, f: Function, args: Tensors) -> tuple[Tensors, Pullback]:
+    def vjp(self, f: Function, args: Tensors, reused: bool = False) -> tuple[Tensors, Pullback]:
         with tf.GradientTape(persistent=True, watch_accessed_variables=False) as tape:
             tape.watch(args)
             values = f(args)
@@ -103,14 +140,10 @@ class Adapter(Framework):
     @contextlib.contextmanager
     def serving(self) -> Iterator[None]:
         # Every new shape draws a warning about retracing.
-        logger = tf.get_logger()
-        level = logger.level
-        logger.setLevel(max(level, logging.ERROR))
-        try:
+        with _LOG_LEVEL.kept():
+            tf.get_logger().setLevel(max(tf.get_logger().level, logging.ERROR))
             with contextlib.nullcontext() if self.device is None else tf.device(self.device):
                 yield
-        finally:
-            logger.setLevel(level)
 
     def hurry(self) -> None:
         tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
@@ -121,7 +154,16 @@ class Adapter(Framework):
     def lent(self, f: Any, dtype: str | None) -> Callable[..., Any]:
         if dtype is None or not hasattr(f, "dtype_policy") or f.compute_dtype == dtype:
             return super().lent(f, dtype)
-        return _recast_layer(f, dtype)
+        return _keras.recast(f, dtype)
+
+    def lacks(self, failure: Failure) -> bool:
+        error, form = failure.error, failure.form
+        # A bare LookupError stands for an op without a gradient. Forward mode cannot enter the loop
+        # that vectorized_map falls back on.
+        absent = type(error) is LookupError or isinstance(error, tf.errors.UnimplementedError)
+        if absent or (form.mapped and "forward" in form.modes):
+            return not raised_outside(error, self.name)
+        return super().lacks(failure)
 
     def declines(self, error: Exception, transformed: bool) -> bool:
         if isinstance(error, tf.errors.UnimplementedError) or self.refusal.search(str(error)):
@@ -136,47 +178,3 @@ def _dense(gradient: Any) -> Tensor:
 def _to_front(tensor: Tensor, axis: int) -> Tensor:
     others = [other for other in range(len(tensor.shape)) if other != axis]
     return tf.transpose(tensor, [axis, *others]) if axis else tensor
-
-
-def _with_dtype(config: Any, dtype: str) -> Any:
-    if isinstance(config, list):
-        return [_with_dtype(item, dtype) for item in config]
-    if not isinstance(config, dict):
-        return config
-    return {
-        key: dtype if key == "dtype" and "int" not in str(value) else _with_dtype(value, dtype)
-        for key, value in config.items()
-    }
-
-
-def _recast_layer(layer: Any, dtype: str) -> Callable[..., Any]:
-    """A Keras layer casts its inputs to its own dtype, so another dtype needs another layer."""
-    twins: list[Any] = []
-
-    def as_own(x: Any) -> Any:
-        is_float = tf.is_tensor(x) and x.dtype.is_floating
-        return tf.zeros(x.shape, layer.compute_dtype) if is_float else x
-
-    def call(*args: Any) -> Any:
-        if not twins:
-            with tf.init_scope():
-                if not layer.built:
-                    layer(*tf.nest.map_structure(as_own, args))
-                twins.append(_twin(layer, dtype, args))
-        return twins[0](*args)
-
-    return call
-
-
-def _twin(layer: Any, dtype: str, args: Sequence[Any]) -> Any:
-    policy = tf.keras.mixed_precision.global_policy()
-    try:
-        tf.keras.mixed_precision.set_global_policy(dtype)  # For layers that the config omits.
-        twin = type(layer).from_config(_with_dtype(layer.get_config(), dtype))
-        twin(*tf.nest.map_structure(lambda x: tf.zeros(x.shape, x.dtype), args))
-        twin.set_weights(layer.get_weights())
-    except Exception as error:
-        raise Unsupported(f"the layer cannot be rebuilt in {dtype}: {error}") from error
-    finally:
-        tf.keras.mixed_precision.set_global_policy(policy)
-    return twin

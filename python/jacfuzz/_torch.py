@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import re
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -12,12 +13,24 @@ import numpy as np
 import torch
 from torch.autograd import forward_ad
 
-from ._framework import Form, Framework, Function, Pullback, Tensor, Tensors, Unsupported
+from . import _torch_graph
+from ._ambient import Generator, Shared
+from ._framework import Failure, Form, Framework, Function, Pullback, Tensor, Tensors, Unsupported, raised_outside
 from ._wire import Doubles
 
 _HAS_FUNC = hasattr(torch, "func")
 _NAMES = {t: str(t).removeprefix("torch.") for t in vars(torch).values() if type(t) is torch.dtype}
 _IN_NUMPY = frozenset(("float32", "float64", "int32", "int64", "bool"))
+_HAS_MODES = hasattr(torch.overrides, "TorchFunctionMode")
+_THREADS = Shared(torch.get_num_threads, torch.set_num_threads)
+
+
+def _generator(source: Any) -> Generator:
+    state = Shared(source.get_state, source.set_state)
+    return Generator(state, source.manual_seed, lambda: source.get_state().numpy().tobytes())
+
+
+_ON_THE_CPU = _generator(torch.default_generator)
 
 
 class Adapter(Framework):
@@ -31,6 +44,7 @@ class Adapter(Framework):
     # PyTorch 1 does so after any backward pass, though on the CPU that needs no other thread.
     refuses_forks = version.startswith("1.")
     integer_dtype = "i64"
+    generators: Sequence[Generator] = (_ON_THE_CPU,)
     refusal = re.compile(
         r"You must implement the|must override the setup_context|does not have vmap support|"
         r"once_differentiable|is (not |in)compatible with|Could not run '|is not differentiable|"
@@ -44,7 +58,9 @@ class Adapter(Framework):
     def __init__(self) -> None:
         self.device: Any = None
         self.nested = False
-        self._variants: dict[tuple[bool, bool], Adapter] = {}
+        self.lifts = False
+        self.users = False
+        self._variants: dict[tuple[bool, ...], Adapter] = {}
 
     def for_query(self, form: Form) -> Framework:
         # Dual levels do not nest, and only torch.func has a vmap.
@@ -52,13 +68,14 @@ class Adapter(Framework):
         nested = len(form.modes) > 1
         if functional and not _HAS_FUNC:
             raise Unsupported("this PyTorch has no torch.func")
-        if nested:
-            _refuse_silent_zeros(form)
-        if (functional, nested) not in self._variants:
-            variant = _Functional() if functional else Adapter()
+        if nested or (form.users and (functional or "forward" in form.modes)):
+            _refuse_what_is_lacking(form)
+        key = functional, nested, form.lifted, form.users
+        if key not in self._variants:
+            variant = self._variants[key] = _Functional() if functional else Adapter()
             variant.device, variant.nested = self.device, nested
-            self._variants[functional, nested] = variant
-        return self._variants[functional, nested]
+            variant.lifts, variant.users = form.lifted, form.users
+        return self._variants[key]
 
     def is_tensor(self, value: object) -> bool:
         return isinstance(value, torch.Tensor)
@@ -73,6 +90,8 @@ class Adapter(Framework):
     def numbers(self, tensor: Tensor) -> Doubles:
         if tensor._is_zerotensor():  # It has no memory to read.
             return np.zeros(tensor.shape)
+        if tensor.is_meta:
+            raise Unsupported("a tensor on the meta device holds no numbers")
         try:
             array = (tensor.detach() if tensor.requires_grad else tensor).numpy()
         except (TypeError, RuntimeError):  # Sparse, bfloat16 or on another device.
@@ -119,27 +138,46 @@ class Adapter(Framework):
             pairs = [forward_ad.unpack_dual(y) for y in results]
             return [y for y, _ in pairs], [t if t is None else t.clone() for _, t in pairs]
 
-    def vjp(self, f: Function, args: Tensors) -> tuple[Tensors, Pullback]:
+    def vjp(self, f: Function, args: Tensors, reused: bool = False) -> tuple[Tensors, Pullback]:
         # At the outermost level the arguments are leaves. Below it they must stay connected.
         inner = any(x.requires_grad for x in args)
         args = [x.clone() if x.requires_grad else x.requires_grad_() for x in args]
         results = f(args)
         connected = [i for i, y in enumerate(results) if y.requires_grad]
+        outputs = [results[i] for i in connected]
 
         def pullback(cotangents: Tensors) -> Tensors:
             if not connected:
                 return [None] * len(args)
-            gradients = torch.autograd.grad(
-                [results[i] for i in connected],
-                args,
-                [cotangents[i] for i in connected],
-                retain_graph=True,
-                create_graph=inner or (self.nested and forward_ad._current_level >= 0),
-                allow_unused=True,
-            )
+            seeds = [cotangents[i] for i in connected]
+            creates = inner or (self.nested and forward_ad._current_level >= 0)
+            try:
+                gradients = self._grad(outputs, args, seeds, reused or creates, creates)
+            except RuntimeError as error:
+                if not self.users:
+                    raise
+                if self.nested and _torch_graph.has_no_derivative(outputs):
+                    raise Unsupported(str(error)) from error
+                if not _torch_graph.needs_plain_backward(outputs):
+                    raise
+                if self.nested:
+                    raise Unsupported("a reentrant checkpoint has one derivative only") from error
+                gradients = _torch_graph.by_plain_backward(f, args, connected, seeds)
             return [_dense(g) for g in gradients]
 
         return results, pullback
+
+    def _grad(
+        self, outputs: Tensors, args: Tensors, seeds: Tensors, retains: bool, creates: bool
+    ) -> Sequence[Tensor]:
+        if not self.lifts:
+            gradients: Sequence[Tensor] = torch.autograd.grad(
+                outputs, args, seeds, retains, creates, allow_unused=True
+            )
+            return gradients
+        from ._torch_lift import Lift
+
+        return Lift().grad(outputs, args, seeds, retains, creates)
 
     def vmap(self, f: Function, axes: Sequence[int | None]) -> Function:
         mapped = torch.func.vmap(lambda *args: f(list(args)), in_dims=tuple(axes))
@@ -163,19 +201,17 @@ class Adapter(Framework):
 
     @contextlib.contextmanager
     def serving(self) -> Iterator[None]:
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
-        try:
-            with torch.inference_mode(False), torch.enable_grad():
-                yield
-        finally:
-            torch.set_num_threads(threads)
+        with _THREADS.kept(), torch.inference_mode(False), torch.enable_grad():
+            torch.set_num_threads(1)
+            yield
 
     def place(self, device: object, args: Tensors) -> None:
         if device is None:
             device = next((x.device for x in args if x.device.type != "cpu"), "cpu")
         placed = torch.empty(0, device=device).device
         self.device = None if placed.type == "cpu" else placed
+        if placed.type == "cuda":
+            self.generators = (_ON_THE_CPU, _generator(torch.cuda.default_generators[placed.index]))
 
     def lent(self, f: Any, dtype: str | None) -> Callable[..., Any]:
         if isinstance(f, torch.autograd.function.FunctionMeta):
@@ -190,15 +226,37 @@ class Adapter(Framework):
             for value in vars(part).values()
             if isinstance(value, torch.Tensor) and not value.is_leaf
         }
-        twin = copy.deepcopy(module, derived).to(self.device, dtype and getattr(torch, dtype))
+        twin = copy.deepcopy(module, derived).to(self.device)
+        if dtype is not None:
+            _recast(twin, getattr(torch, dtype))
         return super().lent(twin if f is module else getattr(twin, f.__name__), dtype)
 
-    def widened(self, f: Callable[..., Any]) -> Callable[..., Any]:
-        if not hasattr(torch.overrides, "TorchFunctionMode"):
-            return f
-        from ._torch_promotion import promoting
+    def narrowest_inside(self, f: Function, args: Tensors) -> str | None:
+        if not _HAS_MODES:
+            return None
+        from ._torch_lift import narrowest_inside
 
-        return promoting(f)
+        return narrowest_inside(f, args)
+
+    def lifted(self, f: Callable[..., Any]) -> Callable[..., Any]:
+        from ._torch_lift import lifted
+
+        return lifted(f)
+
+    def constant_results(self, run: Callable[[Callable[[Tensor], Tensor]], Tensors]) -> list[int]:
+        results = run(_recorded)
+        constant = [k for k, y in enumerate(results) if y.is_floating_point() and not y.requires_grad]
+        return constant if any(y.requires_grad for y in results) else []
+
+    def lacks(self, failure: Failure) -> bool:
+        frames = [frame.f_code for frame, _ in traceback.walk_tb(failure.error.__traceback__)]
+        if not failure.form.modes and any(code.co_name == "vmap" for code in frames):
+            return False  # It has a rule of its own.
+        # An op may refuse to be recorded, as one with out= does. A custom Function may not.
+        in_a_rule = any(code.co_filename == torch.autograd.function.__file__ for code in frames)
+        if failure.form.modes == ["reverse"] and not failure.in_backward and not in_a_rule:
+            return not raised_outside(failure.error, self.name)
+        return super().lacks(failure)
 
     def can_fork(self) -> bool:
         return self.device is None and not torch.cuda.is_initialized()
@@ -220,7 +278,7 @@ class _Functional(Adapter):
         values, derivatives = torch.func.jvp(f, (args,), (tangents,))
         return values, derivatives
 
-    def vjp(self, f: Function, args: Tensors) -> tuple[Tensors, Pullback]:
+    def vjp(self, f: Function, args: Tensors, reused: bool = False) -> tuple[Tensors, Pullback]:
         values, pullback = torch.func.vjp(f, args)
         return values, lambda cotangents: list(pullback(cotangents)[0])
 
@@ -229,33 +287,23 @@ def _dense(tensor: Tensor) -> Tensor:
     return tensor if tensor is None or tensor.layout == torch.strided else tensor.to_dense()
 
 
-def _refuse_silent_zeros(form: Form) -> None:
-    """Some nestings are not offered for an autograd.Function, but give zeros and no exception."""
+def _recorded(x: Tensor) -> Tensor:
+    return x.requires_grad_().clone()
+
+
+def _refuse_what_is_lacking(form: Form) -> None:
     try:
-        functions = _custom_functions(form.try_out(lambda x: x.requires_grad_().clone()))
+        functions = _torch_graph.custom_functions(form.try_out(_recorded))
     except Exception:
         return  # The query itself will show whose fault that is.
-    if functions and form.modes.count("forward") > 1:
-        raise Unsupported("PyTorch does not take the jvp of an autograd.Function's jvp")
-    if "reverse" in form.modes[:-1] and any(map(_once_differentiable, functions)):
-        raise Unsupported("a backward is marked once_differentiable")
+    if why := _torch_graph.lacking(functions, form):
+        raise Unsupported(why)
 
 
-def _custom_functions(results: Tensors) -> set[Any]:
-    """The autograd.Function classes in the history of these tensors."""
-    seen: set[Any] = set()
-    pending = [y.grad_fn for y in results]
-    while pending:
-        node = pending.pop()
-        if node is not None and node not in seen:
-            seen.add(node)
-            pending += [source for source, _ in node.next_functions]
-    return {node._forward_cls for node in seen if hasattr(node, "_forward_cls")}
-
-
-def _once_differentiable(function: Any) -> bool:
-    mark = torch.autograd.function.once_differentiable(lambda: None).__code__
-    backward = function.backward
-    while backward is not None and getattr(backward, "__code__", None) is not mark:
-        backward = getattr(backward, "__wrapped__", None)
-    return backward is not None
+def _recast(module: Any, dtype: Any) -> None:
+    """As Module.to, which would drop the imaginary part of a complex weight."""
+    for tensor in [*module.parameters(), *module.buffers()]:
+        if tensor.is_complex():
+            tensor.data = tensor.data.to(torch.promote_types(dtype, torch.complex64))
+    casts = {torch.float64: "double", torch.float32: "float", torch.float16: "half"}
+    getattr(module, casts.get(dtype, "bfloat16"))()

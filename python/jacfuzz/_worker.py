@@ -31,6 +31,7 @@ def main(name: str, functions: str, requests: BinaryIO, descriptor: int) -> None
 
     # Not before now, since NumPy reads those variables too. The program shows an ImportError.
     from ._compile import Compiler
+    from ._evaluate import Owner
     from ._framework import load
     from ._isolate import Isolated
     from ._script import standalone_script
@@ -40,7 +41,8 @@ def main(name: str, functions: str, requests: BinaryIO, descriptor: int) -> None
     framework = load(name)
     dialect = importlib.import_module(f"{__package__}._{name}_ops").DIALECT
     compiler = Compiler(framework, dialect, functions)
-    server = Server(framework, compiler.program, functools.partial(standalone_script, compiler))
+    owner = Owner(compiler.program, functools.partial(standalone_script, compiler))
+    server = Server(framework, owner)
     # This process runs no case, so the framework has started no thread that a fork would lose.
     child = faithful = Isolated(server)
     drafting = Isolated(server)

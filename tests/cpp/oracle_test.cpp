@@ -7,8 +7,7 @@
 #include "faults/faults.h"
 #include "generate/catalogue_generator.h"
 #include "jacfuzz/elementwise.h"
-#include "oracle/evidence.h"
-#include "oracle/whole.h"
+#include "oracle/blame/evidence.h"
 #include "session/loop.h"
 
 namespace jacfuzz::on_engine {

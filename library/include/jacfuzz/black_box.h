@@ -66,7 +66,8 @@ struct CheckOptions {
 };
 
 struct FuzzOptions {
-  // The run ends at whichever comes first. With neither, after 20,000 runs or 10 seconds.
+  // The run ends at whichever comes first. With neither, after 20,000 decided cases, or fewer
+  // if the function is costly.
   std::optional<std::int64_t> runs = {};
   std::optional<double> seconds = {};
   std::uint64_t seed = 0;
@@ -81,6 +82,13 @@ struct FuzzOptions {
   double timeout = 10;
 };
 
+// The modes and dtypes that were decided, and what was left out and why.
+struct CheckedParts {
+  std::vector<std::string> modes;
+  std::vector<std::string> dtypes;
+  std::map<std::string, std::string> left_out;
+};
+
 struct CheckResult {
   std::string verdict;
   std::string severity;
@@ -88,6 +96,8 @@ struct CheckResult {
   Tensors inputs;
   std::string text;  // For people, with the inputs of a finding as code.
   std::string json;  // The report.
+  std::vector<std::string> trigger;
+  CheckedParts checked;
 
   bool ok() const { return verdict == "ok"; }
 };
@@ -98,6 +108,7 @@ struct FuzzResult {
   std::int64_t runs = 0;
   std::uint64_t seed = 0;
   std::map<std::string, std::int64_t> verdicts;
+  CheckedParts checked;
 };
 
 std::ostream& operator<<(std::ostream& out, const CheckResult& result);
@@ -109,7 +120,7 @@ std::ostream& operator<<(std::ostream& out, const FuzzResult& result);
 CheckResult check_tensors(const BlackBox& f, Tensors args, const CheckOptions& options = {});
 
 // Checks inputs drawn from a signature, such as "x: float[n d], ids: int[n] in 0..3", and minimises
-// each finding. Also throws if no input could be checked.
+// each finding. Without an error, it also throws unless every rule has passed on enough inputs.
 FuzzResult fuzz(const BlackBox& f, std::string_view signature, const FuzzOptions& options = {});
 
 // Checks the case of a saved report.

@@ -1,0 +1,95 @@
+#include "calibrate/disguise.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace jacfuzz {
+namespace {
+
+using Access = Disguise::Access;
+
+double input_factor(const Disguise& disguise) { return disguise.access == Access::hidden ? 1.1 : 1; }
+double output_factor(const Disguise& disguise) { return disguise.access == Access::hidden ? 0.9 : 1; }
+bool takes_f64(const Disguise& disguise) { return disguise.access >= Access::inside; }
+
+void multiply(std::span<double> values, double factor) {
+  for (double& x : values) x *= factor;
+}
+
+}  // namespace
+
+class DisguisedEngine::Call final : public Function {
+ public:
+  explicit Call(const DisguisedEngine& owner)
+      : owner_(owner), disguise_(owner.disguise_), inner_(owner.engine_.bind(owner.inner_)), values_(inner_->values()) {
+    for (Tensor& tensor : values_.tensors) {
+      if (!is_float(tensor.dtype) || !takes_f64(disguise_)) continue;
+      tensor.dtype = DType::f64;
+      multiply(tensor.data, output_factor(disguise_));
+    }
+  }
+
+  const Values& values() override { return values_; }
+
+  Answer evaluate(const Query& outer) override {
+    if (outer.wide && disguise_.access == Access::refuses_f64) return {Status::raised, "no f64"};
+    if (!owner_.offers_forward && std::ranges::count(outer.levels, Mode::forward, &Level::mode) > 0)
+      return {Status::unsupported, "no jvp"};
+    Query query = outer;
+    query.wide = outer.wide && !takes_f64(disguise_);
+    Matrix points = *outer.points;
+    multiply(points.data, input_factor(disguise_));
+    query.points = &points;
+    const Spoiling& spoiling = owner_.spoiling;
+    const bool spoiled = query.levels.size() == 1 && spoiling.modes[query.levels[0].mode] &&
+                         !(spoiling.narrow_only && query.wide);
+    Answer answer = spoiled ? spoil(query) : inner_->evaluate(query);
+    multiply(answer.results.data,
+             output_factor(disguise_) * std::pow(input_factor(disguise_), query.levels.size()));
+    return answer;
+  }
+
+ private:
+  Answer spoil(Query query) {
+    const auto [modes, factor, input, output, entry, narrow_only] = owner_.spoiling;
+    const bool forward = query.levels[0].mode == Mode::forward;
+    Matrix seeds = *query.levels[0].seeds;
+    const bool one_input = input >= 0 && output < 0;
+    for (int row = 0; one_input && forward && row < seeds.rows; ++row) seeds(row, input) *= factor;
+    const std::array levels{Level{query.levels[0].mode, &seeds}};
+    query.levels = levels;
+    Answer answer = inner_->evaluate(query);
+    Matrix& results = answer.results;
+    if (input < 0) multiply(results.data, factor);
+    for (int row = 0; input >= 0 && answer.status == Status::ok && row < results.rows; ++row) {
+      if (one_input && !forward) results(row, input) *= factor;
+      if (one_input) continue;
+      results(row, forward ? output : input) +=
+          (factor - 1) * entry * seeds(seeds.rows == 1 ? 0 : row, forward ? input : output);
+    }
+    return answer;
+  }
+
+  const DisguisedEngine& owner_;
+  const Disguise& disguise_;
+  std::unique_ptr<Function> inner_;
+  Values values_;
+};
+
+DisguisedEngine::DisguisedEngine(Target& engine, const Disguise& disguise, const Case& inner,
+                                 const std::vector<Input>& unrounded)
+    : outer(inner), engine_(engine), disguise_(disguise), inner_(inner) {
+  if (takes_f64(disguise)) outer.inputs = unrounded;
+  outer.outputs.clear();
+  outer.program = {{.out = {"out"}, .op = std::string(call_op)}};
+  for (Input& input : outer.inputs) {
+    outer.program[0].args.push_back(input.name);
+    if (is_float(input.tensor.dtype)) multiply(input.tensor.data, 1 / input_factor(disguise));
+  }
+}
+
+double DisguisedEngine::slope_factor() const { return input_factor(disguise_) * output_factor(disguise_); }
+
+std::unique_ptr<Function> DisguisedEngine::bind(const Case& /*c*/) { return std::make_unique<Call>(*this); }
+
+}  // namespace jacfuzz

@@ -1,0 +1,63 @@
+// The engine, disguised as a user's function: without MPFR, without its steps, and perhaps spoiled.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+#include "oracle/verdict.h"
+
+namespace jacfuzz {
+
+struct Disguise {
+  enum class Access : std::uint8_t {
+    open,         // It also runs in f64.
+    refuses_f64,  // As a fused kernel does.
+    inside,       // It takes and gives f64, and computes in the dtype.
+    hidden,       // The same between two factors, so that no value lies on the dtype's grid.
+  };
+  std::string_view name;
+  DType dtype;
+  Access access;
+};
+
+// A mistake in the first derivative.
+struct Spoiling {
+  Modes modes;
+  double factor = 1;
+  int input = -1;  // If set, the factor spoils only the derivatives in this input,
+  int output = -1;  // and if this is set too, only this entry, whose true value is `entry`.
+  double entry = 0;
+  bool narrow_only = false;
+};
+
+class DisguisedEngine final : public Target {
+ public:
+  // `inner` is a case on the engine, with all its floats in the disguise's dtype. `unrounded` are
+  // its inputs before that rounding. The engine and the case must outlive this.
+  DisguisedEngine(Target& engine, const Disguise& disguise, const Case& inner,
+                  const std::vector<Input>& unrounded);
+
+  // The call that a user would have checked.
+  Case outer;
+  Spoiling spoiling;
+  bool offers_forward = true;
+
+  // What the disguise multiplies the engine's first derivative by.
+  double slope_factor() const;
+
+  TargetInfo info() const override { return {"disguised engine"}; }
+  const std::vector<OpInfo>& ops() const override { return ops_; }
+  std::unique_ptr<Function> bind(const Case& c) override;
+  bool slow() const override { return true; }
+
+ private:
+  class Call;
+
+  Target& engine_;
+  Disguise disguise_;
+  const Case& inner_;
+  std::vector<OpInfo> ops_;
+};
+
+}  // namespace jacfuzz

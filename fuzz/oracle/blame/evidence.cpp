@@ -1,0 +1,371 @@
+#include "oracle/blame/evidence.h"
+
+#include <algorithm>
+
+#include "jacfuzz/big_float.h"
+#include "oracle/combine.h"
+#include "oracle/properties/comparison.h"
+#include "oracle/properties/jacobian.h"
+#include "oracle/reference/noise.h"
+#include "support/deadline.h"
+
+namespace jacfuzz {
+namespace {
+
+constexpr int most_subjects = 400;  // Of the unit seeds that the inner levels take.
+constexpr int longest_side = 2000;
+constexpr int most_refined_rows = 128;
+constexpr int most_polished_entries = 1024;
+constexpr int probes = 3;
+constexpr double exact_seconds = 2;
+
+// Where the function has two slopes, the one that no mode contradicts.
+const Reading& telling_reading(const Comparison& comparison, int row, int col) {
+  const Estimate& estimate = comparison.estimates()(row, col);
+  const bool rival = std::ranges::any_of(both_modes, [&](Mode mode) {
+    return comparison.has(mode) && estimate.rival.admits(comparison.native(mode, row, col));
+  });
+  return rival ? estimate.rival : estimate.best;
+}
+
+// As the judgement chose it.
+std::unique_ptr<Reference> reference_for(const Subject& subject) {
+  std::unique_ptr<Reference> reference = make_reference(subject);
+  std::unique_ptr<Reference> coarser = reference->allowing_for_rounding(false);
+  return coarser ? std::move(coarser) : std::move(reference);
+}
+
+class Gatherer {
+ public:
+  Gatherer(Function& function, const Case& c, const Judgement& judgement, bool judgeable)
+      : function_(function),
+        case_(c),
+        judgement_(judgement),
+        base_(function, c),
+        order_(is_finding(judgement.verdict) ? judgement.order : 1),
+        judgeable_(judgeable) {}
+
+  void gather(Evidence& evidence) {
+    const double n = base_.inputs();
+    const double m = base_.outputs();
+    const double rows = m * std::pow(n, order_ - 1);
+    evidence.directional = rows * n > max_jacobian_entries || std::max(n, m) > longest_side ||
+                           std::pow(std::max(n, m), order_ - 1) > most_subjects;
+    const Matrix blank = evidence.directional ? Matrix(probes, probes, NAN)
+                                              : Matrix(static_cast<int>(rows), base_.inputs(), NAN);
+    numeric_ = slack_ = blank;
+    for (const Mode mode : both_modes) {
+      if (!died(mode)) claimed(mode) = blank;
+    }
+    const Nesting reverse = inner_modes(Mode::reverse);
+    const Nesting forward = inner_modes(Mode::forward);
+    if (reverse == forward) {
+      visit(reverse, {true, true}, evidence.directional);
+    } else {
+      visit(forward, {.forward = true}, evidence.directional);
+      visit(reverse, {.reverse = true}, evidence.directional);
+    }
+    evidence.reverse = claimed(Mode::reverse);
+    evidence.forward = claimed(Mode::forward);
+    evidence.numeric = numeric_;
+    evidence.mismatch = mismatch(evidence.directional);
+  }
+
+  // The entry that was convicted stands for the finding, unless its place is along random seeds and
+  // the Jacobians show another.
+  void add_witness(Mismatch& mismatch) const {
+    if (!judgement_.witness || (order_ > 1 && mismatch.worst)) return;
+    const Witness& witness = *judgement_.witness;
+    Mismatch::Entry entry{.mode = witness.mode, .row = witness.output, .column = witness.inputs[0],
+                          .got = witness.got, .expected = witness.expected, .in_f64 = witness.in_f64};
+    if (order_ == 1) {
+      name_elements(entry);
+    } else {
+      entry.inputs.resize(order_);
+      entry.inputs.back() = input_element(entry.column);
+    }
+    for (const int input : std::span(witness.inputs).subspan(1)) entry.tied.push_back(input_element(input));
+    if (mismatch.count == 0) {
+      const double error = std::abs(entry.got - entry.expected);
+      const bool finite = std::isfinite(error);
+      mismatch = {1, std::max(mismatch.total, 1), finite ? error : INFINITY,
+                  finite ? error / std::max(std::abs(entry.got), std::abs(entry.expected)) : INFINITY};
+    }
+    mismatch.worst = std::move(entry);
+  }
+
+ private:
+  // Where a subject's outputs lie among the rows: an index for the case's output and one for each
+  // inner level, of which one runs over the subject's outputs.
+  struct Place {
+    std::vector<int> indices{0};
+    std::size_t running = 0;
+  };
+
+  std::optional<Matrix>& claimed(Mode mode) { return claims_[static_cast<int>(mode)]; }
+  const std::optional<Matrix>& claimed(Mode mode) const { return claims_[static_cast<int>(mode)]; }
+
+  bool died(Mode mode) const {
+    return is_fatal(judgement_.verdict) && (judgement_.modes[mode] || judgement_.modes.vmap);
+  }
+
+  // Innermost first: those under which this mode failed, or else those of any failure.
+  Nesting inner_modes(Mode outer) const {
+    Nesting modes(order_, Mode::reverse);
+    const auto own = std::ranges::find(judgement_.nestings, outer,
+                                       [](const Nesting& nesting) { return nesting[0]; });
+    if (!judgement_.nestings.empty())
+      modes = own != judgement_.nestings.end() ? *own : judgement_.nestings[0];
+    return {modes.rbegin(), modes.rend() - 1};
+  }
+
+  void visit(std::span<const Mode> inner, Modes modes, bool directional) {
+    if (!directional) {
+      descend(base_, inner, modes, {});
+      return;
+    }
+    Subject subject = base_;
+    for (const Mode mode : inner) {
+      if (subject.status() == Status::ok) subject = subject.derived(mode);
+    }
+    if (subject.status() == Status::ok) probe(subject, modes);
+  }
+
+  void descend(const Subject& subject, std::span<const Mode> inner, Modes modes,
+               const Place& place) {
+    if (subject.status() != Status::ok) return;
+    if (inner.empty()) {
+      compare(subject, modes, place);
+      return;
+    }
+    const bool forward = inner[0] == Mode::forward;
+    const int length = forward ? subject.inputs() : subject.outputs();
+    for (int k = 0; k < length; ++k) {
+      Place next = place;
+      next.indices.push_back(k);
+      if (!forward) next.indices[std::exchange(next.running, place.indices.size())] = k;
+      descend(subject.derived(inner[0], unit_vectors(std::array{k}, length)), inner.subspan(1),
+              modes, next);
+    }
+  }
+
+  int row_of(Place place, int output) const {
+    place.indices[place.running] = output;
+    int row = 0;
+    for (const int index : place.indices) row = row * base_.inputs() + index;
+    return row;
+  }
+
+  Arithmetic arithmetic() const {
+    return {.batched = case_.batched_seeds && case_.vmap.empty() && judgement_.modes.vmap};
+  }
+
+  void compare(const Subject& subject, Modes modes, const Place& place) {
+    if (subject.inputs() == 0 || subject.outputs() == 0) return;
+    Block everything;
+    for (int j = 0; j < subject.inputs(); ++j) everything.inputs.push_back(j);
+    std::vector<int> rows;
+    for (int i = 0; i < subject.outputs(); ++i) {
+      everything.outputs.push_back(i);
+      rows.push_back(row_of(place, i));
+    }
+    const Block block = whole_block(subject);
+    const std::unique_ptr<Reference> reference = reference_for(subject);
+    Comparison comparison(*reference, block);
+    for (const Mode mode : both_modes) {
+      if (!modes[mode] || !claimed(mode)) continue;
+      const Answer answer = claim(subject, mode, everything, arithmetic());
+      if (!usable(answer)) {
+        claimed(mode).reset();
+        continue;
+      }
+      Matrix finite(block.rows(), block.cols());
+      for (int j = 0; j < subject.inputs(); ++j) {
+        for (int i = 0; i < subject.outputs(); ++i)
+          (*claimed(mode))(rows[i], j) = answer.results(j, i);
+      }
+      for (int a = 0; a < block.rows(); ++a) {
+        for (int b = 0; b < block.cols(); ++b)
+          finite(a, b) = answer.results(block.inputs[a], block.outputs[b]);
+      }
+      comparison.enter(mode, std::move(finite));
+    }
+    if (block.rows() > 0 && block.cols() > 0 && judgeable_ && comparison.take_first_look()) {
+      record_reference(comparison, rows);
+    }
+  }
+
+  void record_reference(Comparison& comparison, std::span<const int> rows) {
+    const Block& block = comparison.block();
+    std::vector<int> unsettled = comparison.unsettled_rows(true);
+    const std::size_t affordable = std::min<std::size_t>(unsettled.size(), most_refined_rows);
+    try {
+      const math::BigFloat::Budget budget(
+          exact_seconds /
+          static_cast<double>(std::pow(base_.inputs() + base_.outputs(), order_ - 1)));
+      comparison.refine(std::span(unsettled).first(affordable), true);
+      unsettled.erase(unsettled.begin(),
+                      unsettled.begin() + static_cast<std::ptrdiff_t>(affordable));
+      // Where it is cheap, every number in the report is good to the last digit.
+      std::vector<int> rough;
+      for (int a = 0; a < block.rows(); ++a) {
+        if (!comparison.refined(a)) rough.push_back(a);
+      }
+      if (comparison.has_exact_rules() && block.rows() * block.cols() <= most_polished_entries)
+        comparison.refine(rough, true);
+    } catch (const math::BigFloat::OverBudget&) {  // NOLINT(bugprone-empty-catch)
+      // These rows stay undecided.
+    }
+    for (int a = 0; a < block.rows(); ++a) {
+      if (std::ranges::count(unsettled, a) > 0) continue;
+      for (int b = 0; b < block.cols(); ++b) {
+        const Estimate& estimate = comparison.estimates()(a, b);
+        if (!estimate.smooth() || estimate.vague) continue;
+        const int row = rows[block.outputs[b]];
+        // What lies within its own error of zero is shown as zero.
+        const Reading& shown = telling_reading(comparison, a, b);
+        numeric_(row, block.inputs[a]) = std::abs(shown.value) <= shown.bound ? 0 : shown.value;
+        slack_(row, block.inputs[a]) = shown.bound + comparison.allowance(a, b, comparison.native_dtype());
+      }
+    }
+  }
+
+  void probe(const Subject& subject, Modes modes) {
+    Random random = subject.random(0);
+    const Matrix tangents = subject.random_seeds(Mode::forward, probes, random);
+    const Matrix cotangents = subject.random_seeds(Mode::reverse, probes, random);
+    const auto dot = [](std::span<const double> seed, std::span<const double> other) {
+      double sum = 0;
+      for (std::size_t k = 0; k < seed.size(); ++k) sum += seed[k] != 0 ? seed[k] * other[k] : 0;
+      return sum;
+    };
+    for (const Mode mode : both_modes) {
+      if (!modes[mode] || !claimed(mode)) continue;
+      const bool forward = mode == Mode::forward;
+      const Answer answer = subject.derivative(mode, forward ? tangents : cotangents, arithmetic());
+      if (!usable(answer)) claimed(mode).reset();
+      for (int k = 0; k < probes * probes && usable(answer); ++k) {
+        const int a = k / probes;
+        const int b = k % probes;
+        (*claimed(mode))(a, b) = forward ? dot(cotangents.row(a), answer.results.row(b))
+                                         : dot(tangents.row(b), answer.results.row(a));
+      }
+    }
+    if (!judgeable_) return;
+    const std::unique_ptr<Reference> reference = reference_for(subject);
+    const double resolution = std::max(noise::resolution(subject.dtype()), noise::resolution(reference->precision()));
+    for (int b = 0; b < probes; ++b) {
+      std::vector<double> values;
+      double slack = 0;
+      for (const Estimate& slope : reference->glance(tangents.row(b), {0, subject.outputs()}, 0)) {
+        values.push_back(slope.best.value);
+        slack = std::hypot(slack, noise::margin * resolution * std::abs(slope.best.value) +
+                                      slope.best.bound + slope.gap);
+      }
+      for (int a = 0; a < probes; ++a) {
+        numeric_(a, b) = dot(cotangents.row(a), values);
+        slack_(a, b) = slack;
+      }
+    }
+  }
+
+  Mismatch mismatch(bool directional) const {
+    Mismatch found{.total = numeric_.rows * numeric_.cols};
+    double worst = -1;
+    for (int k = 0; k < found.total; ++k) {
+      const double expected = numeric_.data[k];
+      bool off = false;
+      for (const Mode mode : both_modes) {
+        if (!claimed(mode)) continue;
+        const double got = claimed(mode)->data[k];
+        const double error = std::isfinite(got) ? std::abs(got - expected) : INFINITY;
+        const bool charged = !std::isfinite(got) && !judgeable_ && judgement_.modes[mode];
+        if (!charged && !(error > slack_.data[k])) continue;
+        off = true;
+        found.max_abs = std::max(found.max_abs, error);
+        found.max_rel = std::max(
+            found.max_rel,
+            std::isfinite(error) ? error / std::max(std::abs(expected), std::abs(got)) : error);
+        // The entry that stands for the finding is one of its kind, in a mode at fault.
+        const bool fitting =
+            judgement_.modes[mode] &&
+            std::isfinite(got) != (judgement_.verdict == Verdict::nonfinite_gradient);
+        const double weight = (fitting ? 2 : 0) + std::atan(error) / 2;
+        if (weight <= worst) continue;
+        worst = weight;
+        found.worst = {mode, k / numeric_.cols, k % numeric_.cols, {}, {}, got, expected};
+      }
+      found.count += off ? 1 : 0;
+    }
+    if (found.worst && !directional) name_elements(*found.worst);
+    return found;
+  }
+
+  void name_elements(Mismatch::Entry& entry) const {
+    int position = entry.row;
+    entry.inputs = {input_element(entry.column)};
+    for (int level = 1; level < order_; ++level) {
+      entry.inputs.insert(entry.inputs.begin(), input_element(position % base_.inputs()));
+      position /= base_.inputs();
+    }
+    const std::vector<Tensor>& results = function_.values().tensors;
+    const std::vector<std::string>& names = case_.result_names();
+    for (std::size_t k = 0; k < results.size(); ++k) {
+      const int size = function_.values().outputs_of(k);
+      if (position < size) {
+        // A user's function has one name for all its results.
+        const std::string name =
+            names.size() == results.size() ? names[k] : names[0] + "[" + std::to_string(k) + "]";
+        entry.output = {name, unravel(position, results[k].shape)};
+        return;
+      }
+      position -= size;
+    }
+  }
+
+  Mismatch::Element input_element(int position) const {
+    for (const std::string& name : case_.wrt) {
+      const Shape& shape = case_.find_input(name)->tensor.shape;
+      if (position < shape.size()) return {name, unravel(position, shape)};
+      position -= shape.size();
+    }
+    return {};
+  }
+
+  Function& function_;
+  const Case& case_;
+  const Judgement& judgement_;
+  Subject base_;
+  int order_;
+  bool judgeable_;  // By finite differences.
+  std::array<std::optional<Matrix>, 2> claims_;
+  Matrix numeric_;
+  Matrix slack_;
+};
+
+}  // namespace
+
+Evidence gather_evidence(Target& target, const Case& c, const Judgement& judgement) {
+  Evidence evidence;
+  if (is_fatal(judgement.verdict) && !judgement.modes.reverse && !judgement.modes.forward) return evidence;
+  std::unique_ptr<Function> function;
+  try {
+    function = target.bind(c);
+  } catch (const BadInput&) {
+    return evidence;  // A batching rule that throws leaves nothing to show.
+  }
+  if (function->values().status != Status::ok) return evidence;
+  evidence.values = function->values().tensors;
+  Gatherer gatherer(*function, c, judgement, differences_can_judge(target, c));
+  // Whatever is cut short here, the finding still has its witness.
+  try {
+    const math::BigFloat::Budget budget(exact_seconds);
+    gatherer.gather(evidence);
+  } catch (const math::BigFloat::OverBudget&) {  // NOLINT(bugprone-empty-catch)
+  } catch (const OutOfTime&) {                   // NOLINT(bugprone-empty-catch)
+  }
+  gatherer.add_witness(evidence.mismatch);
+  return evidence;
+}
+
+}  // namespace jacfuzz

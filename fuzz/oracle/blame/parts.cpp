@@ -1,0 +1,129 @@
+#include "oracle/blame/parts.h"
+
+#include <algorithm>
+#include <map>
+
+#include "case/axes.h"
+#include "case/edit.h"
+
+namespace jacfuzz {
+namespace {
+
+// What a program has computed under a name.
+struct Known {
+  Input input;
+  std::optional<int> mapped_axis;
+  bool varies;  // It depends on an input that is differentiated.
+};
+
+// The case without its inputs and its program.
+Case settings_of(const Case& c) {
+  return {.order = c.order,
+          .batched_seeds = c.batched_seeds,
+          .compiled = c.compiled,
+          .probe_seed = c.probe_seed,
+          .seed_layout = c.seed_layout,
+          .tolerance = c.tolerance};
+}
+
+Case alone(const Case& c, Step step, const std::map<std::string, Known>& known) {
+  Case part = settings_of(c);
+  for (std::string& arg : step.args) {
+    const Known& source = known.at(arg);
+    while (part.find_input(arg) != nullptr || std::ranges::count(step.out, arg) > 0) arg += '_';
+    part.inputs.push_back({arg, source.input.tensor, source.input.layout});
+    if (source.varies) part.wrt.push_back(arg);
+    if (source.mapped_axis) part.vmap.emplace_back(arg, *source.mapped_axis);
+  }
+  part.program.push_back(std::move(step));
+  return part;
+}
+
+}  // namespace
+
+int batch_size(const Case& c) {
+  return c.find_input(c.vmap[0].first)->tensor.shape[c.vmap[0].second];
+}
+
+Case slice_of(const Case& c, int item) {
+  Case slice = c;
+  for (const auto& [name, axis] : std::exchange(slice.vmap, {})) {
+    Tensor& tensor = slice.find_input(name)->tensor;
+    tensor = item_along(tensor, axis, item);
+  }
+  return slice;
+}
+
+Case stacked(std::span<const Case> items) {
+  Case all = items[0];
+  const auto stack = [&](std::size_t k) {
+    Tensor& tensor = all.inputs[k].tensor;
+    tensor.shape = Shape{static_cast<int>(items.size())} + tensor.shape;
+    for (const Case& item : items.subspan(1)) {
+      tensor.data.insert(tensor.data.end(), item.inputs[k].tensor.data.begin(),
+                         item.inputs[k].tensor.data.end());
+    }
+    all.vmap.emplace_back(all.inputs[k].name, 0);
+  };
+  for (std::size_t k = 0; k < all.inputs.size(); ++k) {
+    const auto differs = [&](const Case& item) {
+      return item.inputs[k].tensor.data != items[0].inputs[k].tensor.data;
+    };
+    if (std::ranges::any_of(items, differs)) stack(k);
+  }
+  const bool alike = all.vmap.empty();
+  for (std::size_t k = 0; alike && k < all.inputs.size(); ++k) {
+    if (is_float(all.inputs[k].tensor.dtype)) stack(k);
+  }
+  return all;
+}
+
+std::vector<Case> steps_of(Target& target, const Case& c) {
+  std::map<std::string, Known> known;
+  for (const Input& input : c.inputs) {
+    known[input.name] = {input, c.mapped_axis(input.name),
+                         std::ranges::count(c.wrt, input.name) > 0};
+  }
+  std::vector<Case> parts;
+  for (const std::size_t position : live_steps(c)) {
+    const Step* step = &c.program[position];
+    parts.push_back(alone(c, *step, known));
+    const Case& part = parts.back();
+    Values values{Status::raised};
+    try {
+      values = target.bind(part)->values();
+    } catch (const BadInput&) {
+      break;  // A batching rule that throws is found when the part is judged.
+    }
+    if (values.status != Status::ok || values.tensors.size() != step->out.size()) break;
+    for (std::size_t k = 0; k < step->out.size(); ++k) {
+      const bool varies = !part.wrt.empty() && is_float(values.tensors[k].dtype);
+      known[step->out[k]] = {{step->out[k], std::move(values.tensors[k])},
+                             part.vmap.empty() ? std::nullopt : std::optional(0),
+                             varies};
+    }
+  }
+  return parts;
+}
+
+std::vector<Case> bodies_of(const Case& c) {
+  const Step& step = c.program[0];
+  std::vector<Case> parts;
+  for (const Body& body : step.bodies) {
+    if (body.params.size() > step.args.size() || body.program.empty()) continue;
+    Case& part = parts.emplace_back(settings_of(c));
+    part.program = body.program;
+    part.outputs = body.outputs;
+    // The operands come last, after any condition.
+    auto arg = step.args.end() - std::ssize(body.params);
+    for (const std::string& param : body.params) {
+      part.inputs.push_back({param, c.find_input(*arg)->tensor});
+      if (std::ranges::count(c.wrt, *arg) > 0) part.wrt.push_back(param);
+      if (const auto axis = c.mapped_axis(*arg)) part.vmap.emplace_back(param, *axis);
+      ++arg;
+    }
+  }
+  return parts;
+}
+
+}  // namespace jacfuzz

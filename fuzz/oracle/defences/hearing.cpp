@@ -1,0 +1,103 @@
+#include "oracle/defences/hearing.h"
+
+#include "oracle/combine.h"
+#include "oracle/properties/entries.h"
+#include "oracle/reference/noise.h"
+
+namespace jacfuzz {
+namespace {
+
+constexpr int neighbour_purpose = 20;
+constexpr double tame_octaves = 2;
+
+}  // namespace
+
+Hearing::Hearing(const Comparison& comparison, const Charge& charge, const Effort& effort,
+                 Precedents& precedents)
+    : comparison(comparison),
+      reference(comparison.reference()),
+      subject(comparison.subject()),
+      charge(charge),
+      effort(effort),
+      precedents(precedents),
+      input(comparison.block().inputs[charge.row]),
+      output(comparison.block().outputs[charge.col]),
+      estimate(comparison.estimates()(charge.row, charge.col)),
+      wide(comparison.widened(charge.mode) && !charge.narrow_only),
+      dtype(charge.narrow_only ? comparison.native_dtype() : comparison.working_dtype(charge.mode)),
+      claimed(wide ? comparison.working(charge.mode, charge.row, charge.col)
+                   : comparison.native(charge.mode, charge.row, charge.col)),
+      error(estimate.best.distance(claimed)) {}
+
+std::vector<double> Hearing::entry_at(const Matrix& points, bool in_f64) const {
+  const bool forward = charge.mode == Mode::forward;
+  const std::array seeded{forward ? input : output};
+  Matrix seed = repeated(unit_vectors(seeded, forward ? subject.inputs() : subject.outputs()).data,
+                         points.rows);
+  // The seed is nudged too, since a rule's rounding may depend only on inputs that are held fixed.
+  const double epsilon = noise::epsilon(in_f64 ? reference.precision() : comparison.native_dtype());
+  for (int k = 0; k < seed.rows; ++k) seed(k, seeded[0]) += k * epsilon;
+  const Answer answer = subject.derivative_at(points, charge.mode, seed, {.wide = in_f64});
+  std::vector<double> entries(points.rows, NAN);
+  for (int k = 0; k < points.rows && usable(answer); ++k) {
+    entries[k] = answer.results(k, forward ? output : input) / seed(k, seeded[0]);
+  }
+  return entries;
+}
+
+std::vector<double> Hearing::entry_along(std::span<const double> steps) const {
+  Matrix points = repeated(subject.point(), static_cast<int>(steps.size()));
+  for (int k = 0; k < points.rows; ++k) points(k, input) += steps[k];
+  return entry_at(points, wide);
+}
+
+std::vector<double> Hearing::slopes_on(std::span<const double> steps) const {
+  Matrix points = repeated(subject.point(), static_cast<int>(2 * steps.size() + 1));
+  for (int k = 1; k < points.rows; ++k) {
+    double& x = points(k, input);
+    x += k % 2 == 1 ? steps[k / 2] : -steps[k / 2 - 1];
+    if (!reference.wide()) x = round_to(subject.input_dtype(input), x);
+  }
+  const Answer answer = subject.values_around(points, reference.wide());
+  std::vector<double> slopes(steps.size(), NAN);
+  for (int k = 1; k < points.rows && usable(answer); k += 2) {
+    slopes[k / 2] = (answer.results(k, output) - answer.results(k + 1, output)) /
+                    (points(k, input) - points(k + 1, input));
+  }
+  return slopes;
+}
+
+bool Hearing::recurs_beside(std::span<const int> rows) {
+  if (effort.beside) return false;
+  if (recurs_beside_) return *recurs_beside_;
+  const Block& block = comparison.block();
+  std::vector<int> inputs;
+  for (const int row : rows) inputs.push_back(block.inputs[row]);
+  if (rows.empty() || !block.whole) inputs = whole_block(subject).inputs;
+  const std::vector<double> point =
+      beside(subject.point(), comparison.native_dtype(), subject.random(neighbour_purpose), inputs);
+  return recurs_beside_.emplace(recurs_at(reference, block, point, charge, effort.at_a_neighbour()));
+}
+
+bool Hearing::recurs_when_tamed() const {
+  const double octaves = std::log2(std::max(subject.largest_input(), 1 / subject.smallest_input()));
+  if (effort.tamed || octaves <= tame_octaves) return true;
+  std::vector<double> tamed(subject.point().begin(), subject.point().end());
+  for (double& x : tamed) x = std::copysign(std::pow(std::abs(x), tame_octaves / octaves), x);
+  Effort there = effort.quick();
+  there.tamed = true;
+  return recurs_at(reference, comparison.block(), tamed, charge, there);
+}
+
+bool Hearing::changes_on_repeating() {
+  if (!changes_) {
+    constexpr int repeats = 4;
+    const auto differs = [&](double entry) { return !(std::abs(entry - claimed) < error / 2); };
+    changes_ = false;
+    for (int k = 0; k < repeats && !*changes_; ++k)
+      changes_ = differs(entry_at(repeated(subject.point(), 1), wide)[0]);
+  }
+  return *changes_;
+}
+
+}  // namespace jacfuzz

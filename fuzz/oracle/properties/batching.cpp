@@ -1,0 +1,176 @@
+#include "oracle/properties/batching.h"
+
+#include <algorithm>
+
+#include "case/axes.h"
+#include "oracle/blame/parts.h"
+#include "oracle/combine.h"
+#include "oracle/properties/higher_order.h"
+#include "oracle/properties/value.h"
+#include "oracle/reference/noise.h"
+
+namespace jacfuzz {
+namespace {
+
+constexpr int most_slices = 16;
+constexpr int batch_purpose = 11;
+
+class Mapped {
+ public:
+  Mapped(Target& target, const Case& c, const JudgeOptions& options)
+      : target_(target), case_(c), options_(options) {
+    for (int item = 0; item < std::min(batch_size(c), most_slices); ++item)
+      slices_.push_back(slice_of(c, item));
+    for (const Case& slice : slices_) loop_.push_back(target.bind(slice));
+  }
+
+  Judgement run() {
+    Judgement mapped = judge_mapped();
+    mapped.checked.passed.vmap = mapped.checked.passed.any();
+    if (mapped.verdict == Verdict::unsupported) mapped.checked.left_out["vmap"] = mapped.detail;
+    if (slices_.empty() || !(options_.thorough || is_finding(mapped.verdict))) return mapped;
+    // A fault is reported where it starts.
+    Judgement loop = nothing_checked();
+    for (std::size_t item = 0; item < slices_.size(); ++item) {
+      Judgement one = judge_orders(target_, *loop_[item], slices_[item], options_);
+      if (is_error(one.verdict)) {
+        one.culprit = slices_[item];
+        return one;
+      }
+      combine(loop, std::move(one));
+    }
+    if (!is_error(mapped.verdict)) return mapped;
+    const bool loop_is_sound = loop.verdict == Verdict::ok || loop.order > mapped.order;
+    // Beside a kink only a wrong entry or a death has been shown to be more than the kink.
+    const bool excusable =
+        mapped.verdict != Verdict::wrong_gradient && !is_fatal(mapped.verdict);
+    if (!loop_is_sound && excusable) return loop;
+    mapped.modes = {.vmap = true};
+    return mapped;
+  }
+
+ private:
+  Judgement judge_mapped() {
+    std::unique_ptr<Function> function;
+    try {
+      function = target_.bind(case_);
+    } catch (const BadInput& error) {
+      if (slices_.empty()) throw;
+      return {.verdict = Verdict::exception, .detail = error.what()};
+    }
+    const Values& values = function->values();
+    for (const auto& item : loop_) {
+      const Values& plain = item->values();
+      if (plain.status != Status::ok) {
+        return {.verdict = verdict_of(plain.status, Verdict::out_of_domain),
+                .detail = plain.message};
+      }
+    }
+    if (values.status == Status::raised && !slices_.empty() && results_stack()) {
+      return {.verdict = Verdict::exception, .detail = values.message};
+    }
+    for (int item = 0; values.status == Status::ok && item < std::ssize(slices_); ++item) {
+      std::string difference = difference_in(*function, item);
+      if (!difference.empty())
+        return {.verdict = Verdict::wrong_value,
+                .detail = "in item " + std::to_string(item) + ", " + difference};
+    }
+    return judge_orders(target_, *function, case_, options_);
+  }
+
+  // Results whose shapes follow the data cannot be mapped at all.
+  bool results_stack() const {
+    return std::ranges::all_of(loop_, [&](const auto& item) {
+      return std::ranges::equal(item->values().tensors, loop_[0]->values().tensors, {},
+                                &Tensor::shape, &Tensor::shape);
+    });
+  }
+
+  // Empty if the mapped function gives this item as the loop does.
+  std::string difference_in(Function& function, int item) const {
+    const std::vector<Tensor>& stacks = function.values().tensors;
+    const std::vector<Tensor>& plain = loop_[item]->values().tensors;
+    if (stacks.size() != plain.size()) return describe_difference({}, {});
+    const Subject slice(*loop_[item], slices_[item]);
+    std::string suspect;
+    for (std::size_t k = 0; k < plain.size(); ++k) {
+      if (!(stacks[k].shape == Shape{batch_size(case_)} + plain[k].shape))
+        return describe_difference({}, {});
+      const Tensor mapped = item_along(stacks[k], 0, item);
+      if (is_float(plain[k].dtype) &&
+          values_differ(plain[k].data, mapped.data, slice.dtype(), slice.largest_input())) {
+        suspect = describe_difference(plain[k].data, mapped.data);
+      }
+    }
+    if (suspect.empty() || !slice.repeatable(repeats_before_convicting)) return {};
+
+    const Subject whole(function, case_);
+    const Answer wide_plain = slice.values_at(repeated(slice.point(), 1), true);
+    const Answer wide_whole = whole.values_at(repeated(whole.point(), 1), true);
+    if (!usable(wide_plain) || !usable(wide_whole) ||
+        whole.outputs() != slice.outputs() * batch_size(case_))
+      return suspect;
+    std::vector<double> wide_item;
+    auto stack = wide_whole.results.data.begin();
+    for (std::size_t k = 0; k < plain.size(); ++k) {
+      const std::ptrdiff_t size = loop_[item]->values().outputs_of(k);
+      wide_item.insert(wide_item.end(), stack + item * size, stack + (item + 1) * size);
+      stack += size * batch_size(case_);
+    }
+    return values_differ(wide_plain.results.data, wide_item, DType::f32, slice.largest_input())
+               ? suspect
+               : "";
+  }
+
+  Target& target_;
+  const Case& case_;
+  const JudgeOptions& options_;
+  std::vector<Case> slices_;
+  std::vector<std::unique_ptr<Function>> loop_;
+};
+
+bool batch_differs(const Matrix& looped, const Matrix& batched, double relative, double absolute) {
+  if (!all_finite(looped.data)) return false;
+  const double slack = relative * largest_magnitude(looped.data) + absolute;
+  for (std::size_t k = 0; k < looped.data.size(); ++k) {
+    if (!(std::abs(looped.data[k] - batched.data[k]) <= slack)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+Judgement judge_mapped(Target& target, const Case& c, const JudgeOptions& options) {
+  return Mapped(target, c, options).run();
+}
+
+Judgement judge_batched_seeds(const Subject& subject, Mode mode) {
+  Random random = subject.random(batch_purpose);
+  const Matrix seeds = subject.random_seeds(mode, random.between(2, 3), random);
+  const Answer looped = subject.derivative(mode, seeds);
+  if (!usable(looped)) return {};
+  const Answer batched = subject.derivative(mode, seeds, {.batched = true});
+  if (batched.status == Status::unsupported)
+    return {.checked = {.left_out = {{"batches of seeds", batched.message}}}};
+  Judgement judgement = failure_of(subject, mode, batched);
+  if (usable(batched)) {
+    if (!batch_differs(looped.results, batched.results, noise::resolution(subject.dtype()), 0))
+      return {};
+    const Answer wide_looped = subject.derivative(mode, seeds, {.wide = true});
+    const Answer wide_batched = subject.derivative(mode, seeds, {.wide = true, .batched = true});
+    const double terms = std::max(subject.largest_input(), 1 / subject.smallest_input());
+    if (!usable(wide_looped) || !usable(wide_batched) || noise::strains_the_range(subject, DType::f64) ||
+        !batch_differs(wide_looped.results, wide_batched.results, noise::between_rules,
+                       noise::of_reordering * std::pow(terms, subject.order()))) {
+      return {};
+    }
+    if (!subject.repeatable(repeats_before_convicting)) return not_repeatable();
+    judgement.verdict = all_finite(wide_batched.results.data) ? Verdict::wrong_gradient
+                                                              : Verdict::nonfinite_gradient;
+    judgement.detail = "a batch of seeds differs from a loop over them";
+  }
+  judgement.modes = {.vmap = true};
+  return judgement;
+}
+
+}  // namespace jacfuzz

@@ -1,0 +1,46 @@
+#include "oracle/properties/empty.h"
+
+#include "oracle/combine.h"
+
+namespace jacfuzz {
+namespace {
+
+// With no result to show it, a pole of an intermediate is known only by its being at this point.
+bool is_finite_on_a_side(const Subject& subject, Mode mode, const Matrix& seeds) {
+  std::vector<double> point = beside(subject.point(), subject.dtype(), subject.random(0));
+  for (int side = 0; side < 2; ++side) {
+    const Subject neighbour = subject.moved(point);
+    if (neighbour.status() == Status::ok) {
+      const Answer answer = neighbour.derivative(mode, seeds);
+      if (usable(answer) && all_finite(answer.results.data)) return true;
+    }
+    for (std::size_t j = 0; j < point.size(); ++j) point[j] = 2 * subject.point()[j] - point[j];
+  }
+  return false;
+}
+
+}  // namespace
+
+Judgement judge_empty(const Subject& subject) {
+  Judgement total = nothing_checked();
+  Random random = subject.random(0);
+  for (const Mode mode : both_modes) {
+    const Matrix seeds = subject.random_seeds(mode, 1, random);
+    const Answer answer = subject.derivative(mode, seeds);
+    Judgement judgement = usable(answer) ? Judgement{} : failure_of(subject, mode, answer);
+    if (usable(answer) && subject.finite_inputs()) {
+      if (!all_finite(answer.results.data)) {
+        judgement = is_finite_on_a_side(subject, mode, seeds)
+                        ? Judgement{.verdict = Verdict::kink}
+                        : against(subject, mode, Verdict::nonfinite_gradient);
+      }
+      if (largest_magnitude(answer.results.data) > 0)
+        judgement = against(subject, mode, Verdict::wrong_gradient, "it is not zero, though the Jacobian is empty");
+    }
+    judgement.checked.passed[mode] = judgement.verdict == Verdict::ok;
+    combine(total, std::move(judgement));
+  }
+  return total;
+}
+
+}  // namespace jacfuzz

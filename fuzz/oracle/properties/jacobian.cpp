@@ -1,0 +1,130 @@
+// Chooses the reference, and the part of the Jacobian that is worth judging entry by entry.
+#include "oracle/properties/jacobian.h"
+
+#include "oracle/combine.h"
+#include "oracle/properties/agreement.h"
+#include "oracle/properties/empty.h"
+#include "oracle/properties/entries.h"
+#include "oracle/properties/screen.h"
+
+namespace jacfuzz {
+namespace {
+
+constexpr int longest_whole_side = 128;
+constexpr int longest_unscreened_side = 24;  // In a campaign on a fast target.
+// A function that moves smoothly may still round in one branch. A campaign looks now and then.
+constexpr std::size_t rounding_is_sought_one_in = 8;
+constexpr int sampling_purpose = 41;
+
+int longest_side(const Subject& subject) { return std::max(subject.inputs(), subject.outputs()); }
+
+bool fits_whole(const Subject& subject) {
+  return longest_side(subject) <= longest_whole_side &&
+         subject.inputs() * subject.outputs() <= max_jacobian_entries;
+}
+
+Judgement flaky(const Subject& subject, const Suspicion& suspicion) {
+  Verdict verdict = suspicion.nonfinite ? Verdict::nonfinite_gradient : Verdict::wrong_gradient;
+  if (suspicion.raised) verdict = Verdict::exception;
+  Judgement total = nothing_checked();
+  for (const Mode mode : both_modes) {
+    if (suspicion.modes[mode]) combine(total, against(subject, mode, verdict));
+  }
+  total.flaky = true;
+  return total;
+}
+
+// Follows up a screening that has not passed.
+Judgement settle(const Reference& reference, const Screening& failed, int attempt,
+                 const Effort& effort) {
+  const Subject& subject = reference.subject();
+  const auto& worth_settling = effort.options->worth_settling;
+  if (worth_settling && effort.at_the_point() && !worth_settling(failed.suspicion))
+    return inconclusive("left unsettled, as many cases like it were settled already");
+  const bool whole = longest_side(subject) <= longest_unscreened_side;
+  const bool disputed = failed.result == Screening::Result::disputed;
+  // Among many values that are rounded this coarsely, some always lie near a kink.
+  if (reference.coarse() && !whole && !disputed && failed.mostly_clear) return failed.judgement;
+
+  Judgement judgement = judge_entries(
+      reference, whole ? whole_block(subject) : localise(reference, failed, attempt), effort);
+  if (judgement.verdict != Verdict::ok) return judgement;
+  if (disputed && screen(reference, attempt).result != Screening::Result::disputed) {
+    return subject.repeatable(repeats_before_convicting) ? flaky(subject, failed.suspicion)
+                                                         : not_repeatable();
+  }
+  if (whole || (!disputed && failed.mostly_clear)) return judgement;
+  // A few sound entries do not vouch for the rest.
+  const Screening again = screen(reference, attempt + 1);
+  const bool cleared = again.result != Screening::Result::disputed && again.mostly_clear;
+  return cleared ? judgement : inconclusive("the Jacobian is too large to settle what is in doubt");
+}
+
+Judgement judge_screened(const Reference& reference, std::optional<Screening> first,
+                         const Effort& effort) {
+  Judgement judgement;
+  for (int attempt = 0; attempt < (effort.thorough ? 2 : 1); ++attempt) {
+    Screening screening = first && attempt == 0 ? *std::move(first) : screen(reference, attempt);
+    if (screening.final) return std::move(screening.judgement);
+    judgement = screening.passed() ? std::move(screening.judgement)
+                                   : settle(reference, screening, attempt, effort);
+    if (judgement.verdict != Verdict::ok) break;
+  }
+  return judgement;
+}
+
+Judgement judge_by_differences(const Subject& subject, const Effort& effort) {
+  const bool quick =
+      !effort.thorough && (effort.slow || longest_side(subject) > longest_unscreened_side);
+  const bool screened = quick || !fits_whole(subject);
+  std::unique_ptr<Reference> reference = make_reference(subject);
+  std::optional<Screening> first;
+  if (quick && subject.random(sampling_purpose).below(rounding_is_sought_one_in) != 0) {
+    first = screen(*reference, 0);
+    if (first->final || (first->passed() && first->moved)) return std::move(first->judgement);
+  }
+  const auto allow_for_rounding = [&](bool far) {
+    std::unique_ptr<Reference> coarser = reference->allowing_for_rounding(far);
+    if (!coarser) return false;
+    reference = std::move(coarser);
+    first.reset();
+    return true;
+  };
+  const auto run = [&] {
+    return screened ? judge_screened(*reference, first, effort)
+                    : judge_entries(*reference, whole_block(subject), effort);
+  };
+  allow_for_rounding(false);
+  const Judgement judgement = run();
+  const bool accuses = judgement.verdict <= Verdict::nonfinite_gradient ||
+                       judgement.verdict == Verdict::wrong_at_kink;
+  return accuses && allow_for_rounding(true) ? run() : judgement;
+}
+
+}  // namespace
+
+Judgement judge_jacobian(const Subject& subject, const Effort& effort) {
+  const bool finite = all_finite(subject.value());
+  const auto outside = [&]() -> Judgement {
+    return {.verdict = Verdict::out_of_domain,
+            .detail = subject.order() == 1 ? "a result is not finite"
+                                           : "a lower derivative is not finite"};
+  };
+  if (!finite && (!effort.thorough || subject.inputs() == 0)) return outside();
+  Judgement judgement;
+  if (subject.inputs() == 0 || subject.outputs() == 0) {
+    judgement = judge_empty(subject);
+  } else if (effort.differences) {
+    judgement = judge_by_differences(subject, effort);
+  } else {
+    const int side = fits_whole(subject) ? longest_whole_side : longest_unscreened_side;
+    judgement = judge_agreement(subject,
+                                block_of(subject, {0, std::min(subject.inputs(), side)},
+                                         {0, std::min(subject.outputs(), side)}),
+                                effort);
+  }
+  // Only a wrong entry beside the non-finite results is worth more than that verdict.
+  return finite || is_error(judgement.verdict) ? judgement : outside();
+}
+
+}  // namespace jacfuzz

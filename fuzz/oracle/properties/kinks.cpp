@@ -1,0 +1,149 @@
+#include "oracle/properties/kinks.h"
+
+#include <algorithm>
+#include <map>
+
+#include "oracle/combine.h"
+#include "oracle/properties/grading.h"
+#include "oracle/properties/jacobian.h"
+#include "oracle/reference/noise.h"
+
+namespace jacfuzz {
+namespace {
+
+constexpr int sides_purpose = 50;
+constexpr int along_purpose = 51;
+
+std::optional<Charge> nonfinite_entry(const Comparison& comparison, Mode mode) {
+  std::optional<Charge> found;
+  for (int row = 0; row < comparison.block().rows(); ++row) {
+    for (int col = 0; col < comparison.block().cols(); ++col) {
+      if (std::isfinite(comparison.native(mode, row, col))) continue;
+      // A NaN spreads from the kink to smooth entries.
+      const bool at_kink = !comparison.estimates()(row, col).smooth();
+      if (!found || at_kink) found = Charge{mode, Verdict::wrong_at_kink, row, col};
+      if (at_kink) return found;
+    }
+  }
+  return found;
+}
+
+// The function is finite and continuous all around, and no slope out of the point is infinite.
+bool has_finite_slopes(const Comparison& comparison) {
+  const Subject& subject = comparison.subject();
+  const auto finite = [](const Estimate& estimate) {
+    return estimate.kind <= Estimate::Kind::kink && !estimate.all_noise && !estimate.jagged;
+  };
+  return std::ranges::all_of(comparison.estimates().data, finite) &&
+         std::ranges::all_of(comparison.measure(subject.proportional_directions(2, sides_purpose),
+                                                whole_block(subject).outputs).data, finite);
+}
+
+// The mode's own answers around the point do not grow as they come closer, or as some inputs lag
+// far behind the others, as those of sqrt(|x y|) do.
+bool has_bounded_gradients(const Comparison& comparison, const Charge& charge) {
+  constexpr int sides = 4;
+  constexpr double most_growth = 4;
+  const Subject& subject = comparison.subject();
+  const Reference& reference = comparison.reference();
+  const double far = 4 * noise::neighbour_distance(reference.precision());
+  const double lag = noise::is_half(reference.precision()) ? 0x1p-6 : 0x1p-10;
+  const Matrix directions = subject.proportional_directions(sides / 2, sides_purpose);
+  const int charged = comparison.block().inputs[charge.row];
+  Random random = subject.random(sides_purpose);
+  std::vector<char> lags(subject.inputs());
+  for (char& lagging : lags) lagging = static_cast<char>(random.chance(0.5));
+
+  enum Ring : std::uint8_t { outer, inner, charged_lags, some_lag, others_lag, rings };
+  Matrix points = repeated(subject.point(), rings * sides);
+  for (int k = 0; k < points.rows; ++k) {
+    const int ring = k / sides;
+    for (int j = 0; j < points.cols; ++j) {
+      const bool behind = ring == inner || (ring == charged_lags && j == charged) ||
+                          (ring >= some_lag && (lags[j] != 0) == (ring == some_lag));
+      // A coarse grid has no room for a shorter step, except at zero.
+      const bool room = !reference.coarse() || points(k, j) == 0;
+      points(k, j) += (k % 2 == 0 ? far : -far) * (behind && room ? lag : 1) * directions(k % sides / 2, j);
+    }
+  }
+  const Answer answer = subject.derivative_at(points, charge.mode, subject.random_seeds(charge.mode, 1, random),
+                                              {.wide = reference.wide()});
+  if (!usable(answer) || !all_finite(answer.results.data)) return false;
+  const std::span results(answer.results.data);
+  const double outermost = largest_magnitude(results.first(static_cast<std::size_t>(sides) * answer.results.cols));
+  return largest_magnitude(results) <= std::min(most_growth * outermost, noise::largest_fitting(reference.range()));
+}
+
+Judgement judge_finiteness(const Comparison& comparison) {
+  Judgement total = nothing_checked();
+  std::optional<bool> finite_slopes;
+  for (const Mode mode : both_modes) {
+    const auto charge = comparison.has(mode) ? nonfinite_entry(comparison, mode) : std::nullopt;
+    if (!charge || !has_bounded_gradients(comparison, *charge)) continue;
+    if (!finite_slopes) finite_slopes = has_finite_slopes(comparison);
+    if (!*finite_slopes) break;
+    Judgement judgement = against(comparison.subject(), mode, Verdict::wrong_at_kink);
+    judgement.witness = witness_of(comparison, *charge);
+    combine(total, std::move(judgement));
+  }
+  return total;
+}
+
+// Inputs of one magnitude follow one leader. Empty if all differ.
+std::vector<Tie> ties_of(const Subject& subject) {
+  std::map<std::pair<double, DType>, int> first_with;
+  std::vector<Tie> ties;
+  for (int j = 0; j < subject.inputs(); ++j) {
+    const double x = subject.point()[j];
+    const int leaders = static_cast<int>(first_with.size());
+    const int first = first_with.try_emplace({std::abs(x), subject.input_dtype(j)}, j).first->second;
+    ties.push_back({first == j ? leaders : ties[first].leader, x == subject.point()[first] ? 1.0 : -1.0});
+  }
+  return std::ssize(first_with) < subject.inputs() ? ties : std::vector<Tie>();
+}
+
+Modes wrong_beside(const Subject& subject, const Effort& effort, Random& random) {
+  const Subject neighbour = subject.moved(beside(subject.point(), subject.dtype(), Random(random.bits())));
+  if (neighbour.status() != Status::ok) return {};
+  const Judgement judgement = judge_jacobian(neighbour, effort.at_a_neighbour());
+  return judgement.verdict == Verdict::wrong_gradient && !judgement.flaky ? judgement.modes : Modes{};
+}
+
+// Sound rules compose to odd answers at a kink, but along any line they are right at almost every
+// point. So the error has to stay while the ties move on.
+Judgement judge_ties(const Subject& subject, const Effort& effort) {
+  std::vector<Tie> ties = ties_of(subject);
+  if (ties.empty()) return nothing_checked();
+  const Subject tied = subject.tied(std::move(ties));
+  Judgement judgement = judge_jacobian(tied, effort.at_a_neighbour());
+  if (judgement.verdict != Verdict::wrong_gradient || !judgement.witness) return nothing_checked();
+  Random random = subject.random(along_purpose);
+  for (int move = 0; move < 2 && judgement.modes.any(); ++move)
+    judgement.modes = judgement.modes & wrong_beside(tied, effort, random);
+  if (!judgement.modes[judgement.witness->mode]) return nothing_checked();
+
+  if (const Modes anywhere = wrong_beside(subject, effort, random); anywhere.any()) {
+    judgement.modes = anywhere;
+    judgement.by_a_neighbour = true;
+  } else {
+    judgement.verdict = Verdict::wrong_at_kink;
+  }
+  judgement.checked = {};
+  return judgement;
+}
+
+}  // namespace
+
+Judgement judge_kink(const Comparison& comparison, const Effort& effort) {
+  const Subject& subject = comparison.subject();
+  if (subject.order() > 1 || subject.has_ties() || !effort.at_the_point() ||
+      !subject.finite_inputs() || !all_finite(subject.value()))
+    return nothing_checked();
+  Judgement judgement = judge_finiteness(comparison);
+  if (!is_error(judgement.verdict)) judgement = judge_ties(subject, effort);
+  if (is_error(judgement.verdict) && !subject.repeatable(repeats_before_convicting))
+    return not_repeatable();
+  return judgement;
+}
+
+}  // namespace jacfuzz

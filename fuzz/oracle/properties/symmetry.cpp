@@ -1,0 +1,72 @@
+#include "oracle/properties/symmetry.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "oracle/properties/entries.h"
+
+namespace jacfuzz {
+namespace {
+
+bool ignores(const Comparison& comparison, int row) {
+  return std::ranges::all_of(comparison.estimates().row(row), [](const Estimate& estimate) {
+    return estimate.kind == Estimate::Kind::outside || estimate.best.value == 0;
+  });
+}
+
+struct Mirrored {
+  int upper;
+  int lower;
+};
+
+// The mirrored elements of a stack of symmetric matrices; none for other tensors.
+std::vector<Mirrored> mirrored_pairs(const Shape& shape, std::span<const double> data) {
+  std::vector<Mirrored> pairs;
+  if (shape.rank() < 2 || shape.back() != shape[shape.rank() - 2]) return pairs;
+  const int n = shape.back();
+  for (int k = 0; k < shape.size(); ++k) {
+    const int row = k / n % n;
+    const int col = k % n;
+    const int mirror = k + (col - row) * (n - 1);
+    if (data[k] != data[mirror]) return {};
+    if (col > row) pairs.push_back({k, mirror});
+  }
+  return pairs;
+}
+
+}  // namespace
+
+std::optional<Judgement> judge_symmetric_directions(const Comparison& comparison,
+                                                    const Effort& effort) {
+  const Subject& subject = comparison.subject();
+  if (subject.has_ties() || comparison.block().rows() != subject.inputs()) return std::nullopt;
+  std::vector<int> mirror(subject.inputs(), -1);
+  std::string matrices;
+  int offset = 0;
+  for (const std::string& name : subject.source().wrt) {
+    const Shape& shape = subject.source().find_input(name)->tensor.shape;
+    const auto pairs = mirrored_pairs(shape, subject.point().subspan(offset, shape.size()));
+    const auto ignored = [&](int Mirrored::* side) {
+      return std::ranges::all_of(
+          pairs, [&](const Mirrored& pair) { return ignores(comparison, offset + pair.*side); });
+    };
+    if (!pairs.empty() && (ignored(&Mirrored::upper) || ignored(&Mirrored::lower))) {
+      for (const auto [upper, lower] : pairs) mirror[offset + lower] = offset + upper;
+      matrices += (matrices.empty() ? "" : ", ") + name;
+    }
+    offset += shape.size();
+  }
+  if (matrices.empty()) return std::nullopt;
+
+  std::vector<Tie> ties;
+  ties.reserve(mirror.size());
+  int leaders = 0;
+  for (const int upper : mirror) ties.push_back({upper < 0 ? leaders++ : ties[upper].leader});
+  const Subject symmetric = subject.tied(std::move(ties));
+  Judgement judgement =
+      judge_entries(*comparison.reference().at(symmetric), whole_block(symmetric), effort);
+  judgement.checked.left_out["asymmetric changes of " + matrices] = "the function reads one triangle";
+  return judgement;
+}
+
+}  // namespace jacfuzz

@@ -1,0 +1,105 @@
+// Differences in MPFR, which only the engine can offer.
+#include "oracle/reference/central.h"
+#include "oracle/reference/noise.h"
+
+namespace jacfuzz {
+namespace {
+
+// How finely MPFR takes a difference.
+struct ExactPlan {
+  int bits;
+  int step_bits;
+  double floor;  // The absolute error of a slope.
+
+  // Resolves slopes down to `smallest`, for a function with intermediates up to 2^±exponent. The
+  // step lies 64 bits below the smallest intermediate, and the precision leaves 96 bits of a slope
+  // after the largest has cancelled.
+  static ExactPlan resolving(int exponent, double smallest) {
+    const int extra = std::max(0, -std::ilogb(std::clamp(smallest, 0x1p-1000, 1.0)) - 16);
+    return {2 * exponent + 160 + 2 * extra, exponent + 64 + extra, std::ldexp(1.0, -56 - extra)};
+  }
+  ExactPlan finer() const { return {2 * bits + step_bits / 2, 2 * step_bits, floor}; }
+};
+
+class ExactReference final : public Reference {
+ public:
+  explicit ExactReference(const Subject& subject) : Reference(subject, DType::f64, true) {}
+
+  std::optional<Estimates> second_look(const Block& block) const override {
+    return central_differences(subject_, block, true);
+  }
+
+  // A gap between the sides may be a bend that is narrower than the step, and a slope may be that
+  // of a jump. Only a far smaller step tells.
+  Estimates measure(const Matrix& directions, std::span<const int> outputs,
+                    const Need& need) const override {
+    double slowest = 1;
+    for (const double pace : directions.data)
+      slowest = pace != 0 ? std::min(slowest, std::abs(pace)) : slowest;
+    const ExactPlan plan = ExactPlan::resolving(scale().exponent, slowest * need.smallest_slope);
+    Estimates all = differences(directions, outputs, plan);
+    for (int row = 0; row < all.rows; ++row) {
+      if (!need.twice && std::ranges::count(all.row(row), Kind::kink, &Estimate::kind) == 0)
+        continue;
+      const Estimates finer = differences(Matrix::of_row(directions.row(row)), outputs, plan.finer());
+      for (int col = 0; col < all.cols; ++col) all(row, col) = confirmed(all(row, col), finer(0, col));
+    }
+    return all;
+  }
+
+  std::optional<Arithmetic> exact_rules(const Need& need) const override {
+    const ExactPlan plan = ExactPlan::resolving(scale().exponent, need.smallest_slope);
+    return Arithmetic{.bits = (need.twice ? plan.finer() : plan).bits};
+  }
+  bool resolves_saturation() const override { return scale().saturating; }
+  std::unique_ptr<Reference> allowing_for_rounding(bool /*far*/) const override { return nullptr; }
+
+ private:
+  using Kind = Estimate::Kind;
+
+  const ExactFunction::Scale& scale() const {
+    if (!scale_) scale_ = subject_.scale();
+    return *scale_;
+  }
+
+  static Estimate confirmed(const Estimate& first, Estimate finer) {
+    const double slack = first.best.bound + noise::truncation * std::abs(first.best.value);
+    const bool changed = first.smooth() && !(finer.best.distance(first.best.value) <= 2 * slack);
+    const bool steepens = finer.kind == Kind::kink && finer.gap > 2 * first.gap;
+    if (changed || steepens) finer.kind = Kind::jump;
+    return finer;
+  }
+
+  Estimates differences(const Matrix& directions, std::span<const int> outputs,
+                        const ExactPlan& plan) const {
+    const auto [left, right, gaps] = subject_.slopes(directions, plan.bits, plan.step_bits);
+    Estimates all(directions.rows, static_cast<int>(outputs.size()));
+    for (int row = 0; row < all.rows; ++row) {
+      for (int col = 0; col < all.cols; ++col) {
+        const int i = outputs[col];
+        const double slope = left(row, i) / 2 + right(row, i) / 2;
+        Estimate& estimate = all(row, col);
+        estimate.gap = std::abs(gaps(row, i));
+        estimate.best = {slope, plan.floor + estimate.gap};
+        if (!std::isfinite(slope)) {
+          const bool one_sided = !std::isnan(left(row, i)) && left(row, i) != right(row, i);
+          estimate.kind = one_sided ? Kind::jump : Kind::outside;
+        } else if (estimate.gap > noise::truncation * std::abs(slope) + plan.floor) {
+          // Only a jump gives a slope near the reciprocal of the step.
+          estimate.kind = std::ilogb(estimate.gap) > plan.step_bits - 48 ? Kind::jump : Kind::kink;
+        }
+      }
+    }
+    return all;
+  }
+
+  mutable std::optional<ExactFunction::Scale> scale_;
+};
+
+}  // namespace
+
+std::unique_ptr<Reference> make_exact_reference(const Subject& subject) {
+  return std::make_unique<ExactReference>(subject);
+}
+
+}  // namespace jacfuzz

@@ -1,0 +1,39 @@
+#include "report/trigger.h"
+
+#include <algorithm>
+
+namespace jacfuzz {
+
+Triggers::Triggers(std::initializer_list<Trigger> triggers) {
+  for (const Trigger trigger : triggers) add(trigger);
+}
+
+Triggers Triggers::named(const std::vector<std::string>& names) {
+  Triggers triggers;
+  for (std::size_t k = 0; k < trigger_names.size(); ++k) {
+    if (std::ranges::count(names, trigger_names[k]) > 0) triggers.add(static_cast<Trigger>(k));
+  }
+  return triggers;
+}
+
+std::vector<std::string> Triggers::names() const {
+  std::vector<std::string> names;
+  for (std::size_t k = 0; k < trigger_names.size(); ++k) {
+    if (has(static_cast<Trigger>(k))) names.emplace_back(trigger_names[k]);
+  }
+  return names;
+}
+
+unsigned Triggers::kinds() const {
+  using enum Trigger;
+  const bool magnitude = has(range) || has(extreme);
+  // A narrow dtype only brings the end of the range closer.
+  const std::array kinds{has(zero) || has(singular), has(tie), has(exact), magnitude,
+                         has(narrow) && !magnitude, has(layout),
+                         has(Trigger::empty) || has(large) || has(call)};
+  unsigned bits = 0;
+  for (std::size_t k = 0; k < kinds.size(); ++k) bits |= kinds[k] ? 1U << k : 0;
+  return bits;
+}
+
+}  // namespace jacfuzz

@@ -1,0 +1,74 @@
+"""Runs a JAX function in f64, although it holds narrower arrays or casts inside."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.extend import core
+
+_NARROW = ("float32", "float16", "bfloat16")  # The coarsest last.
+# These only call a program, whose derivative rules play no part in its value.
+_CALLS = frozenset(("jit", "pjit", "closed_call", "custom_jvp_call", "custom_vjp_call", "checkpoint"))
+
+
+def _is_narrow(dtype: Any) -> bool:
+    return isinstance(dtype, (type, jnp.dtype)) and jnp.dtype(dtype).name in _NARROW
+
+
+def _programs(equation: Any) -> list[Any]:
+    return [p for p in equation.params.values() if isinstance(p, (core.ClosedJaxpr, core.Jaxpr))]
+
+
+def _casts(program: Any) -> Iterator[str]:
+    for equation in program.eqns:
+        if equation.primitive.name in _CALLS:
+            yield from _casts(_programs(equation)[0])
+        elif equation.primitive.name == "convert_element_type":
+            [source] = equation.invars
+            if jnp.issubdtype(source.aval.dtype, jnp.floating) and not source.aval.weak_type:
+                yield jnp.dtype(equation.params["new_dtype"]).name
+
+
+def narrowest(f: Callable[..., Any], *args: Any) -> str:
+    """The narrowest dtype that the function casts a float to."""
+    met = set(_casts(jax.make_jaxpr(f)(*args)))
+    return next((name for name in reversed(_NARROW) if name in met), "float64")
+
+
+def lifted(f: Callable[..., Any]) -> Callable[..., Any]:
+    """Has the function's values, and none of its own derivative rules."""
+
+    def call(*args: Any) -> Any:
+        program, shapes = jax.make_jaxpr(f, return_shape=True)(*args)
+        return jax.tree.unflatten(jax.tree.structure(shapes), _run(program, jax.tree.leaves(args)))
+
+    return call
+
+
+def _widened(x: Any) -> Any:
+    return jnp.asarray(x, "float64") if _is_narrow(getattr(x, "dtype", None)) else x
+
+
+def _run(program: Any, args: list[Any]) -> list[Any]:
+    jaxpr = getattr(program, "jaxpr", program)
+    known = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*getattr(program, "consts", ()), *args]))
+
+    def read(variable: Any) -> Any:
+        if isinstance(variable, core.Literal):
+            return _widened(jnp.asarray(variable.val, variable.aval.dtype))
+        return _widened(known[variable])
+
+    for equation in jaxpr.eqns:
+        operands = [read(variable) for variable in equation.invars]
+        if equation.primitive.name in _CALLS:
+            results = _run(_programs(equation)[0], operands)
+        else:
+            params = equation.params
+            wide = {k: jnp.dtype("float64") if _is_narrow(v) else v for k, v in params.items()}
+            results = equation.primitive.bind(*operands, **wide)
+            results = results if equation.primitive.multiple_results else [results]
+        known.update(zip(equation.outvars, results))
+    return [read(variable) for variable in jaxpr.outvars]
