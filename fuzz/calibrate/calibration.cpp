@@ -112,14 +112,18 @@ class Calibrator {
                      Random& random) {
     constexpr int most_entries = 10000;
     if (subject.inputs() * subject.outputs() > most_entries) return;
-    const Matrix jacobian = claim(subject, Mode::forward, whole_block(subject), {.wide = true}).results;
+    const Matrix jacobian =
+        claim(subject, Mode::forward, whole_block(subject), {.wide = true}).results;
     Spoiling& spoiling = box.spoiling;
-    spoiling.modes = box.offers_forward ? random.pick({Modes{.reverse = true}, Modes{.forward = true}, every_mode})
-                                        : Modes{.reverse = true};
-    spoiling.narrow_only = disguise_.access == Access::open && subject.narrow() && random.chance(0.3);
+    spoiling.modes = box.offers_forward
+                         ? random.pick({Modes{.reverse = true}, Modes{.forward = true}, every_mode})
+                         : Modes{.reverse = true};
+    spoiling.narrow_only =
+        disguise_.access == Access::open && subject.narrow() && random.chance(0.3);
     const bool in_f64 = disguise_.access == Access::open && !spoiling.narrow_only;
     const double largest = largest_magnitude(jacobian.data);
-    if (largest * box.slope_factor() <= noise::negligible_slope(in_f64 ? DType::f64 : disguise_.dtype))
+    if (largest * box.slope_factor() <=
+        noise::negligible_slope(in_f64 ? DType::f64 : disguise_.dtype))
       return;
 
     const int kind = random.below(spoiling_names.size());
@@ -139,7 +143,8 @@ class Calibrator {
     count.convicted += is_error(judgement.verdict) ? 1 : 0;
     count.passed += judgement.verdict == Verdict::ok ? 1 : 0;
     if (kind < gross_spoilings && !is_error(judgement.verdict)) {
-      tell(std::string(spoiling_names[kind]) + (judgement.verdict == Verdict::ok ? " passes" : " escapes"),
+      tell(std::string(spoiling_names[kind]) +
+               (judgement.verdict == Verdict::ok ? " passes" : " escapes"),
            subject.source(), judgement);
     }
   }
@@ -151,7 +156,8 @@ class Calibrator {
   const Disguise& disguise_;
   const CalibrationOptions& options_;
   std::unique_ptr<Target> engine_ = make_engine_target(builtin_catalogue());
-  std::unique_ptr<Generator> generator_ = make_catalogue_generator(builtin_catalogue(), {.max_order = 2});
+  std::unique_ptr<Generator> generator_ =
+      make_catalogue_generator(builtin_catalogue(), {.max_order = 2});
   std::int64_t number_ = 0;
   Calibration tally_;
 };
@@ -170,6 +176,8 @@ Calibration calibrate(const Disguise& disguise, const CalibrationOptions& option
   return Calibrator(disguise, options).run();
 }
 
-double share_to_decide(const Disguise& disguise) { return noise::is_half(disguise.dtype) ? 0.7 : 0.95; }
+double share_to_decide(const Disguise& disguise) {
+  return noise::is_half(disguise.dtype) ? 0.7 : 0.95;
+}
 
 }  // namespace jacfuzz

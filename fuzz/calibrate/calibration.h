@@ -34,7 +34,8 @@ struct Calibration {
   std::int64_t decided = 0;  // Of the smooth ones: `ok` or `precision_loss`.
   std::int64_t ok = 0;
   std::array<Spoiled, spoiling_names.size()> spoiled;
-  std::map<std::string, std::int64_t> defences;  // How often each stopped a conviction of sound rules.
+  std::map<std::string, std::int64_t>
+      defences;  // How often each stopped a conviction of sound rules.
 
   std::int64_t gross_passes() const;
 };
@@ -44,7 +45,8 @@ struct CalibrationOptions {
   std::int64_t first = 0;  // Each case follows from the seed and its number alone.
   std::int64_t cases = 1000;
   // Told of each false error, undecided smooth case and gross spoiling that is not convicted.
-  std::function<void(std::int64_t number, std::string_view what, const Case& c, const Judgement&)> on_miss;
+  std::function<void(std::int64_t number, std::string_view what, const Case& c, const Judgement&)>
+      on_miss;
 };
 
 // On single ops and programs with ordinary input, up to the second order. Cases are judged in turn

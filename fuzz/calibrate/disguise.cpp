@@ -8,8 +8,12 @@ namespace {
 
 using Access = Disguise::Access;
 
-double input_factor(const Disguise& disguise) { return disguise.access == Access::hidden ? 1.1 : 1; }
-double output_factor(const Disguise& disguise) { return disguise.access == Access::hidden ? 0.9 : 1; }
+double input_factor(const Disguise& disguise) {
+  return disguise.access == Access::hidden ? 1.1 : 1;
+}
+double output_factor(const Disguise& disguise) {
+  return disguise.access == Access::hidden ? 0.9 : 1;
+}
 bool takes_f64(const Disguise& disguise) { return disguise.access >= Access::inside; }
 
 void multiply(std::span<double> values, double factor) {
@@ -21,7 +25,10 @@ void multiply(std::span<double> values, double factor) {
 class DisguisedEngine::Call final : public Function {
  public:
   explicit Call(const DisguisedEngine& owner)
-      : owner_(owner), disguise_(owner.disguise_), inner_(owner.engine_.bind(owner.inner_)), values_(inner_->values()) {
+      : owner_(owner),
+        disguise_(owner.disguise_),
+        inner_(owner.engine_.bind(owner.inner_)),
+        values_(inner_->values()) {
     for (Tensor& tensor : values_.tensors) {
       if (!is_float(tensor.dtype) || !takes_f64(disguise_)) continue;
       tensor.dtype = DType::f64;
@@ -88,8 +95,12 @@ DisguisedEngine::DisguisedEngine(Target& engine, const Disguise& disguise, const
   }
 }
 
-double DisguisedEngine::slope_factor() const { return input_factor(disguise_) * output_factor(disguise_); }
+double DisguisedEngine::slope_factor() const {
+  return input_factor(disguise_) * output_factor(disguise_);
+}
 
-std::unique_ptr<Function> DisguisedEngine::bind(const Case& /*c*/) { return std::make_unique<Call>(*this); }
+std::unique_ptr<Function> DisguisedEngine::bind(const Case& /*c*/) {
+  return std::make_unique<Call>(*this);
+}
 
 }  // namespace jacfuzz

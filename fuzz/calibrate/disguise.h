@@ -25,7 +25,7 @@ struct Disguise {
 struct Spoiling {
   Modes modes;
   double factor = 1;
-  int input = -1;  // If set, the factor spoils only the derivatives in this input,
+  int input = -1;   // If set, the factor spoils only the derivatives in this input,
   int output = -1;  // and if this is set too, only this entry, whose true value is `entry`.
   double entry = 0;
   bool narrow_only = false;

@@ -85,7 +85,8 @@ struct Checker {
 
     const bool guard = vitals.deaths == 1 && choice.is_engine();
     const auto guarded = guard ? make_guarded_target(target, timeout, vitals) : nullptr;
-    LoadedCase loaded{path, c, guard ? *guarded : target, std::nullopt, [this] { vitals.beat(); }, catalogue};
+    LoadedCase loaded{
+        path, c, guard ? *guarded : target, std::nullopt, [this] { vitals.beat(); }, catalogue};
     if (!in_catalogue && choice.is_engine()) loaded.foregone = lacking(c, catalogue);
     if (vitals.deaths == 2 && choice.is_engine()) loaded.foregone = vitals.judgement(c);
     return work(loaded);
@@ -116,7 +117,9 @@ struct Checker {
 }  // namespace
 
 Triggers LoadedCase::triggers_of(const Finding& finding) const {
-  const auto calls_of = [this](const std::string& op) { return make_calls_of(target, catalogue, op); };
+  const auto calls_of = [this](const std::string& op) {
+    return make_calls_of(target, catalogue, op);
+  };
   return find_triggers(target, finding, {.calls_of = calls_of, .on_experiment = beat});
 }
 

@@ -90,8 +90,11 @@ class Job final : public FuzzerClient {
         generator_(make_target_generator(*target_, plan.catalogue, ops_of_job(ops_, plan),
                                          job_seed(plan))),
         session_(*target_, *generator_,
-                 {.calls_of = [this](const std::string& op) { return make_calls_of(*target_, plan_.catalogue, op); },
- .on_finding = [this](const Report& report) { announce(report); },
+                 {.calls_of =
+                      [this](const std::string& op) {
+                        return make_calls_of(*target_, plan_.catalogue, op);
+                      },
+                  .on_finding = [this](const Report& report) { announce(report); },
                   .ledger = &state_.ledger}),
         random_(job_seed(plan)),
         quota_(run_quota(plan)),

@@ -106,10 +106,11 @@ class Flags {
   void json(bool& into) { flag("--json", "Print only JSON on stdout", into); }
 
   void target(TargetChoice& choice) {
-    text("--target", "NAME", "engine (the default), torch, jax or tensorflow", [&choice](const std::string& name) {
-      choice.name = name;
-      choice.named = true;
-    });
+    text("--target", "NAME", "engine (the default), torch, jax or tensorflow",
+         [&choice](const std::string& name) {
+           choice.name = name;
+           choice.named = true;
+         });
     value("--python", "FILE", "A framework's interpreter (default: $JACFUZZ_PYTHON, or python3)",
           choice.python);
   }

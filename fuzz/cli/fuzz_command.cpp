@@ -50,8 +50,7 @@ Json to_json(const CampaignResult& result, const Baseline& baseline) {
   for (const Report& report : outcome.findings) {
     Json& finding = findings.emplace_back(report.json());
     finding["first_run"] = result.first_runs.at(report.fingerprint());
-    if (!baseline.entries.empty())
-      finding["known"] = baseline.find(report) != nullptr;
+    if (!baseline.entries.empty()) finding["known"] = baseline.find(report) != nullptr;
   }
   return {{"runs", all_cases(outcome.verdicts)},
           {"seconds", outcome.seconds},

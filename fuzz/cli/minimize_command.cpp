@@ -35,8 +35,8 @@ Json minimise_case(const LoadedCase& loaded, const std::filesystem::path& output
   if (loaded.target.slow()) options.max_checks = 400;
   if (verdict == Verdict::timeout) options.max_checks = 30;
   finding = minimise(loaded.target, std::move(finding), options);
-  const Report report =
-      make_report(loaded.target, finding.c, finding.judgement, {.triggers = loaded.triggers_of(finding), .source = output});
+  const Report report = make_report(loaded.target, finding.c, finding.judgement,
+                                    {.triggers = loaded.triggers_of(finding), .source = output});
   return {{"report", report.json()}, {"before", size_of(loaded.c)}};
 }
 

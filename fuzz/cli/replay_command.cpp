@@ -114,8 +114,8 @@ class Replay {
       refuse("replay", reports_.empty() ? "nothing was checked: there is no case to replay"
                                         : "nothing was checked: no case was decided");
     } else if (2 * decided_cases(verdicts_) < all_cases(verdicts_) && !trouble_) {
-      refuse("replay", "too little was checked: only " + std::to_string(decided_cases(verdicts_)) + " of " +
-                           counted(all_cases(verdicts_), "case") + " were decided");
+      refuse("replay", "too little was checked: only " + std::to_string(decided_cases(verdicts_)) +
+                           " of " + counted(all_cases(verdicts_), "case") + " were decided");
     }
     std::ostream& notes = command_.json ? std::cerr : std::cout;
     notes << describe_not_met(command_.policy.baseline, reports_);
@@ -163,8 +163,8 @@ int ReplayCommand::run(const Catalogue& catalogue) const {
   std::erase_if(files, [&](const fs::path& path) {
     const std::string made_on = target.named ? "" : target_of_report(path);
     if (made_on.empty() || made_on == target.name) return false;
-    replay.refuse(path, path.string() + ": this is a report about the target " + in_quotes(made_on) +
-                            "; say with --target where to replay it");
+    replay.refuse(path, path.string() + ": this is a report about the target " +
+                            in_quotes(made_on) + "; say with --target where to replay it");
     return true;
   });
   check_files(

@@ -30,7 +30,11 @@ bool is_whole(double x) { return x == std::floor(x); }
 // What an editor or a web page puts in place of a space or a minus.
 std::string with_plain_characters(std::string_view text) {
   std::string plain(text);
-  for (const auto& [fancy, simple] : {std::pair{"\uFEFF", " "}, {"\u00A0", " "}, {"\u202F", " "}, {"\u2212", "-"}, {"\u2013", "-"}}) {
+  for (const auto& [fancy, simple] : {std::pair{"\uFEFF", " "},
+                                      {"\u00A0", " "},
+                                      {"\u202F", " "},
+                                      {"\u2212", "-"},
+                                      {"\u2013", "-"}}) {
     for (std::size_t at = plain.find(fancy); at != std::string::npos; at = plain.find(fancy, at))
       plain.replace(at, std::string_view(fancy).size(), simple);
   }
@@ -39,9 +43,9 @@ std::string with_plain_characters(std::string_view text) {
 
 // signature = parameter {"," parameter} [","]
 // parameter = name ["?"] ":" (tensor | choice {"|" choice})
-// tensor    = type "[" [axes {" " axes} | axes {"," axes} [","]] "]" ["in" range] [structure] ["fixed"]
-// axes      = ["#"] term | "*" ["#"] name
-// choice    = "flag" | "true" | "false" | "none" | text | "axis" ["of" name] | "axes" |
+// tensor    = type "[" [axes {" " axes} | axes {"," axes} [","]] "]" ["in" range] [structure]
+// ["fixed"] axes      = ["#"] term | "*" ["#"] name choice    = "flag" | "true" | "false" | "none"
+// | text | "axis" ["of" name] | "axes" |
 //             "permutation" | item | "(" {item [","]} ")"
 // item      = term [".." term] | "*" name
 // term      = ["-"] product {("+" | "-") product}
@@ -128,14 +132,19 @@ class Parser {
       const bool comma = accept(",");
       if (text_.substr(skip_spaces()).starts_with("]") || at_end()) continue;
       if (commas.value_or(comma) != comma)
-        fail_at(start, "separate all axes by spaces or all by commas, and write a number without either");
+        fail_at(start,
+                "separate all axes by spaces or all by commas, and write a number without either");
       commas = comma;
     }
     // As in [3 x 4], but not [batch x y].
-    const auto is = [&](std::size_t k, std::string_view word) { return k < words.size() && words[k].second == word; };
-    if (words.size() % 2 == 1 && words.size() > 1 && is(1, "x") && is(words.size() - 2, "x") && !is(2, "y") && !is(0, "y") &&
-        !is(0, "x") && !is(2, "x"))
-      fail_at(words[1].first, "this x would be an axis of its own; separate axes by spaces alone, or name it otherwise");
+    const auto is = [&](std::size_t k, std::string_view word) {
+      return k < words.size() && words[k].second == word;
+    };
+    if (words.size() % 2 == 1 && words.size() > 1 && is(1, "x") && is(words.size() - 2, "x") &&
+        !is(2, "y") && !is(0, "y") && !is(0, "x") && !is(2, "x"))
+      fail_at(words[1].first,
+              "this x would be an axis of its own; separate axes by spaces alone, or name it "
+              "otherwise");
   }
 
   void type(Parameter& p) {
@@ -190,7 +199,8 @@ class Parser {
       fail("a number has no comma in it; write 1000 or 0.5");
     p.has_range = true;
     const auto& [low, high] = p.range;
-    if (p.dtype && is_float(*p.dtype) && (low.offset > limits(*p.dtype).max || high.offset < -limits(*p.dtype).max))
+    if (p.dtype && is_float(*p.dtype) &&
+        (low.offset > limits(*p.dtype).max || high.offset < -limits(*p.dtype).max))
       fail_at(start, "the range of '" + p.name + "' does not fit its type");
     if ((low.products.empty() && high.products.empty() && low.offset > high.offset) ||
         low.offset == Domain{}.high || high.offset == Domain{}.low) {
@@ -287,7 +297,8 @@ class Parser {
   // A term that starts with a number ends before a minus, as in (2 -1).
   bool accept_sum(const Term& term, bool in_shape) {
     const std::size_t end = place_;
-    const bool spaced = skip_spaces() > end || std::isspace(static_cast<unsigned char>(text_[end - 1])) != 0;
+    const bool spaced =
+        skip_spaces() > end || std::isspace(static_cast<unsigned char>(text_[end - 1])) != 0;
     if (accept("+")) return true;
     if (term.products.empty() || !accept("-")) return false;
     if (in_shape && spaced && peek() != ' ')
@@ -339,7 +350,9 @@ class Parser {
 
   bool accept_dots() {
     if (!accept("..")) return false;
-    if (peek() == '.') fail_at(place_ - 2, "a range has two dots, as in 0..1; a bound below 1 starts with 0, as in 0..0.1");
+    if (peek() == '.')
+      fail_at(place_ - 2,
+              "a range has two dots, as in 0..1; a bound below 1 starts with 0, as in 0..0.1");
     return true;
   }
 

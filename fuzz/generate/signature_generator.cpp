@@ -95,7 +95,8 @@ class SignatureGenerator final : public Generator {
   }
 
   Case draw_in_turn(std::size_t turn, Random& random) override {
-    if (options_.survey) return turn < first_themes.size() ? draw_anew(random, first_themes[turn]) : draw(random);
+    if (options_.survey)
+      return turn < first_themes.size() ? draw_anew(random, first_themes[turn]) : draw(random);
     if (turn >= opening_turns()) return draw(random);
     Theme theme = opening_themes[turn / options_.dtypes.size()];
     theme.dtype = options_.dtypes[turn % options_.dtypes.size()];
@@ -103,8 +104,12 @@ class SignatureGenerator final : public Generator {
     return draw_anew(random, theme);
   }
 
-  std::size_t opening_turns() const override { return options_.survey ? 0 : opening_themes.size() * options_.dtypes.size(); }
-  std::size_t likeliest_turns() const override { return options_.survey ? 0 : likeliest_themes * options_.dtypes.size(); }
+  std::size_t opening_turns() const override {
+    return options_.survey ? 0 : opening_themes.size() * options_.dtypes.size();
+  }
+  std::size_t likeliest_turns() const override {
+    return options_.survey ? 0 : likeliest_themes * options_.dtypes.size();
+  }
 
   std::optional<Case> made_ordinary(const Case& c) const override {
     const std::optional<SignedCall> call = options_.survey ? std::nullopt : read(c);
@@ -230,7 +235,8 @@ class SignatureGenerator final : public Generator {
     Case c{.order = std::min(theme.order, options_.order), .tolerance = options_.tolerance};
     const std::vector<Argument> arguments = draw_call(c, extents, d);
     if (theme.mixed) mix_dtypes(c, d.pick(arguments), extents, d);
-    for (bool drop = d.chance(0.25) && !theme.flavour; drop && c.wrt.size() > 1; drop = d.chance(0.5)) {
+    for (bool drop = d.chance(0.25) && !theme.flavour; drop && c.wrt.size() > 1;
+         drop = d.chance(0.5)) {
       c.wrt.erase(c.wrt.begin() + d.below(c.wrt.size()));
     }
     if (options_.vmap && theme.transform == mapped) map(c, arguments, extents, d);
@@ -253,7 +259,8 @@ class SignatureGenerator final : public Generator {
     c.seed_layout = options_.layouts ? theme.layout : Layout::contiguous;
     for (Input& input : c.inputs) input.layout = c.seed_layout;
     if (theme.plant == Plant::nothing) return;
-    level(c, theme.plant == Plant::ties ? 0.75 : 0, theme.plant == Plant::one_input_zero ? &d.pick(c.wrt) : nullptr);
+    level(c, theme.plant == Plant::ties ? 0.75 : 0,
+          theme.plant == Plant::one_input_zero ? &d.pick(c.wrt) : nullptr);
   }
 
   std::vector<Argument> draw_call(Case& c, const Extents& extents, Draw& d) const {

@@ -124,9 +124,11 @@ std::unique_ptr<Generator> make_target_generator(const Target& target, const Cat
   return std::make_unique<TargetGenerator>(target, functions, std::move(programs), Random(seed));
 }
 
-std::unique_ptr<Generator> make_calls_of(const Target& target, const Catalogue& catalogue, const std::string& op) {
+std::unique_ptr<Generator> make_calls_of(const Target& target, const Catalogue& catalogue,
+                                         const std::string& op) {
   const auto found = std::ranges::find(target.ops(), op, &OpInfo::name);
-  if (found == target.ops().end() || (found->signatures.empty() && catalogue.find(op) == nullptr)) return nullptr;
+  if (found == target.ops().end() || (found->signatures.empty() && catalogue.find(op) == nullptr))
+    return nullptr;
   return make_target_generator(target, catalogue, {op}, 0);
 }
 

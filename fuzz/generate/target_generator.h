@@ -18,6 +18,7 @@ std::unique_ptr<Generator> make_target_generator(const Target& target, const Cat
                                                  std::uint64_t seed);
 
 // Fresh calls of one op alone. Null if the target does not offer it.
-std::unique_ptr<Generator> make_calls_of(const Target& target, const Catalogue& catalogue, const std::string& op);
+std::unique_ptr<Generator> make_calls_of(const Target& target, const Catalogue& catalogue,
+                                         const std::string& op);
 
 }  // namespace jacfuzz

@@ -110,14 +110,17 @@ class Harness {
   }
 
   Triggers triggers_of(const Finding& finding) const {
-    const auto calls_of = [this](const std::string& op) { return make_calls_of(*target_, builtin_catalogue(), op); };
+    const auto calls_of = [this](const std::string& op) {
+      return make_calls_of(*target_, builtin_catalogue(), op);
+    };
     return find_triggers(*target_, finding, {.calls_of = calls_of});
   }
 
   bool fails(const Finding& finding) const {
     return is_error(finding.judgement) &&
            (policy_.baseline.entries.empty() ||
-            policy_.baseline.find(fingerprint(target_->info().name, finding.judgement, triggers_of(finding))) == nullptr);
+            policy_.baseline.find(fingerprint(target_->info().name, finding.judgement,
+                                              triggers_of(finding))) == nullptr);
   }
 
   // Returns only if the finding turns out to be in the baseline once it is small.
@@ -125,7 +128,8 @@ class Harness {
     const auto stop = [end = seconds_now() + minimising_seconds] { return seconds_now() > end; };
     finding = minimise(*target_, std::move(finding), {.stop = stop});
     if (!fails(finding)) return;
-    Report report = make_report(*target_, finding.c, finding.judgement, {.hits = {{"harness", 1}}, .triggers = triggers_of(finding)});
+    Report report = make_report(*target_, finding.c, finding.judgement,
+                                {.hits = {{"harness", 1}}, .triggers = triggers_of(finding)});
     try {
       report.path =
           save_report(setting("JACFUZZ_REPORTS", "jacfuzz-out/reports"), report).report.path;

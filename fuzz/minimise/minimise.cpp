@@ -6,8 +6,8 @@
 #include "case/case_bytes.h"
 #include "case/validate.h"
 #include "minimise/candidates.h"
-#include "oracle/subject.h"
 #include "oracle/oracle.h"
+#include "oracle/subject.h"
 #include "support/deadline.h"
 
 namespace jacfuzz {
@@ -84,7 +84,8 @@ class Minimiser {
       return false;
     }
     const Judgement& wanted = best_.judgement;
-    if (judgement.verdict != wanted.verdict || judgement.flaky || (!wanted.op.empty() && judgement.op != wanted.op) ||
+    if (judgement.verdict != wanted.verdict || judgement.flaky ||
+        (!wanted.op.empty() && judgement.op != wanted.op) ||
         (is_error(wanted.verdict) &&
          (judgement.modes != wanted.modes || judgement.order != wanted.order))) {
       return false;

@@ -21,7 +21,8 @@ constexpr int shortest_long_axis = 8;
 std::vector<double> floats_of(const Case& c) {
   std::vector<double> values;
   for (const Input& input : c.inputs) {
-    if (is_float(input.tensor.dtype)) values.insert(values.end(), input.tensor.data.begin(), input.tensor.data.end());
+    if (is_float(input.tensor.dtype))
+      values.insert(values.end(), input.tensor.data.begin(), input.tensor.data.end());
   }
   return values;
 }
@@ -51,13 +52,17 @@ Case with_plain_values(const Case& c, double least) {
   std::ranges::sort(sorted);
   std::vector<double> sizes(values.size());
   for (std::size_t rank = 0; rank < sorted.size(); ++rank)
-    sizes[sorted[rank].second] = least + 0.6 * (static_cast<double>(rank) + 0.37) / static_cast<double>(sorted.size());
-  return with_floats(c, [&](double x, int position) { return x < 0 ? -sizes[position] : sizes[position]; });
+    sizes[sorted[rank].second] =
+        least + 0.6 * (static_cast<double>(rank) + 0.37) / static_cast<double>(sorted.size());
+  return with_floats(
+      c, [&](double x, int position) { return x < 0 ? -sizes[position] : sizes[position]; });
 }
 
 bool has_a_tie(std::span<const double> values) {
   std::set<double> sizes;
-  return std::ranges::any_of(values, [&](double x) { return x != 0 && !std::isnan(x) && !sizes.insert(std::abs(x)).second; });
+  return std::ranges::any_of(values, [&](double x) {
+    return x != 0 && !std::isnan(x) && !sizes.insert(std::abs(x)).second;
+  });
 }
 
 bool has_a_singular_matrix(const Case& c) {
@@ -103,7 +108,10 @@ Trigger form_of(const Case& c) {
 class Search {
  public:
   Search(Target& target, const Finding& finding, const TriggerOptions& options)
-      : target_(target), options_(options), wanted_(finding.judgement), case_(wanted_.culprit.value_or(finding.c)) {
+      : target_(target),
+        options_(options),
+        wanted_(finding.judgement),
+        case_(wanted_.culprit.value_or(finding.c)) {
     case_.order = wanted_.order;
     if (options.calls_of && !wanted_.op.empty()) calls_ = options.calls_of(wanted_.op);
   }
@@ -135,11 +143,14 @@ class Search {
       return Outcome::unknown;
     }
     const bool same_mode = !wanted_.modes.any() || (judgement.modes & wanted_.modes).any();
-    if (same_mode && (judgement.verdict == wanted_.verdict || (is_error(judgement.verdict) && is_error(wanted_.verdict))))
+    if (same_mode && (judgement.verdict == wanted_.verdict ||
+                      (is_error(judgement.verdict) && is_error(wanted_.verdict))))
       return Outcome::recurs;
     // Where all slopes are zero, a wrong factor has nothing to show on.
     const Modes passed = judgement.checked.passed;
-    const bool right = judgement.checked.orders >= c.order && (!wanted_.modes.any() || wanted_.modes.vmap || (passed & wanted_.modes).any());
+    const bool right =
+        judgement.checked.orders >= c.order &&
+        (!wanted_.modes.any() || wanted_.modes.vmap || (passed & wanted_.modes).any());
     const bool telling = judgement.checked.has_slopes || wanted_.verdict != Verdict::wrong_gradient;
     return right && telling ? Outcome::cured : Outcome::unknown;
   }
@@ -147,9 +158,11 @@ class Search {
   // A change that the finding survives is kept. A user's function is given only values that its
   // signature allows.
   Outcome attempt(Case c, bool new_values = true) {
-    if (new_values && calls_ && wanted_.op == call_op && !calls_->admits(c)) return Outcome::unknown;
+    if (new_values && calls_ && wanted_.op == call_op && !calls_->admits(c))
+      return Outcome::unknown;
     const Outcome outcome = outcome_of(c);
-    if (outcome == Outcome::recurs && (new_values || !calls_ || wanted_.op != call_op || calls_->admits(c)))
+    if (outcome == Outcome::recurs &&
+        (new_values || !calls_ || wanted_.op != call_op || calls_->admits(c)))
       case_ = std::move(c);
     return outcome;
   }
@@ -157,7 +170,8 @@ class Search {
 
   void try_other_values() {
     if (!is_ordinary(case_)) {
-      const Case clamped = with_floats(case_, [](double x, int) { return noise::nearest_ordinary(x); });
+      const Case clamped =
+          with_floats(case_, [](double x, int) { return noise::nearest_ordinary(x); });
       if (attempt(clamped) != Outcome::recurs) found_.add(Trigger::extreme);
     }
     Outcome outcome = Outcome::unknown;
@@ -168,7 +182,8 @@ class Search {
     }
     if (found_.has(Trigger::extreme)) return;
     const Triggers traits = traits_of(case_);
-    const bool special = traits.has(Trigger::zero) || traits.has(Trigger::tie) || traits.has(Trigger::exact);
+    const bool special =
+        traits.has(Trigger::zero) || traits.has(Trigger::tie) || traits.has(Trigger::exact);
     if (outcome == Outcome::cured && special) {
       name_the_point();
     } else if (outcome == Outcome::cured || needs_its_range()) {
@@ -179,7 +194,8 @@ class Search {
   bool needs_its_range() {
     Outcome outcome = attempt(with_plain_values(case_, 0.3));
     if (outcome == Outcome::unknown) outcome = attempt(with_plain_values(case_, 1.2));
-    if (outcome == Outcome::recurs) outcome = attempt(with_floats(case_, [](double x, int) { return -x; }));
+    if (outcome == Outcome::recurs)
+      outcome = attempt(with_floats(case_, [](double x, int) { return -x; }));
     return outcome == Outcome::cured;
   }
 
@@ -188,8 +204,11 @@ class Search {
     std::vector<double> pinned;
     const std::vector<double> values = floats_of(case_);
     for (int k = 0; k < std::ssize(values); ++k) {
-      const auto free = [&](double x, int position) { return position == k ? nudged(x, k, side_) : x; };
-      if (std::ssize(values) == 1 || k >= most_freed || attempt(with_floats(case_, free)) != Outcome::recurs)
+      const auto free = [&](double x, int position) {
+        return position == k ? nudged(x, k, side_) : x;
+      };
+      if (std::ssize(values) == 1 || k >= most_freed ||
+          attempt(with_floats(case_, free)) != Outcome::recurs)
         pinned.push_back(values[k]);
     }
     const bool singular = has_a_singular_matrix(case_);
@@ -211,11 +230,15 @@ class Search {
     const auto differentiated = [&](const Input& input) {
       return !is_float(input.tensor.dtype) || std::ranges::count(c.wrt, input.name) > 0;
     };
-    const auto count = [](const Case& any) { return std::ranges::count_if(any.inputs, is_float, [](const Input& input) { return input.tensor.dtype; }); };
+    const auto count = [](const Case& any) {
+      return std::ranges::count_if(any.inputs, is_float,
+                                   [](const Input& input) { return input.tensor.dtype; });
+    };
     const Triggers traits = traits_of(c);
     if (c.program.size() != 1 || c.point().empty() || c.vmap.empty() != case_.vmap.empty() ||
         !is_ordinary(c) || traits.has(Trigger::zero) || traits.has(Trigger::tie) ||
-        (!std::ranges::all_of(c.inputs, differentiated) && std::ssize(c.wrt) < std::min(count(c), std::ssize(case_.wrt))))
+        (!std::ranges::all_of(c.inputs, differentiated) &&
+         std::ssize(c.wrt) < std::min(count(c), std::ssize(case_.wrt))))
       return std::nullopt;
     c.order = case_.order;
     c.batched_seeds = case_.batched_seeds;
@@ -229,10 +252,13 @@ class Search {
     if (form_of(case_) == Trigger::empty) return true;
     Random random(0);
     int recurred = 0;
-    for (int draw = 0, tried = 0; draw < most_draws && recurred < fresh_calls && tried < 3 * fresh_calls; ++draw) {
+    for (int draw = 0, tried = 0;
+         draw < most_draws && recurred < fresh_calls && tried < 3 * fresh_calls; ++draw) {
       const std::optional<Case> c = as_a_fresh_call(calls_->draw(random));
       // A fault in one argument's derivative cannot show where that is a constant.
-      const auto is_wanted = [&](const std::string& name) { return c->find_input(name) == nullptr || std::ranges::count(c->wrt, name) > 0; };
+      const auto is_wanted = [&](const std::string& name) {
+        return c->find_input(name) == nullptr || std::ranges::count(c->wrt, name) > 0;
+      };
       if (!c || !std::ranges::all_of(case_.wrt, is_wanted)) continue;
       ++tried;
       const Outcome outcome = outcome_of(*c);
@@ -262,14 +288,17 @@ Triggers traits_of(const Case& c) {
   const auto is_round = [](double x) { return std::fmod(x, 0.125) == 0; };
   if (std::ranges::any_of(values, is_round)) traits.add(Trigger::exact);
   for (const Input& input : c.inputs) {
-    if (is_float(input.tensor.dtype) && input.tensor.dtype != DType::f64) traits.add(Trigger::narrow);
-    if (input.layout != Layout::contiguous || c.seed_layout != Layout::contiguous) traits.add(Trigger::layout);
+    if (is_float(input.tensor.dtype) && input.tensor.dtype != DType::f64)
+      traits.add(Trigger::narrow);
+    if (input.layout != Layout::contiguous || c.seed_layout != Layout::contiguous)
+      traits.add(Trigger::layout);
   }
   return traits;
 }
 
 Triggers find_triggers(Target& target, const Finding& finding, const TriggerOptions& options) {
-  return is_finding(finding.judgement.verdict) ? Search(target, finding, options).run() : Triggers();
+  return is_finding(finding.judgement.verdict) ? Search(target, finding, options).run()
+                                               : Triggers();
 }
 
 }  // namespace jacfuzz

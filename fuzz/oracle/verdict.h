@@ -104,11 +104,11 @@ struct Judgement {
   bool formula_is_right = false;  // For `precision_loss`: the very same rules are right in MPFR.
   bool right_in_f64 = false;      // The function's rules for f64 are, which may be others.
   // Each of these makes a warning of an error.
-  bool flaky = false;             // It did not recur when it was asked for again.
-  bool beyond_ordinary = false;   // It needs values that the user's signature did not ask for.
-  std::string op;                 // The op to blame, if any.
-  std::string detail;             // An exception's text, or why nothing was decided.
-  std::string_view defence;       // The one that stopped a conviction.
+  bool flaky = false;            // It did not recur when it was asked for again.
+  bool beyond_ordinary = false;  // It needs values that the user's signature did not ask for.
+  std::string op;                // The op to blame, if any.
+  std::string detail;            // An exception's text, or why nothing was decided.
+  std::string_view defence;      // The one that stopped a conviction.
   Checked checked;
   std::optional<Witness> witness;
   // A part of the case that shows the finding alone: a step, an emitted op or a vmap slice.
@@ -119,7 +119,8 @@ inline bool is_error(const Judgement& judgement) {
   return is_error(judgement.verdict) && !judgement.flaky && !judgement.beyond_ordinary;
 }
 inline std::string_view severity(const Judgement& judgement) {
-  return is_finding(judgement.verdict) && !is_error(judgement) ? "warning" : severity(judgement.verdict);
+  return is_finding(judgement.verdict) && !is_error(judgement) ? "warning"
+                                                               : severity(judgement.verdict);
 }
 
 inline Judgement inconclusive(std::string detail) {

@@ -37,7 +37,8 @@ Baseline baseline_in(const fs::path& file, const Json& document) {
     require_format(top, baseline_format);
     Baseline baseline;
     for (const Field& item : top.at("known").items(max_json_values)) {
-      baseline.add({trimmed(item.at("fingerprint")), trimmed(item.at("reason")), text_or_empty(item, "finding")});
+      baseline.add({trimmed(item.at("fingerprint")), trimmed(item.at("reason")),
+                    text_or_empty(item, "finding")});
     }
     return baseline;
   } catch (const BadInput& error) {
@@ -64,7 +65,8 @@ Json upgraded(const Json& entries, std::span<const Report> findings) {
     const std::string fingerprint = trimmed(Field(entry["fingerprint"], "fingerprint"));
     const std::size_t before = list.size();
     for (const Report& finding : findings) {
-      if (is_of_the_first_scheme(fingerprint) && !is_of_the_first_scheme(finding.fingerprint()) && accepts(fingerprint, finding))
+      if (is_of_the_first_scheme(fingerprint) && !is_of_the_first_scheme(finding.fingerprint()) &&
+          accepts(fingerprint, finding))
         list.push_back(entry_for(finding, entry));
     }
     if (list.size() == before) list.push_back(entry);
@@ -77,7 +79,8 @@ Json upgraded(const Json& entries, std::span<const Report> findings) {
 void Baseline::add(const Entry& entry) {
   // Joining two branches can repeat an entry, which does no harm.
   const Entry* same = find(entry.fingerprint);
-  if (same == nullptr || same->fingerprint != entry.fingerprint) entries.emplace(symptom_in(entry.fingerprint), entry);
+  if (same == nullptr || same->fingerprint != entry.fingerprint)
+    entries.emplace(symptom_in(entry.fingerprint), entry);
 }
 
 const Baseline::Entry* Baseline::find(std::string_view fingerprint) const {

@@ -81,17 +81,21 @@ Json checked_to_json(const Case& c, const Judgement& judgement) {
   Json json{{"modes", modes.names()}, {"orders", Json::array()}, {"dtypes", Json::array()}};
   for (int order = 1; order <= highest; ++order) json["orders"].push_back(order);
   for (const DType dtype : float_dtypes) {
-    const auto has_it = [&](const std::string& input) { return c.find_input(input)->tensor.dtype == dtype; };
+    const auto has_it = [&](const std::string& input) {
+      return c.find_input(input)->tensor.dtype == dtype;
+    };
     if (highest > 0 && std::ranges::any_of(c.wrt, has_it)) json["dtypes"].push_back(name(dtype));
   }
   if (highest > 0) json["precision"] = name(checked.precision);
 
   std::map<std::string, std::string> left_out = checked.left_out;
-  const std::string why = std::string(name(judgement.verdict)) + (judgement.detail.empty() || finding ? "" : ": " + judgement.detail);
+  const std::string why = std::string(name(judgement.verdict)) +
+                          (judgement.detail.empty() || finding ? "" : ": " + judgement.detail);
   for (const Mode mode : both_modes) {
     if (!modes[mode]) left_out.emplace(name(mode), why);
   }
-  for (int order = std::max(highest, 1) + 1; order <= c.order; ++order) left_out.emplace("order " + std::to_string(order), why);
+  for (int order = std::max(highest, 1) + 1; order <= c.order; ++order)
+    left_out.emplace("order " + std::to_string(order), why);
   for (const Input& input : c.inputs) {
     if (is_float(input.tensor.dtype) && std::ranges::count(c.wrt, input.name) == 0)
       left_out.emplace("input " + input.name, "it is a constant of the case");
@@ -109,8 +113,7 @@ Judgement naming_the_function(Judgement judgement, const ReportContext& context)
 // if the plain call dies.
 std::vector<Nesting> nestings_to_show(const Judgement& judgement) {
   if (!judgement.nestings.empty()) return judgement.nestings;
-  if (!judgement.modes.any() && is_fatal(judgement.verdict))
-    return {};
+  if (!judgement.modes.any() && is_fatal(judgement.verdict)) return {};
   const bool neither = !judgement.modes.reverse && !judgement.modes.forward;
   std::vector<Nesting> nestings;
   for (const Mode mode : both_modes) {
@@ -144,7 +147,8 @@ Report make_report(const TargetInfo& target, const Case& c, const Judgement& jud
   if (is_finding(judgement.verdict)) report["trigger"] = context.triggers.names();
   if (judgement.flaky) report["flaky"] = true;
   if (judgement.beyond_ordinary) report["beyond_ordinary"] = true;
-  if (!judgement.defence.empty() && !is_error(judgement.verdict)) report["defence"] = judgement.defence;
+  if (!judgement.defence.empty() && !is_error(judgement.verdict))
+    report["defence"] = judgement.defence;
   report["checked"] = checked_to_json(c, judgement);
   // Without its folder, the command stays right wherever the report is copied or merged to.
   const std::string file =

@@ -12,20 +12,23 @@ constexpr std::size_t symptom_length = 12;
 constexpr std::size_t kinds_length = 2;
 
 bool has_kinds(std::string_view fingerprint) {
-  return fingerprint.starts_with("v2-") && fingerprint.size() == scheme_length + symptom_length + kinds_length;
+  return fingerprint.starts_with("v2-") &&
+         fingerprint.size() == scheme_length + symptom_length + kinds_length;
 }
 
 unsigned kinds_in(std::string_view fingerprint) {
   unsigned kinds = 0;
   if (has_kinds(fingerprint))
-    std::from_chars(fingerprint.data() + scheme_length + symptom_length, fingerprint.data() + fingerprint.size(), kinds, 16);
+    std::from_chars(fingerprint.data() + scheme_length + symptom_length,
+                    fingerprint.data() + fingerprint.size(), kinds, 16);
   return kinds;
 }
 
 }  // namespace
 
 // Baselines store these, so any change to what is hashed needs a new scheme.
-std::string symptom(std::string_view target, const Judgement& judgement, const UserFunction& function) {
+std::string symptom(std::string_view target, const Judgement& judgement,
+                    const UserFunction& function) {
   std::string key;
   const auto add = [&key](std::string_view part) { key.append(part).push_back('\0'); };
   add(target);

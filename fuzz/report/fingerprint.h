@@ -18,7 +18,8 @@ struct UserFunction {
 // Twelve digits for the target's name, the blamed op or the function, and the verdict, and for an
 // error also for the modes and the order. Takes well under a microsecond, so a campaign can ask at
 // each hit.
-std::string symptom(std::string_view target, const Judgement& judgement, const UserFunction& function = {});
+std::string symptom(std::string_view target, const Judgement& judgement,
+                    const UserFunction& function = {});
 
 // Such as "v2-3f2a9c0d5e6b01": the scheme, the symptom, and two digits for the kinds of an error's
 // triggers. One of the scheme v1 has no such digits.

@@ -69,9 +69,9 @@ std::string findings_section(std::span<const Report> findings, const Policy& pol
   for (std::size_t i = 0; i < std::min(findings.size(), max_rows); ++i) {
     const Report& finding = findings[i];
     const Baseline::Entry* known = policy.baseline.find(finding);
-    table += row({known != nullptr ? "known: " + known->reason : "new",
-                  std::string(finding.severity()), title(finding),
-                  std::to_string(finding.total_hits()), finding.fingerprint()});
+    table +=
+        row({known != nullptr ? "known: " + known->reason : "new", std::string(finding.severity()),
+             title(finding), std::to_string(finding.total_hits()), finding.fingerprint()});
     if (i < max_in_full && policy.fails(finding)) in_full += fenced(describe(finding));
   }
   if (findings.size() > max_rows) {

@@ -29,7 +29,9 @@ std::string report_file_name(const std::string& target, const Judgement& judgeme
     parts.push_back(join(judgement.modes.names(), "-"));
     if (judgement.order > 1) parts.push_back("order" + std::to_string(judgement.order));
   }
-  parts.push_back(slug(fingerprint.starts_with("v1-") || fingerprint.starts_with("v2-") ? fingerprint.substr(3) : fingerprint));
+  parts.push_back(slug(fingerprint.starts_with("v1-") || fingerprint.starts_with("v2-")
+                           ? fingerprint.substr(3)
+                           : fingerprint));
   std::erase(parts, "");
   return join(parts, "-") + ".json";
 }

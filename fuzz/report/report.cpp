@@ -63,7 +63,8 @@ Mismatch::Entry read_entry(const Field& field) {
     entry.inputs.push_back(read_element(item));
   }
   if (const auto tied = field.find("tied")) {
-    for (const Field& item : tied->items(max_case_elements)) entry.tied.push_back(read_element(item));
+    for (const Field& item : tied->items(max_case_elements))
+      entry.tied.push_back(read_element(item));
   }
   if (const auto in_f64 = field.find("in_f64")) entry.in_f64 = in_f64->flag();
   return entry;
@@ -115,7 +116,8 @@ Report::Report(Json document) {
   if (!data->fingerprint.starts_with("v1-")) {
     if (const auto flaky = top.find("flaky")) judgement.flaky = flaky->flag();
     if (const auto beyond = top.find("beyond_ordinary")) judgement.beyond_ordinary = beyond->flag();
-    if (const auto trigger = top.find("trigger")) data->triggers = Triggers::named(trigger->names());
+    if (const auto trigger = top.find("trigger"))
+      data->triggers = Triggers::named(trigger->names());
   }
   data->summary = top.at("summary").text();
   const Field target = top.at("target");
@@ -134,7 +136,9 @@ Verdict Report::verdict() const { return data_->judgement.verdict; }
 bool Report::is_error() const { return jacfuzz::is_error(data_->judgement); }
 std::string_view Report::severity() const { return jacfuzz::severity(data_->judgement); }
 Triggers Report::triggers() const { return data_->triggers; }
-std::string Report::first_scheme_fingerprint() const { return "v1-" + symptom(target().name, data_->judgement); }
+std::string Report::first_scheme_fingerprint() const {
+  return "v1-" + symptom(target().name, data_->judgement);
+}
 Modes Report::modes() const { return data_->judgement.modes; }
 int Report::order() const { return data_->judgement.order; }
 const std::string& Report::blamed() const { return data_->judgement.op; }

@@ -34,7 +34,8 @@ std::string worst_entry(const Mismatch& mismatch) {
   while (digits < 17 && number_text(worst.got, digits) == number_text(worst.expected, digits)) {
     ++digits;
   }
-  std::string text = (worst.in_f64 ? ": computed in f64, " : ": ") + entry_name(worst) + " is " + number_text(worst.got, digits);
+  std::string text = (worst.in_f64 ? ": computed in f64, " : ": ") + entry_name(worst) + " is " +
+                     number_text(worst.got, digits);
   if (!std::isnan(worst.expected)) text += " instead of " + number_text(worst.expected, digits);
   return text;
 }
@@ -67,18 +68,23 @@ std::string cause(const std::string& detail) {
 }
 
 // Only what was shown: a formula is right if the very same rules are right without rounding.
-std::string loss_of_precision(const Judgement& judgement, const std::string& what, const std::string& shown) {
+std::string loss_of_precision(const Judgement& judgement, const std::string& what,
+                              const std::string& shown) {
   if (judgement.formula_is_right) {
-    return "Rounding ruins the " + what + shown + "; the formula is right, and needs a more stable form or a wider dtype";
+    return "Rounding ruins the " + what + shown +
+           "; the formula is right, and needs a more stable form or a wider dtype";
   }
   std::string text = "The " + what + " is inaccurate" + shown + "; rounding could explain that";
-  if (!judgement.defence.empty() && !judgement.detail.empty()) text += ", since " + judgement.detail;
+  if (!judgement.defence.empty() && !judgement.detail.empty())
+    text += ", since " + judgement.detail;
   return judgement.right_in_f64 ? text + ", and it is right in f64" : text;
 }
 
 std::string caveat(const Judgement& judgement) {
   if (judgement.flaky) return ". This is flaky: it did not recur when the case was checked again";
-  return judgement.beyond_ordinary ? ". It showed only with values beyond the ordinary, for which the signature gives no range" : "";
+  return judgement.beyond_ordinary ? ". It showed only with values beyond the ordinary, for which "
+                                     "the signature gives no range"
+                                   : "";
 }
 
 std::string clauses(const Judgement& judgement, const Mismatch& mismatch) {
@@ -93,11 +99,13 @@ std::string clauses(const Judgement& judgement, const Mismatch& mismatch) {
   switch (judgement.verdict) {
     case Verdict::wrong_gradient:
       return "The " + derivative + " is wrong" + modes + shown +
-             (judgement.right_in_f64 ? ", though it is right in f64" : "") + rules_to_check(judgement);
+             (judgement.right_in_f64 ? ", though it is right in f64" : "") +
+             rules_to_check(judgement);
     case Verdict::wrong_at_kink:
       return "No " + derivative + " exists at this input, but " +
-             (mismatch.worst && std::isfinite(mismatch.worst->got) ? "one along its ties does, and that is wrong"
-                                                                   : "all slopes around it are bounded, and the answer is not finite") +
+             (mismatch.worst && std::isfinite(mismatch.worst->got)
+                  ? "one along its ties does, and that is wrong"
+                  : "all slopes around it are bounded, and the answer is not finite") +
              modes + shown + rules_to_check(judgement);
     case Verdict::nonfinite_gradient:
       return "The " + derivative + " exists but is not finite" + modes + shown +
@@ -148,7 +156,8 @@ std::string entry_name(const Mismatch::Entry& entry) {
     text += " d " + element_name(input, "(a random direction)");
   if (!entry.tied.empty()) {
     const std::size_t others = entry.tied.size() - 1;
-    text += ", moving with " + element_name(entry.tied[0], "") + (others > 0 ? " and " + std::to_string(others) + " more," : ",");
+    text += ", moving with " + element_name(entry.tied[0], "") +
+            (others > 0 ? " and " + std::to_string(others) + " more," : ",");
   }
   return order == 0 ? text + " d (a random direction)" : text;
 }

@@ -19,8 +19,8 @@ std::string labelled(const std::string& label, const std::string& text) {
 }
 
 std::string worst_line(const Mismatch& mismatch, const Mismatch::Entry& worst) {
-  std::string line =
-      entry_name(worst) + ": " + std::string(name(worst.mode)) + (worst.in_f64 ? " in f64" : "") + " gives " + number_text(worst.got);
+  std::string line = entry_name(worst) + ": " + std::string(name(worst.mode)) +
+                     (worst.in_f64 ? " in f64" : "") + " gives " + number_text(worst.got);
   if (!std::isnan(worst.expected)) line += ", expected " + number_text(worst.expected);
   return line + " (off in " + std::to_string(mismatch.count) + " of " +
          std::to_string(mismatch.total) + ")";
@@ -59,8 +59,7 @@ std::string describe(const Report& report, const Baseline& baseline) {
   const Baseline::Entry* known = baseline.find(report);
   std::string text = title(report);
   if (is_finding(report.verdict())) {
-    text = std::string(report.severity()) + ": " + text + "  " +
-           printable(report.fingerprint());
+    text = std::string(report.severity()) + ": " + text + "  " + printable(report.fingerprint());
     if (!baseline.entries.empty()) text = (known != nullptr ? "known " : "new ") + text;
   }
   text += "\n  " + printable(report.summary()) + "\n";
@@ -72,7 +71,8 @@ std::string describe(const Report& report, const Baseline& baseline) {
   if (const Mismatch& mismatch = report.mismatch(); mismatch.worst) {
     text += labelled("worst", worst_line(mismatch, *mismatch.worst));
   }
-  if (!report.triggers().empty()) text += labelled("trigger", join(report.triggers().names(), ", "));
+  if (!report.triggers().empty())
+    text += labelled("trigger", join(report.triggers().names(), ", "));
   if (const std::string command = replay_command(report); !command.empty()) {
     text += labelled("replay", command);
   }

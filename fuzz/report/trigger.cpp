@@ -28,8 +28,12 @@ unsigned Triggers::kinds() const {
   using enum Trigger;
   const bool magnitude = has(range) || has(extreme);
   // A narrow dtype only brings the end of the range closer.
-  const std::array kinds{has(zero) || has(singular), has(tie), has(exact), magnitude,
-                         has(narrow) && !magnitude, has(layout),
+  const std::array kinds{has(zero) || has(singular),
+                         has(tie),
+                         has(exact),
+                         magnitude,
+                         has(narrow) && !magnitude,
+                         has(layout),
                          has(Trigger::empty) || has(large) || has(call)};
   unsigned bits = 0;
   for (std::size_t k = 0; k < kinds.size(); ++k) bits |= kinds[k] ? 1U << k : 0;

@@ -9,10 +9,23 @@
 
 namespace jacfuzz {
 
-enum class Trigger : std::uint8_t { zero, singular, tie, exact, range, extreme, narrow, layout, empty, large, call };
+enum class Trigger : std::uint8_t {
+  zero,
+  singular,
+  tie,
+  exact,
+  range,
+  extreme,
+  narrow,
+  layout,
+  empty,
+  large,
+  call
+};
 
-inline constexpr auto trigger_names = std::to_array<std::string_view>(
-    {"zero", "singular", "tie", "exact", "range", "extreme", "narrow", "layout", "empty", "large", "call"});
+inline constexpr auto trigger_names =
+    std::to_array<std::string_view>({"zero", "singular", "tie", "exact", "range", "extreme",
+                                     "narrow", "layout", "empty", "large", "call"});
 
 // Empty if any input will do.
 class Triggers {
@@ -27,8 +40,8 @@ class Triggers {
   bool empty() const { return bits_ == 0; }
   std::vector<std::string> names() const;
 
-  // A bit for each kind of trigger. One fault can show through any trigger of a kind, as an overflow
-  // does through `range` in f32 and `extreme` in f64. Fingerprints store these.
+  // A bit for each kind of trigger. One fault can show through any trigger of a kind, as an
+  // overflow does through `range` in f32 and `extreme` in f64. Fingerprints store these.
   unsigned kinds() const;
 
  private:

@@ -13,20 +13,26 @@ constexpr std::int64_t runs_for_each_needed = 16;
 // Where nearly all evidence decides nothing, the few passes are the cases with nothing to show.
 constexpr std::int64_t most_inconclusive_for_each = 9;
 
-constexpr std::array<Modes, 3> each_mode{Modes{.reverse = true}, Modes{.forward = true}, Modes{.vmap = true}};
+constexpr std::array<Modes, 3> each_mode{Modes{.reverse = true}, Modes{.forward = true},
+                                         Modes{.vmap = true}};
 
-std::int64_t needed(const Ledger& ledger) { return std::clamp<std::int64_t>(ledger.runs / runs_for_each_needed, 1, most_needed); }
+std::int64_t needed(const Ledger& ledger) {
+  return std::clamp<std::int64_t>(ledger.runs / runs_for_each_needed, 1, most_needed);
+}
 
 bool is_enough(const Ledger& ledger, const Ledger::Passes& passes) {
-  return passes.passed >= needed(ledger) && passes.inconclusive <= most_inconclusive_for_each * passes.passed;
+  return passes.passed >= needed(ledger) &&
+         passes.inconclusive <= most_inconclusive_for_each * passes.passed;
 }
 
 void count(Ledger::Passes& passes, bool passed, const Judgement& judgement) {
   ++passes.tried;
   passes.passed += passed ? 1 : 0;
   passes.inconclusive += !passed && judgement.verdict == Verdict::inconclusive ? 1 : 0;
-  if (!passed && judgement.verdict != Verdict::ok && (!judgement.detail.empty() || passes.why.view().empty()))
-    passes.why = std::string(name(judgement.verdict)) + (judgement.detail.empty() ? "" : ": " + judgement.detail);
+  if (!passed && judgement.verdict != Verdict::ok &&
+      (!judgement.detail.empty() || passes.why.view().empty()))
+    passes.why = std::string(name(judgement.verdict)) +
+                 (judgement.detail.empty() ? "" : ": " + judgement.detail);
 }
 
 void note_left_out(Ledger& ledger, const std::string& what, const std::string& why) {
@@ -60,10 +66,12 @@ void count_coverage(Ledger& ledger, const Case& c, const Judgement& judgement) {
     if (!each_mode[k].vmap || !c.vmap.empty())
       count(ledger.modes[k], (checked.passed & each_mode[k]).any(), judgement);
   }
-  for (int order = 1; order <= c.order; ++order) count(ledger.orders[order - 1], checked.orders >= order, judgement);
+  for (int order = 1; order <= c.order; ++order)
+    count(ledger.orders[order - 1], checked.orders >= order, judgement);
   for (std::size_t k = 0; k < float_dtypes.size(); ++k) {
     const auto has_it = [&](const Input& input) { return input.tensor.dtype == float_dtypes[k]; };
-    if (std::ranges::any_of(c.inputs, has_it)) count(ledger.dtypes[k], checked.passed.any(), judgement);
+    if (std::ranges::any_of(c.inputs, has_it))
+      count(ledger.dtypes[k], checked.passed.any(), judgement);
   }
   for (const auto& [what, why] : checked.left_out) note_left_out(ledger, what, why);
 }
@@ -77,12 +85,14 @@ Coverage coverage_of(const Ledger& ledger) {
     if (passes.passed > 0) coverage.passes[what] = passes.passed;
     if (is_enough(ledger, passes)) {
       // It is checked, if not in every case.
-      if (auto node = coverage.left_out.extract(what)) coverage.left_out[what + " in some cases"] = node.mapped();
+      if (auto node = coverage.left_out.extract(what))
+        coverage.left_out[what + " in some cases"] = node.mapped();
       return true;
     }
     if (passes.tried > 0) {
       const std::string_view why = passes.why.view();
-      coverage.left_out.emplace(what, std::to_string(passes.passed) + " of " + counted(passes.tried, "case") + " passed" +
+      coverage.left_out.emplace(what, std::to_string(passes.passed) + " of " +
+                                          counted(passes.tried, "case") + " passed" +
                                           (why.empty() ? "" : " (" + std::string(why) + ")"));
     }
     return false;
@@ -104,28 +114,36 @@ Coverage coverage_of(const Ledger& ledger) {
 std::string shortfall(const Ledger& ledger, const Demands& demands, const std::string& function) {
   const Coverage coverage = coverage_of(ledger);
   const std::string run = " in " + counted(ledger.runs, "run") + " of " + function;
-  if (coverage.passes.empty() && coverage.left_out.count("reverse") + coverage.left_out.count("forward") > 0 &&
+  if (coverage.passes.empty() &&
+      coverage.left_out.count("reverse") + coverage.left_out.count("forward") > 0 &&
       ledger.verdicts[static_cast<int>(Verdict::unsupported)] == 0)
-    return "nothing was checked" + run + ". Does the signature describe what it takes?" + causes(ledger);
+    return "nothing was checked" + run + ". Does the signature describe what it takes?" +
+           causes(ledger);
 
   std::vector<std::string> missing;
   const auto demand = [&](bool met, const std::string& what, const std::string& phrase) {
     if (met) return;
     const auto why = coverage.left_out.find(what);
-    missing.push_back((coverage.passes.contains(what) ? "too little" : "nothing") + (" was checked " + phrase) + ": " +
-                      (why == coverage.left_out.end() ? "no case reached it" : printable(why->second)));
+    missing.push_back(
+        (coverage.passes.contains(what) ? "too little" : "nothing") + (" was checked " + phrase) +
+        ": " + (why == coverage.left_out.end() ? "no case reached it" : printable(why->second)));
   };
   for (const std::string& mode : demands.modes.names())
-    demand(std::ranges::count(coverage.modes, mode) > 0, mode, mode == "vmap" ? "under vmap" : "in " + mode + " mode");
+    demand(std::ranges::count(coverage.modes, mode) > 0, mode,
+           mode == "vmap" ? "under vmap" : "in " + mode + " mode");
   for (int order = 2; order <= demands.order; ++order)
-    demand(std::ranges::count(coverage.orders, order) > 0, order_name(order), "at " + order_name(order));
+    demand(std::ranges::count(coverage.orders, order) > 0, order_name(order),
+           "at " + order_name(order));
   for (const DType dtype : demands.dtypes) {
     const std::string text(name(dtype));
     demand(std::ranges::count(coverage.dtypes, text) > 0, text, "in " + text);
   }
-  if (missing.empty() && coverage.dtypes.empty()) missing.emplace_back("too little was checked in any one dtype");
+  if (missing.empty() && coverage.dtypes.empty())
+    missing.emplace_back("too little was checked in any one dtype");
   if (ledger.cut_short)
-    missing.emplace_back("the clock ended the run before its likeliest cases were checked; allow more `seconds`, or state `runs`");
+    missing.emplace_back(
+        "the clock ended the run before its likeliest cases were checked; allow more `seconds`, or "
+        "state `runs`");
   if (missing.empty()) return {};
   return join(missing, "; ") + ". The verdicts" + run + ":" + causes(ledger);
 }

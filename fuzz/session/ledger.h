@@ -59,7 +59,8 @@ struct Ledger {
   std::array<Passes, float_dtypes.size()> dtypes;
   std::array<LeftOut, 32> left_out;
   bool cut_short;  // The clock ended the run before it had done what a pass needs.
-  // Generated cases that the target called malformed, or on which its adapter failed. They count as `inconclusive`.
+  // Generated cases that the target called malformed, or on which its adapter failed. They count as
+  // `inconclusive`.
   std::int64_t malformed;
   ShortText<256> last_malformed;
   std::size_t op_count;

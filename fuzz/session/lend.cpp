@@ -39,7 +39,9 @@ class Caller final : public Connection {
 
 Json entry(const Report& report) { return {{"report", report.json()}, {"title", title(report)}}; }
 
-UserFunction function_of(const Json& job) { return {job.value("function", "f"), job.value("identity", "")}; }
+UserFunction function_of(const Json& job) {
+  return {job.value("function", "f"), job.value("identity", "")};
+}
 
 // The caller runs the function, and has started this process.
 double cpu_seconds_with_the_caller() {
@@ -47,7 +49,8 @@ double cpu_seconds_with_the_caller() {
   ::clock_getcpuclockid(::getppid(), &caller);
   timespec time{};
   ::clock_gettime(caller, &time);
-  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec) + static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
+  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec) +
+         static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
 }
 
 // The first case is the point to check. The rest are other ways to run it, which count only if
@@ -70,7 +73,8 @@ Json check(Target& target, const Json& job) {
   }
   const Triggers recorded = Triggers::named(job.value("trigger", std::vector<std::string>()));
   const Triggers triggers = find_triggers(target, {c, judgement}, {.recorded = recorded});
-  const Report report = make_report(target, c, judgement, {.function = function_of(job), .triggers = triggers});
+  const Report report =
+      make_report(target, c, judgement, {.function = function_of(job), .triggers = triggers});
   return {{"reports", Json::array({entry(report)})}};
 }
 
@@ -101,16 +105,22 @@ SignatureOptions signature_options(const Target& target, const Json& job) {
 Demands demands_of(const Json& job, const Signature& signature, const SignatureOptions& options) {
   Demands demands{.modes = {.vmap = options.vmap}, .order = options.order};
   const auto modes = job.value("modes", std::vector<std::string>{"reverse"});
-  for (const Mode mode : both_modes) demands.modes[mode] = std::ranges::count(modes, name(mode)) > 0;
-  const auto takes_any_float = [](const Signature::Parameter& p) { return p.kind == Signature::Kind::real && !p.dtype; };
+  for (const Mode mode : both_modes)
+    demands.modes[mode] = std::ranges::count(modes, name(mode)) > 0;
+  const auto takes_any_float = [](const Signature::Parameter& p) {
+    return p.kind == Signature::Kind::real && !p.dtype;
+  };
   if (job.contains("dtypes") && std::ranges::any_of(signature.parameters, takes_any_float))
     demands.dtypes = options.dtypes;
   return demands;
 }
 
 Json to_json(const Coverage& coverage) {
-  return {{"modes", coverage.modes}, {"orders", coverage.orders}, {"dtypes", coverage.dtypes},
-          {"passes", coverage.passes}, {"left_out", coverage.left_out}};
+  return {{"modes", coverage.modes},
+          {"orders", coverage.orders},
+          {"dtypes", coverage.dtypes},
+          {"passes", coverage.passes},
+          {"left_out", coverage.left_out}};
 }
 
 Json fuzz(Target& target, const Json& job) {
@@ -137,10 +147,11 @@ Json fuzz(Target& target, const Json& job) {
   SignatureOptions anew = options;
   anew.reuse_shapes = false;
   const UserFunction function = function_of(job);
-  Session session(target, *generator,
-                  {.campaign = "seed-" + std::to_string(loop.seed),
-                   .function = function,
-                   .calls_of = [&](const std::string&) { return make_signature_generator(signature, anew); }});
+  Session session(
+      target, *generator,
+      {.campaign = "seed-" + std::to_string(loop.seed),
+       .function = function,
+       .calls_of = [&](const std::string&) { return make_signature_generator(signature, anew); }});
   run_loop(session, loop);
 
   const Ledger& ledger = session.ledger();

@@ -23,11 +23,14 @@ class Budget {
   explicit Budget(const LoopOptions& options) : options_(options), start_(cpu_seconds()) {}
 
   bool is_default() const { return !options_.runs && !options_.seconds; }
-  double cap_seconds() const { return options_.seconds.value_or(is_default() ? default_cap_seconds : INFINITY); }
+  double cap_seconds() const {
+    return options_.seconds.value_or(is_default() ? default_cap_seconds : INFINITY);
+  }
 
   bool spent(std::int64_t runs, std::int64_t decided) const {
     if (!is_default()) return runs >= options_.runs.value_or(INT64_MAX);
-    if (decided >= options_.default_decided || runs >= runs_for_each_decided * (decided + fewest_decided / 4))
+    if (decided >= options_.default_decided ||
+        runs >= runs_for_each_decided * (decided + fewest_decided / 4))
       return true;
     const bool enough = decided >= fewest_decided || runs >= 4 * fewest_decided;
     return enough && cpu_seconds() - start_ >= enough_cpu_seconds;
@@ -35,7 +38,8 @@ class Budget {
 
  private:
   double cpu_seconds() const {
-    return options_.cpu_seconds ? options_.cpu_seconds() : static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
+    return options_.cpu_seconds ? options_.cpu_seconds()
+                                : static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
   }
 
   const LoopOptions& options_;
@@ -47,7 +51,9 @@ class Budget {
 void run_loop(Session& session, const LoopOptions& options) {
   const Budget budget(options);
   const Deadline deadline(budget.cap_seconds());
-  session.out_of_time = [&] { return Deadline::seconds_left() <= 0 || (options.stop && options.stop()); };
+  session.out_of_time = [&] {
+    return Deadline::seconds_left() <= 0 || (options.stop && options.stop());
+  };
   Generator& generator = session.generator();
   Random random(options.seed);
   const auto seen = std::make_unique<SeenFeatures>();
@@ -79,11 +85,13 @@ void run_loop(Session& session, const LoopOptions& options) {
       if (!is_decided(judgement.verdict)) continue;
       ++decided;
       if (!options.guided || !seen->add(c, judgement)) continue;
-      Case& slot = pool.size() < pool_capacity ? pool.emplace_back() : pool[random.below(pool.size())];
+      Case& slot =
+          pool.size() < pool_capacity ? pool.emplace_back() : pool[random.below(pool.size())];
       slot = std::move(c);
     }
   } catch (const OutOfTime&) {
-    if (budget.is_default() || runs < static_cast<std::int64_t>(generator.likeliest_turns())) session.note_cut_short();
+    if (budget.is_default() || runs < static_cast<std::int64_t>(generator.likeliest_turns()))
+      session.note_cut_short();
   }
   session.out_of_time = nullptr;
 }

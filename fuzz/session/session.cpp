@@ -22,7 +22,9 @@ constexpr int chances_to_recur = 3;
 constexpr double grace_seconds = 1;
 
 // Another fault can have the symptom of a known one. Ever more rarely, a hit is followed up anyway.
-bool is_spot_check(unsigned hits) { return std::has_single_bit(hits) && std::countr_zero(hits) % 2 == 0; }
+bool is_spot_check(unsigned hits) {
+  return std::has_single_bit(hits) && std::countr_zero(hits) % 2 == 0;
+}
 
 }  // namespace
 
@@ -63,7 +65,8 @@ Judgement Session::check_on(Target& target, const Case& c) {
       // What is counted is this case, and not the one that it has been shrunk to.
       judgement.checked = std::move(checked);
     }
-    if (reports_.size() > known && target.slow() && !for_a_user()) try_each_input_alone(target, c, judgement);
+    if (reports_.size() > known && target.slow() && !for_a_user())
+      try_each_input_alone(target, c, judgement);
   } catch (const BadInput& error) {
     if (!slip(error)) throw;
   } catch (const InternalError& error) {
@@ -122,15 +125,18 @@ bool Session::was_followed_up(Finding& finding, Lead& lead) {
     judgement.verdict = row.verdict;
     return true;
   }
-  if (lead.failures < patience || std::has_single_bit(static_cast<unsigned>(++lead.failures))) return false;
+  if (lead.failures < patience || std::has_single_bit(static_cast<unsigned>(++lead.failures)))
+    return false;
   judgement = inconclusive("findings like this one did not recur in a fresh worker");
   return true;
 }
 
 void Session::prefer_ordinary_values(Target& target, Finding& finding) const {
-  std::optional<Case> plain = is_error(finding.judgement) ? generator_.made_ordinary(finding.c) : std::nullopt;
+  std::optional<Case> plain =
+      is_error(finding.judgement) ? generator_.made_ordinary(finding.c) : std::nullopt;
   if (!plain) return;
-  Judgement judgement = generator_.admits(*plain) ? judge(target, *plain, {.thorough = false}) : Judgement{};
+  Judgement judgement =
+      generator_.admits(*plain) ? judge(target, *plain, {.thorough = false}) : Judgement{};
   if (is_error(judgement)) {
     finding = {*std::move(plain), std::move(judgement)};
   } else {
@@ -138,11 +144,13 @@ void Session::prefer_ordinary_values(Target& target, Finding& finding) const {
   }
 }
 
-// Judges the case again, thoroughly and on the real target. An error that is gone is flaky, unless it
-// was only the first look that was mistaken.
+// Judges the case again, thoroughly and on the real target. An error that is gone is flaky, unless
+// it was only the first look that was mistaken.
 bool Session::confirm(Target& target, Finding& finding) const {
   Judgement again;
-  for (int chance = 0; chance < (for_a_user() && is_error(finding.judgement.verdict) ? chances_to_recur : 1); ++chance) {
+  for (int chance = 0;
+       chance < (for_a_user() && is_error(finding.judgement.verdict) ? chances_to_recur : 1);
+       ++chance) {
     again = judge(target, finding.c);
     if (is_error(again) || (is_finding(again.verdict) && !is_error(finding.judgement.verdict))) {
       finding.judgement = std::move(again);
@@ -150,7 +158,8 @@ bool Session::confirm(Target& target, Finding& finding) const {
     }
   }
   const bool was_error = is_error(finding.judgement.verdict);
-  if (was_error && for_a_user() && !is_error(judge(target.draft(), finding.c, {.thorough = false}))) {
+  if (was_error && for_a_user() &&
+      !is_error(judge(target.draft(), finding.c, {.thorough = false}))) {
     finding.judgement.flaky = true;
     return true;
   }
@@ -176,12 +185,14 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
       finding.judgement.beyond_ordinary = beyond_ordinary;
       if (symptom_of(finding.judgement) != first_symptom) {
         same = &unrelated;
-        if (was_followed_up(finding, leads_[symptom_of(finding.judgement)])) return finding.judgement;
+        if (was_followed_up(finding, leads_[symptom_of(finding.judgement)]))
+          return finding.judgement;
       }
     }
     if (!finding.judgement.flaky) finding = shrink(target.draft(), std::move(finding));
     if (target.slow() && !finding.judgement.flaky) {
-      if (is_error(finding.judgement) && count_if_known(finding.judgement, traits_of(finding.c), *same))
+      if (is_error(finding.judgement) &&
+          count_if_known(finding.judgement, traits_of(finding.c), *same))
         return finding.judgement;
       const Deadline grace(std::max(Deadline::seconds_left(), grace_seconds));
       const bool suspected_error = is_error(finding.judgement.verdict);
@@ -195,17 +206,21 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
     }
   } catch (const OutOfTime&) {  // NOLINT(bugprone-empty-catch): the finding stands as it is.
   }
-  finding.judgement.beyond_ordinary =
-      beyond_ordinary && is_error(finding.judgement.verdict) && generator_.made_ordinary(finding.c).has_value();
+  finding.judgement.beyond_ordinary = beyond_ordinary && is_error(finding.judgement.verdict) &&
+                                      generator_.made_ordinary(finding.c).has_value();
   return report(target, std::move(finding), *same);
 }
 
 Judgement Session::report(Target& target, Finding finding, Lead& lead) {
-  if (!is_error(finding.judgement) && count_if_known(finding.judgement, {}, lead)) return finding.judgement;
+  if (!is_error(finding.judgement) && count_if_known(finding.judgement, {}, lead))
+    return finding.judgement;
   Triggers triggers;
   if (!finding.judgement.flaky) {
     const Deadline grace(std::max(Deadline::seconds_left(), grace_seconds / 2));
-    triggers = find_triggers(target.draft(), finding, {.calls_of = options_.calls_of, .on_experiment = [this] { if (out_of_time) out_of_time(); }});
+    triggers = find_triggers(target.draft(), finding,
+                             {.calls_of = options_.calls_of, .on_experiment = [this] {
+                                if (out_of_time) out_of_time();
+                              }});
   }
   if (!count_if_known(finding.judgement, triggers, lead)) {
     const Deadline grace(std::max(Deadline::seconds_left(), grace_seconds / 2));
@@ -224,7 +239,8 @@ void Session::try_each_input_alone(Target& target, const Case& c, const Judgemen
     Case alone = c;
     alone.wrt = {name};
     Judgement judgement = judge(target.draft(), alone, {.thorough = false});
-    if (is_error(judgement.verdict)) follow_up(target, {std::move(alone), std::move(judgement)}, false);
+    if (is_error(judgement.verdict))
+      follow_up(target, {std::move(alone), std::move(judgement)}, false);
   }
 }
 
@@ -275,7 +291,8 @@ void Session::add_finding(const Report& report) {
 }
 
 void Session::count(const Case& c, const Judgement& judgement) {
-  const auto verdict = static_cast<int>(judgement.flaky ? Verdict::inconclusive : judgement.verdict);
+  const auto verdict =
+      static_cast<int>(judgement.flaky ? Verdict::inconclusive : judgement.verdict);
   unsigned dtypes = 0;
   for (const Input& input : c.inputs) {
     if (is_float(input.tensor.dtype)) dtypes |= 1U << static_cast<unsigned>(input.tensor.dtype);

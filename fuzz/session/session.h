@@ -18,8 +18,8 @@ namespace jacfuzz {
 
 struct SessionOptions {
   std::string campaign = "session";  // The key of the reports' `hits`.
-  // If it has a name, every suspicion is settled until an error is found, and a finding that does not
-  // recur is reported as flaky. A campaign on a framework's many functions cannot afford that.
+  // If it has a name, every suspicion is settled until an error is found, and a finding that does
+  // not recur is reported as flaky. A campaign on a framework's many functions cannot afford that.
   UserFunction function;
   CallsOf calls_of;
   // Called once for each fingerprint, as soon as its report is made.

@@ -15,11 +15,14 @@ double clock_seconds() {
 
 }  // namespace
 
-Deadline::Deadline(double seconds) : previous_(std::exchange(deadline, clock_seconds() + seconds)) {}
+Deadline::Deadline(double seconds)
+    : previous_(std::exchange(deadline, clock_seconds() + seconds)) {}
 
 Deadline::~Deadline() { deadline = previous_; }
 
-double Deadline::seconds_left() { return std::isinf(deadline) ? deadline : deadline - clock_seconds(); }
+double Deadline::seconds_left() {
+  return std::isinf(deadline) ? deadline : deadline - clock_seconds();
+}
 
 void Deadline::check() {
   if (seconds_left() <= 0) throw OutOfTime();

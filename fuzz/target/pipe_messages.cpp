@@ -51,7 +51,8 @@ Status status_of(const Json& message) {
   if (text == "crashed") return Status::crashed;
   if (text == "timed_out") return Status::timed_out;
   if (text == "out_of_time") throw OutOfTime();
-  if (text == "failed") throw InternalError("internal error in the adapter: " + message.value("message", ""));
+  if (text == "failed")
+    throw InternalError("internal error in the adapter: " + message.value("message", ""));
   reject("unknown status");
 }
 

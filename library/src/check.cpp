@@ -14,7 +14,8 @@
 namespace jacfuzz {
 namespace {
 
-CheckResult check_case(const BlackBox& f, const Case& c, const CheckOptions& options, Triggers recorded = {}) {
+CheckResult check_case(const BlackBox& f, const Case& c, const CheckOptions& options,
+                       Triggers recorded = {}) {
   BlackBoxTarget target(f);
   target.bind(c);  // Refuses a case that does not fit, before anything runs.
   const ReportContext context{.function = {f.name}, .triggers = {Trigger::call}};
@@ -65,7 +66,8 @@ CheckResult replay(const BlackBox& f, const std::filesystem::path& report,
     c.tolerance = to_tolerance(options.rtol, options.atol);
   try {
     const Json document = is_input_file(report) ? Json() : read_json_file(report);
-    return check_case(f, c, options, document.contains("verdict") ? Report(document).triggers() : Triggers());
+    return check_case(f, c, options,
+                      document.contains("verdict") ? Report(document).triggers() : Triggers());
   } catch (const BadInput& error) {
     throw BadInput(report.string() + ": " + error.what());
   }

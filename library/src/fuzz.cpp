@@ -25,10 +25,14 @@ class NothingConstant final : public Generator {
   explicit NothingConstant(std::unique_ptr<Generator> inner) : inner_(std::move(inner)) {}
 
   Case draw(Random& random) override { return unheld(inner_->draw(random)); }
-  Case draw_in_turn(std::size_t turn, Random& random) override { return unheld(inner_->draw_in_turn(turn, random)); }
+  Case draw_in_turn(std::size_t turn, Random& random) override {
+    return unheld(inner_->draw_in_turn(turn, random));
+  }
   std::size_t opening_turns() const override { return inner_->opening_turns(); }
   std::size_t likeliest_turns() const override { return inner_->likeliest_turns(); }
-  std::optional<Case> made_ordinary(const Case& c) const override { return inner_->made_ordinary(c); }
+  std::optional<Case> made_ordinary(const Case& c) const override {
+    return inner_->made_ordinary(c);
+  }
   Case mutate(const Case& c, Random& random) override { return unheld(inner_->mutate(c, random)); }
   Case vary(const Case& c, Random& random) override { return unheld(inner_->vary(c, random)); }
   bool admits(const Case& c) const override {
@@ -90,7 +94,8 @@ LoopOptions loop_options(const BlackBox& f, const FuzzOptions& options) {
 
 // Every rule that was given has to be checked.
 Demands demands_of(const BlackBox& f) {
-  return {.modes = {.reverse = f.vjp.run || (f.jvp.run && f.jacobian), .forward = f.jvp.run || f.jacobian}};
+  return {.modes = {.reverse = f.vjp.run || (f.jvp.run && f.jacobian),
+                    .forward = f.jvp.run || f.jacobian}};
 }
 
 std::int64_t hits_of(const Report& report, const Ledger& ledger) {
@@ -115,7 +120,11 @@ FuzzResult fuzz(const BlackBox& f, std::string_view signature, const FuzzOptions
   const auto resume = [&](const Emit& emit) {
     return Session(
         target, *generator,
-        {.campaign = campaign, .function = {f.name}, .calls_of = [&](const std::string&) { return generator_for(f, signature, options); }, .on_finding = emit, .ledger = ledger.get()});
+        {.campaign = campaign,
+         .function = {f.name},
+         .calls_of = [&](const std::string&) { return generator_for(f, signature, options); },
+         .on_finding = emit,
+         .ledger = ledger.get()});
   };
   const auto run = [&](const Emit& emit) {
     Session session = resume(emit);
@@ -135,7 +144,8 @@ FuzzResult fuzz(const BlackBox& f, std::string_view signature, const FuzzOptions
     if (!options.reports.empty()) report.path = save_report(options.reports, report).report.path;
     (report.is_error() ? result.errors : result.warnings).push_back(to_result(f, report));
   }
-  if (const std::string lack = shortfall(*ledger, demands_of(f), f.name); result.errors.empty() && !lack.empty())
+  if (const std::string lack = shortfall(*ledger, demands_of(f), f.name);
+      result.errors.empty() && !lack.empty())
     throw BadInput(lack);
   const Coverage coverage = coverage_of(*ledger);
   result.checked = {coverage.modes, coverage.dtypes, coverage.left_out};

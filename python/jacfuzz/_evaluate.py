@@ -156,7 +156,9 @@ class BoundCase:
             axis = self.axes[i] if self.axes else None
             first = data if axis is None else np.asarray(data.take(0, axis))
             widened = wide and tensor["dtype"] in FLOATS
-            args.append(self.framework.tensor(first, DTYPE_NAMES["f64" if widened else tensor["dtype"]]))
+            args.append(
+                self.framework.tensor(first, DTYPE_NAMES["f64" if widened else tensor["dtype"]])
+            )
         return args
 
     def call_once(self, change: Callable[[Tensor], Tensor] = lambda x: x) -> Any:

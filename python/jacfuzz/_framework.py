@@ -154,10 +154,10 @@ class Framework(ABC):
         """A user's function, with any weights that it owns in `dtype`. None keeps theirs."""
         return f  # type: ignore[no-any-return]
 
-    def narrowest_inside(self, f: Function, args: Tensors) -> str | None:
+    def narrowest_inside(self, f: Function, args: Tensors, backward: bool) -> str | None:
         """The narrowest dtype that a user's function computes in, given these arguments in f64.
 
-        None if it needs no lifting. Raises if it cannot be lifted.
+        With `backward` its backward pass counts too. None if it needs no lifting. Raises if it cannot be lifted.
         """
         return None
 

@@ -22,7 +22,9 @@ def identity_of(f: Any) -> str:
     holds, which does not change when the function moves within its file."""
     if name_of(f) != "<lambda>" and not isinstance(f, functools.partial):
         return ""
-    return hashlib.sha256("\0".join(_parts(f, _MAX_DEPTH)).encode(errors="replace")).hexdigest()[:16]
+    return hashlib.sha256("\0".join(_parts(f, _MAX_DEPTH)).encode(errors="replace")).hexdigest()[
+        :16
+    ]
 
 
 def _parts(value: Any, depth: int) -> Iterator[str]:

@@ -124,7 +124,7 @@ class Adapter(Framework):
     def forget_drafts(self) -> None:
         _slot.cache_clear()
 
-    def narrowest_inside(self, f: Function, args: Tensors) -> str | None:
+    def narrowest_inside(self, f: Function, args: Tensors, backward: bool) -> str | None:
         narrowest = _jax_lift.narrowest(f, args)
         return None if narrowest == "float64" else narrowest
 

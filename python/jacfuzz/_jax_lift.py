@@ -11,7 +11,9 @@ from jax.extend import core
 
 _NARROW = ("float32", "float16", "bfloat16")  # The coarsest last.
 # These only call a program, whose derivative rules play no part in its value.
-_CALLS = frozenset(("jit", "pjit", "closed_call", "custom_jvp_call", "custom_vjp_call", "checkpoint"))
+_CALLS = frozenset(
+    ("jit", "pjit", "closed_call", "custom_jvp_call", "custom_vjp_call", "checkpoint")
+)
 
 
 def _is_narrow(dtype: Any) -> bool:

@@ -53,9 +53,11 @@ class Lent(Owner):
         self._randomness = _ambient.SameRandomness((), 0)
         self._is_random = False
         self._cases = 0
+        self._positions: tuple[int, ...] = ()  # Of the latest case's arguments among its inputs.
         # The narrowest dtype inside the function, if wide queries lift it.
         self._inner: str | None = None
         self._tries_to_lift = _TRIES_TO_LIFT
+        self._has_pulled_back = self._probed_backward = False
         self._in_dtype: dict[str | None, Callable[..., Any]] = {}
         self._calls: dict[tuple[object, ...], Callable[..., Any]] = {}
 
@@ -96,6 +98,9 @@ class Lent(Owner):
             case.constant = self._constant_results(case)
             why = "the function marks it as not differentiable"
             left_out = {f"result {k}": why for k in case.constant}
+        # A backward pass that crashes must do so in reverse mode, so its casts are sought only later.
+        if self._has_pulled_back and not self._probed_backward:
+            self._probed_backward, self._tries_to_lift = True, _TRIES_TO_LIFT
         if self._tries_to_lift:
             self._try_to_lift(case)
         inner = case_dtype(self._inner or "float64")
@@ -104,6 +109,7 @@ class Lent(Owner):
     def admit(self, case: BoundCase, form: Form, wide: bool) -> Form:
         if not set(form.modes).issubset(self.modes):
             raise Unsupported("it is not among the modes that were asked for")
+        self._has_pulled_back = self._has_pulled_back or "reverse" in form.modes
         return form._replace(lifted=wide and self._inner is not None, users=True)
 
     def declines(self, framework: Framework, failure: Failure) -> bool:
@@ -146,9 +152,11 @@ class Lent(Owner):
     def _try_to_lift(self, case: BoundCase) -> None:
         self._tries_to_lift -= 1
         with contextlib.suppress(Exception), self.framework.precision(True):
-            f = case.program(True)
+            f = self._call("float64", False, self._positions)
             self._inner = self.framework.narrowest_inside(
-                lambda args: results_of(self.framework, f(*args)), case.arguments(wide=True)
+                lambda args: results_of(self.framework, f(*args)),
+                case.arguments(wide=True),
+                backward=self._probed_backward,
             )
             self._tries_to_lift = 0
 
@@ -158,7 +166,9 @@ class Lent(Owner):
         generators = self._generators if watched or self._cases % _WATCHED_ONE_IN == 0 else ()
         self._randomness = _ambient.SameRandomness(generators, case.get("probe_seed", 0))
         names = [tensor["name"] for tensor in case["inputs"]]
-        positions = tuple(names.index(name) for name in case["program"][0]["args"])
+        positions = self._positions = tuple(
+            names.index(name) for name in case["program"][0]["args"]
+        )
         floats = {tensor["dtype"] for tensor in case["inputs"]}.intersection(FLOATS)
         narrow = DTYPE_NAMES[max(floats, key=FLOATS.index)] if self.template is None else None
 
@@ -171,7 +181,9 @@ class Lent(Owner):
 
         return program
 
-    def _call(self, dtype: str | None, lifted: bool, positions: Sequence[int]) -> Callable[..., Any]:
+    def _call(
+        self, dtype: str | None, lifted: bool, positions: Sequence[int]
+    ) -> Callable[..., Any]:
         if dtype not in self._in_dtype:
             self._in_dtype[dtype] = self.framework.lent(self.f, dtype)
         f, template = self._in_dtype[dtype], self.template

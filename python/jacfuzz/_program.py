@@ -46,7 +46,9 @@ def lend(hello: Json, answer: Callable[[Json], Json | None]) -> Json:
                 request: Json = json.loads(text)
                 if request["request"] == "done":
                     if "error" in request:
-                        raise (RuntimeError if request.get("internal") else ValueError)(request["error"])
+                        raise (RuntimeError if request.get("internal") else ValueError)(
+                            request["error"]
+                        )
                     return request
                 reply = answer(request)
                 if reply is not None:

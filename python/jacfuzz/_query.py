@@ -169,7 +169,9 @@ class Query:
 
     def _floats(self, results: Tensors) -> Tensors:
         dtype, constant = self.framework.dtype, self.case.constant
-        floats = [y for k, y in enumerate(results) if dtype(y) in _FLOAT_NAMES and k not in constant]
+        floats = [
+            y for k, y in enumerate(results) if dtype(y) in _FLOAT_NAMES and k not in constant
+        ]
         self.shapes = [tuple(y.shape) for y in floats]
         return floats
 

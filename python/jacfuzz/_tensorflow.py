@@ -15,7 +15,17 @@ from tensorflow.python.eager import context
 
 from . import _keras
 from ._ambient import Generator, Shared
-from ._framework import Failure, Form, Framework, Function, Pullback, Tensor, Tensors, Unsupported, raised_outside
+from ._framework import (
+    Failure,
+    Form,
+    Framework,
+    Function,
+    Pullback,
+    Tensor,
+    Tensors,
+    Unsupported,
+    raised_outside,
+)
 from ._wire import Doubles
 
 _LOG_LEVEL = Shared(lambda: tf.get_logger().level, tf.get_logger().setLevel)

@@ -15,7 +15,17 @@ from torch.autograd import forward_ad
 
 from . import _torch_graph
 from ._ambient import Generator, Shared
-from ._framework import Failure, Form, Framework, Function, Pullback, Tensor, Tensors, Unsupported, raised_outside
+from ._framework import (
+    Failure,
+    Form,
+    Framework,
+    Function,
+    Pullback,
+    Tensor,
+    Tensors,
+    Unsupported,
+    raised_outside,
+)
 from ._wire import Doubles
 
 _HAS_FUNC = hasattr(torch, "func")
@@ -231,12 +241,12 @@ class Adapter(Framework):
             _recast(twin, getattr(torch, dtype))
         return super().lent(twin if f is module else getattr(twin, f.__name__), dtype)
 
-    def narrowest_inside(self, f: Function, args: Tensors) -> str | None:
+    def narrowest_inside(self, f: Function, args: Tensors, backward: bool) -> str | None:
         if not _HAS_MODES:
             return None
         from ._torch_lift import narrowest_inside
 
-        return narrowest_inside(f, args)
+        return narrowest_inside(f, args, backward)
 
     def lifted(self, f: Callable[..., Any]) -> Callable[..., Any]:
         from ._torch_lift import lifted
@@ -245,7 +255,9 @@ class Adapter(Framework):
 
     def constant_results(self, run: Callable[[Callable[[Tensor], Tensor]], Tensors]) -> list[int]:
         results = run(_recorded)
-        constant = [k for k, y in enumerate(results) if y.is_floating_point() and not y.requires_grad]
+        constant = [
+            k for k, y in enumerate(results) if y.is_floating_point() and not y.requires_grad
+        ]
         return constant if any(y.requires_grad for y in results) else []
 
     def lacks(self, failure: Failure) -> bool:

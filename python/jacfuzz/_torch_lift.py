@@ -86,13 +86,14 @@ def lifted(f: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def narrowest_inside(f: Function, args: Tensors) -> str | None:
-    """See Framework.narrowest_inside. The backward pass counts too."""
+def narrowest_inside(f: Function, args: Tensors, backward: bool) -> str | None:
+    """See Framework.narrowest_inside."""
     lift = Lift()
     leaves = [x.requires_grad_() for x in args if x.is_floating_point()]
     with lift.applied():
         outputs = [y for y in f([x.clone() for x in args]) if y.requires_grad]
-    with contextlib.suppress(Exception):
-        lift.grad(outputs, leaves, [torch.ones_like(y) for y in outputs], False, False)
+    if backward:
+        with contextlib.suppress(Exception):
+            lift.grad(outputs, leaves, [torch.ones_like(y) for y in outputs], False, False)
     met = [dtype for dtype in _NARROW if dtype in lift.met]
     return str(met[-1]).removeprefix("torch.") if met else None

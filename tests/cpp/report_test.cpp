@@ -36,7 +36,10 @@ Report report_of(int size, const Hits& hits, const Json& extra = Json::object())
 
 // Users' baselines hold this value. If it must change, so must the prefix.
 TEST(Fingerprint, StaysTheSameFromReleaseToRelease) {
-  EXPECT_EQ(fingerprint("engine", wrong_forward()), "v1-257c16580e47");
+  EXPECT_EQ(fingerprint("engine", wrong_forward(), {}), "v2-257c16580e4700");
+  EXPECT_EQ(fingerprint("engine", wrong_forward(), {Trigger::tie, Trigger::layout}),
+            "v2-257c16580e4722");
+  EXPECT_EQ(report_of(1, {}).first_scheme_fingerprint(), "v1-257c16580e47");
 }
 
 TEST(Fingerprint, TellsErrorsApartByTargetOpVerdictModesAndOrder) {
@@ -47,9 +50,9 @@ TEST(Fingerprint, TellsErrorsApartByTargetOpVerdictModesAndOrder) {
   judgements[4].modes.vmap = true;
   judgements[5].order = 2;
   judgements[6].op = "";
-  std::set<std::string> seen{fingerprint("torch", judgements[0]),
-                             fingerprint("engine", judgements[0], "my_square")};
-  for (const Judgement& judgement : judgements) seen.insert(fingerprint("engine", judgement));
+  std::set<std::string> seen{fingerprint("torch", judgements[0], {}),
+                             fingerprint("engine", judgements[0], {}, {"my_square"})};
+  for (const Judgement& judgement : judgements) seen.insert(fingerprint("engine", judgement, {}));
   EXPECT_EQ(seen.size(), 9);
 }
 
@@ -104,9 +107,9 @@ TEST(Report, OfAUsersFunctionHasItsNameAndNoReplayCommand) {
   Case c = square_case(1);
   Judgement judgement = wrong_forward();
   judgement.op = c.program[0].op = call_op;
-  const Report report = make_report({"torch"}, c, judgement, {}, {.function = "../f.<lambda>"});
+  const Report report = make_report({"torch"}, c, judgement, {}, {.function = {"../f.<lambda>"}});
   EXPECT_EQ(report.blamed(), "../f.<lambda>");
-  EXPECT_EQ(report.fingerprint(), fingerprint("torch", judgement, "../f.<lambda>"));
+  EXPECT_EQ(report.fingerprint(), fingerprint("torch", judgement, {}, {"../f.<lambda>"}));
   EXPECT_TRUE(report.json()["replay"].is_null());
   EXPECT_TRUE(file_name(report).starts_with("torch-_._f._lambda_-wrong_gradient-forward-"));
 }

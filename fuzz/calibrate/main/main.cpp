@@ -13,15 +13,25 @@ Json to_json(const Disguise& disguise, const Calibration& tally) {
   Json spoiled = Json::object();
   for (std::size_t kind = 0; kind < spoiling_names.size(); ++kind) {
     const auto [cases, passed, convicted] = tally.spoiled[kind];
-    spoiled[spoiling_names[kind]] = {{"cases", cases}, {"passed", passed}, {"convicted", convicted},
+    spoiled[spoiling_names[kind]] = {{"cases", cases},
+                                     {"passed", passed},
+                                     {"convicted", convicted},
                                      {"gross", kind < gross_spoilings}};
   }
-  return {{"setting", disguise.name}, {"cases", tally.cases},     {"false_errors", tally.false_errors},
-          {"errors_on_ruined_values", tally.errors_on_ruined_values}, {"smooth", tally.smooth},   {"decided", tally.decided}, {"ok", tally.ok},
-          {"to_decide", share_to_decide(disguise)}, {"spoiled", spoiled}, {"defences", tally.defences}};
+  return {{"setting", disguise.name},
+          {"cases", tally.cases},
+          {"false_errors", tally.false_errors},
+          {"errors_on_ruined_values", tally.errors_on_ruined_values},
+          {"smooth", tally.smooth},
+          {"decided", tally.decided},
+          {"ok", tally.ok},
+          {"to_decide", share_to_decide(disguise)},
+          {"spoiled", spoiled},
+          {"defences", tally.defences}};
 }
 
-void print_miss(std::int64_t number, std::string_view what, const Case& c, const Judgement& judgement) {
+void print_miss(std::int64_t number, std::string_view what, const Case& c,
+                const Judgement& judgement) {
   Json miss{{"miss", what},
             {"number", number},
             {"verdict", name(judgement.verdict)},
@@ -46,7 +56,8 @@ int main(int argc, char** argv) {
   for (const Disguise& disguise : all_disguises()) {
     if (args.empty()) std::cout << disguise.name << '\n';
     if (args.size() != 4 || args[0] != disguise.name) continue;
-    const CalibrationOptions options{std::stoull(args[1]), std::stoll(args[2]), std::stoll(args[3]), print_miss};
+    const CalibrationOptions options{std::stoull(args[1]), std::stoll(args[2]), std::stoll(args[3]),
+                                     print_miss};
     std::cout << to_json(disguise, calibrate(disguise, options)).dump() << '\n';
     return 0;
   }

@@ -230,7 +230,8 @@ class Blame {
 
 }  // namespace
 
-Judgement find_culprit(Target& target, const Case& c, Judgement whole, const JudgeOptions& options) {
+Judgement find_culprit(Target& target, const Case& c, Judgement whole,
+                       const JudgeOptions& options) {
   return Blame(target, options).blame(c, std::move(whole));
 }
 

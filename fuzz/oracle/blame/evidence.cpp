@@ -76,20 +76,26 @@ class Gatherer {
   void add_witness(Mismatch& mismatch) const {
     if (!judgement_.witness || (order_ > 1 && mismatch.worst)) return;
     const Witness& witness = *judgement_.witness;
-    Mismatch::Entry entry{.mode = witness.mode, .row = witness.output, .column = witness.inputs[0],
-                          .got = witness.got, .expected = witness.expected, .in_f64 = witness.in_f64};
+    Mismatch::Entry entry{.mode = witness.mode,
+                          .row = witness.output,
+                          .column = witness.inputs[0],
+                          .got = witness.got,
+                          .expected = witness.expected,
+                          .in_f64 = witness.in_f64};
     if (order_ == 1) {
       name_elements(entry);
     } else {
       entry.inputs.resize(order_);
       entry.inputs.back() = input_element(entry.column);
     }
-    for (const int input : std::span(witness.inputs).subspan(1)) entry.tied.push_back(input_element(input));
+    for (const int input : std::span(witness.inputs).subspan(1))
+      entry.tied.push_back(input_element(input));
     if (mismatch.count == 0) {
       const double error = std::abs(entry.got - entry.expected);
       const bool finite = std::isfinite(error);
-      mismatch = {1, std::max(mismatch.total, 1), finite ? error : INFINITY,
-                  finite ? error / std::max(std::abs(entry.got), std::abs(entry.expected)) : INFINITY};
+      mismatch = {
+          1, std::max(mismatch.total, 1), finite ? error : INFINITY,
+          finite ? error / std::max(std::abs(entry.got), std::abs(entry.expected)) : INFINITY};
     }
     mismatch.worst = std::move(entry);
   }
@@ -225,7 +231,8 @@ class Gatherer {
         // What lies within its own error of zero is shown as zero.
         const Reading& shown = telling_reading(comparison, a, b);
         numeric_(row, block.inputs[a]) = std::abs(shown.value) <= shown.bound ? 0 : shown.value;
-        slack_(row, block.inputs[a]) = shown.bound + comparison.allowance(a, b, comparison.native_dtype());
+        slack_(row, block.inputs[a]) =
+            shown.bound + comparison.allowance(a, b, comparison.native_dtype());
       }
     }
   }
@@ -253,7 +260,8 @@ class Gatherer {
     }
     if (!judgeable_) return;
     const std::unique_ptr<Reference> reference = reference_for(subject);
-    const double resolution = std::max(noise::resolution(subject.dtype()), noise::resolution(reference->precision()));
+    const double resolution =
+        std::max(noise::resolution(subject.dtype()), noise::resolution(reference->precision()));
     for (int b = 0; b < probes; ++b) {
       std::vector<double> values;
       double slack = 0;
@@ -347,7 +355,8 @@ class Gatherer {
 
 Evidence gather_evidence(Target& target, const Case& c, const Judgement& judgement) {
   Evidence evidence;
-  if (is_fatal(judgement.verdict) && !judgement.modes.reverse && !judgement.modes.forward) return evidence;
+  if (is_fatal(judgement.verdict) && !judgement.modes.reverse && !judgement.modes.forward)
+    return evidence;
   std::unique_ptr<Function> function;
   try {
     function = target.bind(c);

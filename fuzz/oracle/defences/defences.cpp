@@ -8,7 +8,9 @@
 namespace jacfuzz {
 namespace {
 
-bool is_unrepeatable(Hearing& hearing) { return !hearing.subject.repeatable(repeats_before_convicting); }
+bool is_unrepeatable(Hearing& hearing) {
+  return !hearing.subject.repeatable(repeats_before_convicting);
+}
 
 using enum Defence::Scope;
 using enum Verdict;
@@ -96,7 +98,8 @@ Judgement Court::hear(const Charge& charge) {
 Judgement loss_of_precision(const Comparison& comparison, const Charge& charge) {
   Judgement judgement = against(comparison.subject(), charge.mode, precision_loss);
   judgement.formula_is_right =
-      comparison.has_exact_rules() && (charge.narrow_only || comparison.exactly_right(charge.mode, charge.row, charge.col));
+      comparison.has_exact_rules() &&
+      (charge.narrow_only || comparison.exactly_right(charge.mode, charge.row, charge.col));
   judgement.right_in_f64 = charge.narrow_only;
   judgement.witness = witness_of(comparison, charge);
   return judgement;

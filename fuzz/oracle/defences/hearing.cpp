@@ -76,7 +76,8 @@ bool Hearing::recurs_beside(std::span<const int> rows) {
   if (rows.empty() || !block.whole) inputs = whole_block(subject).inputs;
   const std::vector<double> point =
       beside(subject.point(), comparison.native_dtype(), subject.random(neighbour_purpose), inputs);
-  return recurs_beside_.emplace(recurs_at(reference, block, point, charge, effort.at_a_neighbour()));
+  return recurs_beside_.emplace(
+      recurs_at(reference, block, point, charge, effort.at_a_neighbour()));
 }
 
 bool Hearing::recurs_when_tamed() const {

@@ -46,7 +46,8 @@ class Hearing {
   // The central slopes of the charged entry on these steps.
   std::vector<double> slopes_on(std::span<const double> steps) const;
 
-  // Whether the charge is upheld beside the point, when these rows' inputs move, or all. Asked once.
+  // Whether the charge is upheld beside the point, when these rows' inputs move, or all. Asked
+  // once.
   bool recurs_beside(std::span<const int> rows = {});
   bool rests_on_a_neighbour() const { return recurs_beside_.value_or(false); }
   // Whether it is upheld where all magnitudes are near 1, with signs, zeros and ties kept.

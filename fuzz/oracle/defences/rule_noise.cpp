@@ -50,31 +50,36 @@ double spread_of(std::span<const double> point) {
 bool overflows_in_a_sound_rule(Hearing& hearing) {
   const Charge& charge = hearing.charge;
   return hearing.comparison.has_exact_rules() && hearing.subject.order() > 1 &&
-         (charge.narrow_only || hearing.comparison.exactly_right(charge.mode, charge.row, charge.col));
+         (charge.narrow_only ||
+          hearing.comparison.exactly_right(charge.mode, charge.row, charge.col));
 }
 
 // A wrong formula stays wrong under a nudge or, if it needs this very point, becomes right.
 bool error_scatters(Hearing& hearing) {
   const double epsilon = noise::epsilon(hearing.dtype);
-  const double slack = std::clamp(noise::roundings * epsilon, 2 * noise::slight, noise::gross) * hearing.error;
+  const double slack =
+      std::clamp(noise::roundings * epsilon, 2 * noise::slight, noise::gross) * hearing.error;
   const std::vector<double> entries =
       hearing.entry_at(nudged_points(hearing.subject, hearing.dtype), hearing.wide);
   const auto stays = [&](double entry) { return std::abs(entry - hearing.claimed) <= slack; };
   // In a narrow dtype a right answer beside the point is as likely to be lucky rounding.
-  const bool exact = hearing.dtype == DType::f64 || (hearing.dtype == DType::f32 && !hearing.charge.narrow_only);
+  const bool exact =
+      hearing.dtype == DType::f64 || (hearing.dtype == DType::f32 && !hearing.charge.narrow_only);
   const auto strays = std::ranges::count_if(entries, [&](double entry) {
-    return std::isfinite(entry) && !stays(entry) && !(exact && std::abs(entry - hearing.truth()) <= slack);
+    return std::isfinite(entry) && !stays(entry) &&
+           !(exact && std::abs(entry - hearing.truth()) <= slack);
   });
   // Reciprocals of a tiny input cancel to one of a few values, which may include the right one.
   const double x = std::abs(hearing.subject.point()[hearing.input]);
   const bool cancels =
       x > 0 && hearing.error * std::pow(x, hearing.subject.order()) <= noise::roundings * epsilon;
-  const bool scatters = strays > (exact ? 1 : 0) || (cancels && !std::ranges::all_of(entries, stays));
+  const bool scatters =
+      strays > (exact ? 1 : 0) || (cancels && !std::ranges::all_of(entries, stays));
   return scatters && !hearing.changes_on_repeating();
 }
 
-// Scaling all inputs alike may not stir the rounding of an ill-conditioned rule. In f64 only a slight
-// error is excused, since a rule is noisy beside a removable singularity too.
+// Scaling all inputs alike may not stir the rounding of an ill-conditioned rule. In f64 only a
+// slight error is excused, since a rule is noisy beside a removable singularity too.
 bool rule_is_noisy(Hearing& hearing) {
   if (hearing.reference.coarse()) return false;
   if (hearing.charge.narrow_only)
@@ -87,11 +92,13 @@ bool rule_is_noisy(Hearing& hearing) {
 bool rule_rounds_inside(Hearing& hearing) {
   // A number in half precision may be too small to move a value in half precision.
   const double claimed = hearing.claimed;
-  if (hearing.truth() == 0 && hearing.error <= 2 * noise::largest_rounding_jump && hearing.dtype == DType::f64 &&
+  if (hearing.truth() == 0 && hearing.error <= 2 * noise::largest_rounding_jump &&
+      hearing.dtype == DType::f64 &&
       (round_to(DType::bf16, claimed) == claimed || round_to(DType::f16, claimed) == claimed))
     return true;
   return std::ranges::any_of(std::array{DType::f32, DType::bf16}, [&](DType inside) {
-    const double rounding = hearing.comparison.rounding(hearing.charge.row, hearing.charge.col, inside);
+    const double rounding =
+        hearing.comparison.rounding(hearing.charge.row, hearing.charge.col, inside);
     return noise::epsilon(inside) > noise::epsilon(hearing.dtype) &&
            hearing.error <= noise::allowances_of_a_warning(inside) * rounding &&
            noise_of_the_rule(hearing, 1.3 * noise::epsilon(inside), hearing.wide) > hearing.error;
@@ -115,9 +122,12 @@ bool rounded_inputs_explain(Hearing& hearing) {
   const std::vector<double> entries = hearing.entry_at(points, in_f64 || hearing.wide);
   const auto moves = [&](double entry) { return !(std::abs(entry - here) < hearing.error / 4); };
   // A fault that needs this very point is gone, and steadily so, at all others.
-  const auto right = [&](double entry) { return std::abs(entry - hearing.truth()) < hearing.error / 16; };
-  const bool only_here = !in_f64 && hearing.dtype == DType::f32 &&
-                         std::ranges::all_of(entries, [&](double entry) { return right(entry) || entry == here; });
+  const auto right = [&](double entry) {
+    return std::abs(entry - hearing.truth()) < hearing.error / 16;
+  };
+  const bool only_here =
+      !in_f64 && hearing.dtype == DType::f32 &&
+      std::ranges::all_of(entries, [&](double entry) { return right(entry) || entry == here; });
   return std::ranges::any_of(entries, moves) && !only_here && !hearing.changes_on_repeating();
 }
 
@@ -136,13 +146,16 @@ bool zero_comes_from_the_range(Hearing& hearing) {
   if (hearing.dtype == DType::f64 || hearing.claimed != 0) return false;
   Matrix points = repeated(hearing.subject.point(), 4);
   for (int k = 0; k < points.rows; ++k) {
-    const int exponent = std::ilogb(hearing.reference.range().max) / (k < 2 ? 2 : 6) * (k % 2 == 0 ? 1 : -1);
+    const int exponent =
+        std::ilogb(hearing.reference.range().max) / (k < 2 ? 2 : 6) * (k % 2 == 0 ? 1 : -1);
     for (double& x : points.row(k)) x = std::ldexp(x, exponent);
   }
   const auto nonzero = [](double entry) { return std::isfinite(entry) && entry != 0; };
   // Unless the point is all that the zero needs.
   return std::ranges::any_of(hearing.entry_at(points, hearing.wide), nonzero) &&
-         std::ranges::none_of(hearing.entry_at(nudged_points(hearing.subject, hearing.dtype), hearing.wide), nonzero);
+         std::ranges::none_of(
+             hearing.entry_at(nudged_points(hearing.subject, hearing.dtype), hearing.wide),
+             nonzero);
 }
 
 // Rounding can ruin a right formula at the ends of the range, where large terms cancel, as they do
@@ -150,15 +163,18 @@ bool zero_comes_from_the_range(Hearing& hearing) {
 bool needs_large_terms(Hearing& hearing) {
   const Subject& subject = hearing.subject;
   const double truth = std::abs(hearing.truth());
-  if (std::abs(hearing.claimed + hearing.truth()) + hearing.estimate.best.bound < noise::exact_opposite * truth)
+  if (std::abs(hearing.claimed + hearing.truth()) + hearing.estimate.best.bound <
+      noise::exact_opposite * truth)
     return false;
   const double terms = std::max(hearing.comparison.hidden(hearing.charge.col), hearing.scale());
   const double rounding = noise::roundings * noise::epsilon(hearing.dtype);
-  const double absorbed = std::min(noise::slight, rounding * std::pow(spread_of(subject.point()), 2 * subject.order()));
-  const bool possible = noise::strains_the_range(subject, hearing.dtype) ||
-                        hearing.error <= noise::of_large_terms(subject, hearing.dtype, terms) ||
-                        hearing.error <= rounding * hearing.comparison.hidden(hearing.charge.col) * truth ||
-                        hearing.error <= absorbed * hearing.scale();
+  const double absorbed =
+      std::min(noise::slight, rounding * std::pow(spread_of(subject.point()), 2 * subject.order()));
+  const bool possible =
+      noise::strains_the_range(subject, hearing.dtype) ||
+      hearing.error <= noise::of_large_terms(subject, hearing.dtype, terms) ||
+      hearing.error <= rounding * hearing.comparison.hidden(hearing.charge.col) * truth ||
+      hearing.error <= absorbed * hearing.scale();
   return possible && !hearing.recurs_when_tamed();
 }
 

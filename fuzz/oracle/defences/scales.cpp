@@ -21,8 +21,11 @@ double unit_of(const Hearing& hearing) {
 
 bool two_running_side_with_the_mode(const Hearing& hearing, std::span<const double> steps) {
   const std::vector<double> slopes = hearing.slopes_on(steps);
-  const auto sides = [&](double slope) { return std::abs(slope - hearing.claimed) < hearing.error / 4; };
-  return std::ranges::adjacent_find(slopes, [&](double a, double b) { return sides(a) && sides(b); }) != slopes.end();
+  const auto sides = [&](double slope) {
+    return std::abs(slope - hearing.claimed) < hearing.error / 4;
+  };
+  return std::ranges::adjacent_find(
+             slopes, [&](double a, double b) { return sides(a) && sides(b); }) != slopes.end();
 }
 
 // The least step that moves the charged input.
@@ -67,7 +70,8 @@ bool long_steps_side_with_the_mode(Hearing& hearing) {
     return hidden && two_running_side_with_the_mode(hearing, geometric(longest, 0.5, 14));
   }
   // The step at which the disputed share moves the value by half its digits.
-  const double widest = std::sqrt(epsilon) * hearing.comparison.hidden(hearing.charge.col) / hearing.error;
+  const double widest =
+      std::sqrt(epsilon) * hearing.comparison.hidden(hearing.charge.col) / hearing.error;
   return two_running_side_with_the_mode(
       hearing, geometric(std::min(8 * widest, 0.1171 * unit_of(hearing)), 1 / 2.3, 24));
 }
@@ -100,7 +104,8 @@ bool steps_are_absorbed(Hearing& hearing) {
   const bool wide = hearing.reference.wide();
   if (!wide && width(1, true) == steps[0] && width(-1, true) == steps[0]) return true;
   const auto [shorter, longer] = std::minmax({width(1, wide), width(-1, wide)});
-  const double unseen = 2 * noise::largest_rounding_jump * std::abs(subject.value()[hearing.output]);
+  const double unseen =
+      2 * noise::largest_rounding_jump * std::abs(subject.value()[hearing.output]);
   return std::isfinite(longer) &&
          (hearing.reference.coarse() || longer > 4 * unit || hearing.error * shorter < unseen);
 }
@@ -116,17 +121,27 @@ bool rule_follows_a_narrow_feature(Hearing& hearing) {
   if (right == 0 || left == 0) {
     // A fault can need this very point, but a feature can be as narrow as a coarse grid.
     const bool fine_grid = finest_step(hearing) < noise::resolution(DType::f32) * reach;
-    if (right == left || !hearing.reference.coarse()) return !fine_grid && hearing.dtype != DType::f64;
+    if (right == left || !hearing.reference.coarse())
+      return !fine_grid && hearing.dtype != DType::f64;
     return true;
   }
+  // A rule that follows a feature is right again where the function has left it behind.
+  const std::array beyond{64 * std::max(right, left)};
+  const auto is_true = [&](double slope) {
+    return std::abs(slope - hearing.truth()) < hearing.error / 4;
+  };
+  if (beyond[0] < reach && is_true(hearing.slopes_on(beyond)[0]) &&
+      !is_true(hearing.entry_along(beyond)[0]))
+    return false;
   const Matrix direction = unit_vectors(std::array{hearing.input}, hearing.subject.inputs());
-  const Estimate within =
-      hearing.comparison.measure(direction, std::array{hearing.output}, std::min(right, left))(0, 0);
-  return !within.smooth() || !(within.best.distance(hearing.claimed) > noise::margin * within.best.bound);
+  const Estimate within = hearing.comparison.measure(direction, std::array{hearing.output},
+                                                     std::min(right, left))(0, 0);
+  return !within.smooth() ||
+         !(within.best.distance(hearing.claimed) > noise::margin * within.best.bound);
 }
 
-// The slope of a single stair is wrong if the stairs come from rounding, and right if they are those
-// of a quantiser.
+// The slope of a single stair is wrong if the stairs come from rounding, and right if they are
+// those of a quantiser.
 bool stairs_may_be_meant(Hearing& hearing) {
   const Reference& reference = hearing.reference;
   if (!reference.coarse()) return false;
@@ -135,8 +150,10 @@ bool stairs_may_be_meant(Hearing& hearing) {
   const double x = std::abs(hearing.subject.point()[hearing.input]);
   const double stair = noise::epsilon(reference.precision()) * (x > 0 ? x : 1);
   if (reference.wide() || reference.precision() != hearing.subject.dtype())
-    on_a_stair = on_a_stair || two_running_side_with_the_mode(hearing, geometric(stair / 16, 1 / 3.1, 5));
-  return on_a_stair && !rounds_to_floats(hearing.subject, hearing.output, reference.precision(), reference.wide());
+    on_a_stair =
+        on_a_stair || two_running_side_with_the_mode(hearing, geometric(stair / 16, 1 / 3.1, 5));
+  return on_a_stair && !rounds_to_floats(hearing.subject, hearing.output, reference.precision(),
+                                         reference.wide());
 }
 
 }  // namespace jacfuzz

@@ -42,7 +42,8 @@ bool partials_add_up(const Hearing& hearing, const Matrix& directions, const Est
         const Reading& partial = hearing.comparison.estimates()(row, col).best;
         const double pace = directions(k, block.inputs[row]);
         sum += partial.value * pace;
-        slack += (partial.bound + noise::margin * noise::same_slope * std::abs(partial.value)) * std::abs(pace);
+        slack += (partial.bound + noise::margin * noise::same_slope * std::abs(partial.value)) *
+                 std::abs(pace);
       }
       if (measured(k, i).best.distance(sum) > noise::margin * slack) return false;
     }
@@ -54,7 +55,9 @@ bool bends(const Hearing& hearing) {
   const Subject& subject = hearing.subject;
   // A NaN can come from a singularity in any output, and so can a jump outside the block.
   const bool finite = hearing.charge.verdict == Verdict::wrong_gradient;
-  const std::vector<int> outputs = finite && hearing.comparison.block().whole ? std::vector{hearing.output} : whole_block(subject).outputs;
+  const std::vector<int> outputs = finite && hearing.comparison.block().whole
+                                       ? std::vector{hearing.output}
+                                       : whole_block(subject).outputs;
   Matrix directions = subject.proportional_directions(3, mixed_directions);
   // The first direction twice, with the charged input far ahead of any that it ties with and far
   // behind them.
@@ -64,7 +67,8 @@ bool bends(const Hearing& hearing) {
   directions(0, hearing.input) = lead;
   directions(1, hearing.input) = -lead;
   const Estimates measured = hearing.comparison.measure(directions, outputs);
-  const auto position = static_cast<int>(std::ranges::find(outputs, hearing.output) - outputs.begin());
+  const auto position =
+      static_cast<int>(std::ranges::find(outputs, hearing.output) - outputs.begin());
   for (int k = 0; k < std::ssize(measured.data); ++k) {
     const Estimate::Kind kind = measured.data[k].kind;
     const bool reaches = !finite || k % measured.cols == position || kind == Estimate::Kind::jump;
@@ -82,7 +86,8 @@ bool bends(const Hearing& hearing) {
 
 // The charged entry at four points around this one, at each of these distances.
 template <std::size_t count>
-std::vector<double> entries_around(const Hearing& hearing, const std::array<double, count>& distances) {
+std::vector<double> entries_around(const Hearing& hearing,
+                                   const std::array<double, count>& distances) {
   const Subject& subject = hearing.subject;
   const Matrix directions = subject.proportional_directions(2, neighbours);
   Matrix points = repeated(subject.point(), 4 * count);
@@ -98,7 +103,8 @@ double spread(std::span<const double> entries) {
 }
 
 bool diverge_in_f64(const Hearing& hearing) {
-  const std::vector<double> entries = entries_around(hearing, std::array{0x1p-14, 0x1p-26, 0x1p-38});
+  const std::vector<double> entries =
+      entries_around(hearing, std::array{0x1p-14, 0x1p-26, 0x1p-38});
   if (!all_finite(entries)) return false;
   const auto ring = [&](std::size_t k) { return std::span(entries).subspan(4 * k, 4); };
   const auto size = [&](std::size_t k) { return largest_magnitude(ring(k)); };
@@ -128,15 +134,16 @@ bool another_entry_is_singular(Hearing& hearing) {
 bool mixed_directions_bend(Hearing& hearing) {
   if (hearing.rests_on_a_neighbour()) return false;
   const Charge& charge = hearing.charge;
-  const auto [known, fresh] =
-      hearing.precedents.mixed_directions_bend.try_emplace({charge.verdict, charge.row, charge.col});
+  const auto [known, fresh] = hearing.precedents.mixed_directions_bend.try_emplace(
+      {charge.verdict, charge.row, charge.col});
   if (fresh) known->second = bends(hearing);
   return known->second && !hearing.recurs_beside();
 }
 
 bool gradients_do_not_converge(Hearing& hearing) {
   if (hearing.comparison.has_exact_rules() || hearing.rests_on_a_neighbour()) return false;
-  const bool diverge = hearing.reference.coarse() ? diverge_on_a_coarse_grid(hearing) : diverge_in_f64(hearing);
+  const bool diverge =
+      hearing.reference.coarse() ? diverge_on_a_coarse_grid(hearing) : diverge_in_f64(hearing);
   return diverge && !hearing.recurs_beside();
 }
 

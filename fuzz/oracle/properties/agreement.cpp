@@ -9,15 +9,19 @@ namespace jacfuzz {
 namespace {
 
 // Without a reference nothing shows that the point is smooth, so a fault must also show beside it.
-Judgement accuse(const Subject& subject, const Block& block, const Effort& effort, Judgement charge) {
+Judgement accuse(const Subject& subject, const Block& block, const Effort& effort,
+                 Judgement charge) {
   bool stands = subject.finite_inputs() && !noise::strains_the_range(subject, subject.dtype());
   if (stands && !effort.beside) {
-    const Subject neighbour = subject.moved(beside(subject.point(), subject.dtype(), subject.random(0)));
+    const Subject neighbour =
+        subject.moved(beside(subject.point(), subject.dtype(), subject.random(0)));
     stands = neighbour.status() == Status::ok && all_finite(neighbour.value());
-    const Judgement there = stands ? judge_agreement(neighbour, block, effort.at_a_neighbour()) : Judgement{};
+    const Judgement there =
+        stands ? judge_agreement(neighbour, block, effort.at_a_neighbour()) : Judgement{};
     stands = is_error(there.verdict) && (there.modes & charge.modes).any();
   }
-  return stands ? charge : inconclusive("the modes disagree, and finite differences cannot judge the op");
+  return stands ? charge
+                : inconclusive("the modes disagree, and finite differences cannot judge the op");
 }
 
 Judgement against_both(const Subject& subject, Verdict verdict, const std::string& detail) {
@@ -32,9 +36,12 @@ Judgement compare_modes(const Subject& subject, const Block& block, const Effort
     return values_differ(a.data, b.data, dtype, subject.largest_input() / subject.smallest_input());
   };
   if (!differ(native_reverse, native_forward, subject.dtype())) {
-    return {.checked = {.passed = {.reverse = true, .forward = true},
-                        .has_slopes = largest_magnitude(native_reverse.data) > 0,
-                        .left_out = {{"finite differences", "they cannot judge the op, so the modes were held against each other"}}}};
+    return {
+        .checked = {
+            .passed = {.reverse = true, .forward = true},
+            .has_slopes = largest_magnitude(native_reverse.data) > 0,
+            .left_out = {{"finite differences",
+                          "they cannot judge the op, so the modes were held against each other"}}}};
   }
   if (!subject.repeatable(repeats_before_convicting)) return not_repeatable();
   const Answer reverse = claim(subject, Mode::reverse, block, {.wide = true});
@@ -42,9 +49,10 @@ Judgement compare_modes(const Subject& subject, const Block& block, const Effort
   if (!usable(reverse) || !usable(forward) || !all_finite(forward.results.data) ||
       !differ(reverse.results, forward.results, DType::f32))
     return against_both(subject, Verdict::precision_loss, "the modes disagree");
-  return accuse(subject, block, effort,
-                against_both(subject, Verdict::wrong_gradient,
-                             "the modes disagree, and finite differences cannot tell which is right"));
+  return accuse(
+      subject, block, effort,
+      against_both(subject, Verdict::wrong_gradient,
+                   "the modes disagree, and finite differences cannot tell which is right"));
 }
 
 }  // namespace
@@ -61,11 +69,15 @@ Judgement judge_agreement(const Subject& subject, const Block& block, const Effo
     if (all_finite(answers[mode]->data)) {
       ++finite;
     } else {
-      combine(total, accuse(subject, block, effort, against(subject, mode, Verdict::nonfinite_gradient)));
+      combine(total,
+              accuse(subject, block, effort, against(subject, mode, Verdict::nonfinite_gradient)));
     }
   }
-  combine(total, finite == 2 ? compare_modes(subject, block, effort, *answers[Mode::reverse], *answers[Mode::forward])
-                             : inconclusive("finite differences cannot judge the op, and there is no second mode"));
+  combine(
+      total,
+      finite == 2
+          ? compare_modes(subject, block, effort, *answers[Mode::reverse], *answers[Mode::forward])
+          : inconclusive("finite differences cannot judge the op, and there is no second mode"));
   for (Judgement& exception : answers.exceptions) combine(total, std::move(exception));
   return total;
 }

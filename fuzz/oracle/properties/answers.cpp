@@ -30,8 +30,8 @@ void excuse_at_a_singular_point(const Subject& subject, std::vector<Judgement>& 
   const bool defined = neighbour.status() == Status::ok && all_finite(neighbour.value());
   std::erase_if(exceptions, [&](const Judgement& exception) {
     const Mode mode = exception.modes.reverse ? Mode::reverse : Mode::forward;
-    return !defined ||
-           neighbour.derivative(mode, neighbour.random_seeds(mode, 1, random)).status != Status::raised;
+    return !defined || neighbour.derivative(mode, neighbour.random_seeds(mode, 1, random)).status !=
+                           Status::raised;
   });
 }
 

@@ -10,8 +10,8 @@ namespace jacfuzz {
 
 struct Answers {
   std::array<std::optional<Matrix>, 2> claims;  // By mode.
-  std::vector<Judgement> exceptions;  // Each may yet be excused.
-  Judgement failures;                 // All other reasons why a mode has no claim.
+  std::vector<Judgement> exceptions;            // Each may yet be excused.
+  Judgement failures;                           // All other reasons why a mode has no claim.
 
   std::optional<Matrix>& operator[](Mode mode) { return claims[static_cast<int>(mode)]; }
   bool any() const { return claims[0] || claims[1] || !exceptions.empty(); }

@@ -42,8 +42,7 @@ class Mapped {
     if (!is_error(mapped.verdict)) return mapped;
     const bool loop_is_sound = loop.verdict == Verdict::ok || loop.order > mapped.order;
     // Beside a kink only a wrong entry or a death has been shown to be more than the kink.
-    const bool excusable =
-        mapped.verdict != Verdict::wrong_gradient && !is_fatal(mapped.verdict);
+    const bool excusable = mapped.verdict != Verdict::wrong_gradient && !is_fatal(mapped.verdict);
     if (!loop_is_sound && excusable) return loop;
     mapped.modes = {.vmap = true};
     return mapped;
@@ -159,7 +158,8 @@ Judgement judge_batched_seeds(const Subject& subject, Mode mode) {
     const Answer wide_looped = subject.derivative(mode, seeds, {.wide = true});
     const Answer wide_batched = subject.derivative(mode, seeds, {.wide = true, .batched = true});
     const double terms = std::max(subject.largest_input(), 1 / subject.smallest_input());
-    if (!usable(wide_looped) || !usable(wide_batched) || noise::strains_the_range(subject, DType::f64) ||
+    if (!usable(wide_looped) || !usable(wide_batched) ||
+        noise::strains_the_range(subject, DType::f64) ||
         !batch_differs(wide_looped.results, wide_batched.results, noise::between_rules,
                        noise::of_reordering * std::pow(terms, subject.order()))) {
       return {};

@@ -10,7 +10,8 @@
 namespace jacfuzz {
 
 bool Comparison::take_first_look() {
-  const std::vector<Terms> terms = reference_.coarse() ? terms_of(block_.outputs) : std::vector<Terms>();
+  const std::vector<Terms> terms =
+      reference_.coarse() ? terms_of(block_.outputs) : std::vector<Terms>();
   std::optional<Estimates> estimates = reference_.first_look(block_, {.terms = terms});
   if (!estimates) return false;
   estimates_ = *std::move(estimates);
@@ -106,7 +107,8 @@ bool Comparison::disputed(Mode mode, int row, int col) const {
 }
 
 int Comparison::urgency(int row, bool thorough, bool saturating) const {
-  const double noticeable = largest_ > 0 ? noise::noticeable * largest_ : noise::negligible_slope(DType::f64);
+  const double noticeable =
+      largest_ > 0 ? noise::noticeable * largest_ : noise::negligible_slope(DType::f64);
   int urgency = 0;
   for (int col = 0; col < block_.cols(); ++col) {
     const Estimate& estimate = estimates_(row, col);
@@ -118,8 +120,9 @@ int Comparison::urgency(int row, bool thorough, bool saturating) const {
       if (disputed(mode, row, col)) {
         const bool gross = !(estimate.best.distance(claimed) <= noise::slight * scale(row, col));
         urgency = std::max(urgency, gross ? 4 : 3);
-      } else if (thorough && (claimed == 0 ? saturating || estimate.best.value != 0
-                                           : estimate.best.bound > noise::noticeable * std::abs(claimed))) {
+      } else if (thorough &&
+                 (claimed == 0 ? saturating || estimate.best.value != 0
+                               : estimate.best.bound > noise::noticeable * std::abs(claimed))) {
         urgency = std::max(urgency, 1);
       }
     }
@@ -161,13 +164,16 @@ void Comparison::take_second_look(std::span<const int> rows) {
     for (int col = 0; col < block_.cols(); ++col) {
       Estimate& estimate = estimates_(rows[k], col);
       const Estimate& fine = (*finer)(k, col);
-      const bool clear = fine.smooth() && fine.best.bound <= noise::clear * (std::abs(fine.best.value) + scale(rows[k], col));
+      const bool clear =
+          fine.smooth() &&
+          fine.best.bound <= noise::clear * (std::abs(fine.best.value) + scale(rows[k], col));
       const bool doubted = !estimate.smooth() || std::ranges::any_of(both_modes, [&](Mode mode) {
         return has(mode) && disputed(mode, rows[k], col);
       });
       if (doubted && clear) estimate = fine;
       // A true kink keeps its gap, where that of a steep bend or a jump changes with the step.
-      const bool same = fine.kind == Estimate::Kind::outside || (fine.gap > estimate.gap / 2 && !(fine.gap > 2 * estimate.gap));
+      const bool same = fine.kind == Estimate::Kind::outside ||
+                        (fine.gap > estimate.gap / 2 && !(fine.gap > 2 * estimate.gap));
       if (!estimate.smooth()) confirmed = confirmed && fine.kind == estimate.kind && same;
     }
     if (confirmed) singular.push_back(rows[k]);

@@ -35,7 +35,8 @@ Judgement judge_empty(const Subject& subject) {
                         : against(subject, mode, Verdict::nonfinite_gradient);
       }
       if (largest_magnitude(answer.results.data) > 0)
-        judgement = against(subject, mode, Verdict::wrong_gradient, "it is not zero, though the Jacobian is empty");
+        judgement = against(subject, mode, Verdict::wrong_gradient,
+                            "it is not zero, though the Jacobian is empty");
     }
     judgement.checked.passed[mode] = judgement.verdict == Verdict::ok;
     combine(total, std::move(judgement));

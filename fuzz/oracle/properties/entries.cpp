@@ -35,7 +35,8 @@ class EntryCheck {
       combine(total_, inconclusive("the function cannot be evaluated beside the input"));
     } else if (const std::optional<Grades> grades = weigh()) {
       if (!grades->charges.empty() || grades->outside) {
-        if (auto symmetric = judge_symmetric_directions(comparison_, effort_)) return *std::move(symmetric);
+        if (auto symmetric = judge_symmetric_directions(comparison_, effort_))
+          return *std::move(symmetric);
       }
       if (grades->kink || grades->outside) excuse_at_a_singular_point(subject_, answers.exceptions);
       conclude(*grades);
@@ -119,7 +120,8 @@ class EntryCheck {
     Judgement judgement;
     if (subject_.finite_inputs() && all_finite(subject_.value()))
       judgement = judge_linearity(comparison_, mode);
-    judgement.checked.has_slopes = comparison_.largest() > noise::negligible_slope(comparison_.reference().precision());
+    judgement.checked.has_slopes =
+        comparison_.largest() > noise::negligible_slope(comparison_.reference().precision());
     judgement.checked.passed[mode] = judgement.verdict == Verdict::ok;
     return judgement;
   }

@@ -32,7 +32,8 @@ class Grader {
   }
 
   Grades finish() {
-    std::ranges::sort(grades_.charges, {}, [](const Charge& c) { return std::pair(c.verdict, c.mode); });
+    std::ranges::sort(grades_.charges, {},
+                      [](const Charge& c) { return std::pair(c.verdict, c.mode); });
     return std::move(grades_);
   }
 
@@ -142,7 +143,7 @@ class Grader {
                           error > estimate.small_step_bound && !estimate.rival.admits(claimed);
     const double scale = comparison_.scale(row, col);
     // On a tiny slope any hidden intermediate would outweigh even a flipped sign.
-    const bool gross = dtype == DType::f64 && error > noise::gross * scale;
+    const bool gross = dtype == DType::f64 && scale < 1 && error > noise::gross * scale;
     if (measured && error <= inaccuracy(charge, gross)) {
       if (!native_agrees(charge)) lose_precision(charge);
     } else if (measured && (gross || std::min(error, cautious.distance(claimed)) >
@@ -191,10 +192,13 @@ class Grader {
     // The best witness is a large entry of an output without a kink, which is wrong in any dtype.
     const Reading& best = comparison_.estimates()(charge.row, charge.col).best;
     const bool visible = !native_agrees(charge);
-    const double error = best.distance(visible ? comparison_.native(charge.mode, charge.row, charge.col)
-                                               : comparison_.working(charge.mode, charge.row, charge.col));
-    const double share = std::isfinite(error) ? error / (error + best.bound + comparison_.largest()) : 1;
-    charge.weight = share + (charge.narrow_only ? 0 : 1) + (smooth_output(charge.col) ? 2 : 0) + (visible ? 4 : 0);
+    const double error =
+        best.distance(visible ? comparison_.native(charge.mode, charge.row, charge.col)
+                              : comparison_.working(charge.mode, charge.row, charge.col));
+    const double share =
+        std::isfinite(error) ? error / (error + best.bound + comparison_.largest()) : 1;
+    charge.weight = share + (charge.narrow_only ? 0 : 1) + (smooth_output(charge.col) ? 2 : 0) +
+                    (visible ? 4 : 0);
     const auto rival = std::ranges::find_if(grades_.charges, [&](const Charge& other) {
       return other.mode == charge.mode && other.verdict == charge.verdict;
     });

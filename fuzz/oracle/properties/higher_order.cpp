@@ -40,7 +40,8 @@ Judgement judge_one_order(const Subject& subject, const Effort& effort) {
 
 std::optional<Judgement> nothing_to_differentiate(const Values& values, const Case& c) {
   if (values.status != Status::ok)
-    return Judgement{.verdict = verdict_of(values.status, Verdict::out_of_domain), .detail = values.message};
+    return Judgement{.verdict = verdict_of(values.status, Verdict::out_of_domain),
+                     .detail = values.message};
   if (c.wrt.empty())
     return Judgement{.verdict = Verdict::unsupported, .detail = "no float input is differentiated"};
   if (std::ranges::none_of(values.tensors, is_float, &Tensor::dtype))

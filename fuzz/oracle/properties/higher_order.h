@@ -14,8 +14,8 @@ Judgement judge_orders(Target& target, Function& function, const Case& c,
 // for its second. This holds the modes that are not `convicted` against second differences instead.
 Judgement judge_curvature(const Comparison& comparison, const Grades& grades, Modes convicted);
 
-// Every partial derivative may have passed where a mixed direction does not, as with the eigenvalues
-// of a zero matrix. Then no higher derivative is owed.
+// Every partial derivative may have passed where a mixed direction does not, as with the
+// eigenvalues of a zero matrix. Then no higher derivative is owed.
 bool lacks_a_first_derivative(const Comparison& comparison);
 
 }  // namespace jacfuzz

@@ -35,8 +35,11 @@ bool has_finite_slopes(const Comparison& comparison) {
     return estimate.kind <= Estimate::Kind::kink && !estimate.all_noise && !estimate.jagged;
   };
   return std::ranges::all_of(comparison.estimates().data, finite) &&
-         std::ranges::all_of(comparison.measure(subject.proportional_directions(2, sides_purpose),
-                                                whole_block(subject).outputs).data, finite);
+         std::ranges::all_of(comparison
+                                 .measure(subject.proportional_directions(2, sides_purpose),
+                                          whole_block(subject).outputs)
+                                 .data,
+                             finite);
 }
 
 // The mode's own answers around the point do not grow as they come closer, or as some inputs lag
@@ -63,15 +66,19 @@ bool has_bounded_gradients(const Comparison& comparison, const Charge& charge) {
                           (ring >= some_lag && (lags[j] != 0) == (ring == some_lag));
       // A coarse grid has no room for a shorter step, except at zero.
       const bool room = !reference.coarse() || points(k, j) == 0;
-      points(k, j) += (k % 2 == 0 ? far : -far) * (behind && room ? lag : 1) * directions(k % sides / 2, j);
+      points(k, j) +=
+          (k % 2 == 0 ? far : -far) * (behind && room ? lag : 1) * directions(k % sides / 2, j);
     }
   }
-  const Answer answer = subject.derivative_at(points, charge.mode, subject.random_seeds(charge.mode, 1, random),
-                                              {.wide = reference.wide()});
+  const Answer answer =
+      subject.derivative_at(points, charge.mode, subject.random_seeds(charge.mode, 1, random),
+                            {.wide = reference.wide()});
   if (!usable(answer) || !all_finite(answer.results.data)) return false;
   const std::span results(answer.results.data);
-  const double outermost = largest_magnitude(results.first(static_cast<std::size_t>(sides) * answer.results.cols));
-  return largest_magnitude(results) <= std::min(most_growth * outermost, noise::largest_fitting(reference.range()));
+  const double outermost =
+      largest_magnitude(results.first(static_cast<std::size_t>(sides) * answer.results.cols));
+  return largest_magnitude(results) <=
+         std::min(most_growth * outermost, noise::largest_fitting(reference.range()));
 }
 
 Judgement judge_finiteness(const Comparison& comparison) {
@@ -96,17 +103,21 @@ std::vector<Tie> ties_of(const Subject& subject) {
   for (int j = 0; j < subject.inputs(); ++j) {
     const double x = subject.point()[j];
     const int leaders = static_cast<int>(first_with.size());
-    const int first = first_with.try_emplace({std::abs(x), subject.input_dtype(j)}, j).first->second;
-    ties.push_back({first == j ? leaders : ties[first].leader, x == subject.point()[first] ? 1.0 : -1.0});
+    const int first =
+        first_with.try_emplace({std::abs(x), subject.input_dtype(j)}, j).first->second;
+    ties.push_back(
+        {first == j ? leaders : ties[first].leader, x == subject.point()[first] ? 1.0 : -1.0});
   }
   return std::ssize(first_with) < subject.inputs() ? ties : std::vector<Tie>();
 }
 
 Modes wrong_beside(const Subject& subject, const Effort& effort, Random& random) {
-  const Subject neighbour = subject.moved(beside(subject.point(), subject.dtype(), Random(random.bits())));
+  const Subject neighbour =
+      subject.moved(beside(subject.point(), subject.dtype(), Random(random.bits())));
   if (neighbour.status() != Status::ok) return {};
   const Judgement judgement = judge_jacobian(neighbour, effort.at_a_neighbour());
-  return judgement.verdict == Verdict::wrong_gradient && !judgement.flaky ? judgement.modes : Modes{};
+  return judgement.verdict == Verdict::wrong_gradient && !judgement.flaky ? judgement.modes
+                                                                          : Modes{};
 }
 
 // Sound rules compose to odd answers at a kink, but along any line they are right at almost every

@@ -37,7 +37,8 @@ struct Probe {
 
 // Rows 0 and 1 are the results of a seed and of its opposite. Gives, for each of their elements,
 // the sign of its error if that is more than rounding, and otherwise 0.
-std::vector<int> departures(const Matrix& results, const Expectation& expected, const Probe& probe) {
+std::vector<int> departures(const Matrix& results, const Expectation& expected,
+                            const Probe& probe) {
   const double floor = probe.relative * largest_magnitude(expected.terms) / 8 + probe.absolute;
   std::vector<int> signs;
   for (int k = 0; k < results.cols; ++k) {
@@ -67,7 +68,8 @@ std::vector<int> departures(const Subject& subject, Mode mode, const Matrix* jac
   for (double& element : seeds.data) element *= factor;
   const Answer answer = subject.derivative(mode, seeds, probe.arithmetic);
   if (!usable(answer)) return {};
-  if (jacobian != nullptr) return departures(answer.results, expect(mode, *jacobian, seeds.row(0)), probe);
+  if (jacobian != nullptr)
+    return departures(answer.results, expect(mode, *jacobian, seeds.row(0)), probe);
   Expectation expected;
   for (int k = 0; k < answer.results.cols; ++k) {
     expected.values.push_back(2 * answer.results(2, k) + answer.results(3, k));
@@ -76,7 +78,9 @@ std::vector<int> departures(const Subject& subject, Mode mode, const Matrix* jac
   return departures(answer.results, expected, probe);
 }
 
-bool departs(std::span<const int> signs) { return std::ranges::count(signs, 0) < std::ssize(signs); }
+bool departs(std::span<const int> signs) {
+  return std::ranges::count(signs, 0) < std::ssize(signs);
+}
 
 // Rounding changes with a factor on the seed and with a nudge of the point, and a rule that is not
 // linear stays off the same way.
@@ -89,9 +93,11 @@ bool stays_nonlinear(const Subject& subject, Mode mode, const Block* whole, cons
     for (double& x : point) x *= 1 + (subject.exact() != nullptr ? 0 : (factor - 1) / 8);
     const Subject nudged = subject.moved(point);
     if (nudged.status() != Status::ok || !all_finite(nudged.value())) continue;
-    const Answer units = whole != nullptr ? claim(nudged, mode, *whole, probe.arithmetic) : Answer{};
+    const Answer units =
+        whole != nullptr ? claim(nudged, mode, *whole, probe.arithmetic) : Answer{};
     if (!usable(units)) return false;
-    const std::vector<int> signs = departures(nudged, mode, whole != nullptr ? &units.results : nullptr, probe, factor);
+    const std::vector<int> signs =
+        departures(nudged, mode, whole != nullptr ? &units.results : nullptr, probe, factor);
     if (common.empty()) common = signs;
     for (std::size_t k = 0; k < common.size(); ++k) {
       if (signs.empty() || signs[k] != common[k]) common[k] = 0;
@@ -105,7 +111,9 @@ bool stays_nonlinear(const Subject& subject, Mode mode, const Block* whole, cons
 Probe finest(const Comparison& comparison, Mode mode) {
   const Subject& subject = comparison.subject();
   if (comparison.has_exact_rules()) {
-    return {{.bits = 4 * subject.scale().exponent + 256}, noise::nonlinear(true), noise::of_exact_rules};
+    return {{.bits = 4 * subject.scale().exponent + 256},
+            noise::nonlinear(true),
+            noise::of_exact_rules};
   }
   const double terms = std::max(
       {subject.largest_input(), largest_magnitude(subject.value()), 1 / subject.smallest_input()});
@@ -114,8 +122,10 @@ Probe finest(const Comparison& comparison, Mode mode) {
   const double rounding = std::max(noise::single_precision, noise::inherited(dtype));
   const double of_inputs = rounding * std::pow(subject.largest_input(), subject.order() + 1);
   if (dtype == DType::f64) {
-    return {{.wide = true}, noise::nonlinear(false),
-            std::max({noise::between_rules, noise::of_reordering * std::pow(terms, subject.order()), of_inputs})};
+    return {{.wide = true},
+            noise::nonlinear(false),
+            std::max({noise::between_rules, noise::of_reordering * std::pow(terms, subject.order()),
+                      of_inputs})};
   }
   return {{.wide = comparison.widened(mode)},
           std::max(noise::nonlinear(false), 4 * noise::resolution(dtype)),
@@ -130,8 +140,10 @@ Judgement judge_linearity(const Comparison& comparison, Mode mode) {
   const bool whole = block.rows() == subject.inputs() && block.cols() == subject.outputs();
   const Tolerance& stated = subject.source().tolerance;
   const DType dtype = comparison.native_dtype();
-  const Probe native{{}, noise::resolution(dtype) + stated.relative, noise::inherited(dtype) + stated.absolute};
-  if (!departs(departures(subject, mode, whole ? &comparison.native(mode) : nullptr, native, 1))) return {};
+  const Probe native{
+      {}, noise::resolution(dtype) + stated.relative, noise::inherited(dtype) + stated.absolute};
+  if (!departs(departures(subject, mode, whole ? &comparison.native(mode) : nullptr, native, 1)))
+    return {};
 
   Probe best = finest(comparison, mode);
   best.relative += stated.relative;

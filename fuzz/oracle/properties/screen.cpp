@@ -54,12 +54,14 @@ class Screen {
         .suspicion = {.order = subject_.order(),
                       .extreme = subject_.largest_input() > noise::largest_unsaturated ||
                                  subject_.smallest_input() < noise::smallest_unsaturated},
-        .mostly_clear = outputs_.size() - best.clear <= noise::blurred_share * (outputs_.size() - best.flat),
+        .mostly_clear =
+            outputs_.size() - best.clear <= noise::blurred_share * (outputs_.size() - best.flat),
         .moved = best.scale > 0,
         .judgement = nothing_checked()};
     for (const Mode mode : both_modes) hear(mode, screening);
     screening.judgement.checked.precision = reference_.precision();
-    screening.judgement.checked.has_slopes = best.scale > noise::negligible_slope(reference_.precision());
+    screening.judgement.checked.has_slopes =
+        best.scale > noise::negligible_slope(reference_.precision());
     const Verdict verdict = screening.judgement.verdict;
     screening.final = verdict == Verdict::unsupported || is_fatal(verdict);
     return screening;
@@ -129,7 +131,9 @@ class Screen {
     const DType precision = reference_.precision();
     if (noise::epsilon(subject_.dtype()) <= noise::epsilon(precision))
       return confirmed(mode, native, precision);
-    const auto as_good = [&](const Glance& glance) { return agrees(glance, mode, native, precision); };
+    const auto as_good = [&](const Glance& glance) {
+      return agrees(glance, mode, native, precision);
+    };
     if (std::ranges::any_of(glances_, as_good)) return true;
     const Answer wide = subject_.derivative(mode, seed(mode), {.wide = true});
     if (!usable(wide)) return confirmed(mode, native, subject_.dtype());
@@ -144,14 +148,16 @@ class Screen {
     const DType dtype = subject_.dtype();
     const Range all = mode == Mode::forward ? outputs_ : inputs_;
     const double largest = largest_magnitude(seen(mode, wide));
-    const double floor = subject_.range().min_normal + stated.absolute +
-                         (largest < noise::cancelled ? noise::epsilon(dtype) : noise::epsilon(dtype) * largest);
+    const double floor =
+        subject_.range().min_normal + stated.absolute +
+        (largest < noise::cancelled ? noise::epsilon(dtype) : noise::epsilon(dtype) * largest);
     for (Range part : mode == Mode::forward ? std::vector{outputs_} : subject_.tensors()) {
       part = {std::max(part.first, all.first), std::min(part.last, all.last)};
       if (part.size() <= 0) continue;
       const auto truth = wide.results.row(0).subspan(part.first, part.size());
       const double slack = (noise::inherited(dtype) * subject_.order() + stated.relative) *
-                               largest_magnitude(truth) + floor;
+                               largest_magnitude(truth) +
+                           floor;
       for (int k = 0; k < part.size(); ++k) {
         const double error = std::abs(native.results(0, part.first + k) - truth[k]);
         if (!(error <= slack + noise::resolution(dtype) * std::abs(truth[k]))) return false;
@@ -166,7 +172,8 @@ class Screen {
     const Glance& a = glances_.back();
     const Glance& b = glances_[glances_.size() - 2];
     const auto same = [&](const Estimate& x, const Estimate& y) {
-      return x.vague == y.vague && (x.vague || x.best.distance(y.best.value) <= noise::same_slope * a.scale);
+      return x.vague == y.vague &&
+             (x.vague || x.best.distance(y.best.value) <= noise::same_slope * a.scale);
     };
     return a.scale > 0 && std::ranges::equal(a.slopes, b.slopes, same);
   }
@@ -189,8 +196,10 @@ class Screen {
     if (glance.scale < scale_ / 2) return false;
     const Tolerance& stated = subject_.source().tolerance;
     const double negligible = noise::negligible_slope(dtype) * slowest_pace_;
-    const double floor = glance.scale > negligible ? 0 : std::min(noise::inherited(dtype), negligible);
-    const double inherited = (noise::resolution(dtype) / 8 + noise::inherited(dtype) / 4) * glance.scale;
+    const double floor =
+        glance.scale > negligible ? 0 : std::min(noise::inherited(dtype), negligible);
+    const double inherited =
+        (noise::resolution(dtype) / 8 + noise::inherited(dtype) / 4) * glance.scale;
     const std::vector<double>& results = answer.results.data;
     double expected = 0;
     double squares = 0;

@@ -31,9 +31,10 @@ bool is_sharp(const Comparison& comparison, Range rows) {
     for (int col = 0; col < comparison.block().cols(); ++col) {
       const Reading& best = comparison.estimates()(row, col).best;
       row_is_blurred = row_is_blurred || best.bound > widest;
-      any_sharp = any_sharp ||
-                  (best.value != 0 && best.bound + comparison.rounding(row, col, comparison.native_dtype()) <
-                                          noise::sharp * std::abs(best.value));
+      any_sharp =
+          any_sharp || (best.value != 0 &&
+                        best.bound + comparison.rounding(row, col, comparison.native_dtype()) <
+                            noise::sharp * std::abs(best.value));
     }
     blurred += row_is_blurred ? 1 : 0;
   }
@@ -45,7 +46,9 @@ bool is_negligible(const Comparison& comparison, Mode mode, Range rows, double l
     for (int col = 0; col < comparison.block().cols(); ++col) {
       const Reading& best = comparison.estimates()(row, col).best;
       const double claimed = std::abs(comparison.working(mode, row, col));
-      if (std::abs(best.value) + best.bound > limit || claimed > limit || comparison.estimates()(row, col).jagged) return false;
+      if (std::abs(best.value) + best.bound > limit || claimed > limit ||
+          comparison.estimates()(row, col).jagged)
+        return false;
     }
   }
   return true;
@@ -76,7 +79,8 @@ bool could_refute(const Comparison& comparison, Mode mode) {
   return std::ranges::all_of(comparison.subject().tensors(), [&](Range tensor) {
     const Range rows = rows_of(block, tensor);
     if (is_sharp(comparison, rows) || is_sharp_when_widened(comparison, mode, rows)) return true;
-    const double beside_the_rest = noise::resolution(precision) * steepest(comparison, {0, block.rows()});
+    const double beside_the_rest =
+        noise::resolution(precision) * steepest(comparison, {0, block.rows()});
     return is_negligible(comparison, mode, rows,
                          std::max(beside_the_rest, noise::negligible_slope(precision)));
   });

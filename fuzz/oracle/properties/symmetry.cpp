@@ -10,7 +10,13 @@ namespace {
 
 bool ignores(const Comparison& comparison, int row) {
   return std::ranges::all_of(comparison.estimates().row(row), [](const Estimate& estimate) {
-    return estimate.kind == Estimate::Kind::outside || estimate.best.value == 0;
+    return estimate.smooth() && estimate.best.value == 0;
+  });
+}
+
+bool refuses(const Comparison& comparison, int row) {
+  return std::ranges::all_of(comparison.estimates().row(row), [](const Estimate& estimate) {
+    return estimate.kind == Estimate::Kind::outside;
   });
 }
 
@@ -46,11 +52,12 @@ std::optional<Judgement> judge_symmetric_directions(const Comparison& comparison
   for (const std::string& name : subject.source().wrt) {
     const Shape& shape = subject.source().find_input(name)->tensor.shape;
     const auto pairs = mirrored_pairs(shape, subject.point().subspan(offset, shape.size()));
-    const auto ignored = [&](int Mirrored::* side) {
+    const auto all = [&](const auto& treats, int Mirrored::* side) {
       return std::ranges::all_of(
-          pairs, [&](const Mirrored& pair) { return ignores(comparison, offset + pair.*side); });
+          pairs, [&](const Mirrored& pair) { return treats(comparison, offset + pair.*side); });
     };
-    if (!pairs.empty() && (ignored(&Mirrored::upper) || ignored(&Mirrored::lower))) {
+    const bool reads_one = all(ignores, &Mirrored::upper) != all(ignores, &Mirrored::lower);
+    if (!pairs.empty() && (reads_one || all(refuses, &Mirrored::upper))) {
       for (const auto [upper, lower] : pairs) mirror[offset + lower] = offset + upper;
       matrices += (matrices.empty() ? "" : ", ") + name;
     }
@@ -65,7 +72,8 @@ std::optional<Judgement> judge_symmetric_directions(const Comparison& comparison
   const Subject symmetric = subject.tied(std::move(ties));
   Judgement judgement =
       judge_entries(*comparison.reference().at(symmetric), whole_block(symmetric), effort);
-  judgement.checked.left_out["asymmetric changes of " + matrices] = "the function reads one triangle";
+  judgement.checked.left_out["asymmetric changes of " + matrices] =
+      "the function reads one triangle, or refuses them";
   return judgement;
 }
 

@@ -57,7 +57,8 @@ Estimate::Kind kind_of(std::span<const Rung> rungs, double absorbed) {
     };
     if (!std::ranges::all_of(rungs.subspan(k, finer_rungs + 1), clear)) continue;
     const Rung& coarser = rungs[k + finer_rungs];
-    const double power = std::log(coarser.gap / rungs[k].gap) / std::log(coarser.step / rungs[k].step);
+    const double power =
+        std::log(coarser.gap / rungs[k].gap) / std::log(coarser.step / rungs[k].step);
     if (power > 0.5) break;
     return power < -0.25 ? Estimate::Kind::jump : Estimate::Kind::kink;
   }
@@ -129,7 +130,8 @@ class CoarseReference final : public Reference {
       Estimate estimate = read_central_slope(rungs_of(ladder, extent, precision()),
                                              noise::epsilon(precision()) / 2 * hidden);
       // A whole period can lie between two floats.
-      const bool coarse_grid = noise::epsilon(precision()) * extent.largest > noise::widest_telling_grid;
+      const bool coarse_grid =
+          noise::epsilon(precision()) * extent.largest > noise::widest_telling_grid;
       estimate.jagged = estimate.jagged || (coarse_grid && estimate.best.admits(0));
       return estimate;
     };

@@ -103,8 +103,8 @@ Verdict Curvature::judge(const Nesting& nesting) const {
   if (!std::isfinite(claimed(nesting, weights, false))) return Verdict::nonfinite_gradient;
   const double error = std::abs(claimed(nesting, weights, true) - dot(weights.data, along_));
   const Tolerance& stated = function_.source().tolerance;
-  const double slack =
-      (noise::wrong_curvature + stated.relative) * largest_magnitude(along_) + noise::least_wrong_curvature + stated.absolute;
+  const double slack = (noise::wrong_curvature + stated.relative) * largest_magnitude(along_) +
+                       noise::least_wrong_curvature + stated.absolute;
   return error > slack * std::sqrt(function_.outputs()) ? Verdict::wrong_gradient : Verdict::ok;
 }
 

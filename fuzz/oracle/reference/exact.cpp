@@ -41,8 +41,10 @@ class ExactReference final : public Reference {
     for (int row = 0; row < all.rows; ++row) {
       if (!need.twice && std::ranges::count(all.row(row), Kind::kink, &Estimate::kind) == 0)
         continue;
-      const Estimates finer = differences(Matrix::of_row(directions.row(row)), outputs, plan.finer());
-      for (int col = 0; col < all.cols; ++col) all(row, col) = confirmed(all(row, col), finer(0, col));
+      const Estimates finer =
+          differences(Matrix::of_row(directions.row(row)), outputs, plan.finer());
+      for (int col = 0; col < all.cols; ++col)
+        all(row, col) = confirmed(all(row, col), finer(0, col));
     }
     return all;
   }

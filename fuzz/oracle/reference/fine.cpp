@@ -78,7 +78,8 @@ class Slopes {
   // of the step below 1: 0 at a jump, and a fraction where the slope is infinite.
   bool diverges() const {
     int last = count_ - 1;
-    while (last >= 0 && std::abs(change(last)) <= noise::clear_of_rounding * rounding(last, true)) --last;
+    while (last >= 0 && std::abs(change(last)) <= noise::clear_of_rounding * rounding(last, true))
+      --last;
     if (last < fewest_rungs) return false;
     // A jump that the finest rungs do not cross lies beside the point.
     if (last + 1 < count_ && std::abs(change(last + 1)) < noise::straight * std::abs(change(last)))
@@ -122,7 +123,8 @@ class Slopes {
   // Whether the function is a plain slope again above this rung, as it is around a dead zone.
   bool straightens_above(int stair) const {
     for (int k = 0; k + 1 < stair; ++k) {
-      if (std::abs(extrapolated_[k] - extrapolated_[k + 1]) < noise::straight * std::abs(extrapolated_[k]))
+      if (std::abs(extrapolated_[k] - extrapolated_[k + 1]) <
+          noise::straight * std::abs(extrapolated_[k]))
         return true;
     }
     return false;
@@ -164,13 +166,15 @@ bool is_tight(const Reading& reading) {
 }
 
 bool disagree(const Reading& a, const Reading& b) {
-  return a.distance(b.value) > noise::bounds_that_acquit * noise::margin * (a.bound + b.bound) + noise::same_slope * std::abs(a.value);
+  return a.distance(b.value) > noise::bounds_that_acquit * noise::margin * (a.bound + b.bound) +
+                                   noise::same_slope * std::abs(a.value);
 }
 
 // The better of two sides, with a bound that covers their difference.
 Reading merged(const Reading& a, const Reading& b) {
   const auto& [better, worse] = a.bound <= b.bound ? std::tie(a, b) : std::tie(b, a);
-  return {better.value, better.bound + std::max(0.0, a.distance(b.value) - worse.bound), better.step};
+  return {better.value, better.bound + std::max(0.0, a.distance(b.value) - worse.bound),
+          better.step};
 }
 
 // A function that rounds inside is a staircase, whose slope only steps above the stairs show.
@@ -227,7 +231,8 @@ Estimate read_slope(Ladder ladder, double hidden, double informative_step) {
   }
 
   Estimate estimate{merged(from_right, from_left), merged(cautious_right, cautious_left)};
-  estimate.jagged = is_one_of_many_stairs(right, estimate.best) && is_one_of_many_stairs(left, estimate.best);
+  estimate.jagged =
+      is_one_of_many_stairs(right, estimate.best) && is_one_of_many_stairs(left, estimate.best);
   // Rounding hides slope and never adds any, so of two slopes only the steeper one acquits.
   const Reading stairs = above_the_stairs(right, left, estimate.best);
   if (stairs.distance(estimate.best.value) > noise::bounds_that_acquit * stairs.bound) {
@@ -237,7 +242,8 @@ Estimate read_slope(Ladder ladder, double hidden, double informative_step) {
       estimate.cautious = stairs;
     }
   }
-  if (std::isfinite(informative_step)) estimate.small_step_bound = right.bound_below(informative_step);
+  if (std::isfinite(informative_step))
+    estimate.small_step_bound = right.bound_below(informative_step);
   estimate.all_noise = right.is_all_noise() || left.is_all_noise();
   if (estimate.all_noise) estimate.small_step_bound = INFINITY;
   const double top = std::min(right.step(0), left.step(0));

@@ -24,7 +24,10 @@ inline bool is_ordinary(double x) {
 }
 // A little inside the limits, so that it stays ordinary in any dtype and under a nudge.
 inline double nearest_ordinary(double x) {
-  return is_ordinary(x) ? x : std::copysign(std::clamp(std::abs(x), 2 * smallest_ordinary, 0.9 * largest_ordinary), x);
+  return is_ordinary(x)
+             ? x
+             : std::copysign(std::clamp(std::abs(x), 2 * smallest_ordinary, 0.9 * largest_ordinary),
+                             x);
 }
 // Whether every float input is.
 bool is_ordinary(const Subject& subject);
@@ -38,7 +41,9 @@ inline double largest_fitting(const FloatLimits& range) { return range.max / 16;
 
 // ---- A sound rule
 
-inline double epsilon(DType dtype) { return dtype == DType::f64 ? DBL_EPSILON : limits(dtype).epsilon; }
+inline double epsilon(DType dtype) {
+  return dtype == DType::f64 ? DBL_EPSILON : limits(dtype).epsilon;
+}
 constexpr bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; }
 
 // The relative error that rounding explains in a well-conditioned derivative. Kernels in f64 are

@@ -76,8 +76,8 @@ class Reference {
   // steps. Those that are not clear are `vague`. Empty if no attempt is left.
   virtual std::vector<Estimate> glance(std::span<const double> direction, Range outputs,
                                        int attempt) const;
-  // A cheap estimate of each entry. What it takes for a kink is a suspicion, unless that is `final`.
-  // Empty if the function cannot be evaluated beside the point.
+  // A cheap estimate of each entry. What it takes for a kink is a suspicion, unless that is
+  // `final`. Empty if the function cannot be evaluated beside the point.
   virtual std::optional<Estimates> first_look(const Block& block, const Need& need) const;
   // Another that is still far cheaper than `measure`, if there is one.
   virtual std::optional<Estimates> second_look(const Block& /*block*/) const { return {}; }
@@ -111,7 +111,8 @@ std::unique_ptr<Reference> make_reference(const Subject& subject);
 
 std::unique_ptr<Reference> make_exact_reference(const Subject& subject);
 std::unique_ptr<Reference> make_fine_reference(const Subject& subject);
-std::unique_ptr<Reference> make_coarse_reference(const Subject& subject, DType precision, bool wide);
+std::unique_ptr<Reference> make_coarse_reference(const Subject& subject, DType precision,
+                                                 bool wide);
 
 // The size of the intermediates that an output may hide.
 double hidden_size(const Subject& subject, int output, const Terms& terms);

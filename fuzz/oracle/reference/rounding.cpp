@@ -17,11 +17,11 @@ constexpr int samples = sampled.size();
 // Points that start beside the subject's point times `scale`.
 struct Line {
   double scale;
-  double spacing;  // Relative to each input, or to 1. Away from zero if positive.
+  double spacing;                   // Relative to each input, or to 1. Away from zero if positive.
   bool beside_the_largest = false;  // Relative to the largest input, which may absorb the others.
 };
 // Half precision rounds every few samples of the first line, where a slope is about 1.
-constexpr std::array lines{Line{1, 0x1p-9},      Line{1, 0x1p-5},     Line{0.137, 0x1p-7},
+constexpr std::array lines{Line{1, 0x1p-9},      Line{1, 0x1p-5},    Line{0.137, 0x1p-7},
                            Line{0.0137, 0x1p-7}, Line{2.71, 0x1p-5}, Line{1, 0x1p-5, true}};
 constexpr std::size_t near_lines = 2;
 
@@ -29,12 +29,14 @@ class LineProbe {
  public:
   LineProbe(const Subject& subject, bool wide, Line line, double least = 0)
       : subject_(subject), wide_(wide), line_(line), least_(least), paces_(subject.inputs()) {
-    Random random(subject.random(rounding_purpose).bits() + std::bit_cast<std::uint64_t>(line.scale + line.spacing));
+    Random random(subject.random(rounding_purpose).bits() +
+                  std::bit_cast<std::uint64_t>(line.scale + line.spacing));
     const int lead = random.below(subject.inputs());
     for (int j = 0; j < subject.inputs(); ++j) {
       const double x = line.scale * subject.point()[j];
       if (std::isfinite(x))
-        paces_[j] = (x < 0 ? -1 : 1) * random.uniform(j == lead ? 0.7 : 0.1, 1) * std::max(std::abs(x), line.beside_the_largest ? subject.largest_input() : 1);
+        paces_[j] = (x < 0 ? -1 : 1) * random.uniform(j == lead ? 0.7 : 0.1, 1) *
+                    std::max(std::abs(x), line.beside_the_largest ? subject.largest_input() : 1);
     }
     values_ = values_at(sampled);
     if (!all_finite(values_.data) && all_finite(subject.value())) {
@@ -56,7 +58,8 @@ class LineProbe {
   std::vector<int> rough_outputs() const {
     std::vector<std::pair<double, int>> ranked;
     for (int i = 0; i < values_.cols; ++i) {
-      if (const double relative = roughness(i) / size(i); relative > least_) ranked.emplace_back(-relative, i);
+      if (const double relative = roughness(i) / size(i); relative > least_)
+        ranked.emplace_back(-relative, i);
     }
     std::ranges::sort(ranked);
     std::vector<int> outputs;
@@ -98,7 +101,8 @@ class LineProbe {
       double squares = 0;
       for (int k = first; k <= first + 4; ++k) {
         double product = 1;
-        for (int other = first; other <= first + 4; ++other) product *= other == k ? 1 : sampled[k] - sampled[other];
+        for (int other = first; other <= first + 4; ++other)
+          product *= other == k ? 1 : sampled[k] - sampled[other];
         sum += (values_(k, i) - values_(first, i)) / product;
         squares += 1 / (product * product);
       }
@@ -131,7 +135,9 @@ class LineProbe {
     // Over three zooms a kink keeps 1/64, and the rounding of many inputs 1/8.
     constexpr double least_kept = 1.0 / 16;
     std::array<double, 8> spreads{};
-    const auto lately = [&](std::size_t zoom) { return std::max(spreads[zoom - 1], spreads[zoom]); };
+    const auto lately = [&](std::size_t zoom) {
+      return std::max(spreads[zoom - 1], spreads[zoom]);
+    };
     for (std::size_t zoom = 0; zoom < spreads.size(); ++zoom) {
       std::array places = cuts;
       for (double& place : places) place = from + place * (to - from);
@@ -160,7 +166,8 @@ class LineProbe {
 };
 
 double spacing_at(DType dtype, double x) {
-  return std::ldexp(limits(dtype).epsilon, std::ilogb(std::max(std::abs(x), limits(dtype).min_normal)));
+  return std::ldexp(limits(dtype).epsilon,
+                    std::ilogb(std::max(std::abs(x), limits(dtype).min_normal)));
 }
 
 // Floats need their last bit at every magnitude, and the smallest values on a fixed grid never do.
@@ -178,8 +185,10 @@ bool results_fill(DType dtype, std::span<const double> values) {
   return magnitudes.size() > 1;
 }
 
-// The outputs that jump just where the inputs, moved a little and times `scale`, round the other way.
-std::vector<int> jumps_between_floats(const Subject& subject, DType dtype, bool wide, double scale) {
+// The outputs that jump just where the inputs, moved a little and times `scale`, round the other
+// way.
+std::vector<int> jumps_between_floats(const Subject& subject, DType dtype, bool wide,
+                                      double scale) {
   constexpr double hair = 0x1p-10;
   constexpr std::array shares{0.5 - 3 * hair, 0.5 - hair, 0.5 + hair};
   Random random(subject.random(rounding_purpose).bits() + std::bit_cast<std::uint64_t>(scale));
@@ -247,12 +256,14 @@ bool rounds_to_floats(const Subject& subject, int output, DType precision, bool 
   return std::ranges::any_of(std::array{DType::bf16, DType::f16, DType::f32}, [&](DType dtype) {
     const auto jumps = [&](double scale) {
       return std::ranges::any_of(std::array{1.0, 0.93, 1.13, 0.83}, [&](double factor) {
-        return std::ranges::count(jumps_between_floats(subject, dtype, wide, factor * scale), output) > 0;
+        return std::ranges::count(jumps_between_floats(subject, dtype, wide, factor * scale),
+                                  output) > 0;
       });
     };
     const bool inputs_round = wide || dtype != subject.dtype();
     return noise::is_half(dtype) == noise::is_half(precision) &&
-           (results_fill(dtype, values) || (inputs_round && jumps(1) && jumps(lines[near_lines].scale)));
+           (results_fill(dtype, values) ||
+            (inputs_round && jumps(1) && jumps(lines[near_lines].scale)));
   });
 }
 

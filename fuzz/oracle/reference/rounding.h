@@ -10,8 +10,8 @@ namespace jacfuzz {
 // scales, since a function that saturates hides its stairs.
 DType rounding_inside(const Subject& subject, DType known, bool wide, bool far);
 
-// Whether an output's stairs are surely those of a float dtype, and no quantiser's: they shrink with the
-// inputs or with the results.
+// Whether an output's stairs are surely those of a float dtype, and no quantiser's: they shrink
+// with the inputs or with the results.
 bool rounds_to_floats(const Subject& subject, int output, DType precision, bool wide);
 
 }  // namespace jacfuzz
