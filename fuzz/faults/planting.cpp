@@ -115,6 +115,14 @@ Array detached(Array x) {
                          x)[0];
 }
 
+Shape reduced_shape(const Call& call) {
+  const Array x = call[0];
+  Shape kept = x.shape();
+  for (const std::int64_t axis : call.attrs.has("axis") ? call.attrs.integers("axis") : all_axes(x))
+    kept[normalise_axis(axis, x.rank())] = 1;
+  return kept;
+}
+
 Array positions_like(Array x) {
   Tensor positions{DType::i64, x.shape(), std::vector<double>(x.size())};
   std::iota(positions.data.begin(), positions.data.end(), 0);

@@ -50,9 +50,12 @@ Array builtin(std::string_view name, const Arrays& args, const Attrs& attrs = {}
 Array detached(Array x);
 // The row-major position of each element.
 Array positions_like(Array x);
+// That of a reduction's argument, with 1 for each reduced axis.
+Shape reduced_shape(const Call& call);
 
 std::vector<Fault> formula_faults();
 std::vector<Fault> special_point_faults();
+std::vector<Fault> kink_faults();
 std::vector<Fault> overflow_faults();
 std::vector<Fault> index_faults();
 std::vector<Fault> dispatch_faults();

@@ -13,13 +13,7 @@ Arrays segment_max_over_winners(const Use& use) {
 }
 
 Arrays prod_over_factor(const Use& use) {
-  const Array x = use.call[0];
-  const Attrs& attrs = use.call.attrs;
-  Shape kept = x.shape();
-  for (const std::int64_t axis : attrs.has("axis") ? attrs.integers("axis") : all_axes(x)) {
-    kept[normalise_axis(axis, x.rank())] = 1;
-  }
-  return reshaped(use.seed() * use.call.result(), kept) / x;
+  return reshaped(use.seed() * use.call.result(), reduced_shape(use.call)) / use.call[0];
 }
 
 Arrays cumulative_prod_over_factor(const Use& use) {

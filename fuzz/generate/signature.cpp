@@ -43,9 +43,10 @@ std::string with_plain_characters(std::string_view text) {
 
 // signature = parameter {"," parameter} [","]
 // parameter = name ["?"] ":" (tensor | choice {"|" choice})
-// tensor    = type "[" [axes {" " axes} | axes {"," axes} [","]] "]" ["in" range] [structure]
-// ["fixed"] axes      = ["#"] term | "*" ["#"] name choice    = "flag" | "true" | "false" | "none"
-// | text | "axis" ["of" name] | "axes" |
+// tensor    = type "[" shape "]" ["in" range] [structure] ["fixed"]
+// shape     = [axes {" " axes} | axes {"," axes} [","]]
+// axes      = ["#"] term | "*" ["#"] name | "_" | "None"
+// choice    = "flag" | "true" | "false" | "none" | text | "axis" ["of" name] | "axes" |
 //             "permutation" | item | "(" {item [","]} ")"
 // item      = term [".." term] | "*" name
 // term      = ["-"] product {("+" | "-") product}

@@ -13,6 +13,15 @@
 namespace jacfuzz {
 namespace {
 
+// A reader takes a smaller error for rounding, so minimising does not make one.
+constexpr double least_plain_error = 1e-3;
+
+double error_of(const Judgement& judgement) {
+  if (judgement.verdict != Verdict::wrong_gradient || !judgement.witness) return INFINITY;
+  // Within a factor, so that a fault which is small everywhere can still be simplified.
+  return std::exp2(4 * std::ceil(std::log2(std::abs(judgement.witness->got - judgement.witness->expected)) / 4));
+}
+
 class Minimiser {
  public:
   Minimiser(Target& target, Finding finding, const MinimiseOptions& options)
@@ -92,6 +101,7 @@ class Minimiser {
     }
     // Round values make ties, where a reader could not see that the derivative exists.
     if (judgement.by_a_neighbour && !wanted.by_a_neighbour) return false;
+    if (error_of(judgement) < std::min(error_of(wanted), least_plain_error)) return false;
     best_ = {std::move(c), std::move(judgement)};
     return true;
   }

@@ -113,7 +113,7 @@ TEST_F(SessionTest, StartingCasesComeFirst) {
 TEST_F(SessionTest, AnErrorThatAFreshWorkerLacksIsNotReported) {
   Worker worker(true);
   Session session(worker, *generator);
-  EXPECT_EQ(session.check(empty_segment).verdict, Verdict::ok);
+  EXPECT_EQ(session.check(empty_segment).verdict, Verdict::inconclusive);
   EXPECT_EQ(worker.restarts, 2);  // To confirm, and then because the searching worker is spoiled.
   EXPECT_TRUE(session.findings().empty());
 }
