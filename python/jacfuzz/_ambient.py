@@ -12,6 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 
+# Held while a function is evaluated. Random state and PyTorch's dual levels belong to the process.
+ONE_AT_A_TIME = threading.RLock()
+
+
 class Shared:
     """The first thread to come saves the state, and each restores what the first has saved."""
 
@@ -30,7 +34,7 @@ class Shared:
         try:
             yield
         finally:
-            with self._lock:
+            with ONE_AT_A_TIME, self._lock:
                 self._holders -= 1
                 self._restore(self._saved)
 

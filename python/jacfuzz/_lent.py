@@ -81,7 +81,8 @@ class Lent(Owner):
 
             def serve(request: Json) -> Json | None:
                 if request["request"] != "restart":
-                    return answer(request)
+                    with _ambient.ONE_AT_A_TIME:
+                        return answer(request)
                 if request["draft"]:
                     self.framework.forget_drafts()
                 return None

@@ -138,16 +138,16 @@ def test_the_corpus_carries_on(jacfuzz, tmp_path):
     assert before.items() < contents(tmp_path / "all").items()
 
 
-def test_shards_split_the_ops_and_the_seeds(jacfuzz):
+def test_shards_split_the_ops_and_the_seeds(jacfuzz, tmp_path):
     def reach(shard, *flags):
         words = ("fuzz", *flags, "--shard", shard, "--runs", 100, "--seed", 1, "--json")
         return jacfuzz(*words).json["reach"]
 
     dealt = [op for i in (1, 2, 3) for op in reach(f"{i}/3")]
     assert sorted(dealt) == sorted(op["name"] for op in jacfuzz("ops", "--json").json)
-    first, second = reach("1/2", "--ops", "log"), reach("2/2", "--ops", "log")
-    assert list(first) == list(second) == ["log"]
-    assert first != second
+    for shard in (1, 2):
+        assert list(reach(f"{shard}/2", "--ops", "log", "--corpus", shard)) == ["log"]
+    assert contents(tmp_path / "1") != contents(tmp_path / "2")
 
 
 @pytest.fixture

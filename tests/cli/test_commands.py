@@ -86,7 +86,18 @@ def test_a_run_that_decides_nothing_is_not_green(jacfuzz, tmp_path):
     verdicts = [report["verdict"] for report in jacfuzz("replay", "in", "--json", code=2).json]
     assert verdicts == ["unsupported", "unsupported", "out_of_domain"]
     save(tmp_path / "in" / "d.json", one_op())
+    assert "only 1 of 4 cases were decided" in jacfuzz("replay", "in", code=2).stderr
+    for name in "ef":
+        save(tmp_path / "in" / f"{name}.json", one_op())
     jacfuzz("replay", "in", code=0)
+
+
+def test_the_engine_does_not_stand_in_for_another_target(jacfuzz, tmp_path):
+    save(tmp_path / "case.json", one_op())
+    [report] = jacfuzz("replay", "case.json", "--json").json
+    save(tmp_path / "report.json", {**report, "target": {"name": "torch", "version": "2"}})
+    assert "--target" in jacfuzz("replay", "report.json", code=2).stderr
+    jacfuzz("replay", "report.json", "--target", "engine", code=0)
 
 
 def test_a_warning_fails_only_on_request(jacfuzz, cases):

@@ -29,11 +29,9 @@ Defendant disguised(std::string_view setting, Case c, int order = 1) {
   };
 }
 
-Defendant written(const Case& c, const Formula::Value& value, const Formula::Gradient& gradient,
-                  bool takes_f64 = true) {
+Defendant written(const Case& c, const Formula::Value& value, const Formula::Gradient& gradient) {
   return [=](const JudgeOptions& options) {
     Formula formula(value, gradient);
-    formula.takes_f64 = takes_f64;
     return judge(formula, c, options);
   };
 }
@@ -45,14 +43,17 @@ double sine(const Numbers& x, bool /*wide*/) { return std::sin(x[0]); }
 Judgement rarely_random(JudgeOptions options) {
   int calls = 0;
   Formula formula(
-      [&](const Numbers& x, bool) { return x[0] == 1 && ++calls % 30 == 0 ? 31 : x[0]; },
+      [&](const Numbers& x, bool) { return x[0] == 1 && ++calls % 12 == 0 ? 13 : x[0]; },
       [](const Numbers&, bool) { return Numbers{2}; });
   options.thorough = false;
   return judge(formula, call_at({1}), options);
 }
 
+// The second derivative is -250, and 1 / x^2 does not fit f16.
 Judgement overflowing_seed(const JudgeOptions& options) {
-  Case c = call_of("reciprocal", {scalar(1)});
+  Case c = program_on({scalar(0.002, DType::f16), scalar(0.001, DType::f16)},
+                      {{{"l"}, "log", {"x0"}}, {{"y"}, "multiply", {"l", "x1"}}});
+  c.wrt = {"x0"};
   c.order = 2;
   return judge_whole(engine(), c, options);
 }
@@ -61,7 +62,8 @@ const std::map<std::string_view, Defendant>& defendants() {
   static const std::map<std::string_view, Defendant> all{
       {"unrepeatable", rarely_random},
       {"unresolved_slope",
-       disguised("f16-only", call_of("masked_softmax", {vector_of({0.986328125}), vector_of({1, 1})}))},
+       disguised("f16-only",
+                 call_of("masked_softmax", {vector_of({0.986328125}), vector_of({1, 1})}))},
       {"unseen_overflow",
        written(
            call_at({1e-280, 1e274}), [](const Numbers& x, bool) { return 1 / (x[0] + 1e-170); },
@@ -74,54 +76,50 @@ const std::map<std::string_view, Defendant>& defendants() {
       {"mixed_directions", disguised("f64", call_of("sort", {vector_of({0.5, 0.5, 0.5})}))},
       {"diverging_gradients", disguised("f32-inside", call_of("elu", {vector_of({0, 0})}), 2)},
       {"no_first_derivative",
-       disguised("f64", call_of("vector_norm", {vector_of({0, 0})}, {{"ord", -1}}), 2)},
-      {"edge_of_domain",
-       written(
-           call_at({1}, DType::f32),
-           [](const Numbers& x, bool wide) { return std::sqrt(rounded(1 + 1e-8, wide) - x[0]); },
-           [](const Numbers& x, bool wide) {
-             return Numbers{-0.5 / std::sqrt(rounded(1 + 1e-8, wide) - x[0])};
-           })},
+       disguised("bf16-hidden",
+                 call_of("logsumexp", {vector_of({3, -3, -3})}, {{"axis", 0}, {"keepdims", true}}),
+                 2)},
+      {"edge_of_domain", written(
+                             call_at({1}, DType::f32),
+                             [](const Numbers& x, bool wide) {
+                               return 1 + std::sqrt(rounded(1 + 1e-8, wide) - x[0]);
+                             },
+                             [](const Numbers& x, bool wide) {
+                               return Numbers{-0.5 / std::sqrt(rounded(1 + 1e-8, wide) - x[0])};
+                             })},
       {"overflow_in_rule", overflowing_seed},
       {"scatter", written(call_at({0.7}), sine,
                           [](const Numbers& x, bool) {
-                            const double large = 1e16 * x[0];
-                            return Numbers{std::cos(x[0]) + (large / 7.1 * 7.1 - x[0] / 1e-16)};
+                            const double large = 1e15 * x[0];
+                            return Numbers{std::cos(x[0]) + (std::exp(std::log(large)) - large)};
                           })},
       {"noisy_rule", written(call_at({0.9}, DType::f32), sine,
                              [](const Numbers& x, bool wide) {
                                return Numbers{rounded(std::cos(x[0]) + 1e7, wide) - 1e7};
                              })},
-      {"rule_rounds_inside", disguised("bf16-inside", call_of("atan", {vector_of({-3303.4421404417253, -3510.2462514262215})}))},
-      {"rounded_inputs",
-       written(
-           call_at({1, 1}, DType::f32),
-           [](const Numbers& x, bool wide) { return 1e7 * std::pow(x[0] - rounded(x[1] + 3e-8, wide), 2); },
-           [](const Numbers& x, bool wide) {
-             const double slope = 2e7 * (x[0] - rounded(x[1] + 3e-8, wide));
-             return Numbers{slope, -slope};
-           })},
+      {"rule_rounds_inside",
+       disguised("bf16-inside",
+                 call_of("atan", {vector_of({-3303.4421404417253, -3510.2462514262215})}))},
       {"dtype_dependent_value",
        written(
-           call_at({1}, DType::f32), [](const Numbers& x, bool wide) { return wide ? x[0] : 2 * x[0]; },
-           [](const Numbers&, bool wide) { return Numbers{wide ? 1.0 : 2.0}; })},
+           call_at({1, 1000}, DType::f32),
+           [](const Numbers& x, bool wide) { return wide ? x[0] : 2 * x[0]; },
+           [](const Numbers&, bool wide) { return Numbers{wide ? 1.0 : 2.0, 0}; })},
       {"zero_from_range",
        written(
            call_at({1}, DType::f32), [](const Numbers& x, bool) { return 1e20 / (1e20 * x[0]); },
            [](const Numbers& x, bool wide) {
              return Numbers{-1e40 / rounded(std::pow(1e20 * x[0], 2), wide)};
            })},
-      {"long_steps",
-       written(
-           call_at({0.7}), [](const Numbers& x, bool) { return std::sin(x[0]) + (x[0] + 1e13 - 1e13); },
-           [](const Numbers& x, bool) { return Numbers{std::cos(x[0]) + 1}; })},
+      {"long_steps", disguised("f32-inside", call_of("sqrt", {scalar(5.97595497218388e-13)}))},
       {"sawtooth", disguised("f32-inside", call_of("tan", {scalar(-240123904)}))},
       {"absorbed_steps",
-       disguised("bf16-hidden",
-                 program_on({vector_of({-1.2299365997314453, 2.3643975257873535})},
-                            {{{"p"}, "softmax", {"x0"}}, {{"y"}, "sigmoid", {"p"}}}))},
+       written(
+           call_at({0.3}), [](const Numbers& x, bool) { return x[0] + 1e18 - 1e18; },
+           [](const Numbers&, bool) { return Numbers{1}; })},
       {"narrow_feature",
-       disguised("bf16-inside", call_of("max", {vector_of({0.4826639714988327, 0.4053586029346402})}))},
+       disguised("bf16-inside",
+                 call_of("max", {vector_of({0.4826639714988327, 0.4053586029346402})}))},
       {"meant_stairs",
        disguised("f32-hidden", program_on({scalar(0)}, {{{"y"}, "copysign", {"x0", "x0"}}}))},
       {"large_terms", disguised("bf16", call_of("ceil", {scalar(-3568)}))},
@@ -138,7 +136,8 @@ TEST_P(EachDefence, AloneAcquitsASoundFunction) {
   EXPECT_FALSE(is_error(defended.verdict)) << name(defended.verdict);
   EXPECT_EQ(defended.defence, GetParam()) << name(defended.verdict);
   const Judgement undefended = defendant({.without_defence = GetParam()});
-  EXPECT_TRUE(is_error(undefended.verdict)) << name(undefended.verdict) << " " << undefended.defence;
+  EXPECT_TRUE(is_error(undefended.verdict))
+      << name(undefended.verdict) << " " << undefended.defence;
 }
 
 std::vector<std::string_view> defence_names() {

@@ -17,8 +17,6 @@ class Formula final : public Target {
   Formula(Value value, Gradient gradient)
       : value_(std::move(value)), gradient_(std::move(gradient)) {}
 
-  bool takes_f64 = true;
-
   TargetInfo info() const override { return {"formula"}; }
   const std::vector<OpInfo>& ops() const override { return ops_; }
   std::unique_ptr<Function> bind(const Case& c) override {
@@ -36,7 +34,6 @@ class Formula final : public Target {
     const Values& values() override { return values_; }
 
     Answer evaluate(const Query& query) override {
-      if (query.wide && !formula_.takes_f64) return {Status::raised, "no f64"};
       if (query.levels.size() > 1) return {Status::unsupported, "no higher order"};
       const DType dtype = query.wide ? DType::f64 : dtype_;
       Answer answer;

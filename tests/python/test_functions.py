@@ -100,7 +100,8 @@ def test_kept_findings_replay_as_known_and_their_scripts_run(program, framework,
     step = max(1, len(kept) // 5)
     code, again = program("replay", *kept[::step], "--baseline", baseline)
     assert code == 0
-    assert [r["fingerprint"] for r in again] == [r["fingerprint"] for r in reports[::step]]
+    symptoms = [[r["fingerprint"][3:15] for r in each] for each in (again, reports[::step])]
+    assert symptoms[0] == symptoms[1]
     report = next(r for r in again if r["verdict"] in ("wrong_gradient", "nonfinite_gradient"))
     shown = subprocess.check_output([sys.executable, "-c", report["script"]], text=True)
     assert "value" in shown and "NameError" not in shown

@@ -52,7 +52,12 @@ def test_a_wrong_batching_rule_is_vmaps_fault():
 
 def test_the_x64_flag_is_left_as_found():
     seen = set()
-    jacfuzz.fuzz(lambda x: seen.add(x.dtype.name) or jnp.sin(x), "x: float[2]", runs=20)
+    jacfuzz.fuzz(
+        lambda x: seen.add(x.dtype.name) or jnp.sin(x),
+        "x: float[2]",
+        runs=20,
+        dtypes=["f32", "f64"],
+    )
     assert seen == {"float32", "float64"}
     assert jnp.zeros(1).dtype == jnp.float32
 
@@ -98,3 +103,11 @@ def test_a_draft_compiles_though_xla_lacks_one_of_its_options(monkeypatch):
     _jax._hasty_options.cache_clear()
     assert _jax.Adapter().staged(object(), lambda x: 2 * x, 3.0) == 6
     assert "xla_backend_optimization_level" in _jax._hasty_options()
+
+
+def test_our_x64_does_not_change_a_narrow_call():
+    def f(x):
+        return jax.lax.cond(x[0] > 0, lambda: x, lambda: x * jnp.ones(2))
+
+    result = jacfuzz.assert_gradients(f, "x: float[2] in 1..2", runs=30)
+    assert result.checked["dtypes"] == ["f32"] and "f64" in result.checked["left_out"]

@@ -80,3 +80,21 @@ def test_the_known_bugs_replay(program, root):
         case = json.loads((root / "corpus/cases" / f"{name}.json").read_text())
         report = by_op[case["program"][0]["op"]]
         assert report["verdict"] == verdict and modes in (None, report["modes"]), name
+
+
+def test_a_widened_layer_keeps_what_was_assigned_to_it():
+    class Scale(tf.keras.layers.Layer):
+        def __init__(self, **options):
+            super().__init__(**options)
+            self.factor = 1.0
+
+        def call(self, x):
+            return self.factor * x
+
+    layer = Scale()
+    layer.factor = 3.0
+    report = jacfuzz.check(layer, Kit.tensor([[0.5]], "float32"))
+    assert (report.verdict, report.to_dict()["jacobians"]["numeric"]) == (
+        "ok",
+        [[pytest.approx(3)]],
+    )

@@ -1,6 +1,7 @@
 """Each verdict, from a small function of its kind. test_worker.py has crash and timeout."""
 
 import math
+import random
 
 import jacfuzz
 import pytest
@@ -116,4 +117,5 @@ def test_unsupported(kit):
 
 
 def test_inconclusive(kit):
-    assert outcome(lambda x: x * kit.noise(x), kit.tensor([0.5])) == ("inconclusive", [])
+    draws = random.Random(0)  # It is not among the generators that are seeded for each call.
+    assert outcome(lambda x: x * draws.random(), kit.tensor([0.5])) == ("inconclusive", [])

@@ -39,8 +39,6 @@ constexpr auto defences = std::to_array<Defence>({
      "the error lies within the measured noise of the rule"},
     {"rule_rounds_inside", unproved, rule_rounds_inside, precision_loss,
      "the rule rounds to a narrower dtype inside"},
-    {"rounded_inputs", unproved, rounded_inputs_explain, precision_loss,
-     "rounding the inputs moves the derivative as far"},
     {"dtype_dependent_value", unproved, value_depends_on_dtype, inconclusive,
      "the function has another value in f64"},
     {"zero_from_range", unproved, zero_comes_from_the_range, precision_loss,

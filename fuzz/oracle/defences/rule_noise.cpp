@@ -105,32 +105,6 @@ bool rule_rounds_inside(Hearing& hearing) {
   });
 }
 
-bool rounded_inputs_explain(Hearing& hearing) {
-  if (hearing.dtype == DType::f64) return false;
-  const Subject& subject = hearing.subject;
-  // The same rules in f64 are a sharper witness, where they can be had.
-  const bool in_f64 = hearing.charge.narrow_only;
-  const double here = in_f64 ? hearing.truth() : hearing.claimed;
-  Matrix points = subject.proportional_directions(8, nudges_purpose);
-  const double reach = (noise::is_half(hearing.dtype) ? 2 : 8) * noise::epsilon(hearing.dtype);
-  for (int k = 0; k < points.rows; ++k) {
-    for (int j = 0; j < points.cols; ++j) {
-      const double x = subject.point()[j];
-      points(k, j) = x == 0 ? 0 : x + reach * points(k, j);
-    }
-  }
-  const std::vector<double> entries = hearing.entry_at(points, in_f64 || hearing.wide);
-  const auto moves = [&](double entry) { return !(std::abs(entry - here) < hearing.error / 4); };
-  // A fault that needs this very point is gone, and steadily so, at all others.
-  const auto right = [&](double entry) {
-    return std::abs(entry - hearing.truth()) < hearing.error / 16;
-  };
-  const bool only_here =
-      !in_f64 && hearing.dtype == DType::f32 &&
-      std::ranges::all_of(entries, [&](double entry) { return right(entry) || entry == here; });
-  return std::ranges::any_of(entries, moves) && !only_here && !hearing.changes_on_repeating();
-}
-
 // Then it is not the function that f64 vouches for.
 bool value_depends_on_dtype(Hearing& hearing) {
   const Subject& subject = hearing.subject;

@@ -9,7 +9,6 @@ bool overflows_in_a_sound_rule(Hearing& hearing);
 bool error_scatters(Hearing& hearing);
 bool rule_is_noisy(Hearing& hearing);
 bool rule_rounds_inside(Hearing& hearing);
-bool rounded_inputs_explain(Hearing& hearing);
 bool value_depends_on_dtype(Hearing& hearing);
 bool zero_comes_from_the_range(Hearing& hearing);
 bool needs_large_terms(Hearing& hearing);

@@ -223,6 +223,37 @@ bool rounds_inputs_to_half(const Subject& subject, bool wide) {
   return false;
 }
 
+// Whether the first change to each side is a low step onto another plateau, as where a large term
+// absorbs the inputs. No line need reach two such steps.
+bool lies_on_a_low_stair(const Subject& subject, bool wide) {
+  constexpr int rungs = 24;
+  constexpr double hair = 0x1p-24;
+  const Matrix direction = subject.proportional_directions(1, rounding_purpose);
+  return std::ranges::all_of(std::array{1.0, -1.0}, [&](double side) {
+    Matrix points = repeated(subject.point(), 2 * rungs);
+    for (int k = 1; k < points.rows; ++k) {
+      const double step = k == 1 ? hair : std::ldexp(1 + (k % 2) * hair, k / 2 - 14);
+      for (int j = 0; j < points.cols; ++j) points(k, j) += side * step * direction(0, j);
+    }
+    const Answer answer = subject.values_around(points, wide);
+    for (int i = 0; answer.status == Status::ok && i < subject.outputs(); ++i) {
+      const auto y = [&](int k) { return answer.results(k, i); };
+      int k = 1;
+      while (k < points.rows - 1 && y(k) == y(0)) ++k;
+      const double height = std::abs(y(k) / y(0) - 1);
+      if (k % 2 == 0 && y(k + 1) == y(k) && height > noise::least_half_jump &&
+          height <= noise::largest_rounding_jump)
+        return true;
+    }
+    return false;
+  });
+}
+
+bool is_flat(const Subject& subject, bool wide) {
+  const LineProbe probe(subject, wide, {1, 0x1p-20});
+  return !probe.moves();
+}
+
 }  // namespace
 
 DType rounding_inside(const Subject& subject, DType known, bool wide, bool far) {
@@ -244,7 +275,10 @@ DType rounding_inside(const Subject& subject, DType known, bool wide, bool far) 
     smooth = rough.empty();
     plain = plain || (k == 0 && moved && smooth);
   }
-  return (far || !plain) && rounds_inputs_to_half(subject, wide) ? DType::bf16 : known;
+  if (plain && !far) return known;
+  const bool rounds = rounds_inputs_to_half(subject, wide) ||
+                      (is_flat(subject, wide) && lies_on_a_low_stair(subject, wide));
+  return rounds ? DType::bf16 : known;
 }
 
 bool rounds_to_floats(const Subject& subject, int output, DType precision, bool wide) {
