@@ -1,23 +1,26 @@
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(nlohmann_json 3.11 REQUIRED)
+find_path(RAPIDJSON_INCLUDE_DIR rapidjson/reader.h REQUIRED)
+find_library(NETTLE_LIBRARY NAMES libnettle.a nettle REQUIRED)
 # It has only headers, so the installed package does not need it. The same goes for CLI11.
 set(json $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 # Everything that runs in a plain loop, without libFuzzer.
 jacfuzz_layer(jacfuzz_core
-  support session isolation case target
+  support process case target target/engine target/pipe search
   oracle oracle/reference oracle/properties oracle/defences oracle/blame
   generate minimise report faults)
 target_include_directories(jacfuzz_core PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 target_compile_definitions(jacfuzz_core PRIVATE JACFUZZ_VERSION="${PROJECT_VERSION}")
-target_link_libraries(jacfuzz_core PUBLIC jacfuzz_ops PRIVATE ${json} $<BUILD_INTERFACE:Eigen3::Eigen>)
+target_link_libraries(jacfuzz_core PUBLIC jacfuzz_ops PRIVATE ${json} ${NETTLE_LIBRARY} $<BUILD_INTERFACE:Eigen3::Eigen>)
+target_include_directories(jacfuzz_core SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR})
 include(report/page/embed.cmake)
 jacfuzz_embed_page(jacfuzz_core)
 
 # The program carries the Python package's source and the tables of functions, and hands them to
 # each worker.
 set(embed "${PROJECT_SOURCE_DIR}/cmake/embed_python.cmake")
-file(GLOB modules CONFIGURE_DEPENDS
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS
   "${PROJECT_SOURCE_DIR}/python/jacfuzz/*.py" "${PROJECT_SOURCE_DIR}/functions/*.txt")
 add_custom_command(OUTPUT python_modules.cpp DEPENDS ${modules} "${embed}" VERBATIM
   COMMAND "${CMAKE_COMMAND}" "-DFILES=${modules}" -DOUTPUT=python_modules.cpp -P "${embed}")

@@ -3,7 +3,7 @@ find_package(nlohmann_json 3.11 REQUIRED)
 set(headers $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 
 # Checks a user's own function, without libFuzzer.
-jacfuzz_layer(jacfuzz_library src)
+jacfuzz_layer(jacfuzz_library src ../fuzz/target/native)
 add_library(jacfuzz::jacfuzz ALIAS jacfuzz_library)
 set_target_properties(jacfuzz_library PROPERTIES EXPORT_NAME jacfuzz)
 target_include_directories(jacfuzz_library PUBLIC ${headers})

@@ -9,7 +9,7 @@
 #include "oracle/combine.h"
 #include "oracle/oracle.h"
 #include "oracle/reference/noise.h"
-#include "target/engine_target.h"
+#include "target/engine/engine_target.h"
 
 namespace jacfuzz {
 namespace {
@@ -65,7 +65,7 @@ class Calibrator {
     const Verdict truth = judge_whole(*engine_, c, {.thorough = false}).verdict;
     DisguisedEngine box(*engine_, disguise_, c, unrounded);
     box.offers_forward = random.chance(0.5);
-    const JudgeOptions options{.thorough = number_ % 2 == 0};
+    const JudgeOptions options{.thorough = number_ % 2 == 0, .seeks_rounding = number_ % 16 == 1};
     const bool smooth = truth == Verdict::ok || truth == Verdict::precision_loss;
     judge_sound(box, c, options, smooth);
     if (truth == Verdict::ok) judge_spoiled(box, subject, options, random);

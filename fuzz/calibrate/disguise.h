@@ -49,7 +49,7 @@ class DisguisedEngine final : public Target {
   TargetInfo info() const override { return {"disguised engine"}; }
   const std::vector<OpInfo>& ops() const override { return ops_; }
   std::unique_ptr<Function> bind(const Case& c) override;
-  bool slow() const override { return true; }
+  TargetTraits traits() const override { return {.costly_calls = true}; }
 
  private:
   class Call;

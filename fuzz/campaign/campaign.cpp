@@ -1,6 +1,6 @@
 #include "campaign/campaign.h"
 
-#include <sys/resource.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 #include <csignal>
@@ -12,7 +12,6 @@
 #include "campaign/findings.h"
 #include "campaign/job.h"
 #include "campaign/tally.h"
-#include "case/case_bytes.h"
 #include "report/terminal.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -50,13 +49,6 @@ class InterruptHandler {
   void (*old_term_)(int);
 };
 
-double cpu_seconds(int who) {
-  rusage usage{};
-  ::getrusage(who, &usage);
-  return static_cast<double>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
-         1e-6 * static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
-}
-
 // Shuffled, so that short campaigns on a large corpus do not all start from the same part.
 std::vector<fs::path> list_corpus(const CampaignOptions& options) {
   if (options.corpus.empty() || !options.guided) return {};
@@ -89,6 +81,7 @@ class Campaign {
         findings_(options.reports, campaign_id(options, stored_inputs_)),
         signals_(make_shared_with_children<Signals>()) {
     make_folder(options.reports);
+    adopt_orphans();
     signals_->stop = options.seconds == 0;
     for (int index = 0; index < options.jobs; ++index) {
       Slot& slot = slots_.emplace_back(Slot{index, make_shared_with_children<JobState>()});
@@ -98,10 +91,10 @@ class Campaign {
   }
 
   CampaignResult run() {
-    for (std::vector<Child*> alive = children(); !alive.empty(); alive = children()) {
+    for (auto alive = children(); !alive.empty(); alive = children()) {
       Child::wait_for_any(alive, 0.05);
       for (Slot& slot : slots_) {
-        if (slot.child) attend(slot);
+        if (slot.supervisor) attend(slot);
       }
       keep_time();
     }
@@ -109,6 +102,9 @@ class Campaign {
       throw BadInput(problems_.empty() ? "interrupted before the target started" : problems_[0]);
     }
     const double seconds = elapsed();
+    // The workers of a job that was killed die of that.
+    for (int pause = 0; pause < 100 && ::waitpid(-1, nullptr, WNOHANG) >= 0; ++pause)
+      ::usleep(5000);
     findings_.count(ledgers_);
     save();
     return result(seconds);
@@ -118,60 +114,52 @@ class Campaign {
   struct Slot {
     int index;
     std::shared_ptr<JobState> state;
-    std::optional<Watchdog> watchdog;
-    std::unique_ptr<Child> child;
+    std::unique_ptr<Supervisor> supervisor;
   };
 
   double elapsed() const { return started_at_ ? seconds_now() - *started_at_ : 0; }
 
-  std::vector<Child*> children() const {
-    std::vector<Child*> alive;
+  std::vector<const Child*> children() const {
+    std::vector<const Child*> alive;
     for (const Slot& slot : slots_) {
-      if (slot.child) alive.push_back(slot.child.get());
+      if (slot.supervisor) alive.push_back(&slot.supervisor->child());
     }
     return alive;
   }
 
   void start(Slot& slot) {
     ++slot.state->starts;
-    slot.watchdog.emplace(slot.state->vitals);
     const JobPlan plan{options_, catalogue_, stored_inputs_, slot.index, *signals_, *slot.state};
-    slot.child = std::make_unique<Child>([&](const Outbox& outbox) { run_job(plan, outbox); });
+    slot.supervisor = std::make_unique<Supervisor>(
+        slot.state->vitals, [&](const Outbox& outbox) { run_job(plan, outbox); });
   }
 
   void attend(Slot& slot) {
-    for (Json& message : slot.child->receive()) read(message);
-    slot.watchdog.value().watch(*slot.child);
-    if (!slot.child->ended()) return;
-    const bool died = !slot.child->death().empty() && !killing_;
-    if (killing_) note_unfinished(*slot.state);
-    if (died) slot.watchdog.value().record_death(*slot.child);
-    slot.child.reset();
+    for (Json& message : slot.supervisor->attend()) read(message);
+    if (!slot.supervisor->child().ended()) return;
+    const bool died = !slot.supervisor->child().death().empty() && !killing_;
+    slot.supervisor.reset();
+    JobState& state = *slot.state;
+    // It may have hung, but has not had the full time limit to show it.
+    if (const auto c = killing_ ? state.vitals.unfinished_case() : std::nullopt)
+      notify("the campaign ended during a case of " + join(c->ops(), ", "));
     if (!died) return;
 
-    JobState& state = *slot.state;
     // Only the engine's ops run in a job, so any other death is no finding about the target.
-    if (state.case_size == 0 || !options_.target.is_engine()) {
-      state.case_size = 0;
+    if (state.vitals.case_size == 0 || !options_.target.is_engine()) {
+      state.vitals.case_size = 0;
       add_problem("a job ended outside any call of the target, of " +
                   std::string(state.vitals.cause.view()));
     }
     if (state.vitals.deaths >= most_deaths_in_a_row) {
       give_up("a job died " + counted(state.vitals.deaths, "time") + " in a row");
-    } else if (!signals_->stop || state.case_size > 0) {
+    } else if (!signals_->stop || state.vitals.case_size > 0) {
       start(slot);
     }
   }
 
-  // It may have hung, but has not had the full time limit to show it.
-  void note_unfinished(const JobState& state) {
-    if (const auto c = decode_case_unchecked({state.case_bytes.data(), state.case_size})) {
-      notify("the campaign ended during a case of " + join(c->ops(), ", "));
-    }
-  }
-
   void read(Json& message) {
-    if (message.contains("problem")) give_up(message["problem"].get<std::string>());
+    if (message.contains("error")) give_up(message["error"].get<std::string>());
     if (message.contains("notice")) notify(message["notice"].get<std::string>());
     if (message.contains("target") && !started_at_) begin(message);
     if (!message.contains("report")) return;
@@ -206,7 +194,9 @@ class Campaign {
     if (signals_->stop) {
       if (!stopped_at_) stopped_at_ = seconds_now();
       killing_ = seconds_now() - *stopped_at_ > grace_seconds;
-      for (const Child* child : killing_ ? children() : std::vector<Child*>()) child->kill();
+      for (const Child* child : children()) {
+        if (killing_) child->kill();
+      }
       return;
     }
     if (now >= next_progress_) {
@@ -257,7 +247,7 @@ class Campaign {
 
   CampaignResult result(double seconds) {
     CampaignResult result{.first_runs = findings_.first_runs(),
-                          .cpu_seconds = cpu_seconds(RUSAGE_SELF) + cpu_seconds(RUSAGE_CHILDREN),
+                          .cpu_seconds = cpu_seconds_with_children(),
                           .interrupted = interrupted != 0};
     for (const Slot& slot : slots_) {
       result.mpfr_seconds += slot.state->mpfr_seconds;

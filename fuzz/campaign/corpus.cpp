@@ -7,7 +7,7 @@
 
 #include "case/case_bytes.h"
 #include "case/limits.h"
-#include "session/guidance.h"
+#include "search/guidance.h"
 #include "support/files.h"
 #include "support/text.h"
 

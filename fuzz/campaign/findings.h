@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "report/report.h"
-#include "session/ledger.h"
+#include "search/ledger.h"
 
 namespace jacfuzz {
 

@@ -1,7 +1,6 @@
 #include "campaign/job.h"
 
 #include <algorithm>
-#include <chrono>
 #include <nlohmann/json.hpp>
 
 #include "campaign/corpus.h"
@@ -9,17 +8,12 @@
 #include "case/case_file.h"
 #include "generate/target_generator.h"
 #include "jacfuzz/big_float.h"
-#include "session/novelty.h"
-#include "session/session.h"
-#include "session/time_shares.h"
-#include "session/variants.h"
+#include "process/guard.h"
+#include "search/search.h"
 #include "support/text.h"
 
 namespace jacfuzz {
 namespace {
-
-constexpr double costliest_parent = 12;
-constexpr int most_retries = 2;
 
 void check_requested(const std::string& op, const std::vector<std::string>& offered,
                      const JobPlan& plan) {
@@ -96,27 +90,30 @@ class Job final : public FuzzerClient {
                       },
                   .on_finding = [this](const Report& report) { announce(report); },
                   .ledger = &state_.ledger}),
-        random_(job_seed(plan)),
+        search_(session_, {.seed = job_seed(plan),
+                           .ops = ops_.size(),
+                           .guided = plan.options.guided,
+                           .repeatable = plan.options.runs.has_value(),
+                           .stored = [this] { return next_stored(); }}),
         quota_(run_quota(plan)),
         earlier_mpfr_seconds_(state_.mpfr_seconds) {
     session_.out_of_time = [this] {
       state_.vitals.beat();
       if (!stopped()) return false;
       // A finding of the last moment may use half of the grace that a job has to end in.
-      const auto now = std::chrono::steady_clock::now();
-      if (!stopped_at_) stopped_at_ = now;
-      return now - *stopped_at_ > std::chrono::seconds(1);
+      if (!stopped_at_) stopped_at_ = seconds_now();
+      return seconds_now() - *stopped_at_ > 1;
     };
   }
 
   [[noreturn]] void run() {
     const TargetInfo info = target_->info();
     outbox_.send({{"target", {info.name, info.version, info.fault}}, {"ops", ops_}});
-    if (state_.case_size > 0) rescue();
+    if (const std::optional<Case> c = state_.vitals.unfinished_case()) rescue(*c);
     // A framework's worker has a time limit of its own.
     const TargetChoice& choice = plan_.options.target;
     state_.vitals.patience = choice.is_engine() ? choice.hang_seconds() : 0;
-    if (plan_.options.guided) run_libfuzzer(*this, static_cast<std::uint32_t>(random_.bits()));
+    if (plan_.options.guided) run_libfuzzer(*this, static_cast<std::uint32_t>(job_seed(plan_)));
     while (true) {
       generate({}, {});
       check();
@@ -136,12 +133,11 @@ class Job final : public FuzzerClient {
       const Judgement judgement = check();
       keep = judgement.verdict != Verdict::unsupported;
       if (!keep) return;
-      mark_features(case_, judgement, counters);
-      if (!plan_.options.corpus.empty() && state_.seen.add(counters) && !stored_) {
+      mark_features(search_.current(), judgement, counters);
+      if (!plan_.options.corpus.empty() && state_.seen.add(counters) && !search_.is_stored()) {
         save_input(plan_.options.corpus, bytes_, judgement.verdict);
       }
-      // Large cases raise libFuzzer's loop counts, and their offspring would crowd out the rest.
-      keep = expected_cost(case_) <= costliest_parent;
+      keep = is_cheap_parent(search_.current());
     });
     return keep;
   }
@@ -160,7 +156,7 @@ class Job final : public FuzzerClient {
     try {
       work();
     } catch (const std::exception& error) {
-      outbox_.send({{"problem", error.what()}});
+      outbox_.send({{"error", error.what()}});
       finish();
     }
   }
@@ -185,83 +181,33 @@ class Job final : public FuzzerClient {
     return std::nullopt;
   }
 
-  // Fresh draws reach an op's rare traits soonest, so the corpus gets its share only as they run
-  // dry.
-  Case next_case(const Parent& a, const Parent& b) {
-    if (!plan_.options.guided) return generator_->draw(random_);
-    // Choosing pays while most pairs of traits are new, or where a check is costly.
-    const bool choosy = target_->slow() || turn_ < 80 * ops_.size();
-    // A function gets few shapes on a target that traces each, and they should not all be odd.
-    const int candidates = target_->traits().traces_each_shape ? 4 : (choosy ? 10 : 2);
-    const double thrift = choosy ? 0.25 : 1.5;
-    const double bred_share =
-        std::min(0.3, 0.1 + static_cast<double>(turn_) / static_cast<double>(4000 * ops_.size()));
-    if (!turn_was_wasted_ && random_.chance(bred_share)) {
-      return novelty_.choose(std::max(candidates / 2, 2), thrift,
-                             [&] { return breed(*generator_, random_, a, b); });
-    }
-    // A call that a framework refuses costs little, and must not use up the function's turn.
-    const bool again = std::exchange(turn_was_wasted_, false) && ++retries_ <= most_retries;
-    if (!again) retries_ = 0;
-    const std::size_t turn = first_turn_ + (again ? turn_ - 1 : turn_++);
-    turn_was_wasted_ = target_->slow();
-    return novelty_.choose(candidates, thrift,
-                           [&] { return generator_->draw_in_turn(turn, random_); });
-  }
-
   void generate(std::string_view first, std::string_view second) {
     if (stopped() || state_.ledger.runs >= quota_) finish();
-    stored_ = false;
-    if (const Case* original = variants_.next()) {
-      case_ = generator_->vary(*original, random_);
-      bytes_ = encode_case(case_);
-      return;
-    }
     // libFuzzer keeps only what this function made, so a parent that decodes is admitted.
     const Parent a = [&] { return decode_case_unchecked(first); };
     const Parent b = [&] { return decode_case_unchecked(second); };
     do {
-      std::optional<Case> stored = next_stored();
-      stored_ = stored.has_value();
-      case_ = stored ? *std::move(stored) : next_case(a, b);
-      bytes_ = encode_case(case_);
-    } while (bytes_.size() > max_input_bytes ||
-             (!stored_ && time_shares_.overdrawn(case_.program[0].op)));
+      search_.draw(a, b);
+      bytes_ = encode_case(search_.current());
+    } while (bytes_.size() > max_input_bytes);
   }
 
   Judgement check() {
-    state_.case_size = bytes_.copy(state_.case_bytes.data(), max_input_bytes);
+    state_.vitals.begin_case(bytes_);
     state_.vitals.beat();
-    Judgement judgement = target_->slow() ? check_and_pace() : session_.check(case_);
+    Judgement judgement = search_.check();
     end_case();
     return judgement;
   }
 
-  Judgement check_and_pace() {
-    const std::size_t findings = state_.ledger.findings().size();
-    const auto start = std::chrono::steady_clock::now();
-    Judgement judgement = session_.check(case_);
-    const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start;
-    // A campaign of so many runs must repeat, so the clock has no say. Nor is a finding a waste.
-    const bool charged = !plan_.options.runs && state_.ledger.findings().size() == findings;
-    const double seconds = charged ? spent.count() : 0;
-    time_shares_.charge(case_.program[0].op, seconds);
-    if (is_decided(judgement.verdict)) turn_was_wasted_ = false;
-    if (!stored_ && target_->traits().traces_each_shape)
-      variants_.note(case_, judgement.verdict, seconds);
-    return judgement;
-  }
-
   void end_case() {
-    state_.case_size = 0;
-    state_.vitals.deaths = 0;
+    state_.vitals.end_case();
     state_.mpfr_seconds = earlier_mpfr_seconds_ + math::BigFloat::seconds_spent();
   }
 
   // Settles the case on which this job's last process died.
-  void rescue() {
+  void rescue(const Case& c) {
     Vitals& vitals = state_.vitals;
-    const Case c = decode_case({state_.case_bytes.data(), state_.case_size});
     if (vitals.deaths > 1) {
       session_.record_death(c, vitals.judgement(c));
     } else {
@@ -282,21 +228,11 @@ class Job final : public FuzzerClient {
   std::vector<std::string> ops_;
   std::unique_ptr<Generator> generator_;
   Session session_;
-  Random random_;
-  Novelty novelty_;
-  // A function goes through its themes from turn 0.
-  std::size_t first_turn_ = target_->slow() ? 0 : random_.below(ops_.size());
-  std::size_t turn_ = 0;
-  bool turn_was_wasted_ = false;
-  int retries_ = 0;
+  Search search_;
   std::int64_t quota_;
   double earlier_mpfr_seconds_;
-  Case case_;
-  Variants variants_;
-  TimeShares time_shares_;
   std::string bytes_;
-  bool stored_ = false;
-  std::optional<std::chrono::steady_clock::time_point> stopped_at_;
+  std::optional<double> stopped_at_;
 };
 
 }  // namespace

@@ -1,13 +1,12 @@
 // One process of a campaign.
 #pragma once
 
-#include <array>
 #include <atomic>
 
 #include "campaign/libfuzzer.h"
 #include "campaign/options.h"
-#include "isolation/rescue.h"
-#include "session/guidance.h"
+#include "process/supervisor.h"
+#include "search/guidance.h"
 
 namespace jacfuzz {
 
@@ -21,12 +20,10 @@ struct Signals {
 struct JobState {
   Ledger ledger;
   SeenFeatures seen;
-  Vitals vitals;
   int starts;
   std::size_t stored_inputs_read;
   double mpfr_seconds;
-  std::size_t case_size;  // 0 between cases.
-  std::array<char, max_input_bytes> case_bytes;
+  Vitals vitals;
 };
 
 struct JobPlan {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "case/json_text.h"
-#include "session/ledger.h"
+#include "search/ledger.h"
 
 namespace jacfuzz {
 

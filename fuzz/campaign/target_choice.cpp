@@ -4,8 +4,8 @@
 
 #include "faults/faults.h"
 #include "support/text.h"
-#include "target/engine_target.h"
-#include "target/pipe_target.h"
+#include "target/engine/engine_target.h"
+#include "target/pipe/worker.h"
 
 namespace jacfuzz {
 

@@ -22,4 +22,11 @@ Json read_json_file(const std::filesystem::path& path);
 // are not UTF-8 are replaced.
 std::string format_json(const Json& json);
 
+// A message between processes. The line that is written ends with its newline.
+Json parse_line(std::string_view line);
+std::string json_line(const Json& json);
+
+// Takes UTF-8, UTF-16 or UTF-32, and drops a BOM. Throws BadInput if UTF-16 or UTF-32 is malformed.
+std::string to_utf8(std::string_view bytes);
+
 }  // namespace jacfuzz

@@ -13,7 +13,6 @@
 #include "cli/commands.h"
 #include "report/terminal.h"
 #include "report/triage.h"
-#include "session/lend.h"
 #include "support/text.h"
 
 namespace jacfuzz {
@@ -268,8 +267,10 @@ int parse_and_run(int argc, char** argv, const Catalogue& catalogue) {
   add_merge(app, chosen);
   add_lists(app, catalogue, chosen);
   // For the Python package. Without a group, it stays out of the help.
-  app.add_subcommand("lend")->group("")->callback(
-      [&chosen] { chosen = [] { return serve_lender(STDIN_FILENO, STDOUT_FILENO); }; });
+  bool many_jobs = false;
+  CLI::App* lend = app.add_subcommand("lend")->group("");
+  lend->add_flag("--many-jobs", many_jobs);
+  lend->callback([&] { chosen = [&] { return serve_caller(many_jobs); }; });
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

@@ -63,4 +63,7 @@ struct FaultsCommand {
   int run() const;
 };
 
+// The command `lend`, on stdin and stdout.
+int serve_caller(bool many_jobs);
+
 }  // namespace jacfuzz

@@ -1,7 +1,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "campaign/isolated.h"
+#include "campaign/check_files.h"
 #include "case/case_json.h"
 #include "cli/commands.h"
 #include "minimise/minimise.h"
@@ -32,7 +32,7 @@ Json minimise_case(const LoadedCase& loaded, const std::filesystem::path& output
     return false;
   }};
   options.keep_names = true;
-  if (loaded.target.slow()) options.max_checks = 400;
+  if (loaded.target.traits().costly_calls) options.max_checks = 400;
   if (verdict == Verdict::timeout) options.max_checks = 30;
   finding = minimise(loaded.target, std::move(finding), options);
   const Report report = make_report(loaded.target, finding.c, finding.judgement,

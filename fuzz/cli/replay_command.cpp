@@ -2,12 +2,12 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "campaign/isolated.h"
+#include "campaign/check_files.h"
 #include "campaign/tally.h"
 #include "case/case_file.h"
 #include "cli/commands.h"
-#include "isolation/child.h"
 #include "oracle/oracle.h"
+#include "process/child.h"
 #include "report/ci.h"
 #include "report/terminal.h"
 #include "support/files.h"

@@ -8,7 +8,7 @@
 #include "generate/mutations.h"
 #include "generate/program_builder.h"
 #include "oracle/blame/parts.h"
-#include "target/trace_case.h"
+#include "target/engine/trace_case.h"
 
 namespace jacfuzz {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "jacfuzz/evaluate.h"
-#include "target/trace_case.h"
+#include "target/engine/trace_case.h"
 
 namespace jacfuzz {
 namespace {

@@ -18,7 +18,6 @@ using Kind = Signature::Kind;
 using Parameter = Signature::Parameter;
 
 constexpr int max_batch = 3;
-constexpr int most_reuses = 32;
 
 enum Transform : std::uint8_t { plain, mapped, batched, compiled };
 
@@ -86,13 +85,7 @@ class SignatureGenerator final : public Generator {
     require(options_.order >= 1 && options_.order <= max_order, "order must be 1, 2 or 3");
   }
 
-  Case draw(Random& random) override {
-    if (!options_.reuse_shapes) return draw_anew(random);
-    // The first shapes change soonest, so that a short run sees several.
-    if (reuses_left_-- > 0) return vary(latest_, random);
-    reuses_left_ = std::min(2 * ++shapes_drawn_, most_reuses);
-    return latest_ = draw_anew(random);
-  }
+  Case draw(Random& random) override { return draw_anew(random); }
 
   Case draw_in_turn(std::size_t turn, Random& random) override {
     if (options_.survey)
@@ -131,7 +124,7 @@ class SignatureGenerator final : public Generator {
     const std::optional<SignedCall> call = read(c);
     if (!call) return draw_anew(random);
     Case next = c;
-    Draw d = mood(c, random);
+    Draw d = drawing_for(c, random);
     for (const Argument& argument : call->arguments) redraw(next, argument, call->extents, d);
     next.probe_seed = static_cast<std::uint32_t>(d.bits());
     if (!c.wrt.empty() && d.chance(options_.survey ? 0.08 : 0.03)) level(next, d);
@@ -143,7 +136,7 @@ class SignatureGenerator final : public Generator {
     const std::optional<SignedCall> call = read(c);
     if (!call) return draw(random);
     Case next = c;
-    Draw d = mood(c, random);
+    Draw d = drawing_for(c, random);
     next.probe_seed = static_cast<std::uint32_t>(d.bits());
     if (const Parameter& p = d.pick(signature_.parameters); !p.is_tensor()) {
       next.program[0].attrs.set(p.name, draw_option(signature_, p, call->extents, d));
@@ -163,6 +156,7 @@ class SignatureGenerator final : public Generator {
 
   bool admits(const Case& c) const override {
     if (c.order > options_.order || (c.compiled && !options_.compiled)) return false;
+    if (!options_.aliases && !c.program.empty() && has_aliases(c)) return false;
     if (!options_.vmap && (!c.vmap.empty() || c.batched_seeds)) return false;
     return read(c).has_value();
   }
@@ -171,7 +165,7 @@ class SignatureGenerator final : public Generator {
   static bool has_aliases(const Case& c) { return c.inputs.size() < c.program[0].args.size(); }
 
   // A survey has seen ordinary values by the time that it varies a case.
-  Draw mood(const Case& c, Random& random) const {
+  Draw drawing_for(const Case& c, Random& random) const {
     using enum Flavour;
     Draw d(random.bits(), DType::f64);
     if (!options_.survey || d.flavour != ordinary || d.chance(0.2)) return d;
@@ -246,7 +240,8 @@ class SignatureGenerator final : public Generator {
     for (Input& input : c.inputs) input.layout = draw_layout(d, laid_out);
     c.seed_layout = draw_layout(d, options_.layouts && d.chance(0.3));
     c.probe_seed = static_cast<std::uint32_t>(d.bits());
-    if (options_.survey && arguments.size() > 1 && d.chance(0.2)) pass_one_tensor_twice(c, d);
+    if (options_.aliases && !theme.flavour && arguments.size() > 1 && d.chance(0.2))
+      pass_one_tensor_twice(c, d);
     if (theme.flavour) {
       follow(c, theme, d);
     } else if (!c.wrt.empty() && d.chance(0.03)) {
@@ -381,9 +376,6 @@ class SignatureGenerator final : public Generator {
   Signature signature_;
   SignatureOptions options_;
   ExtentSpace space_;
-  Case latest_;
-  int shapes_drawn_ = 0;
-  int reuses_left_ = 0;
 };
 
 }  // namespace

@@ -20,10 +20,9 @@ struct SignatureOptions {
   bool vmap = false;      // Maps some cases over a batch, and batches the seeds of some.
   bool layouts = false;   // Varies memory layouts.
   bool compiled = false;  // Has some cases compiled.
-  // Draws many values for each shape, for a function that is compiled anew for every shape.
-  bool reuse_shapes = false;
+  bool aliases = false;   // Passes one tensor twice in some cases.
   // For one of a framework's many functions, which gets little time and must take any call. Most
-  // cases are small and of order 1, and some mix dtypes or pass one tensor twice.
+  // cases are small and of order 1, and some mix dtypes.
   bool survey = false;
   Tolerance tolerance;
 };

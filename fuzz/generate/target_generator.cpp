@@ -9,8 +9,6 @@
 namespace jacfuzz {
 namespace {
 
-// A framework is slow, and few implement a third derivative.
-constexpr int highest_framework_order = 2;
 // The engine's ops repeat the framework's functions, and are there for their programs.
 constexpr std::size_t turns_per_engine_op = 12;
 
@@ -24,10 +22,11 @@ std::unique_ptr<Generator> generator_of_form(const Target& target, const OpInfo&
                                      .dtypes = {f64, f64, f64, f64, f64, f64, f32, f32, f16, bf16},
                                      .integer_dtype = traits.integer_dtype,
                                      .min_size = 0,
-                                     .order = highest_framework_order,
+                                     .order = traits.highest_order,
                                      .vmap = traits.vmap,
                                      .layouts = traits.layouts,
                                      .compiled = traits.compiles,
+                                     .aliases = true,
                                      .survey = true});
   } catch (const BadInput& error) {
     throw BadInput(op.name + ": " + error.what());
@@ -108,7 +107,7 @@ class TargetGenerator final : public Generator {
 std::unique_ptr<Generator> make_target_generator(const Target& target, const Catalogue& catalogue,
                                                  const std::vector<std::string>& ops,
                                                  std::uint64_t seed) {
-  GeneratorOptions options{.max_order = target.slow() ? highest_framework_order : max_order,
+  GeneratorOptions options{.max_order = target.traits().highest_order,
                            .layouts = target.traits().layouts};
   std::vector<const OpInfo*> functions;
   for (const std::string& name : ops) {

@@ -9,16 +9,16 @@
 #include "faults/faults.h"
 #include "generate/catalogue_generator.h"
 #include "generate/target_generator.h"
-#include "isolation/child.h"
 #include "jacfuzz/catalogue.h"
 #include "minimise/triggers.h"
 #include "oracle/oracle.h"
+#include "process/child.h"
 #include "report/fingerprint.h"
 #include "report/folder.h"
 #include "report/terminal.h"
-#include "session/guidance.h"
+#include "search/guidance.h"
 #include "support/text.h"
-#include "target/engine_target.h"
+#include "target/engine/engine_target.h"
 
 // A family of ops, or "programs". Each program defines its own.
 extern const char* jacfuzz_harness_scope;

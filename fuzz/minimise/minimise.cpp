@@ -8,7 +8,7 @@
 #include "minimise/candidates.h"
 #include "oracle/oracle.h"
 #include "oracle/subject.h"
-#include "support/deadline.h"
+#include "process/deadline.h"
 
 namespace jacfuzz {
 namespace {

@@ -7,7 +7,7 @@
 #include "case/edit.h"
 #include "oracle/oracle.h"
 #include "oracle/reference/noise.h"
-#include "support/deadline.h"
+#include "process/deadline.h"
 
 namespace jacfuzz {
 namespace {

@@ -7,9 +7,9 @@ namespace jacfuzz {
 
 struct Effort {
   const JudgeOptions* options;
-  bool thorough = true;     // As in JudgeOptions, which side checks need not be.
-  bool slow = false;        // The target's calls are costly.
-  bool differences = true;  // Finite differences can judge the case.
+  bool thorough = true;       // As in JudgeOptions, which side checks need not be.
+  bool costly_calls = false;  // As in TargetTraits.
+  bool differences = true;    // Finite differences can judge the case.
   // The subject stands beside the point in question, or at a tamer one. Neither step is repeated.
   bool beside = false;
   bool tamed = false;

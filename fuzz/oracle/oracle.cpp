@@ -29,7 +29,7 @@ Judgement judge_whole(Target& target, const Case& c, const JudgeOptions& options
 }
 
 bool differences_can_judge(const Target& target, const Case& c) {
-  if (!target.slow()) return true;
+  if (target.traits().exact) return true;
   const std::vector<std::string> used = c.ops();
   return std::ranges::none_of(target.ops(), [&](const OpInfo& op) {
     return !op.differences && std::ranges::count(used, op.name) > 0;

@@ -26,9 +26,14 @@ struct JudgeOptions {
   bool thorough = true;
   // About how long each part of the case may spend in MPFR before it is left `inconclusive`.
   double exact_seconds = 1.5;
-  // If this returns false the case is left `inconclusive`. It lets a campaign on a slow target
-  // stop paying for a fault that it has met many times.
+  // Looks for rounding inside the function before anything else. Otherwise that waits until the
+  // case fails to pass, which misses a rule that leaves out a branch that rounds.
+  bool seeks_rounding = true;
+  // If this returns false the case is left as it was screened. It lets a search on a costly target
+  // stop paying for what it has met many times.
   std::function<bool(const Suspicion&)> worth_settling;
+  // Ends at the most urgent entries if they show nothing.
+  bool settles_partly = false;
   // Sets one defence aside, to show what it is needed for.
   std::string_view without_defence;
 };

@@ -136,9 +136,13 @@ struct OpInfo {
   std::vector<std::string> signatures;
 };
 
-// What a generator can vary on a target, and what that costs.
+// What a target offers, and what that costs.
 struct TargetTraits {
-  bool layouts = false;  // Memory layouts can matter.
+  bool exact = false;  // Its functions can run in MPFR.
+  // A call costs far more than the oracle's own work, so cases are screened first.
+  bool costly_calls = false;
+  int highest_order = max_order;  // That is worth a campaign's time.
+  bool layouts = false;           // Memory layouts can matter.
   bool vmap = false;
   bool compiles = false;  // A case can be `compiled`.
   bool traces_each_shape = false;
@@ -154,8 +158,6 @@ class Target {
   // Throws BadInput if the target can tell that the case is malformed.
   virtual std::unique_ptr<Function> bind(const Case& c) = 0;
 
-  // Whether calls cost so much that a campaign should screen each case with random directions.
-  virtual bool slow() const { return false; }
   virtual TargetTraits traits() const { return {}; }
   // The ops that the case's steps and their rules emit up to `order`, innermost first: each as a
   // case of one step on its actual inputs.

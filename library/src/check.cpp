@@ -7,9 +7,9 @@
 #include "case/validate.h"
 #include "minimise/triggers.h"
 #include "oracle/oracle.h"
-#include "parameters.h"
 #include "results.h"
 #include "runner.h"
+#include "target/native/parameters.h"
 
 namespace jacfuzz {
 namespace {

@@ -3,15 +3,15 @@
 #include <iostream>
 
 #include "generate/signature_generator.h"
-#include "isolation/child.h"
-#include "parameters.h"
+#include "process/child.h"
 #include "report/folder.h"
 #include "report/terminal.h"
 #include "results.h"
 #include "runner.h"
-#include "session/coverage.h"
-#include "session/loop.h"
+#include "search/budget.h"
+#include "search/coverage.h"
 #include "support/files.h"
+#include "target/native/parameters.h"
 
 namespace jacfuzz {
 namespace {
@@ -81,7 +81,7 @@ std::vector<Case> saved_cases(const BlackBox& f, const FuzzOptions& options) {
   return cases;
 }
 
-LoopOptions loop_options(const BlackBox& f, const FuzzOptions& options) {
+BudgetOptions loop_options(const BlackBox& f, const FuzzOptions& options) {
   require(options.runs.value_or(1) > 0, "runs must be positive");
   require(options.seconds.value_or(1) > 0, "seconds must be positive");
   return {.seed = options.seed,
@@ -112,7 +112,7 @@ FuzzResult fuzz(const BlackBox& f, std::string_view signature, const FuzzOptions
   check_rules(f);
   BlackBoxTarget target(f);
   const std::unique_ptr<Generator> generator = generator_for(f, signature, options);
-  LoopOptions loop = loop_options(f, options);
+  BudgetOptions loop = loop_options(f, options);
   loop.stop = [&] { return target.misuse != nullptr; };
 
   const auto ledger = make_shared_with_children<Ledger>();
@@ -128,7 +128,7 @@ FuzzResult fuzz(const BlackBox& f, std::string_view signature, const FuzzOptions
   };
   const auto run = [&](const Emit& emit) {
     Session session = resume(emit);
-    run_loop(session, loop);
+    run_search(session, loop);
     if (target.misuse) std::rethrow_exception(target.misuse);
   };
   const Checks checks{

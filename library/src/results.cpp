@@ -5,8 +5,8 @@
 #include <ostream>
 
 #include "case/json_text.h"
-#include "input_code.h"
 #include "report/terminal.h"
+#include "target/native/input_code.h"
 
 namespace jacfuzz {
 

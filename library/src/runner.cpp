@@ -10,18 +10,10 @@
 #include <nlohmann/json.hpp>
 
 #include "case/case_bytes.h"
-#include "case/limits.h"
-#include "isolation/rescue.h"
+#include "process/guard.h"
 
 namespace jacfuzz {
 namespace {
-
-// In shared memory, of which only the pages that a case fills are ever touched.
-struct Progress {
-  Vitals vitals;
-  std::size_t case_size;
-  std::array<char, max_file_bytes> case_bytes;
-};
 
 bool has_one_thread() {
   std::error_code unknown;
@@ -44,23 +36,15 @@ class SavedChildSignal {
 // Returns whether the child lived to the end of the work.
 bool survives(const std::function<void(const Emit&)>& work, Vitals& vitals,
               std::vector<Report>& reports) {
-  Watchdog watchdog(vitals);
   std::cout.flush();
-  Child child([&](const Outbox& outbox) {
-    work([&](const Report& report) { outbox.send({{"report", report.json()}}); });
-    std::cout.flush();
-    std::fflush(nullptr);
-  });
-  while (!child.ended()) {
-    child.wait(0.05);
-    for (Json& message : child.receive()) {
-      if (message.contains("problem")) throw BadInput(message["problem"].get<std::string>());
-      reports.emplace_back(std::move(message["report"]));
-    }
-    watchdog.watch(child);
-  }
-  if (!child.death().empty()) watchdog.record_death(child);
-  return child.death().empty();
+  return supervise(
+      vitals,
+      [&](const Outbox& outbox) {
+        work([&](const Report& report) { outbox.send({{"report", report.json()}}); });
+        std::cout.flush();
+        std::fflush(nullptr);
+      },
+      [&](Json& message) { reports.emplace_back(std::move(message["report"])); });
 }
 
 // A failed assertion has been printed once, and minimising would print it hundreds of times.
@@ -74,25 +58,24 @@ void silence_output() {
 
 std::vector<Report> run_isolated(BlackBoxTarget& target, const Checks& checks, double timeout) {
   const SavedChildSignal saved;
-  const auto progress = make_shared_with_children<Progress>();
-  Vitals& vitals = progress->vitals;
+  const auto shared = make_shared_with_children<Vitals>();
+  Vitals& vitals = *shared;
   std::vector<Report> reports;
   const auto run = [&](const Emit& emit) {
     target.before_call = [&, recorded = std::int64_t{0}](const Case& c,
                                                          std::int64_t binding) mutable {
       vitals.beat();
-      if (std::exchange(recorded, binding) == binding) return;
-      progress->case_size = encode_case(c).copy(progress->case_bytes.data(), max_file_bytes);
+      if (std::exchange(recorded, binding) != binding) vitals.begin_case(encode_case(c));
     };
     vitals.patience = timeout;
     checks.run(emit);
   };
   if (survives(run, vitals, reports)) return reports;
-  if (progress->case_size == 0) {
+  const std::optional<Case> unfinished = vitals.unfinished_case();
+  if (!unfinished)
     throw std::runtime_error("jacfuzz's child died of " + std::string(vitals.cause.view()));
-  }
 
-  const Case c = decode_case({progress->case_bytes.data(), progress->case_size});
+  const Case& c = *unfinished;
   const Judgement death = vitals.judgement(c);
   const auto retry = [&](const Emit& emit) {
     silence_output();

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "black_box_target.h"
 #include "report/report.h"
+#include "target/native/black_box_target.h"
 
 namespace jacfuzz {
 

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from ._program import find_program
+from .protocol.program import find_program
 
 
 def main() -> None:

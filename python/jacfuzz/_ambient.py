@@ -1,4 +1,4 @@
-"""Process-wide state that a check changes, and puts back even when several threads check at once."""
+"""Process-wide state that a check changes, and puts back even when threads check at once."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-
 
 # Held while a function is evaluated. Random state and PyTorch's dual levels belong to the process.
 ONE_AT_A_TIME = threading.RLock()
@@ -115,6 +114,7 @@ def quiet() -> Iterator[None]:
     finally:
         _quiet_threads.depth -= 1
         # Another thread may have put a copy in place of the list meanwhile.
-        for holder in {id(each): each for each in (filters, warnings.filters)}.values():
+        lists: list[Any] = [filters, warnings.filters]
+        for holder in {id(each): each for each in lists}.values():
             with contextlib.suppress(ValueError):
                 holder.remove(entry)

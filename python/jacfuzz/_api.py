@@ -14,12 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from . import _framework, _saved, _tree
-from ._framework import Framework
-from ._lent import MODES, Lent
+from . import _saved, _tree, frameworks
+from ._cases import Json
 from ._point import Vmap, cases_at
 from ._results import Report, Result
-from ._wire import Json
+from ._user import MODES, UserFunction
+from .frameworks.adapter import Framework
 
 _HANG_SECONDS = 60
 _REHEARSAL_SECONDS = 5
@@ -51,9 +51,9 @@ def check(
     """
     framework = _framework_of(args)
     framework.place(device, [tensor for _, tensor in _tree.leaves(args, framework.is_tensor)])
-    lent = Lent(f, framework, args, _modes(modes))
+    user = UserFunction(f, framework, args, _modes(modes))
     settings = {"order": _whole("order", order, 1, 3), "tolerance": _tolerance(rtol, atol)}
-    report = _check(lent, {"cases": cases_at(lent, settings, vmap)}, isolate)
+    report = _check(user, {"cases": cases_at(user, settings, vmap)}, isolate)
     if vmap is True and report.verdict == "ok" and "vmap" not in report.checked["modes"]:
         why = report.checked["left_out"].get("vmap", "the batch was not decided")
         warnings.warn(f"jacfuzz could not check vmap: {why}", stacklevel=2)
@@ -80,12 +80,12 @@ def replay(
         raise ValueError(f"{where} is not a jacfuzz report: {error!r}") from None
     if ops != ["call"]:
         raise ValueError(f"{where} is not about a user's function; use the command jacfuzz replay")
-    framework = _framework.load(name)
+    framework = frameworks.load(name)
     framework.place(device, [])
     trigger = document.get("trigger")
     names = [name for name in trigger if isinstance(name, str)] if isinstance(trigger, list) else []
     job = {"cases": [case], "trigger": names}
-    return _check(Lent(f, framework, modes=_modes(modes)), job, isolate)
+    return _check(UserFunction(f, framework, modes=_modes(modes)), job, isolate)
 
 
 def fuzz(
@@ -123,10 +123,10 @@ def fuzz(
     """
     if not isinstance(signature, str):
         raise TypeError(f'the signature must be text such as "x: float[n d]", not {signature!r}')
-    adapter = _framework.load(framework or _only_framework(f))
+    adapter = frameworks.load(framework or _only_framework(f))
     adapter.place(device, [])
-    lent = Lent(f, adapter, modes=_modes(modes))
-    folder = _saved.folder_for(lent.name, signature) if fail_fast else None
+    user = UserFunction(f, adapter, modes=_modes(modes))
+    folder = _saved.folder_for(user.name, signature) if fail_fast else None
     job = {
         "kind": "fuzz",
         "signature": signature.encode(errors="replace").decode(),
@@ -140,19 +140,19 @@ def fuzz(
         "saved": _saved.load(folder) if folder else {},
     }
     if modes is not None:
-        job["modes"] = lent.modes
+        job["modes"] = user.modes
     unavailable = adapter.unavailable_dtypes() if dtypes is None else {}
     if dtypes is not None:
         job["dtypes"] = sorted(map(_dtype_name, _listed(dtypes)))
     elif unavailable:
         job["dtypes"] = [dtype for dtype in ("f32", "f64") if dtype not in unavailable]
-    outcome = lent.run(job, _timeout(adapter, isolate))
+    outcome = user.run(job, _timeout(adapter, isolate))
     for path, cause in outcome["unreadable"].items():
         _saved.warn_unreadable(path, cause)
     reports = _reports(outcome)
     errors = [report for report in reports if report.severity == "error"]
     if not errors and outcome["shortfall"]:
-        raise ValueError(outcome["shortfall"]) from lent.server.last_error
+        raise ValueError(outcome["shortfall"]) from user.server.last_error
     if errors and folder:
         _saved.save(folder, errors[0])
     others = [report for report in reports if report.severity != "error"]
@@ -180,15 +180,15 @@ def assert_gradients(f: Any, signature: str, **options: Any) -> Result:
     return result
 
 
-def _check(lent: Lent, job: Json, isolate: bool | None) -> Report:
+def _check(user: UserFunction, job: Json, isolate: bool | None) -> Report:
     job = {"kind": "check", **job}
-    if isolate is None and lent.framework.can_fork():
+    if isolate is None and user.framework.can_fork() and not user.survives(job, _REHEARSAL_SECONDS):
         # Only a mode's crash is taken from the child: anything else might be the fork's doing, and
         # users expect their function's side effects and breakpoints in their own process.
-        [report] = _reports(lent.run(job, _REHEARSAL_SECONDS))
+        [report] = _reports(user.run(job, _REHEARSAL_SECONDS))
         if report.verdict == "crash" and report.modes:
             return report
-    return _reports(lent.run(job, _timeout(lent.framework, isolate)))[0]
+    return _reports(user.run(job, _timeout(user.framework, isolate)))[0]
 
 
 def _reports(outcome: Json) -> list[Report]:
@@ -209,11 +209,11 @@ def _modes(modes: Sequence[str] | str | None) -> tuple[str, ...]:
 
 
 def _imported() -> list[str]:
-    return [name for name in _framework.NAMES if sys.modules.get(name)]
+    return [name for name in frameworks.NAMES if sys.modules.get(name)]
 
 
 def _framework_of(args: Sequence[Any]) -> Framework:
-    adapters = map(_framework.load, _imported())
+    adapters = map(frameworks.load, _imported())
     found = [a for a in adapters if any(True for _ in _tree.leaves(args, a.is_tensor))]
     if len(found) != 1:
         kinds = ", ".join(type(arg).__name__ for arg in args) or "no arguments"
@@ -226,7 +226,7 @@ def _framework_of(args: Sequence[Any]) -> Framework:
 def _only_framework(f: Any) -> str:
     bases = (f if isinstance(f, type) else type(f)).__mro__
     homes = {base.__module__.partition(".")[0] for base in bases}
-    names = [name for name in _framework.NAMES if name in homes] or _imported()
+    names = [name for name in frameworks.NAMES if name in homes] or _imported()
     if len(names) != 1:
         raise ValueError('say which framework to use: framework="torch", "jax" or "tensorflow"')
     return names[0]

@@ -9,8 +9,8 @@ from typing import Any, Optional, Union
 
 import numpy as np
 
-from ._lent import Lent
-from ._wire import FLOATS, Doubles, Json, case_dtype
+from ._cases import FLOATS, Doubles, Json, case_dtype
+from ._user import UserFunction
 
 Vmap = Union[bool, int, Sequence[Optional[int]], Mapping[str, int], None]
 
@@ -18,9 +18,9 @@ Vmap = Union[bool, int, Sequence[Optional[int]], Mapping[str, int], None]
 _MAX_SINGLED_OUT = 6
 
 
-def cases_at(lent: Lent, settings: Json, vmap: Vmap) -> list[Json]:
+def cases_at(user: UserFunction, settings: Json, vmap: Vmap) -> list[Json]:
     """The case itself, and then the other ways to run it that can take another code path."""
-    framework, found = lent.framework, lent.inputs()
+    framework, found = user.framework, user.inputs()
     arrays = [framework.numbers(tensor) for _, _, tensor in found]
     inputs = [
         {
@@ -40,7 +40,7 @@ def cases_at(lent: Lent, settings: Json, vmap: Vmap) -> list[Json]:
     program = [{"out": "out", "op": "call", "args": names}]
     case = {"format": 1, "inputs": inputs, "program": program, "wrt": wrt, **settings}
     if vmap is not None and not isinstance(vmap, bool):
-        case["vmap"] = _axes(vmap, found, len(lent.template or ()))
+        case["vmap"] = _axes(vmap, found, len(user.template or ()))
 
     cases = [case]
     if framework.layouts:

@@ -6,7 +6,7 @@ import copy
 import textwrap
 from dataclasses import dataclass
 
-from ._wire import Json
+from ._cases import Json
 
 
 class Report:
@@ -54,8 +54,8 @@ class Result:
     seed: int
     #: How many cases got each verdict.
     verdicts: dict[str, int]
-    #: The `modes`, `orders` and `dtypes` in which enough cases passed, the `passes` of each, and what
-    #: was `left_out` and why.
+    #: The `modes`, `orders` and `dtypes` in which enough cases passed, the `passes` of each, and
+    #: what was `left_out` and why.
     checked: Json
 
     def __str__(self) -> str:

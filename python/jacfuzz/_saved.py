@@ -10,8 +10,8 @@ import tempfile
 import warnings
 from pathlib import Path
 
+from ._cases import Json
 from ._results import Report
-from ._wire import Json
 
 
 def folder_for(*keys: str) -> Path | None:

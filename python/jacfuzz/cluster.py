@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ._program import find_program
+from .protocol.program import find_program
 
 # Ray runs a task again if its worker or its node dies.
 _RETRIES = 10

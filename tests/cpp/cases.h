@@ -7,7 +7,7 @@
 #include "jacfuzz/catalogue.h"
 #include "oracle/claim.h"
 #include "oracle/oracle.h"
-#include "target/engine_target.h"
+#include "target/engine/engine_target.h"
 
 namespace jacfuzz::on_engine {
 

@@ -22,7 +22,7 @@ class Formula final : public Target {
   std::unique_ptr<Function> bind(const Case& c) override {
     return std::make_unique<Call>(*this, c.inputs[0].tensor);
   }
-  bool slow() const override { return true; }
+  TargetTraits traits() const override { return {.costly_calls = true}; }
 
  private:
   class Call final : public Function {

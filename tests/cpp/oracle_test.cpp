@@ -8,7 +8,7 @@
 #include "generate/catalogue_generator.h"
 #include "jacfuzz/elementwise.h"
 #include "oracle/blame/evidence.h"
-#include "session/loop.h"
+#include "search/budget.h"
 
 namespace jacfuzz::on_engine {
 namespace {
@@ -35,6 +35,11 @@ TEST(Oracle, FindsNoDerivativeAtKinksJumpsAndPoles) {
   EXPECT_EQ(verdict_on_engine(call_of("sqrt", {scalar(0)})), Verdict::out_of_domain);
   EXPECT_EQ(verdict_on_engine(call_of("log", {scalar(-1)})), Verdict::out_of_domain);
   EXPECT_EQ(verdict_on_engine(call_of("abs", {scalar(1e-300)})), Verdict::ok);
+}
+
+TEST(Oracle, TakesASteepSlopeBesideAPoleForNoKink) {
+  for (const char* op : {"atanh", "asin", "acos"})
+    EXPECT_EQ(verdict_on_engine(call_of(op, {scalar(0.9999999999999998)})), Verdict::ok) << op;
 }
 
 // Each partial derivative of a middle rank is 0, and its slope in any direction is odd.
@@ -209,7 +214,7 @@ TEST(Generator, DrawsAndMutatesWellFormedCasesOfEveryOp) {
 TEST(SoundEngine, GivesNoError) {
   const auto generator = make_catalogue_generator(builtin_catalogue(), {});
   Session session(engine(), *generator);
-  run_loop(session, {.seed = 1, .runs = 2000});
+  run_search(session, {.seed = 1, .runs = 2000});
   for (const Report& report : session.findings())
     EXPECT_FALSE(is_error(report.verdict())) << report.fingerprint();
   EXPECT_GT(session.ledger().verdicts[static_cast<int>(Verdict::ok)], 1600);

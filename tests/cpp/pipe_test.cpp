@@ -4,15 +4,18 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
+#include "generate/function_table.h"
 #include "jacfuzz/random.h"
-#include "target/pipe_messages.h"
-#include "target/pipe_process.h"
-#include "target/pipe_target.h"
+#include "process/child.h"
+#include "target/pipe/messages.h"
+#include "target/pipe/worker.h"
 
 namespace jacfuzz {
 namespace {
 
-ChildProcess shell(const std::string& script) { return ChildProcess({"sh", "-c", script}); }
+Child shell(const std::string& script) {
+  return Child(std::vector<std::string>{"sh", "-c", script});
+}
 
 TEST(Pipe, NumbersSurviveBitForBit) {
   EXPECT_EQ(encode_numbers(std::vector{1.0}), "AAAAAAAA8D8=");
@@ -61,7 +64,7 @@ TEST(Pipe, ANewerProtocolIsRefused) {
 }
 
 TEST(Pipe, NoiseAndLongLinesDoNotBlock) {
-  ChildProcess child = shell("head -c 1000000 /dev/zero; cat <&3 >&3");
+  Child child = shell("head -c 1000000 /dev/zero; cat <&3 >&3");
   const std::string sent(2'000'000, 'x');
   std::string line;
   EXPECT_EQ(child.channel().exchange(sent + "\n", line, {60}), Channel::Outcome::ok);
@@ -70,14 +73,32 @@ TEST(Pipe, NoiseAndLongLinesDoNotBlock) {
 
 TEST(Pipe, DeathAndSilenceAreToldApart) {
   std::string line;
-  ChildProcess dying = shell("read line <&3; kill -SEGV $$");
+  Child dying = shell("read line <&3; kill -SEGV $$");
   EXPECT_EQ(dying.channel().exchange("a\n", line, {60}), Channel::Outcome::closed);
-  EXPECT_NE(dying.cause_of_death().find("signal " + std::to_string(SIGSEGV)), std::string::npos);
+  dying.await_end();
+  EXPECT_NE(dying.death().find("signal " + std::to_string(SIGSEGV)), std::string::npos);
 
-  ChildProcess silent = shell("sleep 100");
+  Child silent = shell("sleep 100");
   EXPECT_EQ(silent.channel().exchange("a\n", line, {0.05}), Channel::Outcome::timed_out);
   EXPECT_EQ(silent.channel().exchange("a\n", line, {60, [] { return true; }}),
             Channel::Outcome::stopped);
+}
+
+TEST(Pipe, ATableMayComeFromAnyEditorAndABadLineIsNamed) {
+  const std::string text =
+      "\xEF\xBB\xBF# A note\r\n \r\n\tf(a?: float[n n] lower, x: float[n], k: (1, 2)) -> g(a) \r\n";
+  const Json form = read_function_table(text, "t.txt").at(0);
+  EXPECT_EQ(form["call"], "g(a)");
+  EXPECT_EQ(
+      form["parameters"][0],
+      parse_json(R"({"name": "a", "optional": true, "is_tensor": true, "projection": "tril"})"));
+  EXPECT_EQ(form["parameters"][2]["is_tensor"], false);
+  try {
+    read_function_table(text + "g x", "t.txt");
+    ADD_FAILURE();
+  } catch (const BadInput& error) {
+    EXPECT_TRUE(std::string(error.what()).starts_with("t.txt, line 4: ")) << error.what();
+  }
 }
 
 TEST(Pipe, AMissingInterpreterIsBadInput) {

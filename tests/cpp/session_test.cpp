@@ -6,10 +6,10 @@
 #include "faults/faults.h"
 #include "generate/catalogue_generator.h"
 #include "jacfuzz/catalogue.h"
-#include "session/loop.h"
-#include "session/time_shares.h"
-#include "session/variants.h"
-#include "target/engine_target.h"
+#include "search/budget.h"
+#include "search/time_shares.h"
+#include "search/variants.h"
+#include "target/engine/engine_target.h"
 
 namespace jacfuzz {
 namespace {
@@ -27,7 +27,7 @@ class Worker final : public Target {
   std::unique_ptr<Function> bind(const Case& c) override {
     return (cured_by_restart_ && restarts > 0 ? sound_ : faulty_)->bind(c);
   }
-  bool slow() const override { return true; }
+  TargetTraits traits() const override { return {.costly_calls = true}; }
   void restart() override { ++restarts; }
 
   int restarts = 0;
@@ -94,7 +94,7 @@ TEST_F(SessionTest, TheLoopKeepsToItsRunsAndItsSeed) {
   const auto run = [&](std::uint64_t seed) {
     const auto target = faulty_engine();
     Session session(*target, *generator);
-    run_loop(session, {.seed = seed, .runs = 500});
+    run_search(session, {.seed = seed, .runs = 500});
     EXPECT_EQ(session.ledger().runs, 500);
     return session.ledger().verdicts;
   };
@@ -106,7 +106,7 @@ TEST_F(SessionTest, TheLoopKeepsToItsRunsAndItsSeed) {
 TEST_F(SessionTest, StartingCasesComeFirst) {
   const auto target = faulty_engine();
   Session session(*target, *generator);
-  run_loop(session, {.runs = 500, .fail_fast = true, .starting_cases = {empty_segment}});
+  run_search(session, {.runs = 500, .fail_fast = true, .starting_cases = {empty_segment}});
   EXPECT_EQ(session.ledger().runs, 1);
 }
 

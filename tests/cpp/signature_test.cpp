@@ -7,7 +7,7 @@
 
 #include "case/case_bytes.h"
 #include "generate/signature_generator.h"
-#include "target/pipe_sources.h"
+#include "target/pipe/sources.h"
 
 namespace jacfuzz {
 namespace {
@@ -81,18 +81,14 @@ TEST(Signature, VariesWhatACheckDependsOn) {
   EXPECT_EQ(mapped.size(), 3);
 }
 
-TEST(Signature, ReusesShapesButNotValuesOnRequest) {
-  const std::string text = "x: float[n d], i: int[m] in 0..n-1";
-  const std::vector<Case> cases = draws(text, {.reuse_shapes = true});
-  std::size_t new_shapes = 0;
-  std::size_t new_values = 0;
-  for (std::size_t i = 2; i < cases.size(); i += 2) {  // The cases between are mutations.
-    new_shapes += cases[i].inputs[0].tensor.shape == cases[i - 1].inputs[0].tensor.shape ? 0 : 1;
-    new_values += cases[i].point() == cases[i - 1].point() ? 0 : 1;
-  }
-  EXPECT_GT(new_shapes, 5);
-  EXPECT_LT(new_shapes, 25);
-  EXPECT_GT(new_values, 225);
+TEST(Signature, PassesOneTensorTwiceOnRequest) {
+  const auto is_aliased = [](const Case& c) { return c.inputs.size() == 1; };
+  EXPECT_GT(std::ranges::count_if(draws("x: float[n], y: float[n]", {.aliases = true}), is_aliased),
+            10);
+  EXPECT_EQ(std::ranges::count_if(draws("x: float[n], y: float[n]", {}), is_aliased), 0);
+  EXPECT_EQ(std::ranges::count_if(
+                draws("x: float[n] in 0..1, y: float[n] in 2..3", {.aliases = true}), is_aliased),
+            0);
 }
 
 TEST(Signature, AdmitsNothingOutsideIt) {
@@ -147,7 +143,7 @@ TEST(Signature, ErrorsNameThePlaceAndTheCause) {
 }
 
 const SignatureOptions surveying{
-    .min_size = 0, .order = 2, .vmap = true, .compiled = true, .survey = true};
+    .min_size = 0, .order = 2, .vmap = true, .compiled = true, .aliases = true, .survey = true};
 
 TEST(Signature, GroupsOfAxesAgreeAndAnAxisFollowsItsSize) {
   std::set<int> ranks;

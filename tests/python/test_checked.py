@@ -106,7 +106,9 @@ def test_a_random_function_is_checked_and_the_state_put_back(kit):
     assert (random.getstate(), np.random.get_state()[2]) == before
 
 
-def test_a_finding_that_does_not_recur_is_flaky(kit):
+def test_a_finding_that_does_not_recur_is_flaky(kit, framework):
+    if framework == "jax":
+        pytest.skip("a compiled rule does not count its calls")
     calls = iter(range(10**9))
     f = kit.custom(kit.sin, lambda g, x: g * kit.cos(x) * (2 if next(calls) == 9 else 1))
     with pytest.warns(match="flaky"):

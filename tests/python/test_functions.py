@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from jacfuzz._functions import Form, read_table
+from jacfuzz.worker.functions import Form
 
 REACH = {"torch": 400, "jax": 250, "tensorflow": 200}
 LEAKY = {
@@ -30,23 +30,30 @@ def call(op, *vectors, attrs=None, **fields):
     return path
 
 
+def form(parameters, call=""):
+    """Names of tensors are in capitals, and `A` is triangular."""
+    described = [
+        {
+            "name": word.strip("?").lower(),
+            "optional": word.endswith("?"),
+            "is_tensor": word.isupper(),
+            "projection": "tril" if word[0] == "A" else "",
+        }
+        for word in parameters.split()
+    ]
+    return Form({"name": "f", "signature": "", "call": call, "parameters": described})
+
+
 def test_a_line_becomes_a_call():
-    form = Form("f(x: float[n], k: 1..2, w?: float[n], a?: float[n n] lower, by: (1, 2)|none)")
-    assert form.call(["p"], {"k": 1, "by": None}) == "f(p, 1, by=None)"
+    plain = form("X k W? A? by")
+    assert plain.call(["p"], {"k": 1, "by": None}) == "f(p, 1, by=None)"
     assert (
-        form.call(["p", "q"], {"k": 2, "w": None, "by": (1, 2)}) == "f(p, 2, a=tril(q), by=(1, 2))"
+        plain.call(["p", "q"], {"k": 2, "w": None, "by": (1, 2)}) == "f(p, 2, a=tril(q), by=(1, 2))"
     )
-    assert form.call(["p"], {"k": 1}) is None
-    assert form.call(["p"], {"k": 1, "by": None, "out": 1}) is None
-    spelled = Form('f(x: float[n], mode?: "x", n?: 1) -> g(x.n, "x", mode=mode, **options)')
+    assert plain.call(["p"], {"k": 1}) is None
+    assert plain.call(["p"], {"k": 1, "by": None, "out": 1}) is None
+    spelled = form("X mode? n?", 'g(x.n, "x", mode=mode, **options)')
     assert spelled.call(["p"], {"n": 1}) == 'g(p.n, "x", mode=None, n=1)'
-
-
-def test_a_table_may_come_from_any_editor_and_a_bad_line_is_named():
-    text = "\ufeff# A note\r\n \r\n\tf(x: float[n]) \r\n"
-    assert read_table(text, bool)["f"].signatures == ("x: float[n]",)
-    with pytest.raises(ValueError, match=r"line 4 .*'g x'"):
-        read_table(text + "g x", bool)
 
 
 def test_the_target_lists_its_functions(program, framework):

@@ -97,12 +97,12 @@ def test_a_sawtooth_finer_than_the_floats_owes_no_finite_slope():
 
 
 def test_a_draft_compiles_though_xla_lacks_one_of_its_options(monkeypatch):
-    from jacfuzz import _jax
+    from jacfuzz.frameworks.jax import adapter
 
-    monkeypatch.setitem(_jax._HASTY, "xla_no_such_option", True)
-    _jax._hasty_options.cache_clear()
-    assert _jax.Adapter().staged(object(), lambda x: 2 * x, 3.0) == 6
-    assert "xla_backend_optimization_level" in _jax._hasty_options()
+    monkeypatch.setitem(adapter._DRAFT_OPTIONS, "xla_no_such_option", True)
+    adapter._draft_options.cache_clear()
+    assert adapter.Adapter().staged(object(), lambda x: 2 * x, 3.0) == 6
+    assert "xla_backend_optimization_level" in adapter._draft_options()
 
 
 def test_our_x64_does_not_change_a_narrow_call():

@@ -208,7 +208,7 @@ def test_the_script_of_an_empty_case_reaches_the_rule(program):
         {"name": "g", "dtype": "f64", "shape": [1, 1], "data": [1]},
     ]
     verdict, shown = script_output(program, "torch._weight_norm", inputs, {"dim": 1})
-    assert verdict == "nonfinite_gradient" and "reverse\ntensor([nan]" in shown
+    assert verdict == "nonfinite_gradient" and "reverse\ntensor([[nan]]" in shown
 
 
 def test_a_batch_is_not_written_into_an_unmapped_tensor(program):

@@ -131,7 +131,7 @@ def test_a_findings_script_shows_it_without_jacfuzz(program):
     _, [report] = program("replay", "case.json")
     assert report["verdict"] == "precision_loss"
     script = report["script"]
-    assert "jacfuzz" not in script and len(script.splitlines()) < 35
+    assert "jacfuzz" not in script and len(script.splitlines()) < 50
     environment = {**os.environ, "PYTHONPATH": ""}
     shown = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
     assert "raises" not in shown

@@ -7,7 +7,7 @@
 #include "oracle/properties/comparison.h"
 #include "oracle/properties/jacobian.h"
 #include "oracle/reference/noise.h"
-#include "support/deadline.h"
+#include "process/deadline.h"
 
 namespace jacfuzz {
 namespace {

@@ -61,12 +61,12 @@ class EntryCheck {
     }
     // A campaign first settles the most urgent rows, which usually tell what the case is.
     const std::size_t first =
-        thorough ? rows.size() : std::min<std::size_t>(rows.size(), effort_.slow ? 1 : 2);
+        thorough ? rows.size() : std::min<std::size_t>(rows.size(), effort_.costly_calls ? 1 : 2);
     comparison_.refine(std::span(rows).first(first), thorough);
     Grades grades = grade(comparison_);
     if (first == rows.size()) return grades;
     const bool explained = grades.singular() || grades.imprecise[0] || grades.imprecise[1];
-    if (grades.charges.empty() && (explained || effort_.options->worth_settling)) {
+    if (grades.charges.empty() && (explained || effort_.options->settles_partly)) {
       grades.undecided = every_mode;
       return grades;
     }

@@ -12,9 +12,6 @@ namespace {
 
 constexpr int longest_whole_side = 128;
 constexpr int longest_unscreened_side = 24;  // In a campaign on a fast target.
-// A function that moves smoothly may still round in one branch. A campaign looks now and then.
-constexpr std::size_t rounding_is_sought_one_in = 8;
-constexpr int sampling_purpose = 41;
 
 int longest_side(const Subject& subject) { return std::max(subject.inputs(), subject.outputs()); }
 
@@ -34,13 +31,22 @@ Judgement flaky(const Subject& subject, const Suspicion& suspicion) {
   return total;
 }
 
+// Empty if the screening has passed or is worth following up.
+std::optional<Judgement> left_unsettled(const Screening& screening, const Effort& effort) {
+  const auto& worth_settling = effort.options->worth_settling;
+  if (screening.passed() || !worth_settling || !effort.at_the_point() ||
+      worth_settling(screening.suspicion))
+    return std::nullopt;
+  if (screening.result == Screening::Result::rough && screening.mostly_clear && screening.moved &&
+      screening.suspicion.extreme)
+    return screening.judgement;
+  return inconclusive("left unsettled, as many cases like it were settled already");
+}
+
 // Follows up a screening that has not passed.
 Judgement settle(const Reference& reference, const Screening& failed, int attempt,
                  const Effort& effort) {
   const Subject& subject = reference.subject();
-  const auto& worth_settling = effort.options->worth_settling;
-  if (worth_settling && effort.at_the_point() && !worth_settling(failed.suspicion))
-    return inconclusive("left unsettled, as many cases like it were settled already");
   const bool whole = longest_side(subject) <= longest_unscreened_side;
   const bool disputed = failed.result == Screening::Result::disputed;
   // Among many values that are rounded this coarsely, some always lie near a kink.
@@ -66,6 +72,7 @@ Judgement judge_screened(const Reference& reference, std::optional<Screening> fi
   for (int attempt = 0; attempt < (effort.thorough ? 2 : 1); ++attempt) {
     Screening screening = first && attempt == 0 ? *std::move(first) : screen(reference, attempt);
     if (screening.final) return std::move(screening.judgement);
+    if (std::optional<Judgement> left = left_unsettled(screening, effort)) return *std::move(left);
     judgement = screening.passed() ? std::move(screening.judgement)
                                    : settle(reference, screening, attempt, effort);
     if (judgement.verdict != Verdict::ok) break;
@@ -75,13 +82,15 @@ Judgement judge_screened(const Reference& reference, std::optional<Screening> fi
 
 Judgement judge_by_differences(const Subject& subject, const Effort& effort) {
   const bool quick =
-      !effort.thorough && (effort.slow || longest_side(subject) > longest_unscreened_side);
+      !effort.thorough && (effort.costly_calls || longest_side(subject) > longest_unscreened_side);
   const bool screened = quick || !fits_whole(subject);
   std::unique_ptr<Reference> reference = make_reference(subject);
   std::optional<Screening> first;
-  if (quick && subject.random(sampling_purpose).below(rounding_is_sought_one_in) != 0) {
+  const bool seeks_rounding = effort.thorough || effort.options->seeks_rounding;
+  if (quick && !seeks_rounding) {
     first = screen(*reference, 0);
     if (first->final || (first->passed() && first->moved)) return std::move(first->judgement);
+    if (std::optional<Judgement> left = left_unsettled(*first, effort)) return *std::move(left);
   }
   const auto allow_for_rounding = [&](bool far) {
     std::unique_ptr<Reference> coarser = reference->allowing_for_rounding(far);
@@ -94,8 +103,11 @@ Judgement judge_by_differences(const Subject& subject, const Effort& effort) {
     return screened ? judge_screened(*reference, first, effort)
                     : judge_entries(*reference, whole_block(subject), effort);
   };
-  allow_for_rounding(false);
-  const Judgement judgement = run();
+  // Slopes that are only rough in places give no more cause to look than clear ones do.
+  const bool waits = first && first->moved && first->result == Screening::Result::rough;
+  if (!waits) allow_for_rounding(false);
+  Judgement judgement = run();
+  if (waits && judgement.verdict != Verdict::ok && allow_for_rounding(false)) judgement = run();
   const bool accuses = judgement.verdict <= Verdict::nonfinite_gradient ||
                        judgement.verdict == Verdict::wrong_at_kink;
   return accuses && allow_for_rounding(true) ? run() : judgement;

@@ -39,8 +39,10 @@ class ExactReference final : public Reference {
     const ExactPlan plan = ExactPlan::resolving(scale().exponent, slowest * need.smallest_slope);
     Estimates all = differences(directions, outputs, plan);
     for (int row = 0; row < all.rows; ++row) {
-      if (!need.twice && std::ranges::count(all.row(row), Kind::kink, &Estimate::kind) == 0)
-        continue;
+      const auto has_a_gap = [](const Estimate& estimate) {
+        return !estimate.smooth() && std::isfinite(estimate.gap);
+      };
+      if (!need.twice && std::ranges::none_of(all.row(row), has_a_gap)) continue;
       const Estimates finer =
           differences(Matrix::of_row(directions.row(row)), outputs, plan.finer());
       for (int col = 0; col < all.cols; ++col)

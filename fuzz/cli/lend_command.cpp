@@ -1,0 +1,212 @@
+
+// The jobs of a caller of the pipe protocol, such as the Python package.
+#include <unistd.h>
+
+#include <algorithm>
+#include <ctime>
+#include <nlohmann/json.hpp>
+
+#include "case/case_json.h"
+#include "cli/commands.h"
+#include "generate/signature_generator.h"
+#include "oracle/oracle.h"
+#include "process/channel.h"
+#include "report/terminal.h"
+#include "search/budget.h"
+#include "search/coverage.h"
+#include "support/text.h"
+#include "target/pipe/pipe_target.h"
+#include "target/recording.h"
+
+namespace jacfuzz {
+namespace {
+
+class Caller final : public Connection {
+ public:
+  explicit Caller(Channel& channel) : channel_(channel) {}
+
+  Reply exchange(std::string_view requests, std::size_t /*order*/) override {
+    Reply reply;
+    if (channel_.exchange(requests, reply.text, {}) != Channel::Outcome::ok) {
+      throw std::runtime_error("the caller has gone");
+    }
+    return reply;
+  }
+
+  void restart(bool draft) override { channel_.send(restart_request(draft)); }
+
+ private:
+  Channel& channel_;
+};
+
+Json entry(const Report& report) { return {{"report", report.json()}, {"title", title(report)}}; }
+
+UserFunction function_of(const Json& job) {
+  return {job.value("function", "f"), job.value("identity", "")};
+}
+
+// The caller runs the function, and has started this process.
+double cpu_seconds_with_the_caller() {
+  clockid_t caller = CLOCK_PROCESS_CPUTIME_ID;
+  ::clock_getcpuclockid(::getppid(), &caller);
+  timespec time{};
+  ::clock_gettime(caller, &time);
+  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec) +
+         static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
+}
+
+// The first case is the point to check. The rest are other ways to run it, which count only if
+// they show an error that it does not.
+Json check(Target& target, const Json& job) {
+  const Json& cases = job.at("cases");
+  Case c = case_from_json(cases.at(0));
+  // A rehearsal only has to call every mode in every way.
+  const bool thorough = !job.value("rehearsal", false);
+  RecordingTarget recording(target);
+  Judgement judgement = judge(recording, c, {.thorough = thorough, .seeks_rounding = thorough});
+  for (std::size_t i = 1; i < cases.size(); ++i) {
+    if (is_error(judgement.verdict) || !is_decided(judgement.verdict)) break;
+    Case variant = case_from_json(cases[i]);
+    // Another layout or fewer inputs change the code that runs, and not the function.
+    const bool same_function = variant.vmap == c.vmap && !variant.batched_seeds;
+    Judgement other =
+        judge(target, variant,
+              {.thorough = thorough && !same_function,
+               .seeks_rounding = thorough && judgement.checked.precision != DType::f64});
+    if (thorough && same_function && other.verdict != Verdict::ok &&
+        other.verdict != judgement.verdict)
+      other = judge(target, variant);
+    if (is_error(other.verdict)) {
+      c = std::move(variant);
+      judgement = std::move(other);
+    } else if (variant.wrt == c.wrt) {
+      judgement.checked.passed.vmap = judgement.checked.passed.vmap || other.checked.passed.vmap;
+      judgement.checked.left_out.merge(other.checked.left_out);
+    }
+  }
+  if (!thorough) return {{"reports", Json::array()}};
+  const Triggers recorded = Triggers::named(job.value("trigger", std::vector<std::string>()));
+  const Triggers triggers = find_triggers(target, {c, judgement}, {.recorded = recorded});
+  recording.play_back();
+  const Report report =
+      make_report(recording, c, judgement, {.function = function_of(job), .triggers = triggers});
+  return {{"reports", Json::array({entry(report)})}};
+}
+
+DType dtype_named(const Json& json) {
+  const auto text = json.get<std::string>();
+  const std::optional<DType> dtype = parse_dtype(text);
+  if (!dtype) throw BadInput(unknown_name("dtype", text, {"f16", "bf16", "f32", "f64"}));
+  return *dtype;
+}
+
+SignatureOptions signature_options(const Target& target, const Json& job) {
+  const TargetTraits traits = target.traits();
+  SignatureOptions options{
+      .integer_dtype = traits.integer_dtype, .layouts = traits.layouts, .aliases = true};
+  if (job.contains("dtypes")) {
+    options.dtypes.clear();
+    for (const Json& dtype : job["dtypes"]) options.dtypes.push_back(dtype_named(dtype));
+  }
+  options.min_size = job.value("min_size", options.min_size);
+  options.order = job.value("order", options.order);
+  options.vmap = job.value("vmap", options.vmap);
+  const Json tolerance = job.value("tolerance", Json::object());
+  options.tolerance = {tolerance.value("relative", 0.0), tolerance.value("absolute", 0.0)};
+  return options;
+}
+
+Demands demands_of(const Json& job, const Signature& signature, const SignatureOptions& options) {
+  Demands demands{.modes = {.vmap = options.vmap}, .order = options.order};
+  const auto modes = job.value("modes", std::vector<std::string>{"reverse"});
+  for (const Mode mode : both_modes)
+    demands.modes[mode] = std::ranges::count(modes, name(mode)) > 0;
+  const auto takes_any_float = [](const Signature::Parameter& p) {
+    return p.kind == Signature::Kind::real && !p.dtype;
+  };
+  if (job.contains("dtypes") && std::ranges::any_of(signature.parameters, takes_any_float))
+    demands.dtypes = options.dtypes;
+  return demands;
+}
+
+Json to_json(const Coverage& coverage) {
+  return {{"modes", coverage.modes},
+          {"orders", coverage.orders},
+          {"dtypes", coverage.dtypes},
+          {"passes", coverage.passes},
+          {"left_out", coverage.left_out}};
+}
+
+Json fuzz(Target& target, const Json& job) {
+  const SignatureOptions options = signature_options(target, job);
+  const Signature signature = parse_signature_of_tensors(job.at("signature").get<std::string>());
+  const auto generator = make_signature_generator(signature, options);
+  BudgetOptions loop{.seed = job.value("seed", std::uint64_t{0}),
+                     .cpu_seconds = cpu_seconds_with_the_caller,
+                     .fail_fast = job.value("fail_fast", false)};
+  if (job.contains("runs")) loop.runs = job["runs"].get<std::int64_t>();
+  if (job.contains("seconds")) loop.seconds = job["seconds"].get<double>();
+
+  Json unreadable = Json::object();
+  const Json saved = job.value("saved", Json::object());
+  for (const auto& item : saved.items()) {
+    try {
+      loop.starting_cases.push_back(case_from_json(item.value()));
+      loop.starting_cases.back().tolerance = options.tolerance;
+    } catch (const BadInput& error) {
+      unreadable[item.key()] = error.what();
+    }
+  }
+
+  const UserFunction function = function_of(job);
+  Session session(target, *generator,
+                  {.campaign = "seed-" + std::to_string(loop.seed),
+                   .function = function,
+                   .calls_of = [&](const std::string&) {
+                     return make_signature_generator(signature, options);
+                   }});
+  run_search(session, loop);
+
+  const Ledger& ledger = session.ledger();
+  Json outcome{{"runs", ledger.runs},
+               {"verdicts", Json::object()},
+               {"checked", to_json(coverage_of(ledger))},
+               {"shortfall", shortfall(ledger, demands_of(job, signature, options), function.name)},
+               {"unreadable", unreadable},
+               {"reports", Json::array()}};
+  for (std::size_t v = 0; v < verdict_names.size(); ++v) {
+    if (ledger.verdicts[v] > 0) outcome["verdicts"][verdict_names[v]] = ledger.verdicts[v];
+  }
+  for (const Report& report : session.findings()) outcome["reports"].push_back(entry(report));
+  return outcome;
+}
+
+Json run_job(Channel& channel, const std::string& greeting) {
+  try {
+    const Json hello = read_message(greeting);
+    const auto target = make_pipe_target(read_hello(hello), std::make_unique<Caller>(channel));
+    const Json& job = hello.at("job");
+    if (job.at("kind") == "check") return check(*target, job);
+    require(job.at("kind") == "fuzz", "the kind of a job is check or fuzz");
+    return fuzz(*target, job);
+  } catch (const InternalError& error) {
+    return {{"error", error.what()}, {"internal", true}};
+  } catch (const std::exception& error) {
+    return {{"error", error.what()}};
+  }
+}
+
+}  // namespace
+
+int serve_caller(bool many_jobs) {
+  Channel channel(STDIN_FILENO, STDOUT_FILENO);
+  for (std::string greeting; channel.exchange("", greeting, {}) == Channel::Outcome::ok;) {
+    Json outcome = run_job(channel, greeting);
+    outcome["request"] = "done";
+    if (!channel.send(json_line(outcome)) || outcome.contains("error")) return 2;
+    if (!many_jobs) return 0;
+  }
+  return many_jobs ? 0 : 2;
+}
+
+}  // namespace jacfuzz

@@ -1,0 +1,94 @@
+#include "search/budget.h"
+
+#include <ctime>
+#include <memory>
+
+#include "process/deadline.h"
+#include "search/search.h"
+
+namespace jacfuzz {
+namespace {
+
+// A costly function gets fewer cases than the default, though never fewer than this.
+constexpr std::int64_t fewest_decided = 200;
+constexpr double enough_cpu_seconds = 10;
+constexpr double default_cap_seconds = 120;
+// A signature may be mostly outside the function's domain.
+constexpr std::int64_t runs_for_each_decided = 10;
+
+class Budget {
+ public:
+  explicit Budget(const BudgetOptions& options) : options_(options), start_(cpu_seconds()) {}
+
+  bool is_default() const { return !options_.runs && !options_.seconds; }
+  double cap_seconds() const {
+    return options_.seconds.value_or(is_default() ? default_cap_seconds : INFINITY);
+  }
+
+  bool spent(std::int64_t runs, std::int64_t decided) const {
+    if (!is_default()) return runs >= options_.runs.value_or(INT64_MAX);
+    if (decided >= options_.default_decided ||
+        runs >= runs_for_each_decided * (decided + fewest_decided / 4))
+      return true;
+    const bool enough = decided >= fewest_decided || runs >= 4 * fewest_decided;
+    return enough && cpu_seconds() - start_ >= enough_cpu_seconds;
+  }
+
+ private:
+  double cpu_seconds() const {
+    return options_.cpu_seconds ? options_.cpu_seconds()
+                                : static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
+  }
+
+  const BudgetOptions& options_;
+  double start_;
+};
+
+}  // namespace
+
+void run_search(Session& session, const BudgetOptions& options) {
+  const Budget budget(options);
+  const Deadline deadline(budget.cap_seconds());
+  session.out_of_time = [&] {
+    return Deadline::seconds_left() <= 0 || (options.stop && options.stop());
+  };
+  Generator& generator = session.generator();
+  auto starting = options.starting_cases.begin();
+  const auto next_starting = [&]() -> std::optional<Case> {
+    while (starting != options.starting_cases.end()) {
+      const Case& c = *starting++;
+      if (generator.admits(c)) return c;
+    }
+    return std::nullopt;
+  };
+  Search search(session, {.seed = options.seed, .stored = next_starting});
+  Random random(~options.seed);
+  const auto seen = std::make_unique<SeenFeatures>();
+  std::vector<Case> pool;
+  const Parent parent = [&]() -> std::optional<Case> {
+    if (pool.empty()) return std::nullopt;
+    return random.pick(pool);
+  };
+
+  std::int64_t runs = 0;
+  std::int64_t decided = 0;
+  try {
+    while (!budget.spent(runs, decided) && !(options.stop && options.stop())) {
+      Deadline::check();
+      search.draw(parent, parent);
+      const Judgement judgement = search.check();
+      ++runs;
+      if (options.fail_fast && is_error(judgement)) break;
+      if (!is_decided(judgement.verdict)) continue;
+      ++decided;
+      // The features are so few that the pool needs no bound.
+      if (seen->add(search.current(), judgement)) pool.push_back(search.current());
+    }
+  } catch (const OutOfTime&) {
+    if (budget.is_default() || runs < static_cast<std::int64_t>(generator.likeliest_turns()))
+      session.note_cut_short();
+  }
+  session.out_of_time = nullptr;
+}
+
+}  // namespace jacfuzz

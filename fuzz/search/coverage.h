@@ -1,0 +1,34 @@
+// What a run on a user's function has checked, and whether that is enough for it to pass.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "search/ledger.h"
+
+namespace jacfuzz {
+
+// What the user has asked for. Each of these needs cases that passed.
+struct Demands {
+  Modes modes;
+  int order = 1;
+  std::vector<DType> dtypes;
+};
+
+// Each of the lists has only what enough cases have passed in.
+struct Coverage {
+  std::vector<std::string> modes;
+  std::vector<int> orders;
+  std::vector<std::string> dtypes;
+  std::map<std::string, std::int64_t> passes;   // For each mode, order and dtype that had any.
+  std::map<std::string, std::string> left_out;  // What, and why.
+};
+
+void count_coverage(Ledger& ledger, const Case& c, const Judgement& judgement);
+Coverage coverage_of(const Ledger& ledger);
+
+// Why a run without an error has not passed. Empty if it has.
+std::string shortfall(const Ledger& ledger, const Demands& demands, const std::string& function);
+
+}  // namespace jacfuzz

@@ -1,0 +1,81 @@
+#include "search/search.h"
+
+#include "process/deadline.h"
+
+namespace jacfuzz {
+namespace {
+
+constexpr double costliest_parent = 12;
+constexpr int most_retries = 2;
+
+}  // namespace
+
+Search::Search(Session& session, SearchOptions options)
+    : session_(session),
+      generator_(session.generator()),
+      options_(std::move(options)),
+      traits_(session.target().traits()),
+      random_(options_.seed),
+      variants_(options_.ops == 1),
+      // A black box's function goes through its themes from turn 0.
+      first_turn_(traits_.costly_calls || options_.ops == 1 ? 0 : random_.below(options_.ops)) {}
+
+void Search::draw(const Parent& first, const Parent& second) {
+  if (const Case* original = variants_.next()) {
+    case_ = generator_.vary(*original, random_);
+  } else if (std::optional<Case> stored = options_.stored ? options_.stored() : std::nullopt) {
+    source_ = Source::stored;
+    case_ = *std::move(stored);
+  } else if (turn_ < generator_.opening_turns()) {
+    source_ = Source::opening;
+    case_ = generator_.draw_in_turn(turn_++, random_);
+  } else {
+    source_ = Source::drawn;
+    do case_ = options_.guided ? choose(first, second) : generator_.draw(random_);
+    while (time_shares_.overdrawn(case_.program[0].op));
+  }
+}
+
+// Fresh draws reach an op's rare traits soonest, so the parents get their share only as they run
+// dry.
+Case Search::choose(const Parent& first, const Parent& second) {
+  // Choosing pays while most pairs of traits are new.
+  const bool choosy = turn_ < 80 * options_.ops;
+  // A function gets few shapes on a target that traces each, and they should not all be odd.
+  int candidates = choosy ? 10 : (options_.ops == 1 ? 1 : 2);
+  if (traits_.traces_each_shape) candidates = 4;
+  // Of a single function the large cases are wanted too.
+  const double cost_exponent = options_.ops == 1 ? 0 : (choosy ? 0.25 : 1.5);
+  const double bred_share =
+      std::min(0.3, 0.1 + static_cast<double>(turn_) / static_cast<double>(4000 * options_.ops));
+  if (!turn_was_wasted_ && random_.chance(bred_share)) {
+    return novelty_.choose(std::max(candidates / 2, std::min(candidates, 2)), cost_exponent,
+                           [&] { return breed(generator_, random_, first, second); });
+  }
+  // A call that a framework refuses costs little, and must not use up the function's turn.
+  const bool again = std::exchange(turn_was_wasted_, false) && ++retries_ <= most_retries;
+  if (!again) retries_ = 0;
+  const std::size_t turn = first_turn_ + (again ? turn_ - 1 : turn_++);
+  turn_was_wasted_ = traits_.costly_calls;
+  return novelty_.choose(candidates, cost_exponent,
+                         [&] { return generator_.draw_in_turn(turn, random_); });
+}
+
+Judgement Search::check() {
+  if (!traits_.costly_calls) return session_.check(case_);
+  const std::size_t findings = session_.ledger().finding_count;
+  const double start = seconds_now();
+  Judgement judgement = session_.check(case_);
+  // A finding is no waste of time.
+  const bool charged = !options_.repeatable && session_.ledger().finding_count == findings;
+  const double seconds = charged ? seconds_now() - start : 0;
+  time_shares_.charge(case_.program[0].op, seconds);
+  if (is_decided(judgement.verdict)) turn_was_wasted_ = false;
+  if (source_ == Source::drawn && traits_.traces_each_shape)
+    variants_.note(case_, judgement.verdict, seconds);
+  return judgement;
+}
+
+bool is_cheap_parent(const Case& c) { return expected_cost(c) <= costliest_parent; }
+
+}  // namespace jacfuzz

@@ -1,0 +1,58 @@
+// The one loop: which case comes next. libFuzzer drives it in a campaign, and run_search for a
+// user's function. The session checks each case, and follows up what it finds.
+#pragma once
+
+#include "search/guidance.h"
+#include "search/novelty.h"
+#include "search/session.h"
+#include "search/time_shares.h"
+#include "search/variants.h"
+
+namespace jacfuzz {
+
+struct SearchOptions {
+  std::uint64_t seed = 0;
+  std::size_t ops = 1;     // That the generator goes through in turn.
+  bool guided = true;      // Otherwise every case is a fresh draw.
+  bool repeatable = true;  // The clock has no say in which case comes next.
+  // Gives the next of the cases that come first, while there is one.
+  std::function<std::optional<Case>()> stored;
+};
+
+class Search {
+ public:
+  // The session must outlive the search.
+  Search(Session& session, SearchOptions options);
+
+  // The parents are cases that the driver has kept.
+  void draw(const Parent& first, const Parent& second);
+  Judgement check();
+
+  const Case& current() const { return case_; }
+  bool is_stored() const { return source_ == Source::stored; }
+
+ private:
+  enum class Source : std::uint8_t { stored, opening, drawn };
+
+  Case choose(const Parent& first, const Parent& second);
+
+  Session& session_;
+  Generator& generator_;
+  SearchOptions options_;
+  TargetTraits traits_;
+  Random random_;
+  Novelty novelty_;
+  Variants variants_;
+  TimeShares time_shares_;
+  std::size_t first_turn_;
+  std::size_t turn_ = 0;
+  bool turn_was_wasted_ = false;
+  int retries_ = 0;
+  Case case_;
+  Source source_ = Source::drawn;
+};
+
+// The offspring of a large case would crowd out the rest.
+bool is_cheap_parent(const Case& c);
+
+}  // namespace jacfuzz

@@ -1,0 +1,371 @@
+#include "search/session.h"
+
+#include <bit>
+#include <optional>
+#include <utility>
+
+#include "oracle/oracle.h"
+#include "process/deadline.h"
+#include "search/coverage.h"
+
+namespace jacfuzz {
+namespace {
+
+constexpr int thorough_one_in = 128;
+// After this many tries with one outcome, a lead is no longer followed every time.
+constexpr int patience = 3;
+constexpr int most_malformed_in_a_row = 100;
+constexpr double longest_costly_shrink = 6;
+constexpr double longest_confirmation = 30;
+constexpr int chances_to_recur = 3;
+// A finding of the last moment is still confirmed and described, for so long.
+constexpr double grace_seconds = 1;
+
+// Another fault can have the symptom of a known one. Ever more rarely, a hit is followed up anyway.
+bool is_spot_check(unsigned hits) {
+  return std::has_single_bit(hits) && std::countr_zero(hits) % 2 == 0;
+}
+
+}  // namespace
+
+Session::Session(Target& target, Generator& generator, SessionOptions options)
+    : target_(target),
+      generator_(generator),
+      options_(std::move(options)),
+      target_name_(target.info().name),
+      own_ledger_(options_.ledger == nullptr ? std::make_unique<Ledger>() : nullptr),
+      ledger_(own_ledger_ ? own_ledger_.get() : options_.ledger) {
+  for (const Ledger::OpRow& row : ledger_->ops())
+    op_rows_.emplace(row.name.view(), op_rows_.size());
+  for (const Ledger::FindingRow& row : ledger_->findings()) {
+    finding_rows_.emplace(symptom_in(row.fingerprint.view()), finding_rows_.size());
+  }
+}
+
+Judgement Session::check_on(Target& target, const Case& c) {
+  // Hashed, so that the sample does not fall in step with a driver's own cycles.
+  const bool thorough =
+      Random(ledger_->runs)
+          .below(target.traits().costly_calls ? 8 * thorough_one_in : thorough_one_in) == 0;
+  Judgement judgement;
+  // One slip of the generator or of an adapter must not end a campaign; a target that fails on
+  // everything must.
+  const auto slip = [&](const std::exception& error) {
+    ++ledger_->malformed;
+    ledger_->last_malformed = error.what();
+    judgement = inconclusive(error.what());
+    return ++malformed_in_a_row_ < most_malformed_in_a_row;
+  };
+  try {
+    judgement = first_look(target.draft(), c, thorough);
+    malformed_in_a_row_ = 0;
+    const std::size_t known = reports_.size();
+    if (is_finding(judgement.verdict)) {
+      Checked checked = judgement.checked;
+      judgement = follow_up(target, {c, std::move(judgement)}, thorough);
+      // What is counted is this case, and not the one that it has been shrunk to.
+      judgement.checked = std::move(checked);
+    }
+    if (reports_.size() > known && target.traits().costly_calls && !for_a_user())
+      try_each_input_alone(target, c, judgement);
+  } catch (const BadInput& error) {
+    if (!slip(error)) throw;
+  } catch (const InternalError& error) {
+    if (for_a_user() || !slip(error)) throw;
+  }
+  count(c, judgement);
+  return judgement;
+}
+
+void Session::record_death(const Case& c, const Judgement& judgement) {
+  Lead lead;
+  const Triggers unknown{Trigger::call};
+  if (!count_if_known(judgement, unknown, lead))
+    add_finding(make_report(target_.info(), c, judgement, {}, context(unknown)));
+  count(c, judgement);
+}
+
+std::vector<Report> Session::findings() const {
+  std::vector<Report> findings;
+  findings.reserve(reports_.size());
+  for (const auto& [report, row] : reports_)
+    findings.push_back(report.with_hits({{options_.campaign, ledger_->finding_rows[row].hits}}));
+  return findings;
+}
+
+Judgement Session::first_look(Target& target, const Case& c, bool thorough) {
+  JudgeOptions options{.thorough = thorough,
+                       .exact_seconds = campaign_exact_seconds,
+                       .seeks_rounding = seeks_rounding(c)};
+  std::optional<Suspicion> settled;
+  options.settles_partly = target.traits().costly_calls && (!for_a_user() || has_error_);
+  if (target.traits().costly_calls) {
+    options.worth_settling = [&](Suspicion suspicion) {
+      // Until a user's function has failed, only what cannot become an error may wait: values that
+      // the signature has not asked for, and a blurred reference with which no mode disagrees.
+      if (!options.settles_partly) {
+        if (generator_.made_ordinary(c)) {
+          suspicion = {.nonfinite = suspicion.nonfinite, .extreme = true};
+        } else if (suspicion.modes.any() || !suspicion.extreme) {
+          return true;
+        }
+      }
+      // One case can ask several times.
+      if (!settled && !backoff_.worth_settling(c, suspicion)) return false;
+      settled = suspicion;
+      return true;
+    };
+  }
+  Judgement judgement = judge(target, c, options);
+  if (settled) backoff_.settled(c, *settled, judgement);
+  if (judgement.checked.precision != DType::f64 && !target.traits().exact)
+    ++rounding_cases_[c.program[0].op];
+  return judgement;
+}
+
+// The more rarely, the fewer of an op's cases have shown any.
+bool Session::seeks_rounding(const Case& c) {
+  constexpr std::int64_t rarest = 128;
+  const auto row = op_rows_.find(c.program[0].op);
+  if (target_.traits().exact || row == op_rows_.end()) return true;
+  const std::int64_t runs = all_cases(ledger_->op_rows[row->second].verdicts);
+  const std::int64_t one_in = 1 + runs / (2 + 2 * rounding_cases_[row->first]);
+  return Random(~ledger_->runs).below(std::min(one_in, rarest)) == 0;
+}
+
+// Whether earlier cases have shown what comes of such a finding. If so, it takes their verdict.
+bool Session::was_followed_up(Finding& finding, Lead& lead) {
+  Judgement& judgement = finding.judgement;
+  const bool spot_check = is_spot_check(++lead.hits) && is_error(judgement);
+  Triggers possible = traits_of(finding.c);
+  if (!spot_check) {
+    possible.add(Trigger::range);
+    possible.add(Trigger::call);
+  }
+  if (count_if_known(judgement, possible, lead)) return true;
+  if (for_a_user() && !has_error_) return false;
+  if (lead.repeats >= patience && !spot_check) {
+    Ledger::FindingRow& row = ledger_->finding_rows[lead.row];
+    ++row.hits;
+    judgement.verdict = row.verdict;
+    return true;
+  }
+  if (lead.failures < patience || std::has_single_bit(static_cast<unsigned>(++lead.failures)))
+    return false;
+  judgement = inconclusive("findings like this one did not recur in a fresh worker");
+  return true;
+}
+
+void Session::prefer_ordinary_values(Target& target, Finding& finding) const {
+  std::optional<Case> plain =
+      is_error(finding.judgement) ? generator_.made_ordinary(finding.c) : std::nullopt;
+  if (!plain) return;
+  Judgement judgement =
+      generator_.admits(*plain) ? judge(target, *plain, {.thorough = false}) : Judgement{};
+  if (is_error(judgement)) {
+    finding = {*std::move(plain), std::move(judgement)};
+  } else {
+    finding.judgement.beyond_ordinary = true;
+  }
+}
+
+// Judges the case again, thoroughly and on the real target. An error that is gone is flaky, unless
+// it was only the first look that was mistaken.
+bool Session::confirm(Target& target, Finding& finding) const {
+  Judgement again;
+  for (int chance = 0;
+       chance < (for_a_user() && is_error(finding.judgement.verdict) ? chances_to_recur : 1);
+       ++chance) {
+    again = judge(target, finding.c);
+    if (is_error(again) || (is_finding(again.verdict) && !is_error(finding.judgement.verdict))) {
+      finding.judgement = std::move(again);
+      return true;
+    }
+  }
+  const bool was_error = is_error(finding.judgement.verdict);
+  if (was_error && for_a_user() &&
+      !is_error(judge(target.draft(), finding.c, {.thorough = false}))) {
+    finding.judgement.flaky = true;
+    return true;
+  }
+  const bool vanished = was_error && again.verdict == Verdict::ok;
+  finding.judgement = vanished ? inconclusive("a finding did not recur") : std::move(again);
+  return is_finding(finding.judgement.verdict) && !finding.judgement.flaky;
+}
+
+// A draft's finding that the target has not shown by the deadline is none. One that it has shown
+// stands, even if there is no time to be thorough.
+bool Session::confirm_afresh(Target& target, Finding& finding) const {
+  const Deadline limit(std::clamp(Deadline::seconds_left(), grace_seconds, longest_confirmation));
+  target.restart();
+  bool shown = for_a_user() && &target.draft() == &target;
+  try {
+    if (!shown && is_error(finding.judgement))
+      shown = judge(target, finding.c, {.thorough = false}).verdict == finding.judgement.verdict;
+    return confirm(target, finding);
+  } catch (const OutOfTime&) {
+    // A user's run must not pass on that.
+    if (shown || for_a_user()) return true;
+    finding.judgement = inconclusive("a finding could not be confirmed in time");
+    return false;
+  }
+}
+
+Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
+  prefer_ordinary_values(target.draft(), finding);
+  const std::string first_symptom = symptom_of(finding.judgement);
+  Lead& lead = leads_[first_symptom];
+  if (was_followed_up(finding, lead)) return finding.judgement;
+
+  const bool beyond_ordinary = finding.judgement.beyond_ordinary;
+  // Only a lead that keeps its verdict may later stand for a finding without a thorough check.
+  Lead unrelated;
+  Lead* same = &lead;
+  try {
+    // A costly target is thorough only once the case is small.
+    const bool costly = target.traits().costly_calls;
+    if ((!thorough && !costly) || finding.judgement.flaky) {
+      if (!confirm(target, finding)) return finding.judgement;
+      finding.judgement.beyond_ordinary = beyond_ordinary;
+      if (symptom_of(finding.judgement) != first_symptom) {
+        same = &unrelated;
+        if (was_followed_up(finding, leads_[symptom_of(finding.judgement)]))
+          return finding.judgement;
+      }
+    }
+    if (!finding.judgement.flaky) finding = shrink(target.draft(), std::move(finding));
+    if (costly && !finding.judgement.flaky) {
+      if (is_error(finding.judgement) &&
+          count_if_known(finding.judgement, traits_of(finding.c), *same))
+        return finding.judgement;
+      const bool suspected_error = is_error(finding.judgement.verdict);
+      if (!confirm_afresh(target, finding)) {
+        ++lead.failures;
+        // Earlier cases may have spoiled it.
+        if (suspected_error) target.draft().restart();
+        return finding.judgement;
+      }
+    }
+  } catch (const OutOfTime&) {  // NOLINT(bugprone-empty-catch): the finding stands as it is.
+  }
+  finding.judgement.beyond_ordinary = beyond_ordinary && is_error(finding.judgement.verdict) &&
+                                      generator_.made_ordinary(finding.c).has_value();
+  return report(target, std::move(finding), *same);
+}
+
+Judgement Session::report(Target& target, Finding finding, Lead& lead) {
+  if (!is_error(finding.judgement) && count_if_known(finding.judgement, {}, lead))
+    return finding.judgement;
+  Triggers triggers;
+  if (!finding.judgement.flaky) {
+    const Deadline limit(
+        std::clamp(Deadline::seconds_left(), grace_seconds / 2, longest_confirmation));
+    triggers = find_triggers(target.draft(), finding,
+                             {.calls_of = options_.calls_of, .on_experiment = [this] {
+                                if (out_of_time) out_of_time();
+                              }});
+  }
+  if (!count_if_known(finding.judgement, triggers, lead)) {
+    const Deadline limit(
+        std::clamp(Deadline::seconds_left(), grace_seconds / 2, longest_confirmation));
+    add_finding(make_report(target, finding.c, finding.judgement, context(triggers)));
+  }
+  return finding.judgement;
+}
+
+// A NaN in both modes can hide one that only forward mode has, where a constant's zero tangent
+// meets it. A costly target runs too few cases to leave that to chance.
+void Session::try_each_input_alone(Target& target, const Case& c, const Judgement& found) {
+  if (c.wrt.size() < 2 || found.verdict != Verdict::nonfinite_gradient || !found.modes.reverse)
+    return;
+  for (const std::string& name : c.wrt) {
+    if (out_of_time && out_of_time()) return;
+    Case alone = c;
+    alone.wrt = {name};
+    Judgement judgement = judge(target.draft(), alone, {.thorough = false});
+    if (is_error(judgement.verdict))
+      follow_up(target, {std::move(alone), std::move(judgement)}, false);
+  }
+}
+
+Finding Session::shrink(Target& target, Finding finding) {
+  const Verdict verdict = finding.judgement.verdict;
+  const bool error = is_error(finding.judgement);
+  int checks = error ? 1500 : 40;
+  const bool costly = target.traits().costly_calls;
+  if (costly) checks = error ? 100 : 6;
+  // Each check that still hangs costs a time limit.
+  if (verdict == Verdict::timeout) checks = 10;
+  // A framework can take seconds to trace each smaller case.
+  const double deadline = seconds_now() + longest_costly_shrink;
+  const auto stop = [&] {
+    return (out_of_time && out_of_time()) || (costly && seconds_now() > deadline);
+  };
+  return minimise(target, std::move(finding),
+                  {.max_checks = checks,
+                   .thorough = !costly,
+                   .admits = [this](const Case& c) { return generator_.admits(c); },
+                   .stop = stop});
+}
+
+bool Session::count_if_known(const Judgement& judgement, Triggers triggers, Lead& lead) {
+  const std::string found = fingerprint(target_name_, judgement, triggers, options_.function);
+  const auto [first, last] = finding_rows_.equal_range(std::string(symptom_in(found)));
+  for (auto known = first; known != last; ++known) {
+    Ledger::FindingRow& row = ledger_->finding_rows[known->second];
+    if (!covers(row.fingerprint.view(), found)) continue;
+    ++row.hits;
+    lead.repeats = lead.row == known->second ? std::min(lead.repeats + 1, patience) : 1;
+    lead.row = known->second;
+    return true;
+  }
+  return false;
+}
+
+void Session::add_finding(const Report& report) {
+  Ledger::FindingRow& row = ledger_->finding_rows.at(ledger_->finding_count);
+  row.fingerprint = report.fingerprint();
+  row.verdict = report.verdict();
+  row.hits = 1;
+  row.first_run = ledger_->runs + 1;
+  finding_rows_.emplace(symptom_in(report.fingerprint()), ledger_->finding_count);
+  reports_.emplace_back(report, ledger_->finding_count++);
+  has_error_ = has_error_ || report.is_error();
+  if (options_.on_finding) options_.on_finding(report);
+}
+
+void Session::count(const Case& c, const Judgement& judgement) {
+  const auto verdict =
+      static_cast<int>(judgement.flaky ? Verdict::inconclusive : judgement.verdict);
+  unsigned dtypes = 0;
+  for (const Input& input : c.inputs) {
+    if (is_float(input.tensor.dtype)) dtypes |= 1U << static_cast<unsigned>(input.tensor.dtype);
+  }
+  for (const std::string& op : c.ops()) {
+    const auto [found, added] = op_rows_.try_emplace(op, ledger_->op_count);
+    Ledger::OpRow& row = ledger_->op_rows.at(found->second);
+    if (added) {
+      row.name = op;
+      ++ledger_->op_count;
+    }
+    ++row.verdicts[verdict];
+    row.dtypes |= dtypes;
+    // A check ends at the first order that is not `ok`.
+    const int reached = judgement.verdict == Verdict::ok ? c.order : judgement.order;
+    row.orders |= (2U << static_cast<unsigned>(reached)) - 2;
+  }
+  if (!is_decided(judgement.verdict)) ledger_->details[verdict] = judgement.detail;
+  if (for_a_user()) count_coverage(*ledger_, c, judgement);
+  ++ledger_->verdicts[verdict];
+  ++ledger_->runs;
+}
+
+std::string Session::symptom_of(const Judgement& judgement) const {
+  return symptom(target_name_, judgement, options_.function);
+}
+
+ReportContext Session::context(Triggers triggers) const {
+  return {.hits = {{options_.campaign, 1}}, .function = options_.function, .triggers = triggers};
+}
+
+}  // namespace jacfuzz

@@ -1,0 +1,74 @@
+#include "target/native/input_code.h"
+
+#include <cmath>
+#include <span>
+
+#include "report/summary.h"
+#include "support/text.h"
+
+namespace jacfuzz {
+namespace {
+
+std::string scalar_type(DType dtype) {
+  if (dtype == DType::boolean) return "bool";
+  if (is_integer(dtype)) return dtype == DType::i32 ? "int" : "std::int64_t";
+  return dtype == DType::f64 ? "double" : "float";
+}
+
+// The end of a name such as Eigen::VectorXd.
+std::string eigen_suffix(DType dtype) {
+  const std::string scalar = scalar_type(dtype);
+  return is_float(dtype) || dtype == DType::i32 ? scalar.substr(0, 1) : "<" + scalar + ">";
+}
+
+std::string literal(DType dtype, double x) {
+  if (dtype == DType::boolean) return x != 0 ? "true" : "false";
+  if (is_integer(dtype)) return std::to_string(static_cast<std::int64_t>(x));
+  if (std::isnan(x)) return "NAN";
+  if (std::isinf(x)) return x > 0 ? "INFINITY" : "-INFINITY";
+  std::string text = number_text(x, dtype == DType::f64 ? 0 : 9);
+  if (text.find_first_of(".e") == std::string::npos) text += ".0";
+  return dtype == DType::f64 ? text : text + "F";
+}
+
+std::string list(DType dtype, std::span<const double> elements) {
+  std::vector<std::string> literals;
+  for (const double x : elements) literals.push_back(literal(dtype, x));
+  return "{" + join(literals, ", ") + "}";
+}
+
+std::string declaration(const ParameterType& type, const std::string& name, const Tensor& tensor) {
+  const DType dtype = type.dtype;
+  if (type.sizes.empty()) {
+    return scalar_type(dtype) + " " + name + " = " + literal(dtype, tensor.data[0]);
+  }
+  const std::string typed_name = eigen_suffix(dtype) + " " + name;
+  if (type.sizes.size() == 1) {
+    return "Eigen::VectorX" + typed_name +
+           (tensor.data.empty() ? "" : "{" + list(dtype, tensor.data) + "}");
+  }
+  const std::size_t cols = tensor.shape[1];
+  std::vector<std::string> rows;
+  for (std::size_t first = 0; first < tensor.data.size(); first += cols) {
+    rows.push_back(list(dtype, std::span(tensor.data).subspan(first, cols)));
+  }
+  return "Eigen::MatrixX" + typed_name +
+         (rows.empty() ? "(" + std::to_string(tensor.shape[0]) + ", " + std::to_string(cols) + ")"
+                       : "{" + join(rows, ", ") + "}");
+}
+
+}  // namespace
+
+std::string input_code(const BlackBox& f, const Case& c) {
+  const std::vector<std::string>& args = c.program[0].args;
+  std::string code;
+  for (std::size_t i = 0; i < args.size(); ++i) {
+    const Tensor& tensor = c.find_input(args[i])->tensor;
+    code += "const " + declaration(f.value.parameters[i], args[i], tensor) + ";\n";
+  }
+  std::string function = "f";
+  while (c.find_input(function) != nullptr) function += '_';
+  return code + "jacfuzz::check(" + function + ", " + join(args, ", ") + ");\n";
+}
+
+}  // namespace jacfuzz

@@ -1,0 +1,47 @@
+// The messages of the pipe protocol (docs/protocol.md). Each writer gives one line, with its
+// newline. Each reader throws BadInput if the adapter's line is not what the protocol says.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "case/json_text.h"
+#include "target/target.h"
+
+namespace jacfuzz {
+
+inline constexpr int protocol_version = 1;
+
+// Base64 of little-endian doubles.
+std::string encode_numbers(std::span<const double> numbers);
+std::vector<double> decode_numbers(std::string_view text);
+
+// An adapter's first message.
+struct Hello {
+  TargetInfo target;
+  TargetTraits traits;
+  bool drafts = false;
+  std::vector<OpInfo> ops;
+};
+
+// Any message of an adapter. Throws its "error", if it has one.
+Json read_message(std::string_view line);
+
+Hello read_hello(const Json& message);
+
+std::string bind_request(const Case& c, bool draft);
+std::string restart_request(bool draft);
+
+std::string values_request();
+Values read_values(std::string_view line);
+
+std::string evaluate_request(const Query& query);
+// The results have `rows` rows, of whatever length the adapter gave.
+Answer read_answer(std::string_view line, int rows);
+
+std::string script_request(std::span<const std::vector<Mode>> nestings, std::string_view comment);
+std::string read_script(std::string_view line);
+
+}  // namespace jacfuzz

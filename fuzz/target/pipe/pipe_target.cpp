@@ -1,0 +1,116 @@
+#include "target/pipe/pipe_target.h"
+
+#include <limits>
+#include <optional>
+
+#include "process/deadline.h"
+
+namespace jacfuzz {
+namespace {
+
+// The adapter, which a target shares with its draft.
+struct Adapter {
+  Hello hello;
+  std::unique_ptr<Connection> connection;
+  std::uint64_t last_id = 0;
+  std::uint64_t bound_id = 0;
+};
+
+class PipeTarget final : public Target {
+ public:
+  PipeTarget(std::shared_ptr<Adapter> adapter, bool is_draft)
+      : adapter_(std::move(adapter)),
+        is_draft_(is_draft),
+        draft_(!is_draft && adapter_->hello.drafts ? std::make_unique<PipeTarget>(adapter_, true)
+                                                   : nullptr) {}
+
+  TargetInfo info() const override { return adapter_->hello.target; }
+  const std::vector<OpInfo>& ops() const override { return adapter_->hello.ops; }
+  std::unique_ptr<Function> bind(const Case& c) override;
+  TargetTraits traits() const override { return adapter_->hello.traits; }
+  Target& draft() override { return draft_ ? *draft_ : *this; }
+  void restart() override { adapter_->connection->restart(is_draft_); }
+
+  std::string script(const Case& c, std::span<const std::vector<Mode>> nestings,
+                     std::string_view comment) override {
+    const Connection::Reply reply = ask(++adapter_->last_id, c, script_request(nestings, comment));
+    return reply.status == Status::ok ? read_script(reply.text) : "";
+  }
+
+  // The adapter holds one case at a time, so a request about another one brings its case along.
+  Connection::Reply ask(std::uint64_t id, const Case& c, const std::string& request,
+                        std::size_t order = 0) {
+    Connection& connection = *adapter_->connection;
+    if (!connection.prepare() && id == adapter_->bound_id)
+      return connection.exchange(request, order);
+    adapter_->bound_id = id;
+    return connection.exchange(bind_request(c, is_draft_) + request, order);
+  }
+
+ private:
+  std::shared_ptr<Adapter> adapter_;
+  bool is_draft_;
+  std::unique_ptr<PipeTarget> draft_;
+};
+
+class PipeFunction final : public Function {
+ public:
+  PipeFunction(PipeTarget& target, std::uint64_t id, const Case& c)
+      : target_(target), id_(id), case_(c) {}
+
+  const Values& values() override {
+    if (!values_) {
+      Connection::Reply reply = target_.ask(id_, case_, values_request());
+      values_ = reply.status == Status::ok ? read_values(reply.text)
+                                           : Values{reply.status, std::move(reply.text)};
+    }
+    return *values_;
+  }
+
+  Answer evaluate(const Query& query) override {
+    const Values& plain = values();
+    if (plain.status != Status::ok) return {plain.status, plain.message};
+    // The lengths of what the outermost level differentiates, and of what it gives.
+    int inner = 0;
+    for (std::size_t k = 0; k < plain.tensors.size(); ++k) inner += plain.outputs_of(k);
+    int outer = inner;
+    for (const Level& level : query.levels) {
+      inner = outer;
+      if (level.mode == Mode::reverse) outer = query.points->cols;
+    }
+    const int rows = query.count();
+    if (rows == 0) return {.results = Matrix(0, outer)};
+
+    Deadline::check();
+    Connection::Reply reply = target_.ask(id_, case_, evaluate_request(query), query.levels.size());
+    if (reply.status != Status::ok) return {reply.status, std::move(reply.text)};
+    Answer answer = read_answer(reply.text, rows);
+    if (answer.status != Status::ok) return answer;
+    if (answer.misshapen || answer.results.cols != outer) {
+      if (query.levels.empty()) return {Status::raised, "the results changed their shape"};
+      answer.misshapen = true;
+      answer.results = Matrix(rows, outer, std::numeric_limits<double>::quiet_NaN());
+    }
+    if (std::ssize(answer.primal) != inner) answer.primal.clear();
+    return answer;
+  }
+
+ private:
+  PipeTarget& target_;
+  std::uint64_t id_;
+  const Case& case_;
+  std::optional<Values> values_;
+};
+
+std::unique_ptr<Function> PipeTarget::bind(const Case& c) {
+  return std::make_unique<PipeFunction>(*this, ++adapter_->last_id, c);
+}
+
+}  // namespace
+
+std::unique_ptr<Target> make_pipe_target(Hello hello, std::unique_ptr<Connection> connection) {
+  return std::make_unique<PipeTarget>(
+      std::make_shared<Adapter>(Adapter{std::move(hello), std::move(connection)}), false);
+}
+
+}  // namespace jacfuzz

@@ -1,0 +1,47 @@
+"""A case's dtypes, and its numbers as they come through the pipe."""
+
+from __future__ import annotations
+
+import binascii
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+FLOATS = ("f16", "bf16", "f32", "f64")
+# What every framework calls the dtypes of a case.
+DTYPE_NAMES = {
+    "f16": "float16",
+    "bf16": "bfloat16",
+    "f32": "float32",
+    "f64": "float64",
+    "i8": "int8",
+    "u8": "uint8",
+    "i32": "int32",
+    "i64": "int64",
+    "bool": "bool",
+}
+
+Json = dict[str, Any]
+Doubles = NDArray[np.float64]
+
+_CASE_DTYPES = {long: short for short, long in DTYPE_NAMES.items()}
+
+
+def pack(numbers: Doubles) -> str:
+    return binascii.b2a_base64(numbers.tobytes(), newline=False).decode()
+
+
+def unpack(matrix: Json) -> Doubles:
+    numbers = np.frombuffer(binascii.a2b_base64(matrix["data"]), "<f8")
+    return numbers.reshape(matrix["rows"], numbers.size // matrix["rows"])
+
+
+def case_dtype(name: str) -> str | None:
+    """The dtype that stands for a framework's in a case. None if a case cannot hold it."""
+    return _CASE_DTYPES.get(name) or ("i64" if name.startswith(("int", "uint")) else None)
+
+
+def tensor_data(tensor: Json) -> Doubles:
+    """The numbers of an input of a bound case, in its shape."""
+    return np.frombuffer(binascii.a2b_base64(tensor["data"]), "<f8").reshape(tensor["shape"])

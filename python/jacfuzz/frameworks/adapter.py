@@ -1,0 +1,220 @@
+"""What an adapter gives for one framework: tensors and three transforms."""
+
+from __future__ import annotations
+
+import contextlib
+import dis
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+from .._ambient import Generator
+from .._cases import Doubles
+
+Tensor = Any
+Tensors = list[Tensor]
+Function = Callable[[Tensors], Tensors]
+# From a cotangent for each result to one for each argument. None is zero.
+Pullback = Callable[[Tensors], Tensors]
+
+_UNCHANGED = contextlib.nullcontext()
+_NOT_IMPLEMENTED = re.compile(
+    r"not (yet |been )?implemented|unimplemented|not (currently |yet )?supported|"
+    r"does(n't| not) (yet |currently )?support|do(n't| not) (yet |currently )?support",
+    re.IGNORECASE,
+)
+# Mistakes that are described in those words too: type errors, and a misshapen tangent.
+_MISTAKE = re.compile(
+    r"not supported between instances|' object does(n't| not) support|"
+    r"operator, (with|on) (a|two) bool tensors? is not supported|"
+    r"forward gradient that has a different size"
+)
+_MISSING = re.compile(r"^(module '|'\w*(Tensor|Array\w*)' object has no attribute)")
+
+
+class Unsupported(Exception):
+    """The target cannot be asked this. It says nothing about the function."""
+
+
+class Form(NamedTuple):
+    """How a query nests transforms."""
+
+    modes: list[str]  # Innermost first.
+    mapped: bool  # The case is under vmap.
+    batched: bool  # The outermost seeds are.
+    # Calls the function, unmapped, with the differentiated inputs passed through a change.
+    try_out: Callable[[Callable[[Tensor], Tensor]], Tensors]
+    lifted: bool = False  # The function comes from `Framework.lifted`.
+    users: bool = False  # It is a user's, and none of the framework's own.
+
+
+class Failure(NamedTuple):
+    """A transform of a user's function has raised."""
+
+    error: BaseException
+    form: Form
+    in_backward: bool  # The function had been recorded, and a cotangent was being pulled back.
+    can_be_recorded: Callable[[], bool]  # For reverse mode.
+
+
+class Framework(ABC):
+    name: str
+    version: str
+    imports: str  # As the first lines of a script.
+    layouts = False
+    has_vmap = True
+    compiler = ""  # What compiles a function, as a script spells it.
+    traces_each_shape = False
+    stages = False  # It has `staged`.
+    refuses_forks = False  # A fork handler of its own disables derivatives in the child.
+    integer_dtype = "i32"  # Of `int` in a signature.
+    generators: Sequence[Generator] = ()  # Its global sources of random numbers.
+    refusal: re.Pattern[str]  # Matches what the framework says when it declines a transform.
+
+    # These come from the package's `transforms`.
+    jvp: Callable[[Function, Tensors, Tensors], tuple[Tensors, Tensors]]
+    # Only if its last argument is true may the pullback be called several times.
+    vjp: Callable[[Function, Tensors, bool], tuple[Tensors, Pullback]]
+    vmap: Callable[[Function, Sequence[int | None]], Function]
+    # A complex tensor as a real one, with a last axis of length 2.
+    as_real: Callable[[Tensor], Tensor]
+
+    @abstractmethod
+    def is_tensor(self, value: object) -> bool: ...
+
+    @abstractmethod
+    def tensor(self, data: Doubles, dtype: str) -> Tensor:
+        """A new tensor. Dtypes have NumPy's names throughout."""
+
+    @abstractmethod
+    def numbers(self, tensor: Tensor) -> Doubles: ...
+
+    @abstractmethod
+    def dtype(self, tensor: Tensor) -> str: ...
+
+    @abstractmethod
+    def zeros_like(self, tensor: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def literal(self, data: str, dtype: str, shape: Sequence[int]) -> str:
+        """Source code for a tensor, from that of its nested list."""
+
+    @abstractmethod
+    def dtype_code(self, dtype: str) -> str:
+        """Source code for a dtype."""
+
+    def compiled(self, f: Callable[..., Any]) -> Callable[..., Any]:
+        raise Unsupported(f"jacfuzz does not compile {self.name} functions")
+
+    def staged(self, form: Hashable, f: Callable[..., Any], *args: Any) -> Any:
+        """Calls `f` on arrays as one program, compiled in haste. Equal forms share one `f`."""
+        raise NotImplementedError
+
+    def laid_out(self, code: str, shape: Sequence[int], layout: str) -> str:
+        """Source code for a tensor in a layout, from that of a contiguous one."""
+        return code
+
+    def for_query(self, form: Form) -> Framework:
+        """The adapter for a query of this form. Raises Unsupported if the framework has none."""
+        return self
+
+    def argument(self, tensor: Tensor, layout: str) -> Tensor:
+        """What the function is handed: a tensor that it may write to, in this layout."""
+        return tensor
+
+    def lay_out(self, tensor: Tensor, layout: str) -> Tensor:
+        return tensor
+
+    def layout(self, tensor: Tensor) -> str | None:
+        """None if a case cannot describe it."""
+        return "contiguous"
+
+    def serving(self) -> contextlib.AbstractContextManager[object]:
+        """Sets the framework up for many small calls, and then leaves it as it was."""
+        return contextlib.nullcontext()
+
+    def precision(self, needs_64_bits: bool) -> contextlib.AbstractContextManager[object]:
+        return _UNCHANGED
+
+    @abstractmethod
+    def place(self, device: object, args: Tensors) -> None:
+        """Makes later tensors on `device` or, if that is None, where `args` are."""
+
+    def in_dtype(self, f: Any, dtype: str | None) -> Callable[..., Any]:
+        """A user's function, with any weights that it owns in `dtype`. None keeps theirs."""
+        return f  # type: ignore[no-any-return]
+
+    def narrowest_inside(self, f: Function, args: Tensors, backward: bool) -> str | None:
+        """The narrowest dtype that a user's function computes in, given these arguments in f64.
+
+        With `backward` its backward pass counts too. None if it needs no lifting. Raises if
+        it cannot be lifted.
+        """
+        return None
+
+    def lifted(self, f: Callable[..., Any]) -> Callable[..., Any]:
+        """A user's function with even its own tensors and casts in f64. Slow."""
+        raise NotImplementedError
+
+    def constant_results(self, run: Callable[[Callable[[Tensor], Tensor]], Tensors]) -> list[int]:
+        """The results that are marked as not differentiable, if any other is differentiable.
+
+        `run` calls the function with every float input passed through a change.
+        """
+        return []
+
+    def unavailable_dtypes(self) -> dict[str, str]:
+        """Those that the user's program cannot have as it is set up, and why."""
+        return {}
+
+    def forget_drafts(self) -> None:  # noqa: B027
+        """Drops what has been compiled for them."""
+
+    def can_fork(self) -> bool:
+        return False
+
+    def set_up_for_drafts(self) -> None:  # noqa: B027
+        """Sets up a process that runs nothing but drafts."""
+
+    def before_fork(self) -> None:  # noqa: B027
+        """Does once what each child would otherwise do again. It must start no thread."""
+
+    def lacks(self, failure: Failure) -> bool:
+        """Whether a user's function does not offer the transform, and has not broken in it.
+
+        That follows from who raised, where, and which class, and never from the words.
+        """
+        error, form = failure.error, failure.form
+        if isinstance(error, MemoryError):
+            return True
+        if raised_outside(error, self.name):
+            return False
+        # A function that needs concrete values has no batch form, and nor need its rules.
+        if form.batched or not form.modes:
+            return True
+        plain_reverse = form.modes == ["reverse"] and not form.mapped
+        return isinstance(error, NotImplementedError) and not plain_reverse
+
+    def declines(self, error: Exception, transformed: bool) -> bool:
+        """Whether one of the framework's own ops says that something is not offered."""
+        if isinstance(error, (Unsupported, MemoryError)):
+            return True
+        text = str(error)
+        if isinstance(error, NotImplementedError):
+            return not _MISTAKE.search(text)
+        if not transformed and isinstance(error, AttributeError):
+            return bool(_MISSING.search(text))
+        if isinstance(error, (IndexError, AttributeError, NameError)) or _MISTAKE.search(text):
+            return False
+        return bool(_NOT_IMPLEMENTED.search(text) or self.refusal.search(text))
+
+
+def raised_outside(error: BaseException, package: str) -> bool:
+    """Whether a raise statement outside the package is the source of the error."""
+    last = error.__traceback__
+    while last is not None and last.tb_next is not None:
+        last = last.tb_next
+    if last is None or dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] != "RAISE_VARARGS":
+        return False
+    return str(last.tb_frame.f_globals.get("__name__")).partition(".")[0] != package

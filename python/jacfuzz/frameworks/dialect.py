@@ -1,0 +1,122 @@
+"""The terms in which a table says how a framework spells each op.
+
+A case becomes Python source, so that the script in a report is the very code that was run.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from .._cases import DTYPE_NAMES, Json
+from .adapter import Unsupported
+
+
+class Variable(str):
+    """The name of a step's argument."""
+
+    input: Json | None = None  # Set if it is an unmapped input, whose data is then known.
+    rank: int | None = None  # Set if it is an input. Under vmap, that of one item.
+
+    def is_known_vector(self) -> bool:
+        return self.rank == 1
+
+
+@dataclass(frozen=True)
+class Op:
+    # Takes the arguments' names, and the attributes as keywords, and gives an expression. In an
+    # f-string every attribute comes out as a literal. It may raise Unsupported.
+    render: Callable[..., str]
+    needs: str = ""  # A dotted name that some versions of the framework lack.
+    several: bool = False  # The expression is a sequence of results, even if of one.
+    differences: bool = True  # False if finite differences cannot judge the op.
+    signatures: tuple[str, ...] = ()  # Of a function that the engine lacks.
+
+
+@dataclass(frozen=True)
+class Dialect:
+    ops: Mapping[str, Op | Callable[..., str]]
+    # Definitions that expressions use, by name.
+    helpers: Mapping[str, str]
+    module: str  # Has stack, reshape, eye, ones_like and zeros_like.
+    concat: str
+    cast: str  # With a place for a tensor and one for a dtype.
+
+
+def direct(function: str) -> Op:
+    """A function that takes an op's arguments and attributes as they are."""
+
+    def render(*args: str, **attrs: object) -> str:
+        return f"{function}({', '.join([*args, *(f'{k}={v}' for k, v in attrs.items())])})"
+
+    return Op(render, needs=function)
+
+
+def directly(module: str, names: str) -> dict[str, Op]:
+    """`names` lists ops, each as `name` or, where the module has another, as `name=theirs`."""
+    words = [word.partition("=") for word in names.split()]
+    return {name: direct(f"{module}.{theirs or name}") for name, _, theirs in words}
+
+
+def listed(names: tuple[str, ...]) -> str:
+    return f"[{', '.join(names)}]"
+
+
+def each(value: int | tuple[int, ...]) -> tuple[int, ...]:
+    """An attribute that holds one integer or several."""
+    return value if isinstance(value, tuple) else (value,)
+
+
+def dtype_name(text: str) -> str:
+    """NumPy's name for a `dtype` attribute."""
+    for short, long in DTYPE_NAMES.items():
+        if text in (short, long):
+            return long
+    raise Unsupported(f"unknown dtype {text}")
+
+
+def keywords(**options: object) -> str:
+    """To end a call with. Leaves out what is None."""
+    return "".join(f", {name}={value}" for name, value in options.items() if value is not None)
+
+
+def only_if(condition: object, expression: str) -> str:
+    if not condition:
+        raise Unsupported("the framework's op has no such option")
+    return expression
+
+
+def indexed(x: str, axis: int, index: str) -> str:
+    """`x` with an index on one axis."""
+    parts = [":"] * axis + [index] if axis >= 0 else ["...", index] + [":"] * (-axis - 1)
+    return f"{x}[{', '.join(parts)}]"
+
+
+def sliced(
+    x: str,
+    axis: int = 0,
+    start: int | None = None,
+    stop: int | None = None,
+    step: int | None = None,
+) -> str:
+    bounds = ("" if bound is None else f"{bound}" for bound in (start, stop, step))
+    return indexed(x, axis, ":".join(bounds).removesuffix(":"))
+
+
+def pairs(x: str, widths: int | tuple[int, ...]) -> str:
+    """A `pad_width` attribute as a list of pairs, one for each axis."""
+    flat = each(widths)
+    if len(flat) <= 2:
+        return f"[{(flat[0], flat[-1])}] * len({x}.shape)"
+    return f"{list(zip(flat[::2], flat[1::2]))}"
+
+
+def contracted(axes: int | tuple[int, ...]) -> object:
+    """The `axes` attribute of tensordot: a count, or those of one operand and then of the other."""
+    if not isinstance(axes, tuple):
+        return axes
+    return list(axes[: len(axes) // 2]), list(axes[len(axes) // 2 :])
+
+
+def per_axis(value: int | tuple[int, ...], rank: int) -> tuple[int, ...]:
+    return each(value) * rank if len(each(value)) == 1 else each(value)

@@ -1,0 +1,32 @@
+"""The transforms, as the adapter calls them and as a report's script shows them.
+
+They may use nothing but the framework, each other and builtins. None stands for zeros.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+
+from ..adapter import Function, Pullback, Tensor, Tensors
+
+
+def jvp(f: Function, xs: Tensors, tangents: Tensors) -> tuple[Tensors, Tensors]:
+    # A weakly typed value may have changed its dtype on the way through an outer transform.
+    tangents = [t if t.dtype == x.dtype else t.astype(x.dtype) for t, x in zip(tangents, xs)]
+    return jax.jvp(f, (xs,), (tangents,))  # type: ignore[no-any-return]
+
+
+def vjp(f: Function, xs: Tensors, reused: bool) -> tuple[Tensors, Pullback]:
+    ys, pullback = jax.vjp(f, xs)
+    return ys, lambda seeds: list(pullback(seeds)[0])
+
+
+def vmap(f: Function, axes: Sequence[int | None]) -> Function:
+    return jax.vmap(f, in_axes=(list(axes),))  # type: ignore[no-any-return]
+
+
+def as_real(y: Tensor) -> Tensor:
+    return jnp.stack([y.real, y.imag], -1)

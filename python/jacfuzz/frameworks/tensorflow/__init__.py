@@ -1,0 +1,1 @@
+"""TensorFlow, from 2.9 on."""

@@ -1,0 +1,293 @@
+"""PyTorch's tensors, modules and refusals."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import functools
+import re
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..._ambient import Generator, Shared, quiet
+from ..._cases import Doubles
+from ..adapter import (
+    Failure,
+    Form,
+    Framework,
+    Function,
+    Pullback,
+    Tensor,
+    Tensors,
+    Unsupported,
+    raised_outside,
+)
+from . import graph, transforms
+
+_HAS_FUNC = hasattr(torch, "func")
+_NAMES = {t: str(t).removeprefix("torch.") for t in vars(torch).values() if type(t) is torch.dtype}
+_IN_NUMPY = frozenset(("float32", "float64", "int32", "int64", "bool"))
+_HAS_MODES = hasattr(torch.overrides, "TorchFunctionMode")
+_THREADS = Shared(torch.get_num_threads, torch.set_num_threads)
+
+
+def _generator(source: Any) -> Generator:
+    state = Shared(source.get_state, source.set_state)
+    return Generator(state, source.manual_seed, lambda: source.get_state().numpy().tobytes())
+
+
+_ON_THE_CPU = _generator(torch.default_generator)
+
+
+class Adapter(Framework):
+    """Through torch.autograd, which every custom Function supports."""
+
+    name = "torch"
+    version = str(torch.__version__).partition("+")[0]
+    imports = "import torch"
+    layouts = True
+    has_vmap = _HAS_FUNC
+    # PyTorch 1 does so after any backward pass, though on the CPU that needs no other thread.
+    refuses_forks = version.startswith("1.")
+    integer_dtype = "i64"
+    generators: Sequence[Generator] = (_ON_THE_CPU,)
+    refusal = re.compile(
+        r"You must implement the|must override the setup_context|does not have vmap support|"
+        r"once_differentiable|is (not |in)compatible with|Could not run '|is not differentiable|"
+        r"^vmap: |different number of tensors was saved|Cannot access (data pointer|storage)|"
+        r"inside a function (being )?transformed|During a grad .* transform|functorch transform|"
+        r"Can't call numpy\(\) on Tensor that requires grad|in combination with fork|"
+        r"Batching rule|not allowed to call|can't allocate memory|doesn't handle types|"
+        r"is now removed"
+    )
+
+    def __init__(self) -> None:
+        self.device: Any = None
+        self.nested = False
+        self.lifts = False
+        self.jvp, self.vjp, self.vmap = transforms.jvp, transforms.vjp, transforms.vmap
+        self.as_real = transforms.as_real
+        self._variants: dict[tuple[bool, ...], Adapter] = {}
+
+    def for_query(self, form: Form) -> Framework:
+        # Dual levels do not nest, and only torch.func has a vmap.
+        functional = form.mapped or form.batched or form.modes.count("forward") > 1
+        nested = len(form.modes) > 1
+        if functional and not _HAS_FUNC:
+            raise Unsupported("this PyTorch has no torch.func")
+        if nested or (form.users and (functional or "forward" in form.modes)):
+            _refuse_what_is_lacking(form)
+        key = functional, nested, form.lifted, form.users
+        if key not in self._variants:
+            variant = self._variants[key] = _Functional() if functional else Adapter()
+            variant.device, variant.nested = self.device, nested
+            variant.lifts = form.lifted
+            if not functional:
+                variant.vjp = variant._vjp_of_a_user if form.users else _vjp
+        return self._variants[key]
+
+    def is_tensor(self, value: object) -> bool:
+        return isinstance(value, torch.Tensor)
+
+    def tensor(self, data: Doubles, dtype: str) -> Tensor:
+        if dtype in _IN_NUMPY:
+            tensor = torch.from_numpy(data.astype(dtype, order="C"))
+        else:
+            tensor = torch.from_numpy(data.copy()).to(getattr(torch, dtype))
+        return tensor if self.device is None else tensor.to(self.device)
+
+    def numbers(self, tensor: Tensor) -> Doubles:
+        if tensor._is_zerotensor():  # It has no memory to read.
+            return np.zeros(tensor.shape)
+        try:
+            array = (tensor.detach() if tensor.requires_grad else tensor).numpy()
+        except (TypeError, RuntimeError):  # Sparse, bfloat16 or on another device.
+            if tensor.is_meta:
+                raise Unsupported("a tensor on the meta device holds no numbers") from None
+            array = _dense(tensor.detach()).cpu().double().resolve_neg().numpy()
+        return np.asarray(array, np.float64)
+
+    def dtype(self, tensor: Tensor) -> str:
+        return _NAMES[tensor.dtype]
+
+    def zeros_like(self, tensor: Tensor) -> Tensor:
+        return torch.zeros_like(tensor)
+
+    def argument(self, tensor: Tensor, layout: str) -> Tensor:
+        if layout == "contiguous":
+            return tensor.clone() if tensor.requires_grad or self.nested else tensor
+        if tensor.requires_grad:
+            # Unlike the ops of lay_out, a copy lets a sparse gradient through.
+            return self.lay_out(torch.zeros_like(tensor.detach()), layout).detach().copy_(tensor)
+        return self.lay_out(tensor.clone() if self.nested else tensor, layout)
+
+    def lay_out(self, tensor: Tensor, layout: str) -> Tensor:
+        return transforms.lay_out(tensor, layout)
+
+    def layout(self, tensor: Tensor) -> str | None:
+        if tensor.layout != torch.strided:
+            return None
+        if tensor.is_contiguous():
+            return "contiguous"
+        transposed = tensor.permute(tuple(reversed(range(tensor.dim())))).is_contiguous()
+        return "transposed" if transposed else "strided"
+
+    def _vjp_of_a_user(self, f: Function, args: Tensors, reused: bool) -> tuple[Tensors, Pullback]:
+        grad = torch.autograd.grad
+        if self.lifts:
+            from .lift import Lift
+
+            grad = Lift().grad
+        results, pullback = _vjp(f, args, reused, grad)
+
+        def tolerant(cotangents: Tensors) -> Tensors:
+            try:
+                return pullback(cotangents)
+            except RuntimeError as error:
+                if self.nested and graph.has_no_derivative(results):
+                    raise Unsupported(str(error)) from error
+                if not graph.needs_plain_backward(results):
+                    raise
+                if self.nested:
+                    raise Unsupported("a reentrant checkpoint has one derivative only") from error
+            return [_dense(g) for g in graph.by_plain_backward(f, args, cotangents)]
+
+        return results, tolerant
+
+    def literal(self, data: str, dtype: str, shape: Sequence[int]) -> str:
+        if 0 in shape:
+            return f"torch.empty({tuple(shape)}, dtype=torch.{dtype})"
+        return f"torch.tensor({data}, dtype=torch.{dtype})"
+
+    def dtype_code(self, dtype: str) -> str:
+        return f"torch.{dtype}"
+
+    def laid_out(self, code: str, shape: Sequence[int], layout: str) -> str:
+        if layout == "transposed" and len(shape) > 1:
+            axes = tuple(reversed(range(len(shape))))
+            return f"{code}.permute{axes}.contiguous().permute{axes}"
+        if layout == "strided" and shape:
+            return f"torch.nn.functional.pad({code}[..., None], (1, 0))[..., 1]"
+        return code
+
+    @contextlib.contextmanager
+    def serving(self) -> Iterator[None]:
+        with _THREADS.kept(), torch.inference_mode(False), torch.enable_grad():
+            torch.set_num_threads(1)
+            yield
+
+    def place(self, device: object, args: Tensors) -> None:
+        if device is None:
+            device = next((x.device for x in args if x.device.type != "cpu"), "cpu")
+        placed = torch.device("cpu") if device == "cpu" else torch.empty(0, device=device).device
+        self.device = None if placed.type == "cpu" else placed
+        if placed.type == "cuda":
+            self.generators = (_ON_THE_CPU, _generator(torch.cuda.default_generators[placed.index]))
+
+    def in_dtype(self, f: Any, dtype: str | None) -> Callable[..., Any]:
+        if isinstance(f, torch.autograd.function.FunctionMeta):
+            f = f.apply
+        module = getattr(f, "__self__", f)
+        if not isinstance(module, torch.nn.Module):
+            return super().in_dtype(f, dtype)
+        # Weight normalisation keeps a tensor with a history, which deepcopy refuses.
+        derived = {
+            id(value): value.detach().clone()
+            for part in module.modules()
+            for value in vars(part).values()
+            if isinstance(value, torch.Tensor) and not value.is_leaf
+        }
+        twin = copy.deepcopy(module, derived).to(self.device)
+        if dtype is not None:
+            _recast(twin, getattr(torch, dtype))
+        return super().in_dtype(twin if f is module else getattr(twin, f.__name__), dtype)
+
+    def narrowest_inside(self, f: Function, args: Tensors, backward: bool) -> str | None:
+        if not _HAS_MODES:
+            return None
+        from .lift import narrowest_inside
+
+        return narrowest_inside(f, args, backward)
+
+    def lifted(self, f: Callable[..., Any]) -> Callable[..., Any]:
+        from .lift import lifted
+
+        return lifted(f)
+
+    def constant_results(self, run: Callable[[Callable[[Tensor], Tensor]], Tensors]) -> list[int]:
+        results = run(_recorded)
+        constant = [
+            k for k, y in enumerate(results) if y.is_floating_point() and not y.requires_grad
+        ]
+        return constant if any(y.requires_grad for y in results) else []
+
+    def lacks(self, failure: Failure) -> bool:
+        frames = [frame.f_code for frame, _ in traceback.walk_tb(failure.error.__traceback__)]
+        if not failure.form.modes and any(code.co_name == "vmap" for code in frames):
+            return False  # It has a rule of its own.
+        # An op may refuse to be recorded, as one with out= does. A custom Function may not.
+        in_a_rule = any(code.co_filename == torch.autograd.function.__file__ for code in frames)
+        if failure.form.modes == ["reverse"] and not failure.in_backward and not in_a_rule:
+            return not raised_outside(failure.error, self.name)
+        return super().lacks(failure)
+
+    def can_fork(self) -> bool:
+        return self.device is None and not torch.cuda.is_initialized()
+
+    def before_fork(self) -> None:
+        # The first derivative imports SymPy and Dynamo, which takes over a second.
+        _take_a_derivative()
+
+
+@functools.cache
+def _take_a_derivative() -> None:
+    with contextlib.suppress(RuntimeError), quiet():
+        one = torch.ones(1, device="cpu")
+        transforms.jvp(lambda args: [args[0] * one], [one], [one])
+
+
+class _Functional(Adapter):
+    """Through torch.func, whose transforms nest in any order."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.jvp, self.vjp = transforms.func_jvp, transforms.func_vjp
+
+    def argument(self, tensor: Tensor, layout: str) -> Tensor:
+        return self.lay_out(tensor.clone(), layout)
+
+
+@functools.wraps(transforms.vjp)
+def _vjp(*arguments: Any) -> tuple[Tensors, Pullback]:
+    results, pullback = transforms.vjp(*arguments)
+    return results, lambda cotangents: [_dense(g) for g in pullback(cotangents)]
+
+
+def _dense(tensor: Tensor) -> Tensor:
+    return tensor if tensor is None or tensor.layout == torch.strided else tensor.to_dense()
+
+
+def _recorded(x: Tensor) -> Tensor:
+    return x.requires_grad_().clone()
+
+
+def _refuse_what_is_lacking(form: Form) -> None:
+    try:
+        functions = graph.custom_functions(form.try_out(_recorded))
+    except Exception:
+        return  # The query itself will show whose fault that is.
+    if why := graph.lacking(functions, form):
+        raise Unsupported(why)
+
+
+def _recast(module: Any, dtype: Any) -> None:
+    """As Module.to, which would drop the imaginary part of a complex weight."""
+    for tensor in [*module.parameters(), *module.buffers()]:
+        if tensor.is_complex():
+            tensor.data = tensor.data.to(torch.promote_types(dtype, torch.complex64))
+    casts = {torch.float64: "double", torch.float32: "float", torch.float16: "half"}
+    getattr(module, casts.get(dtype, "bfloat16"))()

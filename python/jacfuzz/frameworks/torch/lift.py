@@ -1,0 +1,105 @@
+"""Runs a PyTorch function in f64, although it holds narrower tensors or casts inside."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import torch
+
+from ... import _tree
+from ..adapter import Function, Tensor, Tensors
+
+_NARROW = (torch.float32, torch.float16, torch.bfloat16)  # The coarsest last.
+_WIDE = {**dict.fromkeys(_NARROW, torch.float64), torch.complex64: torch.complex128}
+_CASTS = {
+    torch.Tensor.float: torch.float32,
+    torch.Tensor.half: torch.float16,
+    torch.Tensor.bfloat16: torch.bfloat16,
+}
+
+
+class Lift(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    """Every narrow tensor and dtype that an op is given becomes a wide one."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.met: set[Any] = set()
+
+    @contextlib.contextmanager
+    def applied(self) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            # A compiler would trace this mode, and compile anew.
+            if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
+                stack.enter_context(torch.compiler.set_stance("force_eager"))
+            stack.enter_context(self)
+            yield
+
+    def grad(
+        self,
+        outputs: Tensors,
+        args: Tensors,
+        seeds: Tensors,
+        retains: bool,
+        creates: bool,
+        allow_unused: bool = True,
+    ) -> Sequence[Tensor]:
+        """torch.autograd.grad would switch this mode off for the rules that it calls."""
+        engine = torch.autograd.Variable._execution_engine
+        with self.applied():
+            gradients: Sequence[Tensor] = engine.run_backward(
+                tuple(outputs), tuple(seeds), retains, creates, tuple(args), allow_unused, False
+            )
+        return gradients
+
+    def _is_narrow(self, value: Any) -> bool:
+        if isinstance(value, torch.Tensor):
+            return value.dtype in _WIDE
+        return isinstance(value, torch.dtype) and value in _WIDE
+
+    def _widened(self, values: Any) -> Any:
+        def wide(value: Any) -> Any:
+            if isinstance(value, torch.Tensor):
+                self.met.add(torch.float32)  # A narrower constant need not round anything.
+                return value.to(_WIDE[value.dtype])
+            self.met.add(value)
+            return _WIDE[value]
+
+        found = [wide(value) for _, value in _tree.leaves(values, self._is_narrow)]
+        return _tree.replace(values, self._is_narrow, iter(found)) if found else values
+
+    def __torch_function__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if op in _CASTS:
+            self.met.add(_CASTS[op])
+            op = torch.Tensor.double
+        name = getattr(op, "__name__", "")
+        if name in ("to", "type_as"):
+            self.met.update(other.dtype for other in args[1:] if isinstance(other, torch.Tensor))
+        # An attribute is read from the tensor itself, and a write has to reach it.
+        if name in ("__get__", "__set__", "data_ptr", "numpy"):
+            return op(*args, **kwargs or {})
+        # Results too, or a write into a buffer that the function has made would go to a copy.
+        return self._widened(op(*self._widened(args), **self._widened(kwargs or {})))
+
+
+def lifted(f: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*args: Any) -> Any:
+        with Lift().applied():
+            return f(*args)
+
+    return call
+
+
+def narrowest_inside(f: Function, args: Tensors, backward: bool) -> str | None:
+    """See Framework.narrowest_inside."""
+    lift = Lift()
+    leaves = [x.requires_grad_() for x in args if x.is_floating_point()]
+    with lift.applied():
+        outputs = [y for y in f([x.clone() for x in args]) if y.requires_grad]
+    if backward:
+        with contextlib.suppress(Exception):
+            lift.grad(outputs, leaves, [torch.ones_like(y) for y in outputs], False, False)
+    met = [dtype for dtype in _NARROW if dtype in lift.met]
+    return str(met[-1]).removeprefix("torch.") if met else None

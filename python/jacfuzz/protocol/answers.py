@@ -1,0 +1,88 @@
+"""The answers to `values` and `evaluate`."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._cases import FLOATS, Doubles, Json, case_dtype, pack, unpack
+from ..frameworks.adapter import Failure, Tensor, Unsupported
+from .bound import BoundCase
+from .query import Misshapen, Query, Raised
+
+
+class Refused(Exception):
+    """The function has raised the cause, with which it says that something is not offered."""
+
+
+def values(case: BoundCase) -> Json:
+    point = np.concatenate([case.data[i] for i in case.wrt], None)
+    with case.framework.precision(case.has_64_bits):
+        run = Query(case, [], wide=False, batched=False)
+        try:
+            results = run.results(point)
+        except Raised as raised:
+            _raise_if_refused(case, raised, run, point)
+            raise
+        tensors = [_describe(case, result) for result in results]
+    case.float_results = sum(tensor["dtype"] in FLOATS for tensor in tensors)
+    case.prepared = case.owner.prepare(case)
+    case.centres[False, point.tobytes()] = run.flat_floats(results), run.shapes
+    return {"tensors": tensors, **case.prepared}
+
+
+def evaluate(case: BoundCase, request: Json) -> Json:
+    if case.prepared is None and case.owner.needs_values:
+        values(case)
+    points = unpack(request["points"])
+    levels = [(level["mode"], unpack(level["seeds"])) for level in request["levels"]]
+    count = max([len(points)] + [len(seeds) for _, seeds in levels])
+    wide, batched = request.get("wide", False), request.get("batched", False)
+    with case.framework.precision(wide or case.has_64_bits):
+        # Plain values stay eager, so that they are a reference for the compiled ones.
+        compiled = case.compiled and bool(levels)
+        run = Query(case, levels, wide, batched, compiled, request.get("seconds", math.inf))
+        try:
+            if request.get("differences"):
+                rows = run.differences(points, count)
+            else:
+                rows = run.rows(points, count)
+        except Misshapen:
+            return {"misshapen": True}
+        except Raised as raised:
+            if run.compiled:
+                _require_compilable(case, points, wide)
+            _raise_if_refused(case, raised, run, points[0])
+            raise
+    if len(set(map(len, rows))) > 1:
+        return {"misshapen": True}
+    answer = {"results": pack(rows[0] if len(rows) == 1 else np.concatenate(rows))}
+    if run.primal is not None:
+        answer["primal"] = pack(run.primal)
+    return answer
+
+
+def _raise_if_refused(case: BoundCase, raised: Raised, run: Query, point: Doubles) -> None:
+    error: Any = raised.__cause__
+    failure = Failure(error, run.form, run.in_backward, lambda: run.can_be_recorded(point))
+    if case.owner.declines(case.framework, failure):
+        raise Refused from error
+
+
+def _require_compilable(case: BoundCase, points: Doubles, wide: bool) -> None:
+    """A function that needs concrete values has no compiled derivative to get wrong."""
+    try:
+        Query(case, [], wide, batched=False, compiled=True).rows(points, 1)
+    except Raised as raised:
+        raise Unsupported(f"the function does not compile: {raised.__cause__}") from None
+
+
+def _describe(case: BoundCase, tensor: Tensor) -> Json:
+    name = case.framework.dtype(tensor)
+    dtype = case_dtype(name)
+    if dtype is None:
+        raise Unsupported(f"a result has the dtype {name}")
+    numbers = case.framework.numbers(tensor)
+    return {"dtype": dtype, "shape": numbers.shape, "data": pack(numbers)}

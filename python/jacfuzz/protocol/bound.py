@@ -1,0 +1,139 @@
+"""A case that is bound to a framework, and whoever supplies its function."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .. import _tree
+from .._cases import DTYPE_NAMES, FLOATS, Doubles, Json, tensor_data
+from ..frameworks.adapter import Failure, Form, Framework, Function, Tensor, Tensors, Unsupported
+
+# Gives the function of a case's inputs, with every float dtype as f64 if asked.
+Program = Callable[[bool], Callable[..., Any]]
+
+
+class Owner:
+    """Whoever supplies the cases' functions. By default they are the framework's own ops."""
+
+    needs_values = False  # `prepare` has to come before any other query.
+
+    def __init__(
+        self,
+        program: Callable[[Json], Program],
+        script: Callable[[Json, Json], str] = lambda case, request: "",
+    ) -> None:
+        self.program = program
+        self.script = script
+
+    def prepare(self, case: BoundCase) -> Json:
+        """Finds out how to call the function, and gives further fields to answer `values` with."""
+        return {}
+
+    def admit(self, case: BoundCase, form: Form, wide: bool) -> Form:
+        """Raises Unsupported if a query of this form is not to be tried."""
+        return form
+
+    def declines(self, framework: Framework, failure: Failure) -> bool:
+        """Whether an exception says that something is not offered, and not that it broke."""
+        error: Any = failure.error
+        return framework.declines(error, transformed=bool(failure.form.modes))
+
+    def draft(self, framework: Framework) -> None:
+        """Cases are drafts from now on."""
+        framework.set_up_for_drafts()
+
+
+class BoundCase:
+    def __init__(self, framework: Framework, case: Json, owner: Owner, draft: bool = False) -> None:
+        self.draft = draft
+        self.framework = framework
+        self.owner = owner
+        self.program = owner.program(case)
+        self.probe_seed: int = case.get("probe_seed", 0)
+        self.constant: list[int] = []  # The results that are not differentiated.
+        self.float_results = 0
+        self.prepared: Json | None = None
+        self.inputs: list[Json] = case["inputs"]
+        names = [tensor["name"] for tensor in self.inputs]
+        self.wrt = [names.index(name) for name in case["wrt"]]
+        self.data = [tensor_data(tensor) for tensor in self.inputs]
+        self.layouts = [tensor.get("layout", "contiguous") for tensor in self.inputs]
+        self.seed_layout: str = case.get("seed_layout", "contiguous")
+        self.axes = tuple(map(case["vmap"].get, names)) if case.get("vmap") else None
+        self.compiled: bool = case.get("compiled", False)
+        self.has_64_bits = any(tensor["dtype"] in ("f64", "i64") for tensor in self.inputs)
+        self.dtypes = [DTYPE_NAMES[tensor["dtype"]] for tensor in self.inputs]
+        self.all_vary = self.wrt == list(range(len(names)))
+        self.point_shapes = [self.data[i].shape for i in self.wrt]
+        self._functions: dict[tuple[bool, bool, Framework], Function] = {}
+        # Results that have a history, from `try_out` or from a plain query in reverse mode.
+        self.recorded: Tensors | None = None
+        # The float results and their shapes, by `wide` and the point.
+        self.centres: dict[tuple[bool, bytes], tuple[Doubles, list[Any]]] = {}
+
+    def function(self, framework: Framework, wide: bool, compiled: bool) -> Function:
+        """From all inputs to all results. It is kept, since a framework may have traced it."""
+        key = wide, compiled, framework
+        if key not in self._functions:
+            make = _shared_function if self.draft else _function
+            self._functions[key] = make(framework, self.program(wide), compiled, self.axes)
+        return self._functions[key]
+
+    def try_out(self, change: Callable[[Tensor], Tensor]) -> Tensors:
+        """See Form. The results are kept, so `change` must be the same each time."""
+        if self.recorded is None:
+            self.recorded = results_of(self.framework, self.call_once(change))
+        return self.recorded
+
+    def arguments(self, wide: bool = False) -> Tensors:
+        """Those of the first item, if the case is mapped."""
+        args = []
+        for i, (data, tensor) in enumerate(zip(self.data, self.inputs)):
+            axis = self.axes[i] if self.axes else None
+            first = data if axis is None else np.asarray(data.take(0, axis))
+            widened = wide and tensor["dtype"] in FLOATS
+            args.append(
+                self.framework.tensor(first, DTYPE_NAMES["f64" if widened else tensor["dtype"]])
+            )
+        return args
+
+    def call_once(self, change: Callable[[Tensor], Tensor] = lambda x: x) -> Any:
+        """What the function returns, with the differentiated inputs passed through a change."""
+        args = [change(x) if i in self.wrt else x for i, x in enumerate(self.arguments())]
+        return self.program(False)(*args)
+
+
+def _function(
+    framework: Framework,
+    program: Callable[..., Any],
+    compiled: bool,
+    axes: tuple[int | None, ...] | None,
+) -> Function:
+    if compiled:
+        program = framework.compiled(program)
+
+    def f(args: Tensors) -> Tensors:
+        return results_of(framework, program(*args))
+
+    return f if axes is None else framework.vmap(f, axes)
+
+
+# Drafts that differ only in their values share what the framework has traced.
+_shared_function = functools.lru_cache(maxsize=32)(_function)
+
+
+def results_of(framework: Framework, returned: Any) -> Tensors:
+    if framework.is_tensor(returned):
+        if "complex" not in framework.dtype(returned):
+            return [returned]
+        found = [returned]
+    else:
+        found = [tensor for _, tensor in _tree.leaves(returned, framework.is_tensor)]
+        if not found:
+            kind = type(returned).__name__
+            raise Unsupported(f"the function returned a {kind}, and no {framework.name} tensor")
+    return [framework.as_real(y) if "complex" in framework.dtype(y) else y for y in found]

@@ -1,0 +1,311 @@
+"""One query about a bound case: its values, or a nesting of its derivatives."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import math
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._cases import DTYPE_NAMES, FLOATS, Doubles
+from ..frameworks.adapter import Form, Function, Pullback, Tensors, Unsupported
+from .bound import BoundCase
+
+_FLOAT_NAMES = frozenset(DTYPE_NAMES[dtype] for dtype in FLOATS)
+_NOTHING: Doubles = np.empty(0)
+
+
+class Raised(Exception):
+    """Carries an exception from the function or its rules, as opposed to one of ours."""
+
+
+class Misshapen(Exception):
+    """A result or a derivative does not have the shape that it must."""
+
+
+class OutOfTime(Exception):
+    """The query has taken longer than it was allowed."""
+
+
+class AdapterError(Exception):
+    """Our own work has failed inside a transform. It must not pass for the function's failure."""
+
+
+def _theirs(call: Callable[..., Any], *args: Any) -> Any:
+    try:
+        return call(*args)
+    except (Unsupported, Misshapen, Raised, AdapterError):
+        raise
+    except (Exception, SystemExit) as error:
+        raise Raised from error
+
+
+def _row(matrix: Doubles, index: int) -> Doubles:
+    row: Doubles = matrix[index if len(matrix) > 1 else 0]
+    return row
+
+
+class Query:
+    def __init__(
+        self,
+        case: BoundCase,
+        levels: list[tuple[str, Doubles]],
+        wide: bool,
+        batched: bool,
+        compiled: bool = False,
+        seconds: float = math.inf,
+    ) -> None:
+        self.deadline = time.monotonic() + seconds
+        self.compiled = compiled
+        self.case = case
+        self.levels = levels
+        self.wide = wide
+        self.batched = batched and bool(levels)
+        self.modes = [mode for mode, _ in levels]
+        self.staged = case.draft and case.framework.stages
+        self.data = case.data
+        self.in_backward = False
+        form = Form(self.modes, case.axes is not None, self.batched, case.try_out)
+        self.form = case.owner.admit(case, form, wide)
+        self.framework = case.framework.for_query(self.form)
+        self.function = case.function(self.framework, wide, compiled)
+        self.dtypes = case.dtypes
+        if wide:
+            self.dtypes = ["float64" if name in _FLOAT_NAMES else name for name in case.dtypes]
+        self.primal: Doubles | None = None
+        self.shapes: list[Any] = []  # Of the function's float results at its latest call.
+
+    def rows(self, points: Doubles, count: int) -> list[Doubles]:
+        one_function = len(points) == 1 and all(len(seeds) == 1 for _, seeds in self.levels[:-1])
+        if self.levels and one_function and self.batched:
+            return self._batched(points[0])
+        if count > 2 and one_function and self.modes[-1] == "reverse" and not self.staged:
+            rows = self._pull_back_all(points[0])
+            if rows is not None:
+                return rows
+        return [self._one(points, i) for i in range(count)]
+
+    def differences(self, points: Doubles, count: int) -> list[Doubles]:
+        centres = {} if self.levels else self.case.centres
+        key = self.wide, points[0].tobytes()
+        if key not in centres:
+            centres[key] = self._one(points, 0), self.shapes
+        centre, shapes = centres[key]
+        rows = [centre]
+        for i in range(1, count):
+            try:
+                row = self._one(points, i)
+            except (Raised, Misshapen):
+                row, self.shapes = centre, [None]
+            rows.append(row if self.shapes == shapes else np.full(len(centre), np.nan))
+        return rows
+
+    def results(self, point: Doubles) -> Tensors:
+        """Of every dtype."""
+        results: Tensors = self._call(Query._results_at, point, [])
+        return results
+
+    def can_be_recorded(self, point: Doubles) -> bool:
+        try:
+            _theirs(self.framework.vjp, self._plain, self._point(point), False)
+        except Raised:
+            return False
+        return True
+
+    def flat_floats(self, results: Tensors) -> Doubles:
+        return self._flat(self._floats(results))
+
+    def _call(self, step: Callable[..., Any], point: Doubles, seeds: list[Doubles]) -> Any:
+        """Runs a method that makes tensors from a point and a seed for each level."""
+        if self.staged:
+
+            def pure(point: Doubles, seeds: list[Doubles], data: list[Doubles]) -> Any:
+                run = copy.copy(self)
+                run.data = data
+                return step(run, point, seeds)
+
+            form = (
+                step,
+                self.function,
+                *self.dtypes,
+                *self.case.point_shapes,
+                *self.case.wrt,
+                *self.modes,
+            )
+            # What cannot be staged, or fails there, is run as usual.
+            with contextlib.suppress(Exception):
+                return self.framework.staged(form, pure, point, seeds, self.data)
+        return _theirs(step, self, point, seeds)
+
+    def _results_at(self, point: Doubles, seeds: list[Doubles]) -> Tensors:
+        return self.function(self._arguments(self._point(point)))
+
+    def _derivatives_at(self, point: Doubles, seeds: list[Doubles]) -> tuple[Tensors, Tensors]:
+        return self._level(seeds, self._point(point))
+
+    def _arguments(self, args: Tensors) -> Tensors:
+        framework, case = self.framework, self.case
+        try:
+            if case.all_vary:
+                return list(map(framework.argument, args, case.layouts))
+            given = dict(zip(case.wrt, args))
+            return [
+                framework.argument(given[i], layout)
+                if i in given
+                else framework.lay_out(framework.tensor(self.data[i], self.dtypes[i]), layout)
+                for i, layout in enumerate(case.layouts)
+            ]
+        except Exception as error:
+            raise AdapterError(f"cannot make an argument: {error}") from error
+
+    def _floats(self, results: Tensors) -> Tensors:
+        dtype, constant = self.framework.dtype, self.case.constant
+        floats, self.shapes = [], []
+        for k, y in enumerate(results):
+            if dtype(y) in _FLOAT_NAMES and k not in constant:
+                floats.append(y)
+                self.shapes.append(y.shape)
+        return floats
+
+    def _plain(self, args: Tensors) -> Tensors:
+        return self._floats(self.function(self._arguments(args)))
+
+    def _point(self, point: Doubles) -> Tensors:
+        """The differentiated inputs."""
+        make, parts = self.framework.tensor, _split(point, self.case.point_shapes)
+        try:
+            return [make(part, self.dtypes[i]) for part, i in zip(parts, self.case.wrt)]
+        except Exception as error:
+            raise AdapterError(f"cannot make a tensor: {error}") from error
+
+    def _seeds(self, seeds: Doubles, like: Tensors) -> Tensors:
+        """Tensors like these from a flat row, or from several rows along a new first axis."""
+        parts = _split(seeds, [tuple(x.shape) for x in like])
+        framework, layout = self.framework, self.case.seed_layout
+        try:
+            made = [framework.tensor(part, framework.dtype(x)) for part, x in zip(parts, like)]
+            return made if layout == "contiguous" else [framework.lay_out(t, layout) for t in made]
+        except Exception as error:
+            raise AdapterError(f"cannot make a seed: {error}") from error
+
+    def _level(self, seeds: list[Doubles], args: Tensors) -> tuple[Tensors, Tensors]:
+        """The values of the function below the level of the last seed, and their derivative."""
+        inner = self._nested(seeds[:-1])
+        if self.modes[len(seeds) - 1] == "forward":
+            return self._push_forward(inner, args, self._seeds(seeds[-1], args))
+        values, pullback = self._record(inner, args, False)
+        self.in_backward = True
+        return values, self._filled(pullback(self._seeds(seeds[-1], values)), args)
+
+    def _record(self, f: Function, args: Tensors, reused: bool) -> tuple[Tensors, Pullback]:
+        values, pullback = self.framework.vjp(f, args, reused)
+        if len(self.modes) == 1 and not (self.wide or self.staged or self.form.mapped):
+            self.case.recorded = values
+        return values, pullback
+
+    def _push_forward(self, f: Function, args: Tensors, seeds: Tensors) -> tuple[Tensors, Tensors]:
+        values, tangents = self.framework.jvp(f, args, seeds)
+        return values, self._filled(tangents, values)
+
+    def _nested(self, seeds: list[Doubles]) -> Function:
+        return (lambda args: self._level(seeds, args)[1]) if seeds else self._plain
+
+    def _seed_rows(self, index: int) -> list[Doubles]:
+        return [_row(seeds, index) for _, seeds in self.levels]
+
+    def _filled(self, derivatives: Tensors, like: Tensors) -> Tensors:
+        """With zeros for None."""
+        filled = [
+            self.framework.zeros_like(x) if d is None else d for d, x in zip(derivatives, like)
+        ]
+        for derivative, x in zip(filled, like):
+            # Under a batch of seeds a shape may be unknown, so there only the total is checked.
+            if derivative.shape != x.shape and not self.batched:
+                raise Misshapen
+        return filled
+
+    def _one(self, points: Doubles, index: int) -> Doubles:
+        if time.monotonic() > self.deadline:
+            raise OutOfTime
+        self.in_backward = False
+        point = points[index if len(points) > 1 else 0]
+        if not self.levels:
+            return self._flat(self._floats(self._call(Query._results_at, point, [])))
+        values, derivatives = self._call(Query._derivatives_at, point, self._seed_rows(index))
+        if index == 0:
+            self.primal = self._flat(values)
+        return self._flat(derivatives)
+
+    def _pull_back_all(self, point: Doubles) -> list[Doubles] | None:
+        """One forward pass for all cotangents. None if the backward pass can only run once.
+
+        A rule may overwrite what was saved for it, so the first cotangent is sent again last.
+        """
+        args, seeds = self._point(point), self.levels[-1][1]
+        inner = self._nested(self._seed_rows(0)[:-1])
+        values, pullback = _theirs(self._record, inner, args, True)
+        self.primal = self._flat(values)
+
+        def pull(seed: Doubles) -> Doubles:
+            if time.monotonic() > self.deadline:
+                raise OutOfTime
+            return self._flat(self._filled(_theirs(pullback, self._seeds(seed, values)), args))
+
+        try:
+            rows = [pull(seed) for seed in seeds]
+            return rows if pull(seeds[0]).tobytes() == rows[0].tobytes() else None
+        except Raised:
+            return None
+
+    def _batch_at(self, point: Doubles, seeds: list[Doubles]) -> Tensors:
+        """The last of the seeds is a matrix, whose rows go through vmap."""
+        args, inner = self._point(point), self._nested(seeds[:-1])
+        if self.modes[-1] == "forward":
+            like = args
+
+            def one(seed: Tensors) -> Tensors:
+                return self._push_forward(inner, args, seed)[1]
+        else:
+            like, pullback = self.framework.vjp(inner, args, False)
+
+            def one(seed: Tensors) -> Tensors:
+                return self._filled(pullback(seed), args)
+
+        return self.framework.vmap(one, [0] * len(like))(self._seeds(seeds[-1], like))
+
+    def _batched(self, point: Doubles) -> list[Doubles]:
+        seeds = self.levels[-1][1]
+        stacked = self._call(Query._batch_at, point, [*self._seed_rows(0)[:-1], seeds])
+        parts = [self.framework.numbers(tensor) for tensor in stacked]
+        if any(part.shape[:1] != (len(seeds),) for part in parts):
+            raise Misshapen
+        return [
+            np.concatenate([_NOTHING] + [p[i].ravel() for p in parts]) for i in range(len(seeds))
+        ]
+
+    def _flat(self, tensors: Tensors) -> Doubles:
+        """Always a copy, since the function may hand out a buffer that it reuses."""
+        if len(tensors) == 1:
+            return self.framework.numbers(tensors[0]).flatten()
+        return np.concatenate([self.framework.numbers(t).ravel() for t in tensors] or [_NOTHING])
+
+
+def _split(flat: Doubles, shapes: Sequence[tuple[int, ...]]) -> list[Doubles]:
+    """Cuts the last axis into pieces of these shapes."""
+    pieces, start = [], 0
+    try:
+        if len(shapes) == 1:
+            return [flat.reshape(flat.shape[:-1] + shapes[0])]
+        for shape in shapes:
+            end = start + math.prod(shape)
+            pieces.append(flat[..., start:end].reshape(flat.shape[:-1] + shape))
+            start = end
+    except (TypeError, ValueError):
+        raise Misshapen from None
+    if start != flat.shape[-1]:
+        raise Misshapen
+    return pieces

@@ -1,0 +1,87 @@
+"""Answers the program's requests, in either role of the pipe protocol."""
+
+from __future__ import annotations
+
+import re
+
+from .._cases import Json
+from ..frameworks.adapter import Framework, Unsupported
+from . import answers
+from .answers import Refused
+from .bound import BoundCase, Owner
+from .query import OutOfTime, Raised
+
+PROTOCOL = 1
+_MAX_MESSAGE = 600
+# TensorFlow puts a report of the stack before what is raised inside a trace or a graph.
+_WRAPPED = re.compile(
+    r"\Ain user code:.*\n\n +(?=\w+(Error|Exception)\b)|"
+    r"Detected at node [^\n]*\(most recent call last\):(\n([ <][^\n]*)?)*",
+    re.DOTALL,
+)
+
+
+def hello(framework: Framework, ops: list[Json]) -> Json:
+    return {
+        "protocol": PROTOCOL,
+        "framework": framework.name,
+        "version": framework.version,
+        "layouts": framework.layouts,
+        "vmap": framework.has_vmap,
+        "compiles": bool(framework.compiler),
+        "traces_each_shape": framework.traces_each_shape,
+        "integer_dtype": framework.integer_dtype,
+        "ops": ops,
+    }
+
+
+def describe(error: BaseException) -> str:
+    text = " ".join(_WRAPPED.sub("", str(error)).split())
+    if not isinstance(error, Unsupported):
+        text = f"{type(error).__name__}: {text}".removesuffix(": ")
+    return text[:_MAX_MESSAGE].encode(errors="replace").decode()
+
+
+class Server:
+    def __init__(self, framework: Framework, owner: Owner) -> None:
+        self.framework = framework
+        self.owner = owner
+        self.case: Json = {}
+        self.draft = False
+        self.bound: BoundCase | None = None
+        self.last_error: BaseException | None = None
+
+    def answer(self, request: Json) -> Json | None:
+        """None for a request that takes no answer."""
+        if request["request"] == "bind":
+            self.case, self.bound = request["case"], None
+            if request.get("draft") and not self.draft:
+                self.owner.draft(self.framework)
+            self.draft = request.get("draft", False)
+            return None
+        try:
+            return {"status": "ok", **self._run(request)}
+        except (Raised, Refused) as raised:
+            error = raised.__cause__ or raised
+            if not request.get("wide"):
+                self.last_error = error
+            status = "raised" if isinstance(raised, Raised) else "unsupported"
+            return {"status": status, "message": describe(error)}
+        except Unsupported as error:
+            return {"status": "unsupported", "message": describe(error)}
+        except OutOfTime:
+            return {"status": "out_of_time"}
+        except Exception as error:
+            self.last_error = error
+            return {"status": "failed", "message": describe(error)}
+
+    def _run(self, request: Json) -> Json:
+        if request["request"] == "script":
+            return {"script": self.owner.script(self.case, request)}
+        if self.bound is None:
+            self.bound = BoundCase(self.framework, self.case, self.owner, self.draft)
+        if request["request"] == "values":
+            return answers.values(self.bound)
+        if request["request"] == "evaluate":
+            return answers.evaluate(self.bound, request)
+        raise Unsupported(f"unknown request {request['request']!r}")

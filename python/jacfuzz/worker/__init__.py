@@ -1,0 +1,1 @@
+"""Runs a campaign's cases on a framework's own ops."""
