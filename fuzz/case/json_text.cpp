@@ -107,7 +107,8 @@ class Builder final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Bui
   }
 
   bool add(Json value) {
-    if (++count_ > max_json_values)
+    // The document itself is one more.
+    if (++count_ >= max_json_values && !open_.empty())
       fail("more JSON values than the limit of " + std::to_string(max_json_values));
     elements_ += value.is_structured() ? 0 : 1;
     (open_.empty() ? root_ : open_.back().values.emplace_back()) = std::move(value);

@@ -8,9 +8,9 @@ const std::vector<Fault>& all_faults() {
   static const std::vector<Fault> all = [] {
     using namespace faults;
     std::vector<Fault> list;
-    for (const auto kind :
-         {formula_faults, special_point_faults, kink_faults, overflow_faults, index_faults,
-          dispatch_faults, exception_faults, second_order_faults, batching_faults}) {
+    for (const auto kind : {formula_faults, special_point_faults, kink_faults, overflow_faults,
+                            index_faults, dispatch_faults, exception_faults, second_order_faults,
+                            batching_faults, combination_faults}) {
       std::ranges::move(kind(), std::back_inserter(list));
     }
     std::ranges::sort(list, {}, &Fault::name);

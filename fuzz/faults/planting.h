@@ -62,5 +62,6 @@ std::vector<Fault> dispatch_faults();
 std::vector<Fault> exception_faults();
 std::vector<Fault> second_order_faults();
 std::vector<Fault> batching_faults();
+std::vector<Fault> combination_faults();
 
 }  // namespace jacfuzz::faults

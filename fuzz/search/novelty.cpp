@@ -33,12 +33,13 @@ void Novelty::visit_pairs(const std::vector<int>& traits, const Visit& visit) {
   }
 }
 
-Case Novelty::choose(int candidates, double cost_exponent, const std::function<Case()>& make) {
+Case Novelty::choose(int candidates, double cost_exponent,
+                     const std::function<Case(const Case*)>& make) {
   Case best;
   std::vector<int> best_traits;
   double best_score = -1;
   for (int k = 0; k < candidates; ++k) {
-    Case c = make();
+    Case c = make(k > 0 ? &best : nullptr);
     std::vector<int> traits = distinct_traits(c);
     double rarity = 0;
     visit_pairs(traits, [&](std::uint8_t times) { rarity += 1.0 / ((1 + times) * (1 + times)); });

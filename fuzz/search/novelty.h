@@ -16,7 +16,8 @@ class Novelty {
   // The candidate whose pairs of traits have been chosen least often, for what its check will
   // cost. A rare fault tends to need two things at once, such as a zero and the second order.
   // Cost counts to the power of `cost_exponent`.
-  Case choose(int candidates, double cost_exponent, const std::function<Case()>& make);
+  // `make` is given the best candidate so far, if there is one.
+  Case choose(int candidates, double cost_exponent, const std::function<Case(const Case*)>& make);
 
  private:
   static constexpr int partners = 128;

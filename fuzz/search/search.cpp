@@ -7,6 +7,7 @@ namespace {
 
 constexpr double costliest_parent = 12;
 constexpr int most_retries = 2;
+constexpr int fresh_candidates = 4;
 
 }  // namespace
 
@@ -40,7 +41,7 @@ void Search::draw(const Parent& first, const Parent& second) {
 // dry.
 Case Search::choose(const Parent& first, const Parent& second) {
   // Choosing pays while most pairs of traits are new.
-  const bool choosy = turn_ < 80 * options_.ops;
+  const bool choosy = turn_ < 80 * options_.ops || random_.chance(1.0 / 16);
   // A function gets few shapes on a target that traces each, and they should not all be odd.
   int candidates = choosy ? 10 : (options_.ops == 1 ? 1 : 2);
   if (traits_.traces_each_shape) candidates = 4;
@@ -50,15 +51,19 @@ Case Search::choose(const Parent& first, const Parent& second) {
       std::min(0.3, 0.1 + static_cast<double>(turn_) / static_cast<double>(4000 * options_.ops));
   if (!turn_was_wasted_ && random_.chance(bred_share)) {
     return novelty_.choose(std::max(candidates / 2, std::min(candidates, 2)), cost_exponent,
-                           [&] { return breed(generator_, random_, first, second); });
+                           [&](const Case*) { return breed(generator_, random_, first, second); });
   }
   // A call that a framework refuses costs little, and must not use up the function's turn.
   const bool again = std::exchange(turn_was_wasted_, false) && ++retries_ <= most_retries;
   if (!again) retries_ = 0;
   const std::size_t turn = first_turn_ + (again ? turn_ - 1 : turn_++);
   turn_was_wasted_ = traits_.costly_calls;
-  return novelty_.choose(candidates, cost_exponent,
-                         [&] { return generator_.draw_in_turn(turn, random_); });
+  // Later candidates build on the best, which piles up traits that no one draw would have.
+  int made = 0;
+  return novelty_.choose(candidates, cost_exponent, [&](const Case* best) {
+    return made++ < fresh_candidates ? generator_.draw_in_turn(turn, random_)
+                                     : generator_.mutate(*best, random_);
+  });
 }
 
 Judgement Search::check() {

@@ -197,10 +197,10 @@ bool Session::confirm(Target& target, Finding& finding) const {
 // stands, even if there is no time to be thorough.
 bool Session::confirm_afresh(Target& target, Finding& finding) const {
   const Deadline limit(std::clamp(Deadline::seconds_left(), grace_seconds, longest_confirmation));
-  target.restart();
-  bool shown = for_a_user() && &target.draft() == &target;
+  if (!for_a_user()) target.restart();
+  bool shown = false;
   try {
-    if (!shown && is_error(finding.judgement))
+    if (!for_a_user() && is_error(finding.judgement))
       shown = judge(target, finding.c, {.thorough = false}).verdict == finding.judgement.verdict;
     return confirm(target, finding);
   } catch (const OutOfTime&) {
@@ -221,6 +221,9 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
   // Only a lead that keeps its verdict may later stand for a finding without a thorough check.
   Lead unrelated;
   Lead* same = &lead;
+  // Running a user's function as it is given can take all the time of a run, and a warning fails
+  // nothing.
+  Target& witness = for_a_user() && !is_error(finding.judgement) ? target.draft() : target;
   try {
     // A costly target is thorough only once the case is small.
     const bool costly = target.traits().costly_calls;
@@ -239,7 +242,10 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
           count_if_known(finding.judgement, traits_of(finding.c), *same))
         return finding.judgement;
       const bool suspected_error = is_error(finding.judgement.verdict);
-      if (!confirm_afresh(target, finding)) {
+      // A thorough look can make an error of a warning, and that is held against the real thing.
+      if (!confirm_afresh(witness, finding) ||
+          (&witness != &target && is_error(finding.judgement) &&
+           !confirm_afresh(target, finding))) {
         ++lead.failures;
         // Earlier cases may have spoiled it.
         if (suspected_error) target.draft().restart();
@@ -250,7 +256,8 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
   }
   finding.judgement.beyond_ordinary = beyond_ordinary && is_error(finding.judgement.verdict) &&
                                       generator_.made_ordinary(finding.c).has_value();
-  return report(target, std::move(finding), *same);
+  Target& shown_on = is_error(finding.judgement) ? target : witness;
+  return report(shown_on, std::move(finding), *same);
 }
 
 Judgement Session::report(Target& target, Finding finding, Lead& lead) {

@@ -103,11 +103,14 @@ Judgement judge_by_differences(const Subject& subject, const Effort& effort) {
     return screened ? judge_screened(*reference, first, effort)
                     : judge_entries(*reference, whole_block(subject), effort);
   };
-  // Slopes that are only rough in places give no more cause to look than clear ones do.
-  const bool waits = first && first->moved && first->result == Screening::Result::rough;
+  // Slopes that are only rough in places, or that the rules in f64 give, are no cause to look.
+  const bool waits = first && first->moved &&
+                     (first->result == Screening::Result::rough || first->suspicion.narrow_only);
   if (!waits) allow_for_rounding(false);
   Judgement judgement = run();
-  if (waits && judgement.verdict != Verdict::ok && allow_for_rounding(false)) judgement = run();
+  const bool explained = judgement.verdict == Verdict::ok ||
+                         (judgement.verdict == Verdict::precision_loss && judgement.right_in_f64);
+  if (waits && !explained && allow_for_rounding(false)) judgement = run();
   const bool accuses = judgement.verdict <= Verdict::nonfinite_gradient ||
                        judgement.verdict == Verdict::wrong_at_kink;
   return accuses && allow_for_rounding(true) ? run() : judgement;
