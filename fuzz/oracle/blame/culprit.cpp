@@ -114,6 +114,8 @@ class Blame {
       }
       if (!is_error(judgement.verdict)) continue;
       judgement.op = call.program[0].op;
+      // The rule of a rule may be at fault.
+      if (judgement.order < whole.order) judgement = blame_step(call, std::move(judgement));
       return within(call, std::move(judgement));
     }
     return whole;
