@@ -194,6 +194,7 @@ class Run {
     }
     if constexpr (std::is_same_v<T, double>) {
       round_to(dtype, values);
+      if (options_.after_each_op != nullptr && is_float(dtype)) (*options_.after_each_op)(values);
       if (!options_.doubles_only && !strained_) strained_ = strains(node, values);
     } else if (dtype == DType::boolean) {
       for (T& value : values) value = value == 0 ? 0 : 1;

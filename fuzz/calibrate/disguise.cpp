@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "case/edit.h"
+
 namespace jacfuzz {
 namespace {
 
@@ -39,11 +41,12 @@ class DisguisedEngine::Call final : public Function {
   const Values& values() override { return values_; }
 
   Answer evaluate(const Query& outer) override {
-    if (outer.wide && disguise_.access == Access::refuses_f64) return {Status::raised, "no f64"};
+    if (outer.wide && disguise_.access != Access::open && !takes_f64(disguise_))
+      return {Status::raised, "no f64"};
     if (!owner_.offers_forward && std::ranges::count(outer.levels, Mode::forward, &Level::mode) > 0)
       return {Status::unsupported, "no jvp"};
     Query query = outer;
-    query.wide = outer.wide && !takes_f64(disguise_);
+    query.wide = (outer.wide || outer.noise != nullptr) && !takes_f64(disguise_);
     Matrix points = *outer.points;
     multiply(points.data, input_factor(disguise_));
     query.points = &points;
@@ -51,6 +54,10 @@ class DisguisedEngine::Call final : public Function {
     const bool spoiled = query.levels.size() == 1 && spoiling.modes[query.levels[0].mode] &&
                          !(spoiling.narrow_only && query.wide);
     Answer answer = spoiled ? spoil(query) : inner_->evaluate(query);
+    if (outer.noise != nullptr) {
+      query.levels = query.levels.first(query.levels.size() - 1);
+      answer.primal = inner_->evaluate(query).results.data;
+    }
     multiply(answer.results.data,
              output_factor(disguise_) * std::pow(input_factor(disguise_), query.levels.size()));
     return answer;
@@ -87,6 +94,11 @@ DisguisedEngine::DisguisedEngine(Target& engine, const Disguise& disguise, const
                                  const std::vector<Input>& unrounded)
     : outer(inner), engine_(engine), disguise_(disguise), inner_(inner) {
   if (takes_f64(disguise)) outer.inputs = unrounded;
+  if (disguise.access == Access::beside_a_reference) {
+    widened_ = widened(inner);
+    reference_ = std::make_unique<DisguisedEngine>(engine, Disguise{"", DType::f64, Access::open},
+                                                   widened_, unrounded);
+  }
   outer.outputs.clear();
   outer.program = {{.out = {"out"}, .op = std::string(call_op)}};
   for (Input& input : outer.inputs) {

@@ -11,10 +11,11 @@ namespace jacfuzz {
 
 struct Disguise {
   enum class Access : std::uint8_t {
-    open,         // It also runs in f64.
-    refuses_f64,  // As a fused kernel does.
-    inside,       // It takes and gives f64, and computes in the dtype.
-    hidden,       // The same between two factors, so that no value lies on the dtype's grid.
+    open,                // It also runs in f64.
+    refuses_f64,         // As a fused kernel does.
+    beside_a_reference,  // The same, and the engine in f64 is given as its reference.
+    inside,              // It takes and gives f64, and computes in the dtype.
+    hidden,              // The same between two factors, so that no value lies on the dtype's grid.
   };
   std::string_view name;
   DType dtype;
@@ -50,6 +51,7 @@ class DisguisedEngine final : public Target {
   const std::vector<OpInfo>& ops() const override { return ops_; }
   std::unique_ptr<Function> bind(const Case& c) override;
   TargetTraits traits() const override { return {.costly_calls = true}; }
+  Target* reference() override { return reference_.get(); }
 
  private:
   class Call;
@@ -58,6 +60,8 @@ class DisguisedEngine final : public Target {
   Disguise disguise_;
   const Case& inner_;
   std::vector<OpInfo> ops_;
+  Case widened_;
+  std::unique_ptr<DisguisedEngine> reference_;
 };
 
 }  // namespace jacfuzz

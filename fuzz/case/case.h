@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "case/recipe.h"
 #include "jacfuzz/attrs.h"
 #include "jacfuzz/tensor.h"
 
@@ -28,6 +29,7 @@ struct Input {
   std::string name;
   Tensor tensor;
   Layout layout = Layout::contiguous;
+  std::optional<Recipe> recipe;  // What the data came from. An edit may have outdated it.
 };
 
 struct Step;

@@ -11,13 +11,6 @@
 namespace jacfuzz {
 namespace {
 
-const std::vector<std::string>& layout_names() {
-  static const std::vector<std::string> names{"contiguous", "transposed", "strided"};
-  return names;
-}
-
-Json layout_to_json(Layout layout) { return layout_names()[static_cast<int>(layout)]; }
-
 Json program_to_json(const std::vector<Step>& program) {
   Json steps = Json::array();
   for (const Step& step : program) {
@@ -33,27 +26,6 @@ Json program_to_json(const std::vector<Step>& program) {
     steps.push_back(std::move(json));
   }
   return steps;
-}
-
-Json input_to_json(const Input& input) {
-  Json json = {{"name", input.name}};
-  json.update(tensor_to_json(input.tensor));
-  if (input.layout != Layout::contiguous) json["layout"] = layout_to_json(input.layout);
-  return json;
-}
-
-Layout read_layout(const Field& field) {
-  const auto found = std::ranges::find(layout_names(), field.text());
-  if (found == layout_names().end())
-    field.fail(unknown_name("layout", field.text(), layout_names()));
-  return static_cast<Layout>(found - layout_names().begin());
-}
-
-Input read_input(const Field& field) {
-  field.allow_only({"name", "dtype", "shape", "data", "layout", "note"});
-  Input input{field.at("name").text(), tensor_from_json(field.json(), field.place())};
-  if (const auto layout = field.find("layout")) input.layout = read_layout(*layout);
-  return input;
 }
 
 std::vector<std::string> read_outputs(const Field& parent) {
@@ -176,8 +148,13 @@ Case case_from_json(const Json& json, const std::string& place) {
                    "batched_seeds", "compiled", "probe_seed", "seed_layout", "tolerance",
                    "$schema"});
   Case c;
+  std::int64_t elements = 0;
   for (const Field& input : root.at("inputs").items(max_case_inputs)) {
-    c.inputs.push_back(read_input(input));
+    elements += c.inputs.emplace_back(read_input(input)).tensor.shape.size();
+    // At once, since a few recipes could fill the memory.
+    if (elements > max_case_elements)
+      root.at("inputs").fail("more elements than the limit of " +
+                             std::to_string(max_case_elements));
   }
   c.program = read_program(root.at("program"));
   c.outputs = read_outputs(root);

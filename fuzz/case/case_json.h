@@ -23,7 +23,18 @@ double number_from_json(const Json& json, const std::string& place = "number");
 // {"dtype", "shape", "data"}
 Json tensor_to_json(const Tensor& tensor);
 // Rounds the data to a float dtype. Other fields of the object are ignored.
-Tensor tensor_from_json(const Json& json, const std::string& place = "tensor");
+Tensor tensor_from_json(const Json& json, const std::string& place = "tensor",
+                        bool with_data = true);
+
+// Files list no more numbers than this for a tensor.
+inline constexpr int longest_listed_tensor = 20'000;
+
+Json layout_to_json(Layout layout);
+Layout read_layout(const Field& field);
+Json input_to_json(const Input& input);
+Input read_input(const Field& field);
+// Whether the input is long enough to be stored as its recipe, and still equals it.
+bool follows_its_recipe(const Input& input);
 
 Json attrs_to_json(const Attrs& attrs);
 Attrs attrs_from_json(const Json& json, const std::string& place = "attrs");

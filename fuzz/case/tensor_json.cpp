@@ -149,10 +149,10 @@ Json tensor_to_json(const Tensor& tensor) {
   return json;
 }
 
-Tensor tensor_from_json(const Json& json, const std::string& place) {
+Tensor tensor_from_json(const Json& json, const std::string& place, bool with_data) {
   const Field field(json, place);
   Tensor tensor{.dtype = read_dtype(field.at("dtype")), .shape = read_shape(field.at("shape"))};
-  read_data(field.at("data"), tensor);
+  if (with_data) read_data(field.at("data"), tensor);
   return tensor;
 }
 

@@ -7,8 +7,10 @@
 #include <nlohmann/json.hpp>
 
 #include "case/case_json.h"
+#include "case/validate.h"
 #include "cli/commands.h"
 #include "generate/signature_generator.h"
+#include "minimise/circumstances.h"
 #include "oracle/oracle.h"
 #include "process/channel.h"
 #include "report/terminal.h"
@@ -55,6 +57,14 @@ double cpu_seconds_with_the_caller() {
          static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
 }
 
+// A case without inputs gives only what differs from the first.
+Case with_settings(Case c, const Json& settings) {
+  c.wrt = settings.value("wrt", c.wrt);
+  c.batched_seeds = settings.value("batched_seeds", false);
+  check_structure(c);
+  return c;
+}
+
 // The first case is the point to check. The rest are other ways to run it, which count only if
 // they show an error that it does not.
 Json check(Target& target, const Json& job) {
@@ -66,13 +76,15 @@ Json check(Target& target, const Json& job) {
   Judgement judgement = judge(recording, c, {.thorough = thorough, .seeks_rounding = thorough});
   for (std::size_t i = 1; i < cases.size(); ++i) {
     if (is_error(judgement.verdict) || !is_decided(judgement.verdict)) break;
-    Case variant = case_from_json(cases[i]);
+    Case variant =
+        cases[i].contains("inputs") ? case_from_json(cases[i]) : with_settings(c, cases[i]);
     // Another layout or fewer inputs change the code that runs, and not the function.
     const bool same_function = variant.vmap == c.vmap && !variant.batched_seeds;
     Judgement other =
         judge(target, variant,
               {.thorough = thorough && !same_function,
-               .seeks_rounding = thorough && judgement.checked.precision != DType::f64});
+               .seeks_rounding = thorough && judgement.checked.precision != DType::f64,
+               .tries_conventions = false});
     if (thorough && same_function && other.verdict != Verdict::ok &&
         other.verdict != judgement.verdict)
       other = judge(target, variant);
@@ -86,10 +98,12 @@ Json check(Target& target, const Json& job) {
   }
   if (!thorough) return {{"reports", Json::array()}};
   const Triggers recorded = Triggers::named(job.value("trigger", std::vector<std::string>()));
-  const Triggers triggers = find_triggers(target, {c, judgement}, {.recorded = recorded});
+  Finding finding{std::move(c), std::move(judgement)};
+  Triggers triggers = find_triggers(target, finding, {.recorded = recorded});
+  add_circumstances(target, nullptr, finding, triggers);
   recording.play_back();
-  const Report report =
-      make_report(recording, c, judgement, {.function = function_of(job), .triggers = triggers});
+  const Report report = make_report(recording, finding.c, finding.judgement,
+                                    {.function = function_of(job), .triggers = triggers});
   return {{"reports", Json::array({entry(report)})}};
 }
 
@@ -130,11 +144,9 @@ Demands demands_of(const Json& job, const Signature& signature, const SignatureO
 }
 
 Json to_json(const Coverage& coverage) {
-  return {{"modes", coverage.modes},
-          {"orders", coverage.orders},
-          {"dtypes", coverage.dtypes},
-          {"passes", coverage.passes},
-          {"left_out", coverage.left_out}};
+  return {{"modes", coverage.modes},   {"orders", coverage.orders},
+          {"dtypes", coverage.dtypes}, {"passes", coverage.passes},
+          {"sizes", coverage.sizes},   {"left_out", coverage.left_out}};
 }
 
 Json fuzz(Target& target, const Json& job) {

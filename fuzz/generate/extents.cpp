@@ -210,7 +210,10 @@ ExtentSpace::ExtentSpace(const Signature& signature, int min_size, int most_elem
   for (int size = 0; size < std::ssize(signature.sizes); ++size) {
     const bool stated = std::ranges::any_of(
         signature.parameters, [&](const Signature::Parameter& p) { return option_uses(p, size); });
-    least_.push_back(std::max(min_size, stated || only_lengthens(signature, size) ? 1 : 0));
+    const Signature::Limits& limits = signature.limits[size];
+    const int least =
+        std::max({min_size, limits.least, stated || only_lengthens(signature, size) ? 1 : 0});
+    least_.push_back((least + limits.step - 1) / limits.step * limits.step);
   }
   find_floors();
 }
@@ -222,7 +225,7 @@ void ExtentSpace::find_floors() {
   for (int span = 1; span <= max_size_floor && !fits(floors_); span *= 2) {
     for (int tries = 0; tries < 64 && !fits(floors_); ++tries) {
       for (std::size_t k = 0; k < least_.size(); ++k)
-        floors_.sizes[k] = least_[k] + random.between(0, span);
+        floors_.sizes[k] = allowed(k, least_[k] + random.between(0, span));
     }
   }
   require(fits(floors_),
@@ -242,8 +245,10 @@ Extents ExtentSpace::draw(Draw& d, bool with_zeros) const {
   const bool batch = !signature_.sizes.empty() || signature_.groups.size() > 1;
   Extents extents = floors_;
   for (int tries = 0; tries < 20; ++tries) {
-    for (std::size_t k = 0; k < least_.size(); ++k)
-      extents.sizes[k] = length(floors_.sizes[k], least_[k]);
+    for (std::size_t k = 0; k < least_.size(); ++k) {
+      const int step = signature_.limits[k].step;
+      extents.sizes[k] = allowed(k, step * length(floors_.sizes[k] / step, least_[k]));
+    }
     for (Shape& group : extents.groups) {
       group = {};
       const int rank = batch ? d.pick({0, 0, 0, 1, 1, 1, 2}) : d.pick({0, 1, 1, 1, 2, 2, 2, 3});
@@ -259,9 +264,38 @@ Extents ExtentSpace::draw(Draw& d, bool with_zeros) const {
 
 std::optional<Extents> ExtentSpace::even(int length) const {
   Extents extents = floors_;
-  for (int& size : extents.sizes) size = std::max(size, length);
+  for (std::size_t k = 0; k < least_.size(); ++k)
+    extents.sizes[k] = allowed(k, std::max(extents.sizes[k], length));
   if (signature_.sizes.empty() && !extents.groups.empty()) extents.groups[0] = {length};
   return fits(extents) ? std::optional(extents) : std::nullopt;
+}
+
+int ExtentSpace::allowed(std::size_t size, int length) const {
+  const Signature::Limits& limits = signature_.limits[size];
+  return std::max(least_[size], std::min(length, limits.most) / limits.step * limits.step);
+}
+
+Extents ExtentSpace::powers_of_two(Random& random) const {
+  constexpr int most_elements = 8192;
+  Extents extents = floors_;
+  for (int tries = 0; tries < 20; ++tries) {
+    for (std::size_t k = 0; k < least_.size(); ++k)
+      extents.sizes[k] = allowed(k, random.pick({1, 2, 4, 8, 16, 16, 32, 32, 64, 128}));
+    if (fits(extents) && elements(extents) <= most_elements) return extents;
+  }
+  return floors_;
+}
+
+std::optional<Extents> ExtentSpace::with_size(Extents extents, std::size_t size, int length) const {
+  constexpr int most_elements = 200'000;
+  if (size < least_.size()) {
+    extents.sizes[size] = allowed(size, length);
+  } else {
+    Shape& group = extents.groups[size - least_.size()];
+    group = group.slice(0, std::max(group.rank() - 1, 0)) + Shape{length};
+  }
+  return fits(extents) && elements(extents) <= most_elements ? std::optional(extents)
+                                                             : std::nullopt;
 }
 
 void ExtentSpace::shrink(Extents& extents, int wanted, Random& random) const {
@@ -284,6 +318,9 @@ std::optional<Extents> ExtentSpace::match(const std::vector<std::optional<Shape>
 }
 
 bool ExtentSpace::fits(const Extents& extents) const {
+  for (std::size_t k = 0; k < extents.sizes.size(); ++k) {
+    if (!signature_.limits[k].allow(extents.sizes[k])) return false;
+  }
   for (const Signature::Parameter& p : signature_.parameters) {
     if (has_empty_choice(p, extents)) return false;
     int rank = 0;

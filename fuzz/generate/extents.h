@@ -26,6 +26,10 @@ class ExtentSpace {
   Extents draw(Draw& d, bool with_zeros) const;
   // Every axis about this long, with no batch. Empty if that does not fit.
   std::optional<Extents> even(int length) const;
+  Extents powers_of_two(Random& random) const;
+  // The groups count on from the sizes, and each stands for its last axis. Empty if no value up to
+  // `length` fits.
+  std::optional<Extents> with_size(Extents extents, std::size_t size, int length) const;
   // Shortens axes at random until the tensors have about so many elements together.
   void shrink(Extents& extents, int elements, Random& random) const;
   // The first extents that give these shapes and that `accept` takes. There is a shape for each
@@ -39,6 +43,8 @@ class ExtentSpace {
   bool fits(const Extents& extents) const;
   double elements(const Extents& extents) const;
   void find_floors();
+  // The nearest that its limits allow, from below where there is one.
+  int allowed(std::size_t size, int length) const;
 
   const Signature& signature_;
   int min_size_;

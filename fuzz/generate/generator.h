@@ -32,6 +32,25 @@ class Generator {
   // Empty unless the case has values beyond the ordinary that nobody has asked for. Otherwise the
   // case with the nearest ordinary ones.
   virtual std::optional<Case> made_ordinary(const Case& /*c*/) const { return std::nullopt; }
+
+  // The rest is for a single function with a signature. Its sizes are numbered as they are named.
+  virtual std::vector<std::string> size_names() const { return {}; }
+  virtual std::vector<int> sizes_of(const Case& /*c*/) const { return {}; }
+  // With plain values, and that size at the longest that is allowed up to `length`.
+  virtual std::optional<Case> resized(const Case& /*c*/, std::size_t /*size*/,
+                                      int /*length*/) const {
+    return std::nullopt;
+  }
+  virtual std::size_t dtype_count() const { return 1; }
+  // The same sizes in a plain call, for `resized` to fill. The dtypes take turns.
+  virtual Case with_plain_values(const Case& c, std::size_t /*dtype_turn*/, bool /*positive*/,
+                                 Random& /*random*/) const {
+    return c;
+  }
+  // Draws the layouts, and which inputs are constants.
+  virtual void vary_the_call(Case& /*c*/, Random& /*random*/) const {}
+  // With sizes that are powers of two, which a kernel that refuses others may take.
+  virtual Case draw_round_sizes(Random& random) { return draw(random); }
 };
 
 }  // namespace jacfuzz

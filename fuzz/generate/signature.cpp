@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <numeric>
 
 #include "case/limits.h"
 #include "support/number.h"
@@ -41,7 +42,8 @@ std::string with_plain_characters(std::string_view text) {
   return plain;
 }
 
-// signature = parameter {"," parameter} [","]
+// signature = (parameter | limits) {"," (parameter | limits)} [","]
+// limits    = name ["in" number ".." number] ["multiple of" number]
 // parameter = name ["?"] ":" (tensor | choice {"|" choice})
 // tensor    = type "[" shape "]" ["in" range] [structure] ["fixed"]
 // shape     = [axes {" " axes} | axes {"," axes} [","]]
@@ -58,9 +60,10 @@ class Parser {
 
   Signature parse() {
     do {
-      parameter();
+      if (!size_limits()) parameter();
     } while (accept(",") && !at_end());
     if (!at_end()) fail("expected a comma before the next parameter");
+    signature_.limits.resize(signature_.sizes.size());
     require_shapes(signature_.sizes, size_uses_);
     require_shapes(signature_.groups, group_uses_);
     const auto varies = [](const Parameter& p) {
@@ -82,6 +85,41 @@ class Parser {
     for (std::size_t i = 0; i < names.size(); ++i) {
       if (!uses[i].in_shape) fail_at(uses[i].first, "no shape has the size '" + names[i] + "'");
     }
+  }
+
+  bool size_limits() {
+    const std::size_t start = skip_spaces();
+    const bool found =
+        starts_name(peek()) && !word("").empty() && (accept_word("in") || accept_word("multiple"));
+    place_ = start;
+    if (!found) return false;
+    const int named = size(false);
+    signature_.limits.resize(signature_.sizes.size());
+    auto& [least, most, step] = signature_.limits[named];
+    if (accept_word("in")) {
+      least = std::max(least, whole_size());
+      if (!accept_dots()) fail("expected '..' between the bounds");
+      if (!accept_word("inf")) most = std::min(most, whole_size());
+    }
+    if (accept_word("multiple")) {
+      if (!accept_word("of")) fail("expected 'multiple of' and a number");
+      const std::int64_t both = std::lcm<std::int64_t>(step, whole_size());
+      if (both == 0 || both > max_size) fail_at(start, "a size can be a multiple of 1 to 1000000");
+      step = static_cast<int>(both);
+    }
+    if (most / step * step < least)
+      fail_at(start, "no value is left for the size '" + signature_.sizes[named] + "'");
+    return true;
+  }
+
+  int whole_size() {
+    const std::size_t start = skip_spaces();
+    const double value = number("a whole number");
+    if (!is_whole(value) || value > max_size)
+      fail_at(start, "a size must be a whole number from 0 to 1000000");
+    if (peek() == ',' && place_ + 1 < text_.size() && is_digit(text_[place_ + 1]))
+      fail("a number has no comma in it; write 1000");
+    return static_cast<int>(value);
   }
 
   void parameter() {

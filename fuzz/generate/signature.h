@@ -88,9 +88,19 @@ struct Signature {
     bool is_tensor() const { return kind != Kind::option; }
   };
 
+  // What a named size may be.
+  struct Limits {
+    int least = 0;
+    int most = INT32_MAX;
+    int step = 1;  // It is a multiple of this.
+
+    bool allow(int size) const { return size >= least && size <= most && size % step == 0; }
+  };
+
   std::vector<Parameter> parameters;
   std::vector<std::string> sizes;  // In order of first use, like `groups`.
   std::vector<std::string> groups;
+  std::vector<Limits> limits;  // For each size.
 };
 
 // Throws BadInput, with the column and the cause.

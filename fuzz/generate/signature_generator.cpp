@@ -5,6 +5,7 @@
 #include "case/axes.h"
 #include "case/edit.h"
 #include "case/limits.h"
+#include "generate/large_input.h"
 #include "generate/operands.h"
 #include "generate/options.h"
 #include "generate/signed_call.h"
@@ -35,6 +36,7 @@ struct Theme {
   std::optional<Flavour> flavour;  // If set, nothing else is left to chance either.
   Plant plant = Plant::nothing;
   Layout layout = Layout::contiguous;
+  bool powers_of_two = false;
 };
 
 // The likeliest triggers in a user's function, each in every dtype. One length serves most, since a
@@ -157,8 +159,76 @@ class SignatureGenerator final : public Generator {
   bool admits(const Case& c) const override {
     if (c.order > options_.order || (c.compiled && !options_.compiled)) return false;
     if (!options_.aliases && !c.program.empty() && has_aliases(c)) return false;
+    const auto is_held = [&](const Input& input) {
+      const auto p = std::ranges::find(signature_.parameters, input.name, &Parameter::name);
+      return is_float(input.tensor.dtype) && std::ranges::count(c.wrt, input.name) == 0 &&
+             (p == signature_.parameters.end() || !p->fixed);
+    };
+    if (!options_.constants && std::ranges::any_of(c.inputs, is_held)) return false;
     if (!options_.vmap && (!c.vmap.empty() || c.batched_seeds)) return false;
     return read(c).has_value();
+  }
+
+  std::vector<std::string> size_names() const override {
+    std::vector<std::string> names = signature_.sizes;
+    for (const std::string& group : signature_.groups) names.push_back("*" + group);
+    return options_.survey ? std::vector<std::string>() : names;
+  }
+
+  std::vector<int> sizes_of(const Case& c) const override {
+    const bool has_sizes = !signature_.sizes.empty() || !signature_.groups.empty();
+    const std::optional<SignedCall> call = has_sizes && !options_.survey ? read(c) : std::nullopt;
+    if (!call) return {};
+    std::vector<int> sizes = call->extents.sizes;
+    for (const Shape& group : call->extents.groups)
+      sizes.push_back(group.rank() > 0 ? group.back() : 1);
+    return sizes;
+  }
+
+  std::optional<Case> resized(const Case& c, std::size_t size, int length) const override {
+    const std::optional<SignedCall> call = c.vmap.empty() ? read(c) : std::nullopt;
+    const auto extents = call ? space_.with_size(call->extents, size, length) : std::nullopt;
+    if (!call || !extents) return std::nullopt;
+    Case next = c;
+    Random random(c.probe_seed);
+    for (const auto& [p, name] : call->arguments) {
+      Input& input = *next.find_input(name);
+      if (!input.recipe) input.recipe = {.seed = static_cast<std::uint32_t>(random.bits())};
+      if (!refill(input, *p, *extents)) return std::nullopt;
+    }
+    return admits(next) ? std::optional(std::move(next)) : std::nullopt;
+  }
+
+  std::size_t dtype_count() const override { return options_.dtypes.size(); }
+
+  Case with_plain_values(const Case& c, std::size_t dtype_turn, bool positive,
+                         Random& random) const override {
+    Case next{.inputs = c.inputs,
+              .program = c.program,
+              .order = c.order,
+              .probe_seed = static_cast<std::uint32_t>(random.bits()),
+              .tolerance = c.tolerance};
+    for (std::size_t k = 0; k < next.inputs.size(); ++k) {
+      const Parameter& p = signature_.parameters.at(k);
+      Input& input = next.inputs[k];
+      input.layout = Layout::contiguous;
+      input.tensor.dtype = usual_dtype(p, options_.dtypes[dtype_turn % options_.dtypes.size()]);
+      input.recipe = {positive ? Recipe::Kind::positive : Recipe::Kind::normal,
+                      static_cast<std::uint32_t>(random.bits())};
+      if (p.kind == Kind::real && !p.fixed) next.wrt.push_back(input.name);
+    }
+    return next;
+  }
+
+  void vary_the_call(Case& c, Random& random) const override {
+    hold_some_constant(c, random);
+    lay_out(c, random);
+  }
+
+  Case draw_round_sizes(Random& random) override {
+    Theme theme = any_theme(random);
+    theme.powers_of_two = true;
+    return draw_anew(random, theme);
   }
 
  private:
@@ -226,19 +296,16 @@ class SignatureGenerator final : public Generator {
       space_.shrink(extents, 40, d);
     }
 
+    if (theme.powers_of_two) extents = space_.powers_of_two(d);
+
     Case c{.order = std::min(theme.order, options_.order), .tolerance = options_.tolerance};
     const std::vector<Argument> arguments = draw_call(c, extents, d);
     if (theme.mixed) mix_dtypes(c, d.pick(arguments), extents, d);
-    for (bool drop = d.chance(0.25) && !theme.flavour; drop && c.wrt.size() > 1;
-         drop = d.chance(0.5)) {
-      c.wrt.erase(c.wrt.begin() + d.below(c.wrt.size()));
-    }
+    if (!theme.flavour) hold_some_constant(c, d);
     if (options_.vmap && theme.transform == mapped) map(c, arguments, extents, d);
     c.batched_seeds = options_.vmap && theme.transform == batched;
     c.compiled = options_.compiled && theme.transform == compiled;
-    const bool laid_out = options_.layouts && d.chance(0.25);
-    for (Input& input : c.inputs) input.layout = draw_layout(d, laid_out);
-    c.seed_layout = draw_layout(d, options_.layouts && d.chance(0.3));
+    lay_out(c, d);
     c.probe_seed = static_cast<std::uint32_t>(d.bits());
     if (options_.aliases && !theme.flavour && arguments.size() > 1 && d.chance(0.2))
       pass_one_tensor_twice(c, d);
@@ -362,9 +429,20 @@ class SignatureGenerator final : public Generator {
     return !shared || std::ranges::count(options_.dtypes, *shared) > 0;
   }
 
-  static Layout draw_layout(Draw& d, bool varied) {
-    return varied ? d.pick({Layout::transposed, Layout::transposed, Layout::strided})
-                  : Layout::contiguous;
+  void hold_some_constant(Case& c, Random& random) const {
+    for (bool drop = random.chance(0.25) && options_.constants; drop && c.wrt.size() > 1;
+         drop = random.chance(0.5))
+      c.wrt.erase(c.wrt.begin() + random.below(c.wrt.size()));
+  }
+
+  void lay_out(Case& c, Random& random) const {
+    const auto draw_layout = [&](bool varied) {
+      return varied ? random.pick({Layout::transposed, Layout::transposed, Layout::strided})
+                    : Layout::contiguous;
+    };
+    const bool laid_out = options_.layouts && random.chance(0.25);
+    for (Input& input : c.inputs) input.layout = draw_layout(laid_out);
+    c.seed_layout = draw_layout(options_.layouts && random.chance(0.3));
   }
 
   std::string result_name() const {

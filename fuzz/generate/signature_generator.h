@@ -20,7 +20,10 @@ struct SignatureOptions {
   bool vmap = false;      // Maps some cases over a batch, and batches the seeds of some.
   bool layouts = false;   // Varies memory layouts.
   bool compiled = false;  // Has some cases compiled.
-  bool aliases = false;   // Passes one tensor twice in some cases.
+  // Holds some float inputs constant. A rule that cannot be told so must not be blamed for the
+  // 0 * inf that their singularities leave in the others' derivatives.
+  bool constants = true;
+  bool aliases = false;  // Passes one tensor twice in some cases.
   // For one of a framework's many functions, which gets little time and must take any call. Most
   // cases are small and of order 1, and some mix dtypes.
   bool survey = false;

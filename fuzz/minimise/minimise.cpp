@@ -47,6 +47,10 @@ class Minimiser {
       lower.order = best_.judgement.order;
       attempt(std::move(lower));
     }
+    if (options_.keep_data) {
+      repeat(offer_simpler_settings);
+      return;
+    }
     // Rounder values can free further axes, and fewer axes further values.
     for (bool changed = true; changed && !exhausted();) {
       while (shrink_structure()) continue;
@@ -89,17 +93,12 @@ class Minimiser {
     ++checks_;
     Judgement judgement;
     try {
-      judgement = judge(target_, c, {.thorough = options_.thorough});
+      judgement = judge(target_, c, options_for(best_.judgement, options_.thorough));
     } catch (const BadInput&) {
       return false;
     }
     const Judgement& wanted = best_.judgement;
-    if (judgement.verdict != wanted.verdict || judgement.flaky ||
-        (!wanted.op.empty() && judgement.op != wanted.op) ||
-        (is_error(wanted.verdict) &&
-         (judgement.modes != wanted.modes || judgement.order != wanted.order))) {
-      return false;
-    }
+    if (!is_the_same_finding(judgement, wanted)) return false;
     // Round values make ties, where a reader could not see that the derivative exists.
     if (judgement.by_a_neighbour && !wanted.by_a_neighbour) return false;
     if (error_of(judgement) < std::min(error_of(wanted), least_plain_error)) return false;
@@ -174,6 +173,13 @@ class Minimiser {
 };
 
 }  // namespace
+
+bool is_the_same_finding(const Judgement& found, const Judgement& wanted) {
+  return found.verdict == wanted.verdict && !found.flaky && found.convention == wanted.convention &&
+         (wanted.op.empty() || found.op == wanted.op) &&
+         (!is_error(wanted.verdict) ||
+          (found.modes == wanted.modes && found.order == wanted.order));
+}
 
 Finding minimise(Target& target, Finding finding, const MinimiseOptions& options) {
   return Minimiser(target, std::move(finding), options).run();

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "oracle/verdict.h"
+#include "oracle/oracle.h"
 
 namespace jacfuzz {
 
@@ -21,7 +21,16 @@ struct MinimiseOptions {
   std::function<bool()> stop;
   // For a case that someone wrote, whose names mean something.
   bool keep_names = false;
+  // For a large case whose sizes are minimal already. Its recipes stay true.
+  bool keep_data = false;
 };
+
+// How to look for this finding again.
+inline JudgeOptions options_for(const Judgement& wanted, bool thorough) {
+  return {.thorough = thorough,
+          .tries_conventions = !wanted.convention.empty() || wanted.reference_at_fault};
+}
+bool is_the_same_finding(const Judgement& found, const Judgement& wanted);
 
 // Moves to the judgement's culprit, then drops steps, axes and elements and rounds values. The
 // verdict stays, as do an error's modes and order, and the blamed op once there is one.

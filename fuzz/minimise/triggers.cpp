@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <set>
 
+#include "case/case_json.h"
 #include "case/edit.h"
 #include "oracle/oracle.h"
 #include "oracle/reference/noise.h"
@@ -13,6 +14,7 @@ namespace jacfuzz {
 namespace {
 
 constexpr int most_freed = 24;
+constexpr int most_varied = 20'000;
 constexpr int fresh_calls = 5;
 constexpr int most_draws = 2000;
 constexpr int shortest_long_axis = 8;
@@ -119,11 +121,20 @@ class Search {
   Triggers run() {
     // Each experiment would take the whole time limit.
     if (wanted_.verdict == Verdict::timeout) return {form_of(case_)};
+    if (!wanted_.convention.empty()) {
+      const bool of_memory =
+          wanted_.convention == "transposed" || wanted_.convention.starts_with("stride");
+      return {of_memory ? Trigger::layout : Trigger::call};
+    }
     try {
       const Triggers traits = traits_of(case_);
       if (traits.has(Trigger::layout) && cures(contiguous(case_))) found_.add(Trigger::layout);
       if (traits.has(Trigger::narrow) && cures(widened(case_))) found_.add(Trigger::narrow);
-      if (!floats_of(case_).empty()) try_other_values();
+      // Plain values from a recipe are no trigger.
+      const auto count = std::ssize(floats_of(case_));
+      if (count > 0 && count <= most_varied &&
+          std::ranges::none_of(case_.inputs, follows_its_recipe))
+        try_other_values();
       if (found_.empty() && needs_its_form()) found_.add(form_of(case_));
     } catch (const OutOfTime&) {
       if (found_.empty()) found_.add(form_of(case_));
@@ -138,7 +149,7 @@ class Search {
     if (options_.on_experiment) options_.on_experiment();
     Judgement judgement;
     try {
-      judgement = judge(target_, c, {.thorough = false});
+      judgement = judge(target_, c, options_for(wanted_, false));
     } catch (const BadInput&) {
       return Outcome::unknown;
     }

@@ -92,6 +92,12 @@ Subject Subject::moved(std::span<const double> point) const {
   return next;
 }
 
+Subject Subject::on(Function& function) const {
+  Subject next = *this;
+  next.function_ = &function;
+  return next;
+}
+
 Subject Subject::underived() const {
   Matrix storage;
   return Subject(*function_, *case_).moved(spread(point_, storage).data);
@@ -219,6 +225,8 @@ Answer Subject::derivative_at(const Matrix& points, Mode mode, const Matrix& see
   outer.wide = arithmetic.wide && narrow();
   outer.bits = arithmetic.bits;
   outer.batched = arithmetic.batched;
+  outer.convention = arithmetic.convention;
+  outer.noise = arithmetic.noise;
   Answer answer = function_->evaluate(outer);
   if (answer.status != Status::ok) return answer;
   if (answer.results.cols != (forward ? outputs() : outer.points->cols)) answer.misshapen = true;

@@ -16,6 +16,8 @@ struct Arithmetic {
   bool wide = false;
   int bits = 0;
   bool batched = false;
+  const Convention* convention = nullptr;
+  const Noise* noise = nullptr;
 };
 
 // The positions from `first` up to `last`.
@@ -40,6 +42,8 @@ class Subject {
   // The derivative along one seed, which by default is random. See `status`.
   Subject derived(Mode mode) const;
   Subject derived(Mode mode, Matrix seed) const;
+  // The same derivative of another function, whose inputs and results are laid out alike.
+  Subject on(Function& function) const;
   // The case itself, at this point.
   Subject underived() const;
   // The same function at another point, which is rounded to the inputs' dtypes. See `status`.
@@ -51,6 +55,9 @@ class Subject {
   // Of the plain call at the point.
   Status status() const { return status_; }
   const Case& source() const { return *case_; }
+  const Values& results() const { return function_->values(); }
+  // So large that every further call counts.
+  bool is_huge() const { return std::max(inputs(), outputs()) > 200'000; }
   ExactFunction* exact() const { return function_->exact(); }
   int order() const { return static_cast<int>(levels_.size()) + 1; }
   Nesting nesting(Mode outer) const;

@@ -84,6 +84,9 @@ struct Checked {
   std::map<std::string, std::string> left_out;  // What, and why.
 };
 
+// In place of the position of an output or an input.
+inline constexpr int along_a_seed = -1;
+
 // The entry on which a finding rests, in the flat positions of the function at its order.
 struct Witness {
   Mode mode;
@@ -104,11 +107,16 @@ struct Judgement {
   bool formula_is_right = false;  // For `precision_loss`: the very same rules are right in MPFR.
   bool right_in_f64 = false;      // The function's rules for f64 are, which may be others.
   // Each of these makes a warning of an error.
-  bool flaky = false;            // It did not recur when it was asked for again.
-  bool beyond_ordinary = false;  // It needs values that the user's signature did not ask for.
-  std::string op;                // The op to blame, if any.
-  std::string detail;            // An exception's text, or why nothing was decided.
-  std::string_view defence;      // The one that stopped a conviction.
+  bool flaky = false;               // It did not recur when it was asked for again.
+  bool beyond_ordinary = false;     // It needs values that the user's signature did not ask for.
+  std::string op;                   // The op to blame, if any.
+  std::string detail;               // An exception's text, or why nothing was decided.
+  std::string_view defence;         // The one that stopped a conviction.
+  std::string_view convention;      // The calling convention that is broken, if that is the fault.
+  bool by_the_reference = false;    // It rests on a reference that the user has given.
+  bool reference_at_fault = false;  // Differences refute that reference itself.
+  std::string wrong_part;           // Such as "dw".
+  std::vector<std::string> notes;   // Sentences on where the fault is, and what it needs.
   Checked checked;
   std::optional<Witness> witness;
   // A part of the case that shows the finding alone: a step, an emitted op or a vmap slice.

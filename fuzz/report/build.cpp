@@ -145,6 +145,8 @@ Report make_report(const TargetInfo& target, const Case& c, const Judgement& jud
   report["target"] = {{"name", target.name}, {"version", target.version}};
   if (!target.fault.empty()) report["target"]["fault"] = target.fault;
   if (is_finding(judgement.verdict)) report["trigger"] = context.triggers.names();
+  if (!judgement.convention.empty()) report["convention"] = judgement.convention;
+  if (judgement.reference_at_fault) report["reference_at_fault"] = true;
   if (judgement.flaky) report["flaky"] = true;
   if (judgement.beyond_ordinary) report["beyond_ordinary"] = true;
   if (!judgement.defence.empty() && !is_error(judgement.verdict))

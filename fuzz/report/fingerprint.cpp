@@ -40,6 +40,7 @@ std::string symptom(std::string_view target, const Judgement& judgement,
     add(std::to_string(judgement.order));
   }
   if (judgement.flaky) add("flaky");
+  if (judgement.reference_at_fault) add("reference");
   if (!function.identity.empty()) add(function.identity);
   return to_hex(stable_hash(key)).substr(0, symptom_length);
 }

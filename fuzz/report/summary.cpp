@@ -96,6 +96,23 @@ std::string clauses(const Judgement& judgement, const Mismatch& mismatch) {
   const std::string shown = mismatch.worst ? worst_entry(mismatch) : why;
   const bool differentiating = judgement.modes.any();
   const std::string doing = differentiating ? "Taking the " + derivative : "Running " + subject;
+  if (judgement.reference_at_fault) {
+    return "The reference of " + subject +
+           " is itself at fault: finite differences refute its own " +
+           ordinals.at(judgement.order - 1) + "derivative" + shown;
+  }
+  if (!judgement.convention.empty())
+    return subject + " breaks a calling convention" + why +
+           (judgement.witness ? " (" + worst_entry(mismatch).substr(mismatch.worst ? 2 : 0) + ")"
+                              : "");
+  if (judgement.verdict == Verdict::wrong_value && judgement.by_the_reference) {
+    const auto& worst = mismatch.worst;
+    return "The value of " + subject + " differs from that of the reference" +
+           (worst && judgement.witness
+                ? ": " + element_name(worst->output, "") + " is " + number_text(worst->got, 6) +
+                      " instead of " + number_text(worst->expected, 6)
+                : why);
+  }
   switch (judgement.verdict) {
     case Verdict::wrong_gradient:
       return "The " + derivative + " is wrong" + modes + shown +
@@ -151,7 +168,7 @@ std::string number_text(double x, int digits) {
 std::string entry_name(const Mismatch::Entry& entry) {
   const std::size_t order = entry.inputs.size();
   std::string text = order > 1 ? "d" + std::to_string(order) + " " : "d ";
-  text += element_name(entry.output, "(a random sum of the outputs)") + " /";
+  text += element_name(entry.output, "(a weighted sum of the outputs)") + " /";
   for (const auto& input : entry.inputs)
     text += " d " + element_name(input, "(a random direction)");
   if (!entry.tied.empty()) {
@@ -163,7 +180,9 @@ std::string entry_name(const Mismatch::Entry& entry) {
 }
 
 std::string summarise(const Judgement& judgement, const Mismatch& mismatch) {
-  const std::string sentence = printable(clauses(judgement, mismatch) + caveat(judgement));
+  std::string notes;
+  for (const std::string& note : judgement.notes) notes += ". " + note;
+  const std::string sentence = printable(clauses(judgement, mismatch) + notes + caveat(judgement));
   return sentence.ends_with("…") ? sentence : sentence + ".";
 }
 

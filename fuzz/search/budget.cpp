@@ -13,6 +13,7 @@ namespace {
 constexpr std::int64_t fewest_decided = 200;
 constexpr double enough_cpu_seconds = 10;
 constexpr double default_cap_seconds = 120;
+constexpr double longest_climb_seconds = 25;
 // A signature may be mostly outside the function's domain.
 constexpr std::int64_t runs_for_each_decided = 10;
 
@@ -34,12 +35,17 @@ class Budget {
     return enough && cpu_seconds() - start_ >= enough_cpu_seconds;
   }
 
- private:
+  bool has_time_to_climb() const {
+    return is_default() && cpu_seconds() - start_ < longest_climb_seconds &&
+           Deadline::seconds_left() > default_cap_seconds / 2;
+  }
+
   double cpu_seconds() const {
     return options_.cpu_seconds ? options_.cpu_seconds()
                                 : static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
   }
 
+ private:
   const BudgetOptions& options_;
   double start_;
 };
@@ -61,7 +67,10 @@ void run_search(Session& session, const BudgetOptions& options) {
     }
     return std::nullopt;
   };
-  Search search(session, {.seed = options.seed, .stored = next_starting});
+  Search search(session, {.seed = options.seed,
+                          .stored = next_starting,
+                          .cpu_seconds = [&] { return budget.cpu_seconds(); },
+                          .counts_runs = options.runs.has_value()});
   Random random(~options.seed);
   const auto seen = std::make_unique<SeenFeatures>();
   std::vector<Case> pool;
@@ -73,7 +82,11 @@ void run_search(Session& session, const BudgetOptions& options) {
   std::int64_t runs = 0;
   std::int64_t decided = 0;
   try {
-    while (!budget.spent(runs, decided) && !(options.stop && options.stop())) {
+    while (!(options.stop && options.stop())) {
+      if (budget.spent(runs, decided)) {
+        if (!search.is_climbing() || !budget.has_time_to_climb()) break;
+        search.finish_climbing();
+      }
       Deadline::check();
       search.draw(parent, parent);
       const Judgement judgement = search.check();
@@ -82,7 +95,8 @@ void run_search(Session& session, const BudgetOptions& options) {
       if (!is_decided(judgement.verdict)) continue;
       ++decided;
       // The features are so few that the pool needs no bound.
-      if (seen->add(search.current(), judgement)) pool.push_back(search.current());
+      if (!search.is_large() && seen->add(search.current(), judgement))
+        pool.push_back(search.current());
     }
   } catch (const OutOfTime&) {
     if (budget.is_default() || runs < static_cast<std::int64_t>(generator.likeliest_turns()))

@@ -60,7 +60,14 @@ std::string causes(const Ledger& ledger) {
 
 }  // namespace
 
-void count_coverage(Ledger& ledger, const Case& c, const Judgement& judgement) {
+void count_coverage(Ledger& ledger, const Generator& generator, const Case& c,
+                    const Judgement& judgement) {
+  const std::vector<int> sizes =
+      judgement.verdict == Verdict::ok ? generator.sizes_of(c) : std::vector<int>();
+  for (std::size_t k = 0; k < sizes.size(); ++k) {
+    if (sizes[k] > ledger.sizes[k].largest) ledger.sizes[k].name = generator.size_names()[k];
+    ledger.sizes[k].largest = std::max(ledger.sizes[k].largest, sizes[k]);
+  }
   const Checked& checked = judgement.checked;
   for (std::size_t k = 0; k < each_mode.size(); ++k) {
     if (!each_mode[k].vmap || !c.vmap.empty())
@@ -78,6 +85,9 @@ void count_coverage(Ledger& ledger, const Case& c, const Judgement& judgement) {
 
 Coverage coverage_of(const Ledger& ledger) {
   Coverage coverage;
+  for (const Ledger::Size& size : ledger.sizes) {
+    if (size.largest > 0) coverage.sizes.emplace(size.name.view(), size.largest);
+  }
   for (const Ledger::LeftOut& row : ledger.left_out) {
     if (!row.what.view().empty()) coverage.left_out.emplace(row.what.view(), row.why.view());
   }

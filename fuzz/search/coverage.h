@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "generate/generator.h"
 #include "search/ledger.h"
 
 namespace jacfuzz {
@@ -22,10 +23,12 @@ struct Coverage {
   std::vector<int> orders;
   std::vector<std::string> dtypes;
   std::map<std::string, std::int64_t> passes;   // For each mode, order and dtype that had any.
+  std::map<std::string, int> sizes;             // The largest value of each that has passed.
   std::map<std::string, std::string> left_out;  // What, and why.
 };
 
-void count_coverage(Ledger& ledger, const Case& c, const Judgement& judgement);
+void count_coverage(Ledger& ledger, const Generator& generator, const Case& c,
+                    const Judgement& judgement);
 Coverage coverage_of(const Ledger& ledger);
 
 // Why a run without an error has not passed. Empty if it has.

@@ -33,6 +33,10 @@ struct Ledger {
     std::int64_t inconclusive;
     ShortText<256> why;  // The last case did not pass.
   };
+  struct Size {
+    ShortText<64> name;
+    int largest;  // That has passed.
+  };
   struct LeftOut {
     ShortText<128> what;
     ShortText<256> why;
@@ -46,6 +50,7 @@ struct Ledger {
   std::array<Passes, max_order> orders;
   std::array<Passes, float_dtypes.size()> dtypes;
   std::array<LeftOut, 32> left_out;
+  std::array<Size, 128> sizes;
   bool cut_short;  // The clock ended the run before it had done what a pass needs.
   // Generated cases that the target called malformed, or on which its adapter failed. They count as
   // `inconclusive`.

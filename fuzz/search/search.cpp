@@ -19,10 +19,18 @@ Search::Search(Session& session, SearchOptions options)
       random_(options_.seed),
       variants_(options_.ops == 1),
       // A black box's function goes through its themes from turn 0.
-      first_turn_(traits_.costly_calls || options_.ops == 1 ? 0 : random_.below(options_.ops)) {}
+      first_turn_(traits_.costly_calls || options_.ops == 1 ? 0 : random_.below(options_.ops)) {
+  if (options_.cpu_seconds)
+    sizes_.emplace(generator_, traits_, options_.seed, options_.counts_runs);
+}
 
 void Search::draw(const Parent& first, const Parent& second) {
-  if (const Case* original = variants_.next()) {
+  const bool opened = sizes_ && turn_ >= generator_.likeliest_turns();
+  if (std::optional<Case> large = opened ? sizes_->next(urgent_) : std::nullopt) {
+    source_ = Source::large;
+    case_ = *std::move(large);
+  } else if (const Case* original = variants_.next()) {
+    source_ = Source::drawn;
     case_ = generator_.vary(*original, random_);
   } else if (std::optional<Case> stored = options_.stored ? options_.stored() : std::nullopt) {
     source_ = Source::stored;
@@ -56,6 +64,7 @@ Case Search::choose(const Parent& first, const Parent& second) {
   // A call that a framework refuses costs little, and must not use up the function's turn.
   const bool again = std::exchange(turn_was_wasted_, false) && ++retries_ <= most_retries;
   if (!again) retries_ = 0;
+  if (sizes_ && random_.chance(again ? 0.5 : 0.01)) return generator_.draw_round_sizes(random_);
   const std::size_t turn = first_turn_ + (again ? turn_ - 1 : turn_++);
   turn_was_wasted_ = traits_.costly_calls;
   // Later candidates build on the best, which piles up traits that no one draw would have.
@@ -67,7 +76,13 @@ Case Search::choose(const Parent& first, const Parent& second) {
 }
 
 Judgement Search::check() {
-  if (!traits_.costly_calls) return session_.check(case_);
+  const double start = sizes_ ? options_.cpu_seconds() : 0;
+  Judgement judgement = traits_.costly_calls ? check_and_pace() : session_.check(case_);
+  if (sizes_) sizes_->note(case_, judgement, options_.cpu_seconds() - start);
+  return judgement;
+}
+
+Judgement Search::check_and_pace() {
   const std::size_t findings = session_.ledger().finding_count;
   const double start = seconds_now();
   Judgement judgement = session_.check(case_);

@@ -5,6 +5,7 @@
 #include "search/guidance.h"
 #include "search/novelty.h"
 #include "search/session.h"
+#include "search/sizes.h"
 #include "search/time_shares.h"
 #include "search/variants.h"
 
@@ -17,6 +18,9 @@ struct SearchOptions {
   bool repeatable = true;  // The clock has no say in which case comes next.
   // Gives the next of the cases that come first, while there is one.
   std::function<std::optional<Case>()> stored;
+  // The processor time so far. If set, sizes climb.
+  std::function<double()> cpu_seconds;
+  bool counts_runs = false;  // So they should be the same on any machine.
 };
 
 class Search {
@@ -28,12 +32,18 @@ class Search {
   void draw(const Parent& first, const Parent& second);
   Judgement check();
 
+  // Whether a size has yet to get as far as it can. `finish_climbing` puts that before all else.
+  bool is_climbing() const { return sizes_ && sizes_->is_climbing(); }
+  void finish_climbing() { urgent_ = true; }
+
   const Case& current() const { return case_; }
+  bool is_large() const { return source_ == Source::large; }
   bool is_stored() const { return source_ == Source::stored; }
 
  private:
-  enum class Source : std::uint8_t { stored, opening, drawn };
+  enum class Source : std::uint8_t { stored, opening, large, drawn };
 
+  Judgement check_and_pace();
   Case choose(const Parent& first, const Parent& second);
 
   Session& session_;
@@ -44,6 +54,8 @@ class Search {
   Novelty novelty_;
   Variants variants_;
   TimeShares time_shares_;
+  std::optional<SizeLadder> sizes_;
+  bool urgent_ = false;
   std::size_t first_turn_;
   std::size_t turn_ = 0;
   bool turn_was_wasted_ = false;

@@ -4,6 +4,9 @@
 #include <optional>
 #include <utility>
 
+#include "case/case_json.h"
+#include "minimise/circumstances.h"
+#include "minimise/sizes.h"
 #include "oracle/oracle.h"
 #include "process/deadline.h"
 #include "search/coverage.h"
@@ -94,9 +97,11 @@ std::vector<Report> Session::findings() const {
 }
 
 Judgement Session::first_look(Target& target, const Case& c, bool thorough) {
-  JudgeOptions options{.thorough = thorough,
-                       .exact_seconds = campaign_exact_seconds,
-                       .seeks_rounding = seeks_rounding(c)};
+  JudgeOptions options{.thorough = thorough, .exact_seconds = campaign_exact_seconds};
+  if (!target.traits().exact) {
+    options.seeks_rounding = seeks_rounding(c);
+    options.tries_conventions = thorough || tries_conventions(c);
+  }
   std::optional<Suspicion> settled;
   options.settles_partly = target.traits().costly_calls && (!for_a_user() || has_error_);
   if (target.traits().costly_calls) {
@@ -123,13 +128,25 @@ Judgement Session::first_look(Target& target, const Case& c, bool thorough) {
   return judgement;
 }
 
+// They take a dozen calls, and seldom depend on the values.
+bool Session::tries_conventions(const Case& c) const {
+  constexpr std::int64_t rarest = 32;
+  const std::int64_t runs = runs_of(c);
+  if (runs < (for_a_user() ? 4 : 2)) return true;
+  const bool large = c.inputs[0].recipe.has_value();
+  const std::int64_t one_in = large ? 4 : (for_a_user() ? std::min(8 + runs / 32, rarest) : rarest);
+  return Random(3 * ledger_->runs).below(one_in) == 0;
+}
+
+std::int64_t Session::runs_of(const Case& c) const {
+  const auto row = op_rows_.find(c.program[0].op);
+  return row == op_rows_.end() ? 0 : all_cases(ledger_->op_rows[row->second].verdicts);
+}
+
 // The more rarely, the fewer of an op's cases have shown any.
 bool Session::seeks_rounding(const Case& c) {
   constexpr std::int64_t rarest = 128;
-  const auto row = op_rows_.find(c.program[0].op);
-  if (target_.traits().exact || row == op_rows_.end()) return true;
-  const std::int64_t runs = all_cases(ledger_->op_rows[row->second].verdicts);
-  const std::int64_t one_in = 1 + runs / (2 + 2 * rounding_cases_[row->first]);
+  const std::int64_t one_in = 1 + runs_of(c) / (2 + 2 * rounding_cases_[c.program[0].op]);
   return Random(~ledger_->runs).below(std::min(one_in, rarest)) == 0;
 }
 
@@ -272,6 +289,11 @@ Judgement Session::report(Target& target, Finding finding, Lead& lead) {
                                 if (out_of_time) out_of_time();
                               }});
   }
+  if (for_a_user()) {
+    const Deadline limit(
+        std::clamp(Deadline::seconds_left(), grace_seconds / 2, longest_confirmation));
+    add_circumstances(target.draft(), &generator_, finding, triggers);
+  }
   if (!count_if_known(finding.judgement, triggers, lead)) {
     const Deadline limit(
         std::clamp(Deadline::seconds_left(), grace_seconds / 2, longest_confirmation));
@@ -303,6 +325,14 @@ Finding Session::shrink(Target& target, Finding finding) {
   if (costly) checks = error ? 100 : 6;
   // Each check that still hangs costs a time limit.
   if (verdict == Verdict::timeout) checks = 10;
+  if (error && !is_fatal(verdict)) {
+    const double end = seconds_now() + longest_confirmation;
+    finding = minimise_sizes(target, generator_, std::move(finding),
+                             {.thorough = false, .stop = [&] {
+                                return (out_of_time && out_of_time()) || seconds_now() > end;
+                              }});
+  }
+  const bool keep_data = std::ranges::any_of(finding.c.inputs, follows_its_recipe);
   // A framework can take seconds to trace each smaller case.
   const double deadline = seconds_now() + longest_costly_shrink;
   const auto stop = [&] {
@@ -312,7 +342,8 @@ Finding Session::shrink(Target& target, Finding finding) {
                   {.max_checks = checks,
                    .thorough = !costly,
                    .admits = [this](const Case& c) { return generator_.admits(c); },
-                   .stop = stop});
+                   .stop = stop,
+                   .keep_data = keep_data});
 }
 
 bool Session::count_if_known(const Judgement& judgement, Triggers triggers, Lead& lead) {
@@ -362,7 +393,7 @@ void Session::count(const Case& c, const Judgement& judgement) {
     row.orders |= (2U << static_cast<unsigned>(reached)) - 2;
   }
   if (!is_decided(judgement.verdict)) ledger_->details[verdict] = judgement.detail;
-  if (for_a_user()) count_coverage(*ledger_, c, judgement);
+  if (for_a_user()) count_coverage(*ledger_, generator_, c, judgement);
   ++ledger_->verdicts[verdict];
   ++ledger_->runs;
 }

@@ -5,7 +5,7 @@
 namespace jacfuzz {
 namespace {
 
-constexpr std::size_t most_recorded_numbers = 1'000'000;
+constexpr std::size_t most_recorded_numbers = 100'000;
 
 std::string key_of(const Query& query) {
   std::string key{static_cast<char>(query.wide), static_cast<char>(query.batched),
@@ -38,6 +38,7 @@ class RecordingTarget::Call final : public Function {
   }
 
   Answer evaluate(const Query& query) override {
+    if (query.convention != nullptr) return inner_->evaluate(query);
     if (owner_.playing_) {
       const auto found = recording_.answers.find(key_of(query));
       return found != recording_.answers.end() ? found->second : inner_->evaluate(query);

@@ -41,6 +41,29 @@ struct Level {
   const Matrix* seeds;  // One row for each evaluation, or one row that all share.
 };
 
+// What a framework puts into memory that it hands out uninitialised.
+enum class Fill : std::uint8_t { nothing, nan, zero };
+
+// A way to call the outermost level. It replaces the case's `seed_layout`.
+struct Convention {
+  Layout seed_layout = Layout::contiguous;
+  bool broadcast = false;  // Each tensor of the seed is one number, with strides of 0.
+  // Answers with a second backward pass over the graph, if there can be one, and says what the
+  // first has overwritten.
+  bool twice = false;
+  bool drops_zero_seeds = false;  // A result whose cotangent is all zeros is not used at all.
+  Fill fill = Fill::nothing;
+};
+
+// For a reference: moves its inputs, its seeds and the result of each inexact op by up to `unit` of
+// their size. Below `least_normal`, numbers are first rounded to multiples of `subnormal`.
+struct Noise {
+  double unit;
+  double least_normal;
+  double subnormal;
+  std::uint32_t seed;
+};
+
 struct Query {
   const Matrix* points;           // One row for each evaluation, or one row that all share.
   std::span<const Level> levels;  // Innermost first. Without any, the plain function.
@@ -52,6 +75,8 @@ struct Query {
   bool differences = false;
   // For a function with an exact reference: if not 0, evaluates in MPFR with this many bits.
   int bits = 0;
+  const Convention* convention = nullptr;
+  const Noise* noise = nullptr;
 
   int count() const {
     int rows = points->rows;
@@ -71,6 +96,8 @@ struct Answer {
   std::vector<double> primal;
   // Set if a derivative came back in the wrong shape, which no Jacobian can hold.
   bool misshapen = false;
+  std::vector<std::string> overwritten;  // Such as "its input x".
+  double peak = 0;                       // With noise: the largest finite number that was met.
 };
 
 // The results of a case at its own inputs, with their dtypes and shapes; integers and bools too.
@@ -142,7 +169,7 @@ struct TargetTraits {
   // A call costs far more than the oracle's own work, so cases are screened first.
   bool costly_calls = false;
   int highest_order = max_order;  // That is worth a campaign's time.
-  bool layouts = false;           // Memory layouts can matter.
+  bool layouts = false;           // Its tensors have strides, and can be written to.
   bool vmap = false;
   bool compiles = false;  // A case can be `compiled`.
   bool traces_each_shape = false;
@@ -165,6 +192,8 @@ class Target {
   // A stand-in that may cut corners for speed, such as by compiling without optimisation. What it
   // finds must be confirmed on this target.
   virtual Target& draft() { return *this; }
+  // A plain implementation of the same function that the user has given, if any. It takes f64.
+  virtual Target* reference() { return nullptr; }
   // Forgets all state that earlier cases left, so that a finding can be confirmed afresh. The
   // draft keeps its own.
   virtual void restart() {}

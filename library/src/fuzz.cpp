@@ -18,52 +18,13 @@ namespace {
 
 constexpr std::int64_t default_decided = 20'000;
 
-// Differentiates every float argument. A rule that cannot be told that one is constant must not
-// be blamed for the 0 * inf that its singularities leave in the others' derivatives.
-class NothingConstant final : public Generator {
- public:
-  explicit NothingConstant(std::unique_ptr<Generator> inner) : inner_(std::move(inner)) {}
-
-  Case draw(Random& random) override { return unheld(inner_->draw(random)); }
-  Case draw_in_turn(std::size_t turn, Random& random) override {
-    return unheld(inner_->draw_in_turn(turn, random));
-  }
-  std::size_t opening_turns() const override { return inner_->opening_turns(); }
-  std::size_t likeliest_turns() const override { return inner_->likeliest_turns(); }
-  std::optional<Case> made_ordinary(const Case& c) const override {
-    return inner_->made_ordinary(c);
-  }
-  Case mutate(const Case& c, Random& random) override { return unheld(inner_->mutate(c, random)); }
-  Case vary(const Case& c, Random& random) override { return unheld(inner_->vary(c, random)); }
-  bool admits(const Case& c) const override {
-    return inner_->admits(c) && c.wrt.size() == float_inputs(c).size();
-  }
-
- private:
-  static std::vector<std::string> float_inputs(const Case& c) {
-    std::vector<std::string> names;
-    for (const Input& input : c.inputs) {
-      if (is_float(input.tensor.dtype)) names.push_back(input.name);
-    }
-    return names;
-  }
-  static Case unheld(Case c) {
-    c.wrt = float_inputs(c);
-    return c;
-  }
-
-  std::unique_ptr<Generator> inner_;
-};
-
 std::unique_ptr<Generator> generator_for(const BlackBox& f, std::string_view signature,
                                          const FuzzOptions& options) {
-  auto generator =
-      make_signature_generator(fit_signature(f, parse_signature_of_tensors(signature)),
-                               {.dtypes = {DType::f64},
-                                .min_size = options.min_size,
-                                .tolerance = to_tolerance(options.rtol, options.atol)});
-  if (f.selective) return generator;
-  return std::make_unique<NothingConstant>(std::move(generator));
+  return make_signature_generator(fit_signature(f, parse_signature_of_tensors(signature)),
+                                  {.dtypes = {DType::f64},
+                                   .min_size = options.min_size,
+                                   .constants = f.selective,
+                                   .tolerance = to_tolerance(options.rtol, options.atol)});
 }
 
 std::vector<Case> saved_cases(const BlackBox& f, const FuzzOptions& options) {
@@ -148,7 +109,7 @@ FuzzResult fuzz(const BlackBox& f, std::string_view signature, const FuzzOptions
       result.errors.empty() && !lack.empty())
     throw BadInput(lack);
   const Coverage coverage = coverage_of(*ledger);
-  result.checked = {coverage.modes, coverage.dtypes, coverage.left_out};
+  result.checked = {coverage.modes, coverage.dtypes, coverage.left_out, coverage.sizes};
   result.runs = ledger->runs;
   for (std::size_t v = 0; v < verdict_names.size(); ++v) {
     if (ledger->verdicts[v] > 0) result.verdicts.emplace(verdict_names[v], ledger->verdicts[v]);

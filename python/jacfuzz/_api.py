@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 
 from . import _saved, _tree, frameworks
-from ._cases import Json
+from ._cases import MODES, Json
 from ._point import Vmap, cases_at
 from ._results import Report, Result
-from ._user import MODES, UserFunction
+from ._user import UserFunction
 from .frameworks.adapter import Framework
 
 _HANG_SECONDS = 60
@@ -28,6 +28,7 @@ _REHEARSAL_SECONDS = 5
 def check(
     f: Any,
     *args: Any,
+    reference: Any = None,
     order: int = 1,
     modes: Sequence[str] | str | None = None,
     vmap: Vmap = None,
@@ -40,6 +41,7 @@ def check(
 
     Tensors may stand inside tuples, lists and dicts, in the arguments and in the result.
 
+    reference: a plain implementation of `f`, which then stands in for finite differences.
     order: the highest order to check, from 1 to 3.
     modes: checks only these, of "reverse" and "forward". By default, all that `f` offers.
     vmap: True also checks `f` under the framework's vmap. An axis, or a sequence with an axis or
@@ -51,7 +53,7 @@ def check(
     """
     framework = _framework_of(args)
     framework.place(device, [tensor for _, tensor in _tree.leaves(args, framework.is_tensor)])
-    user = UserFunction(f, framework, args, _modes(modes))
+    user = UserFunction(f, framework, args, _modes(modes), reference)
     settings = {"order": _whole("order", order, 1, 3), "tolerance": _tolerance(rtol, atol)}
     report = _check(user, {"cases": cases_at(user, settings, vmap)}, isolate)
     if vmap is True and report.verdict == "ok" and "vmap" not in report.checked["modes"]:
@@ -64,6 +66,7 @@ def replay(
     f: Any,
     report: Report | Json | str | os.PathLike[str],
     *,
+    reference: Any = None,
     modes: Sequence[str] | str | None = None,
     device: object = None,
     isolate: bool | None = None,
@@ -85,13 +88,16 @@ def replay(
     trigger = document.get("trigger")
     names = [name for name in trigger if isinstance(name, str)] if isinstance(trigger, list) else []
     job = {"cases": [case], "trigger": names}
-    return _check(UserFunction(f, framework, modes=_modes(modes)), job, isolate)
+    return _check(
+        UserFunction(f, framework, modes=_modes(modes), reference=reference), job, isolate
+    )
 
 
 def fuzz(
     f: Any,
     signature: str,
     *,
+    reference: Any = None,
     framework: str | None = None,
     runs: int | None = None,
     seconds: float | None = None,
@@ -125,7 +131,7 @@ def fuzz(
         raise TypeError(f'the signature must be text such as "x: float[n d]", not {signature!r}')
     adapter = frameworks.load(framework or _only_framework(f))
     adapter.place(device, [])
-    user = UserFunction(f, adapter, modes=_modes(modes))
+    user = UserFunction(f, adapter, modes=_modes(modes), reference=reference)
     folder = _saved.folder_for(user.name, signature) if fail_fast else None
     job = {
         "kind": "fuzz",

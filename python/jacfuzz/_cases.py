@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+MODES = ("reverse", "forward")
 FLOATS = ("f16", "bf16", "f32", "f64")
 # What every framework calls the dtypes of a case.
 DTYPE_NAMES = {
@@ -32,9 +33,8 @@ def pack(numbers: Doubles) -> str:
     return binascii.b2a_base64(numbers.tobytes(), newline=False).decode()
 
 
-def unpack(matrix: Json) -> Doubles:
-    numbers = np.frombuffer(binascii.a2b_base64(matrix["data"]), "<f8")
-    return numbers.reshape(matrix["rows"], numbers.size // matrix["rows"])
+def from_base64(text: str) -> Doubles:
+    return np.frombuffer(binascii.a2b_base64(text), "<f8")
 
 
 def case_dtype(name: str) -> str | None:
@@ -44,4 +44,4 @@ def case_dtype(name: str) -> str | None:
 
 def tensor_data(tensor: Json) -> Doubles:
     """The numbers of an input of a bound case, in its shape."""
-    return np.frombuffer(binascii.a2b_base64(tensor["data"]), "<f8").reshape(tensor["shape"])
+    return from_base64(tensor["data"]).reshape(tensor["shape"])

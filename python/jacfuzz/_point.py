@@ -9,18 +9,25 @@ from typing import Any, Optional, Union
 
 import numpy as np
 
-from ._cases import FLOATS, Doubles, Json, case_dtype
+from ._cases import FLOATS, Doubles, Json, case_dtype, pack
 from ._user import UserFunction
 
 Vmap = Union[bool, int, Sequence[Optional[int]], Mapping[str, int], None]
 
 # With more float arguments than this, they are not also tried one at a time.
 _MAX_SINGLED_OUT = 6
+_MOST_ELEMENTS_TO_VARY = 200_000
+_MOST_ELEMENTS = 2_000_000
 
 
 def cases_at(user: UserFunction, settings: Json, vmap: Vmap) -> list[Json]:
     """The case itself, and then the other ways to run it that can take another code path."""
     framework, found = user.framework, user.inputs()
+    elements = sum(math.prod(tensor.shape) for _, _, tensor in found)
+    if elements > _MOST_ELEMENTS:
+        raise ValueError(
+            f"the arguments have {elements:,} elements, over the limit of {_MOST_ELEMENTS:,}"
+        )
     arrays = [framework.numbers(tensor) for _, _, tensor in found]
     inputs = [
         {
@@ -43,10 +50,8 @@ def cases_at(user: UserFunction, settings: Json, vmap: Vmap) -> list[Json]:
         case["vmap"] = _axes(vmap, found, len(user.template or ()))
 
     cases = [case]
-    if framework.layouts:
-        cases += [{**case, "seed_layout": layout} for layout in ("transposed", "strided")]
-    if 1 < len(wrt) <= _MAX_SINGLED_OUT:
-        cases += [{**case, "wrt": [name]} for name in wrt]
+    if 1 < len(wrt) <= _MAX_SINGLED_OUT and elements <= _MOST_ELEMENTS_TO_VARY:
+        cases += [{"wrt": [name]} for name in wrt]
     if vmap is True:
         # The second row differs from the first, or a rule that mixes rows up would pass.
         batch = [
@@ -54,13 +59,12 @@ def cases_at(user: UserFunction, settings: Json, vmap: Vmap) -> list[Json]:
             for tensor, array in zip(inputs, arrays)
         ]
         cases.append({**case, "inputs": batch, "vmap": dict.fromkeys(names, 0)})
-        cases.append({**case, "batched_seeds": True})
+        cases.append({"batched_seeds": True})
     return cases
 
 
 def _shape_and_data(array: Doubles) -> Json:
-    data = [x if math.isfinite(x) else str(x) for x in array.ravel().tolist()]
-    return {"shape": array.shape, "data": data}
+    return {"shape": array.shape, "base64": pack(array)}
 
 
 def _axes(vmap: Any, found: list[tuple[int, str, Any]], arity: int) -> Json:

@@ -54,8 +54,8 @@ class Result:
     seed: int
     #: How many cases got each verdict.
     verdicts: dict[str, int]
-    #: The `modes`, `orders` and `dtypes` in which enough cases passed, the `passes` of each, and
-    #: what was `left_out` and why.
+    #: The `modes`, `orders` and `dtypes` in which enough cases passed, the `passes` of each, the
+    #: largest `sizes` that passed, and what was `left_out` and why.
     checked: Json
 
     def __str__(self) -> str:
@@ -64,5 +64,7 @@ class Result:
         orders = [f"order {order}" for order in self.checked["orders"]]
         passed = ", ".join([*self.checked["modes"], *orders, *self.checked["dtypes"]])
         lines = [totals, f"Checked: {passed or 'nothing'}"]
+        if sizes := self.checked["sizes"]:
+            lines.append("Sizes up to: " + ", ".join(f"{k} = {v}" for k, v in sizes.items()))
         lines += [f"Left out: {what}: {why}" for what, why in self.checked["left_out"].items()]
         return "\n\n".join([*map(str, self.errors + self.warnings), "\n".join(lines)])

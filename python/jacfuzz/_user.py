@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 
 from . import _ambient, _tree
-from ._cases import DTYPE_NAMES, FLOATS, Json, case_dtype
+from ._call_script import Call
+from ._cases import DTYPE_NAMES, FLOATS, MODES, Json, case_dtype
 from ._identity import identity_of, name_of
 from .frameworks.adapter import Failure, Form, Framework, Tensor, Tensors, Unsupported
-from .frameworks.source import Code, Names, literal
-from .protocol import isolate, program
+from .frameworks.source import Names
+from .protocol import bulk, isolate, program
 from .protocol.bound import BoundCase, Owner, Program, results_of
 from .protocol.server import Server, hello
 
-MODES = ("reverse", "forward")
 # A function may refuse f64, or only the first few inputs that it is given.
 _TRIES_TO_LIFT = 4
 # A function that has drawn no random number so far is watched for that in one case of so many.
@@ -41,6 +41,7 @@ class UserFunction(Owner):
         framework: Framework,
         template: Sequence[Any] | None = None,
         modes: Sequence[str] = MODES,
+        reference: Any = None,
     ) -> None:
         if not callable(f):
             raise TypeError(f"expected a function, not a {type(f).__name__}")
@@ -50,7 +51,9 @@ class UserFunction(Owner):
         self.template = template
         self.modes = modes
         self.name = name_of(f)
-        self.server = Server(framework, self)
+        self.reference = None if reference is None else _Reference(reference, self)
+        self.server = Server(framework, self, self.reference)
+        self.constant: list[int] = []  # The latest case's results that are not differentiated.
         self._slots = [id(tensor) for _, _, tensor in self.inputs()]
         self._generators = [*_ambient.GENERATORS, *framework.generators]
         self._randomness = _ambient.SameRandomness((), 0)
@@ -103,6 +106,7 @@ class UserFunction(Owner):
             for generator in self._generators:
                 stack.enter_context(generator.state.kept())
             stack.callback(self.framework.forget_drafts)
+            stack.callback(bulk.release_files)
             yield
 
     def _serve(
@@ -117,14 +121,16 @@ class UserFunction(Owner):
             return None
 
         greeting = {**hello(self.framework, [{"name": "call"}]), "drafts": self.framework.stages}
+        greeting["reference"] = self.reference is not None
         greeting["job"] = {**job, "function": self.name, "identity": identity_of(self.f)}
         return judge.run(greeting, serve)
 
     def prepare(self, case: BoundCase) -> Json:
         self._is_random = self._is_random or self._randomness.was_used()
         left_out = {}
+        self.constant = []
         if case.float_results > 1:
-            case.constant = self._constant_results(case)
+            case.constant = self.constant = self._constant_results(case)
             why = "the function marks it as not differentiable"
             left_out = {f"result {k}": why for k in case.constant}
         # A backward pass that crashes must do so in reverse mode, so its casts are sought later.
@@ -189,6 +195,11 @@ class UserFunction(Owner):
             )
             self._tries_to_lift = 0
 
+    def _own_dtype(self, case: Json) -> str | None:
+        """That of the weights. None leaves them as they are."""
+        floats = {tensor["dtype"] for tensor in case["inputs"]}.intersection(FLOATS)
+        return DTYPE_NAMES[max(floats, key=FLOATS.index)] if self.template is None else None
+
     def _program(self, case: Json) -> Program:
         self._cases += 1
         # The cases of a check all have one point.
@@ -199,8 +210,7 @@ class UserFunction(Owner):
         positions = self._positions = tuple(
             names.index(name) for name in case["program"][0]["args"]
         )
-        floats = {tensor["dtype"] for tensor in case["inputs"]}.intersection(FLOATS)
-        narrow = DTYPE_NAMES[max(floats, key=FLOATS.index)] if self.template is None else None
+        narrow = self._own_dtype(case)
 
         def call_for(wide: bool) -> Callable[..., Any]:
             # One function serves all cases, so that a framework finds it in its caches.
@@ -229,31 +239,32 @@ class UserFunction(Owner):
         return lambda *inputs: self._randomness.call(run, *inputs)
 
     def _script(self, case: Json, request: Json) -> str:
-        f = self.name if self.name.isidentifier() and inspect.isroutine(self.f) else "f"
-        if isinstance(getattr(self.f, "__self__", None), type):
-            f = f"{self.name}.{self.f.__name__}"
-        names = Names([f, "jacfuzz"])
-        variables = {tensor["name"]: names.fresh(tensor["name"]) for tensor in case["inputs"]}
-        # The further lines of the imports only make room for 64 bits, and may change the function.
-        wide = any(tensor["dtype"] in ("f64", "i64") for tensor in case["inputs"])
-        lines = [*self.framework.imports.splitlines()[: None if wide else 1], "import jacfuzz"]
-        lines += [f"{variables[t['name']]} = {literal(self.framework, t)}" for t in case["inputs"]]
-        given = case["program"][0]["args"]
-        args: Sequence[Any] = [Code(variables[name]) for name in given]
-        if self.template is not None:
-            args = _tree.replace(self.template, self.is_input, iter(args))
-        words = [f, *map(repr, args)]
-        if "order" in case:
-            words.append(f"order={case['order']}")
-        if "vmap" in case:
-            words.append(f"vmap={tuple(case['vmap'].get(name) for name in given)}")
-        elif case.get("batched_seeds"):
-            words.append("vmap=True")
-        if tuple(self.modes) != MODES:
-            words.append(f"modes={list(self.modes)}")
-        for kind, value in case.get("tolerance", {}).items():
-            words.append(f"{kind[0]}tol={value!r}")
-        return "\n".join([*lines, f"print(jacfuzz.check({', '.join(words)}))", ""])
+        call = Call(self.f, self.framework, self.modes, self.reference and self.reference.f)
+        if self.template is None:
+            return call.script(case, request.get("stored"), tuple)
+        template = self.template
+        return call.script(
+            case, None, lambda args: _tree.replace(template, self.is_input, iter(args))
+        )
+
+
+class _Reference(UserFunction):
+    """A plain implementation of a function. Its cases are all in f64, and so are its weights."""
+
+    def __init__(self, f: Any, of: UserFunction) -> None:
+        if not callable(f):
+            raise TypeError(f"reference must be a function, not a {type(f).__name__}")
+        super().__init__(f, of.framework, of.template)
+        self._of = of
+
+    def is_wide(self, framework: Framework, request: Json) -> bool:
+        return not ("noise" in request and framework.lifts_with_noise)
+
+    def _own_dtype(self, case: Json) -> str | None:
+        return "float64"
+
+    def _constant_results(self, case: BoundCase) -> list[int]:
+        return self._of.constant
 
 
 def _parameter_names(f: Any) -> list[str]:

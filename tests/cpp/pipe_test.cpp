@@ -7,6 +7,7 @@
 #include "generate/function_table.h"
 #include "jacfuzz/random.h"
 #include "process/child.h"
+#include "support/base64.h"
 #include "target/pipe/messages.h"
 #include "target/pipe/worker.h"
 
@@ -23,7 +24,8 @@ TEST(Pipe, NumbersSurviveBitForBit) {
   for (int count = 0; count < 20; ++count) {
     std::vector<double> numbers(count);
     for (double& x : numbers) x = std::bit_cast<double>(random.bits());
-    const std::vector<double> decoded = decode_numbers(encode_numbers(numbers));
+    const std::vector<double> decoded =
+        decode_numbers(encode_numbers(numbers)).value_or(std::vector{0.0});
     EXPECT_TRUE(
         std::ranges::equal(std::as_bytes(std::span(numbers)), std::as_bytes(std::span(decoded))));
   }

@@ -24,6 +24,7 @@ def pytest_ignore_collect(collection_path, config):
     name = collection_path.stem.removeprefix("test_")
     if name == "wheel":
         return not config.getoption("wheel") or None
+    name = name.partition("_")[0]
     return (name in FRAMEWORKS and name != config.getoption("framework")) or None
 
 

@@ -120,7 +120,7 @@ def test_a_backward_that_ignores_strides_is_caught():
     assert jacfuzz.check(f, POINT).verdict == "wrong_gradient"
 
 
-def test_a_backward_may_overwrite_what_was_saved():
+def test_a_backward_that_overwrites_what_was_saved_fails_a_second_time():
     class Frugal(torch.autograd.Function):
         @staticmethod
         def forward(ctx, x):
@@ -131,7 +131,7 @@ def test_a_backward_may_overwrite_what_was_saved():
         def backward(ctx, g):
             return ctx.slope.mul_(g)
 
-    assert jacfuzz.check(Frugal, POINT).verdict == "ok"
+    assert jacfuzz.check(Frugal, POINT).to_dict()["convention"] == "second_pass"
 
 
 def test_sparse_gradients_and_writes_to_the_input():

@@ -1,6 +1,7 @@
 // Runs a traced graph.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -33,6 +34,8 @@ struct RunOptions {
   // Lets extended arrays overflow, which saves time where a non-finite result does no harm.
   bool doubles_only = false;
   RunProfile* profile = nullptr;
+  // In doubles: may change each float input and result.
+  const std::function<void(std::span<double>)>* after_each_op = nullptr;
 };
 
 // Fills `results` with a row per lane: the elements of all outputs, one output after another.

@@ -34,7 +34,9 @@ class Blame {
  public:
   Blame(Target& target, const JudgeOptions& options)
       : target_(target),
-        options_{.thorough = options.thorough, .exact_seconds = options.exact_seconds} {}
+        options_{.thorough = options.thorough,
+                 .exact_seconds = options.exact_seconds,
+                 .tries_conventions = options.tries_conventions} {}
 
   // `whole` is the finding that `c` shows as one function.
   Judgement blame(const Case& c, Judgement whole) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "case/case_json.h"
 #include "jacfuzz/big_float.h"
 #include "oracle/combine.h"
 #include "oracle/properties/comparison.h"
@@ -51,6 +52,8 @@ class Gatherer {
     const double rows = m * std::pow(n, order_ - 1);
     evidence.directional = rows * n > max_jacobian_entries || std::max(n, m) > longest_side ||
                            std::pow(std::max(n, m), order_ - 1) > most_subjects;
+    // Differences of so large a function would cost much, and tell less than the witness.
+    if (base_.is_huge() || (evidence.directional && judgement_.by_the_reference)) return;
     const Matrix blank = evidence.directional ? Matrix(probes, probes, NAN)
                                               : Matrix(static_cast<int>(rows), base_.inputs(), NAN);
     numeric_ = slack_ = blank;
@@ -77,17 +80,16 @@ class Gatherer {
     if (!judgement_.witness || (order_ > 1 && mismatch.worst)) return;
     const Witness& witness = *judgement_.witness;
     Mismatch::Entry entry{.mode = witness.mode,
-                          .row = witness.output,
-                          .column = witness.inputs[0],
+                          .row = std::max(witness.output, 0),
+                          .column = std::max(witness.inputs[0], 0),
                           .got = witness.got,
                           .expected = witness.expected,
                           .in_f64 = witness.in_f64};
-    if (order_ == 1) {
-      name_elements(entry);
-    } else {
-      entry.inputs.resize(order_);
-      entry.inputs.back() = input_element(entry.column);
-    }
+    if (order_ == 1) name_elements(entry);
+    entry.inputs.resize(order_);
+    entry.inputs.back() =
+        witness.inputs[0] == along_a_seed ? Mismatch::Element{} : input_element(entry.column);
+    if (witness.output == along_a_seed) entry.output = {};
     for (const int input : std::span(witness.inputs).subspan(1))
       entry.tied.push_back(input_element(input));
     if (mismatch.count == 0) {
@@ -265,7 +267,7 @@ class Gatherer {
     for (int b = 0; b < probes; ++b) {
       std::vector<double> values;
       double slack = 0;
-      for (const Estimate& slope : reference->glance(tangents.row(b), {0, subject.outputs()}, 0)) {
+      for (const Slope& slope : reference->glance(tangents.row(b), {0, subject.outputs()}, 0)) {
         values.push_back(slope.best.value);
         slack = std::hypot(slack, noise::margin * resolution * std::abs(slope.best.value) +
                                       slope.best.bound + slope.gap);
@@ -364,7 +366,9 @@ Evidence gather_evidence(Target& target, const Case& c, const Judgement& judgeme
     return evidence;  // A batching rule that throws leaves nothing to show.
   }
   if (function->values().status != Status::ok) return evidence;
-  evidence.values = function->values().tensors;
+  for (const Tensor& value : function->values().tensors)
+    evidence.values.push_back(
+        value.shape.size() <= longest_listed_tensor ? value : Tensor{value.dtype, value.shape});
   Gatherer gatherer(*function, c, judgement, differences_can_judge(target, c));
   // Whatever is cut short here, the finding still has its witness.
   try {

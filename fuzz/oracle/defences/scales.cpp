@@ -151,7 +151,8 @@ bool stairs_may_be_meant(Hearing& hearing) {
   const double stair = noise::epsilon(reference.precision()) * (x > 0 ? x : 1);
   if (reference.wide() || reference.precision() != hearing.subject.dtype())
     on_a_stair =
-        on_a_stair || two_running_side_with_the_mode(hearing, geometric(stair / 16, 1 / 3.1, 5));
+        on_a_stair || two_running_side_with_the_mode(
+                          hearing, geometric(stair / 16, 1 / 3.1, reference.wide() ? 16 : 5));
   return on_a_stair && !rounds_to_floats(hearing.subject, hearing.output, reference.precision(),
                                          reference.wide());
 }

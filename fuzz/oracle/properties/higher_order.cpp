@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "oracle/combine.h"
+#include "oracle/properties/against_reference.h"
 #include "oracle/properties/batching.h"
+#include "oracle/properties/conventions.h"
 #include "oracle/properties/jacobian.h"
 #include "oracle/properties/screen.h"
 #include "oracle/reference/curvature.h"
@@ -30,8 +32,25 @@ std::vector<Subject> derived(const std::vector<Subject>& subjects, Judgement& fa
   return next;
 }
 
-Judgement judge_one_order(const Subject& subject, const Effort& effort) {
-  Judgement judgement = judge_jacobian(subject, effort);
+std::optional<Judgement> broken_convention(const Subject& subject, Verdict verdict,
+                                           const Effort& effort, bool has_memory) {
+  if (subject.order() > 1 || subject.exact() != nullptr || !subject.source().vmap.empty() ||
+      !effort.differences || is_fatal(verdict) || verdict == Verdict::unsupported)
+    return std::nullopt;
+  const bool wanted = effort.options->tries_conventions;
+  if (has_memory && (is_error(verdict) || (wanted && !subject.is_huge()))) {
+    if (std::optional<Judgement> found = judge_uninitialised_memory(subject)) return found;
+  }
+  if (!wanted || is_error(verdict) || verdict == Verdict::out_of_domain) return std::nullopt;
+  return judge_conventions(subject, has_memory);
+}
+
+Judgement judge_one_order(const Subject& subject, const Effort& effort, ReferenceCheck* given,
+                          bool has_memory) {
+  Judgement judgement = given != nullptr ? given->judge(subject) : judge_jacobian(subject, effort);
+  if (std::optional<Judgement> broken =
+          broken_convention(subject, judgement.verdict, effort, has_memory))
+    return *std::move(broken);
   if (judgement.verdict == Verdict::ok && subject.source().batched_seeds) {
     for (const Mode mode : both_modes) combine(judgement, judge_batched_seeds(subject, mode));
   }
@@ -60,11 +79,14 @@ Judgement judge_orders(Target& target, Function& function, const Case& c,
   std::vector<Subject> subjects;
   subjects.emplace_back(function, c);
   std::optional<Judgement> warning;
+  const auto given =
+      target.reference() != nullptr ? std::make_unique<ReferenceCheck>(target, c, effort) : nullptr;
   Checked checked{.left_out = values.left_out};
   for (int order = 1;; ++order) {
     Judgement judgement = nothing_checked();
     if (order > 1) subjects = derived(subjects, judgement);
-    for (const Subject& subject : subjects) combine(judgement, judge_one_order(subject, effort));
+    for (const Subject& subject : subjects)
+      combine(judgement, judge_one_order(subject, effort, given.get(), target.traits().layouts));
     judgement.order = order;
     if (order == 1) {
       checked.passed = judgement.checked.passed;

@@ -12,6 +12,7 @@ namespace {
 
 constexpr int longest_whole_side = 128;
 constexpr int longest_unscreened_side = 24;  // In a campaign on a fast target.
+constexpr int most_settled_when_rough = 1024;
 
 int longest_side(const Subject& subject) { return std::max(subject.inputs(), subject.outputs()); }
 
@@ -49,8 +50,9 @@ Judgement settle(const Reference& reference, const Screening& failed, int attemp
   const Subject& subject = reference.subject();
   const bool whole = longest_side(subject) <= longest_unscreened_side;
   const bool disputed = failed.result == Screening::Result::disputed;
-  // Among many values that are rounded this coarsely, some always lie near a kink.
-  if (reference.coarse() && !whole && !disputed && failed.mostly_clear) return failed.judgement;
+  // Among many values some always lie near a kink, and sooner if they are rounded coarsely.
+  const bool many = reference.coarse() ? !whole : longest_side(subject) > most_settled_when_rough;
+  if (many && !disputed && failed.mostly_clear) return failed.judgement;
 
   Judgement judgement = judge_entries(
       reference, whole ? whole_block(subject) : localise(reference, failed, attempt), effort);
@@ -81,12 +83,13 @@ Judgement judge_screened(const Reference& reference, std::optional<Screening> fi
 }
 
 Judgement judge_by_differences(const Subject& subject, const Effort& effort) {
+  const bool thorough = effort.thorough && !subject.is_huge();
   const bool quick =
-      !effort.thorough && (effort.costly_calls || longest_side(subject) > longest_unscreened_side);
+      !thorough && (effort.costly_calls || longest_side(subject) > longest_unscreened_side);
   const bool screened = quick || !fits_whole(subject);
   std::unique_ptr<Reference> reference = make_reference(subject);
   std::optional<Screening> first;
-  const bool seeks_rounding = effort.thorough || effort.options->seeks_rounding;
+  const bool seeks_rounding = !subject.is_huge() && (thorough || effort.options->seeks_rounding);
   if (quick && !seeks_rounding) {
     first = screen(*reference, 0);
     if (first->final || (first->passed() && first->moved)) return std::move(first->judgement);

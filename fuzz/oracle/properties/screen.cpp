@@ -12,6 +12,7 @@ namespace {
 using Result = Screening::Result;
 
 constexpr int first_purpose = 100;
+constexpr std::size_t most_glances = 4;
 
 Matrix seed_within(const Subject& subject, Mode mode, Range range, Random& random) {
   Matrix seed = subject.random_seeds(mode, 1, random);
@@ -44,12 +45,15 @@ class Screen {
   }
 
   Screening run() {
-    while (glance_again() && glances_.back().clear < outputs_.size()) continue;
-    const Glance best = *std::ranges::max_element(glances_, {}, &Glance::clear);
+    // Of very many outputs a few are always unclear. Later glances must not move the best.
+    const int enough = outputs_.size() - outputs_.size() / 1024;
+    glances_.reserve(most_glances);
+    while (glance_again() && glances_.back().clear < enough) continue;
+    const Glance& best = *std::ranges::max_element(glances_, {}, &Glance::clear);
     scale_ = best.scale;
     weigh_outputs(best);
     Screening screening{
-        .result = best.clear == outputs_.size() ? Result::passed : Result::rough,
+        .result = best.clear >= enough ? Result::passed : Result::rough,
         .inputs = inputs_,
         .suspicion = {.order = subject_.order(),
                       .extreme = subject_.largest_input() > noise::largest_unsaturated ||
@@ -70,7 +74,7 @@ class Screen {
  private:
   // What one step shows.
   struct Glance {
-    std::vector<Estimate> slopes;
+    std::vector<Slope> slopes;
     int clear = 0;
     int flat = 0;  // Of the clear ones.
     double scale = 0;
@@ -80,6 +84,7 @@ class Screen {
 
   // Another step costs far less than settling a case that only this one made look suspect.
   bool glance_again() {
+    if (glances_.size() == most_glances) return false;
     Glance glance{reference_.glance(tangent_.data, outputs_, static_cast<int>(glances_.size()))};
     if (glance.slopes.empty()) return false;
     for (int i = outputs_.first; i < outputs_.last; ++i) {
@@ -171,7 +176,7 @@ class Screen {
     if (glances_.size() < 2) return false;
     const Glance& a = glances_.back();
     const Glance& b = glances_[glances_.size() - 2];
-    const auto same = [&](const Estimate& x, const Estimate& y) {
+    const auto same = [&](const Slope& x, const Slope& y) {
       return x.vague == y.vague &&
              (x.vague || x.best.distance(y.best.value) <= noise::same_slope * a.scale);
     };

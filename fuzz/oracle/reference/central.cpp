@@ -77,8 +77,8 @@ std::optional<Estimates> Reference::first_look(const Block& block, const Need& /
   return central_differences(subject_, block, false);
 }
 
-std::vector<Estimate> Reference::glance(std::span<const double> direction, Range outputs,
-                                        int attempt) const {
+std::vector<Slope> Reference::glance(std::span<const double> direction, Range outputs,
+                                     int attempt) const {
   const double step = step_of_a_glance(subject_, attempt);
   if (step == 0) return {};
   Matrix points = repeated(subject_.point(), 3);
@@ -87,7 +87,7 @@ std::vector<Estimate> Reference::glance(std::span<const double> direction, Range
     points(2, j) -= step * direction[j];
   }
   const Answer answer = subject_.values_around(points, true);
-  std::vector<Estimate> slopes(subject_.outputs(), {.vague = true});
+  std::vector<Slope> slopes(subject_.outputs(), {.vague = true});
   // The step itself is rounded into the inputs.
   const double blur = DBL_EPSILON * largest_magnitude(subject_.point()) / step;
   if (answer.status != Status::ok || blur > noise::resolution(DType::f64)) return slopes;

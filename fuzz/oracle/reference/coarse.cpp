@@ -95,8 +95,8 @@ class CoarseReference final : public Reference {
  public:
   using Reference::Reference;
 
-  std::vector<Estimate> glance(std::span<const double> direction, Range outputs,
-                               int attempt) const override {
+  std::vector<Slope> glance(std::span<const double> direction, Range outputs,
+                            int attempt) const override {
     if (attempt > 0) return {};
     std::vector<int> asked(outputs.size());
     std::iota(asked.begin(), asked.end(), outputs.first);
@@ -107,11 +107,12 @@ class CoarseReference final : public Reference {
       if (estimate.smooth()) scale = std::max(scale, std::abs(best.value) - best.bound);
     }
     const double clear = std::max(noise::sharp * scale / 2, noise::negligible_slope(precision()));
-    std::vector<Estimate> slopes(subject_.outputs(), {.vague = true});
+    std::vector<Slope> slopes(subject_.outputs(), {.vague = true});
     for (int i = outputs.first; i < outputs.last; ++i) {
-      slopes[i] = measured.data[i - outputs.first];
-      slopes[i].vague = !slopes[i].smooth() || !(slopes[i].best.bound <= clear) ||
-                        (slopes[i].jagged && scale <= noise::negligible_slope(precision()));
+      const Estimate& estimate = measured.data[i - outputs.first];
+      slopes[i] = {estimate.best, estimate.gap,
+                   !estimate.smooth() || !(estimate.best.bound <= clear) ||
+                       (estimate.jagged && scale <= noise::negligible_slope(precision()))};
     }
     return slopes;
   }

@@ -159,6 +159,21 @@ inline constexpr double of_exact_rules = 1e-14;
 inline constexpr double between_rules = 1e-4;
 inline constexpr double of_reordering = 1e-12;
 
+// ---- A kernel beside a given reference
+
+// What one op of a kernel may be off by. In f32 that is far above one rounding, since kernels use
+// fast approximations and long sums, and one for f64 may compute in f32.
+constexpr double kernel_unit(DType dtype) {
+  if (is_half(dtype)) return dtype == DType::bf16 ? 0x1p-8 : 0x1p-11;
+  return dtype == DType::f32 ? 0x1p-16 : 0x1p-20;
+}
+// The reference is shaken so many times as hard, and its deviations scaled back, so that near ties
+// come to light.
+inline constexpr double kernel_noise_boost = 4;
+// An entry may be off by so many times the spread that this gives, and by `least_kernel_error`.
+inline constexpr double kernel_spreads = 10;
+inline constexpr double least_kernel_error = 1e-30;
+
 // ---- Second differences
 
 // Their noise on values of size 1, the share by which two of them may differ, and the share and

@@ -41,6 +41,13 @@ struct Estimate {
   bool smooth() const { return kind == Kind::smooth; }
 };
 
+// What one step shows of an output. A large function has very many.
+struct Slope {
+  Reading best;
+  double gap = 0;
+  bool vague = false;
+};
+
 // A row for each direction, and a column for each of the outputs asked for.
 using Estimates = Grid<Estimate>;
 
@@ -74,8 +81,8 @@ class Reference {
 
   // The slopes of all outputs along one direction, as cheaply as can be. Later attempts take other
   // steps. Those that are not clear are `vague`. Empty if no attempt is left.
-  virtual std::vector<Estimate> glance(std::span<const double> direction, Range outputs,
-                                       int attempt) const;
+  virtual std::vector<Slope> glance(std::span<const double> direction, Range outputs,
+                                    int attempt) const;
   // A cheap estimate of each entry. What it takes for a kink is a suspicion, unless that is
   // `final`. Empty if the function cannot be evaluated beside the point.
   virtual std::optional<Estimates> first_look(const Block& block, const Need& need) const;

@@ -4,6 +4,7 @@
 
 #include "jacfuzz/kernel.h"
 #include "jacfuzz/linear.h"
+#include "jacfuzz/random.h"
 #include "jacfuzz/transforms.h"
 #include "target/engine/trace_case.h"
 
@@ -131,6 +132,28 @@ void EngineFunction::run(const Query& query, Matrix& results) {
                          [](const BigFloat& value) { return static_cast<double>(value); });
 }
 
+void EngineFunction::run_with_noise(const Query& query, Answer& answer) {
+  const Noise& noise = *query.noise;
+  Random random(noise.seed);
+  const std::function<void(std::span<double>)> shake = [&](std::span<double> values) {
+    const double shared = random.uniform(-0.5, 0.5) * noise.unit;
+    for (double& x : values) {
+      const double size = std::abs(x);
+      if (!std::isfinite(x)) continue;
+      answer.peak = std::max(answer.peak, size);
+      if (size < noise.least_normal) x = std::round(x / noise.subnormal) * noise.subnormal;
+      x += x * shared +
+           (size * noise.unit + std::min(size, 4 * noise.subnormal)) * random.uniform(-1, 1);
+    }
+  };
+  const Stage& stage = stage_for(query.levels);
+  answer.results = Matrix(query.count(), total_size(stage.outputs));
+  jacfuzz::evaluate(
+      stage.outputs, bind<double>(stage, query, as_doubles),
+      {.lanes = answer.results.rows, .round = false, .doubles_only = true, .after_each_op = &shake},
+      answer.results.data);
+}
+
 void EngineFunction::run_batched(const Query& query, Matrix& results) {
   Query inner_query = query;
   inner_query.levels = query.levels.first(query.levels.size() - 1);
@@ -172,6 +195,8 @@ Answer EngineFunction::evaluate(const Query& query) {
   try {
     if (query.batched) {
       run_batched(query, answer.results);
+    } else if (query.noise != nullptr && query.noise->unit > 0) {
+      run_with_noise(query, answer);
     } else {
       run(query, answer.results);
     }

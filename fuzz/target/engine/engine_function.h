@@ -41,6 +41,7 @@ class EngineFunction final : public Function, ExactFunction {
   template <class T, class Numbers>
   std::vector<Binding<T>> bind(const Stage& stage, const Query& query, Numbers numbers) const;
   void run(const Query& query, Matrix& results);
+  void run_with_noise(const Query& query, Answer& answer);
   void run_batched(const Query& query, Matrix& results);
 
   const Case& case_;

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <span>
 
+#include "case/case_json.h"
 #include "report/summary.h"
 #include "support/text.h"
 
@@ -61,6 +62,9 @@ std::string declaration(const ParameterType& type, const std::string& name, cons
 
 std::string input_code(const BlackBox& f, const Case& c) {
   const std::vector<std::string>& args = c.program[0].args;
+  if (std::ranges::any_of(c.inputs, follows_its_recipe))
+    return "// The inputs are too long to print. Save the report, and:\njacfuzz::replay(f, "
+           "report);\n";
   std::string code;
   for (std::size_t i = 0; i < args.size(); ++i) {
     const Tensor& tensor = c.find_input(args[i])->tensor;

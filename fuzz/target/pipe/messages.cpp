@@ -1,19 +1,16 @@
 #include "target/pipe/messages.h"
 
-#include <nettle/base64.h>
-
-#include <bit>
+#include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <nlohmann/json.hpp>
 
 #include "case/case_json.h"
 #include "process/deadline.h"
+#include "support/base64.h"
+#include "target/pipe/bulk.h"
 
 namespace jacfuzz {
 namespace {
-
-static_assert(std::endian::native == std::endian::little);
 
 [[noreturn]] void reject(const std::string& cause) {
   throw BadInput("the adapter broke the pipe protocol: " + cause);
@@ -30,7 +27,11 @@ auto reading(const Read& read) {
 }
 
 std::vector<double> numbers_at(const Json& message, const char* key) {
-  return decode_numbers(message.at(key).get_ref<const std::string&>());
+  const Json& field = message.at(key);
+  if (field.is_object()) return read_shared_numbers(field.at("file").get<std::string>());
+  std::optional<std::vector<double>> numbers = decode_numbers(field.get_ref<const std::string&>());
+  if (!numbers) reject("numbers must be base64, of 8 bytes each");
+  return *std::move(numbers);
 }
 
 Status status_of(const Json& message) {
@@ -64,33 +65,24 @@ Tensor read_tensor(const Json& json) {
 }
 
 // Written by hand, since this is the hot path and base64 needs no escapes.
-void append_matrix(std::string& text, const Matrix& matrix) {
-  text += R"({"rows":)" + std::to_string(matrix.rows) + R"(,"data":")";
-  text += encode_numbers(matrix.data);
+void append_matrix(std::string& text, const Matrix& matrix, bool compact) {
+  const bool in_a_file = compact && matrix.data.size() >= fewest_numbers_in_a_file;
+  text +=
+      R"({"rows":)" + std::to_string(matrix.rows) + (in_a_file ? R"(,"file":")" : R"(,"data":")");
+  text += in_a_file ? share_numbers(matrix.data) : encode_numbers(matrix.data);
   text += "\"}";
 }
 
+Json convention_to_json(const Convention& convention) {
+  constexpr std::array fills{"nothing", "nan", "zero"};
+  return {{"seed_layout",
+           convention.broadcast ? Json("broadcast") : layout_to_json(convention.seed_layout)},
+          {"twice", convention.twice},
+          {"drops_zero_seeds", convention.drops_zero_seeds},
+          {"fill", fills[static_cast<int>(convention.fill)]}};
+}
+
 }  // namespace
-
-std::string encode_numbers(std::span<const double> numbers) {
-  std::string text(BASE64_ENCODE_RAW_LENGTH(numbers.size_bytes()), '\0');
-  base64_encode_raw(text.data(), numbers.size_bytes(),
-                    reinterpret_cast<const std::uint8_t*>(numbers.data()));
-  return text;
-}
-
-std::vector<double> decode_numbers(std::string_view text) {
-  std::vector<double> numbers(BASE64_DECODE_LENGTH(text.size()) / sizeof(double) + 1);
-  base64_decode_ctx context{};
-  base64_decode_init(&context);
-  std::size_t bytes = 0;
-  if (base64_decode_update(&context, &bytes, reinterpret_cast<std::uint8_t*>(numbers.data()),
-                           text.size(), text.data()) == 0)
-    reject("numbers must be base64");
-  if (bytes % sizeof(double) != 0) reject("numbers must take 8 bytes each");
-  numbers.resize(bytes / sizeof(double));
-  return numbers;
-}
 
 Json read_message(std::string_view line) {
   return reading([&] {
@@ -109,6 +101,8 @@ Hello read_hello(const Json& message) {
     Hello hello;
     hello.target.name = message.at("framework").get<std::string>();
     hello.target.version = message.at("version").get<std::string>();
+    hello.has_reference = message.value("reference", false);
+    hello.compact = message.value("compact", false);
     hello.drafts = message.value("drafts", false);
     // Few frameworks implement a third derivative.
     hello.traits = {.costly_calls = true,
@@ -127,7 +121,7 @@ Hello read_hello(const Json& message) {
   });
 }
 
-std::string bind_request(const Case& c, bool draft) {
+std::string bind_request(const Case& c, bool draft, bool reference) {
   Case bare = c;
   for (Input& input : bare.inputs) input.tensor.data.clear();
   Json json = case_to_json(bare);
@@ -136,7 +130,8 @@ std::string bind_request(const Case& c, bool draft) {
   for (std::size_t i = 0; i < c.inputs.size(); ++i) {
     json["inputs"][i]["data"] = encode_numbers(c.inputs[i].tensor.data);
   }
-  return json_line({{"request", "bind"}, {"draft", draft}, {"case", std::move(json)}});
+  return json_line(
+      {{"request", "bind"}, {"draft", draft}, {"reference", reference}, {"case", std::move(json)}});
 }
 
 std::string restart_request(bool draft) {
@@ -158,20 +153,33 @@ Values read_values(std::string_view line) {
   });
 }
 
-std::string evaluate_request(const Query& query) {
-  std::string text = R"({"request":"evaluate","points":)";
-  append_matrix(text, *query.points);
-  text += R"(,"levels":[)";
+std::string evaluate_request(const Query& query, bool compact, bool at_the_point) {
+  std::string text = R"({"request":"evaluate",)";
+  if (!compact || !at_the_point) {
+    text += R"("points":)";
+    append_matrix(text, *query.points, compact);
+    text += ',';
+  }
+  text += R"("levels":[)";
   for (const Level& level : query.levels) {
     if (&level != query.levels.data()) text += ',';
     text += R"({"mode":")" + std::string(name(level.mode)) + R"(","seeds":)";
-    append_matrix(text, *level.seeds);
+    append_matrix(text, *level.seeds, compact);
     text += '}';
   }
   text += ']';
   if (query.wide) text += R"(,"wide":true)";
   if (query.batched) text += R"(,"batched":true)";
   if (query.differences) text += R"(,"differences":true)";
+  if (query.convention != nullptr)
+    text += R"(,"convention":)" + convention_to_json(*query.convention).dump();
+  if (const Noise* noise = query.noise) {
+    const Json fields{{"unit", noise->unit},
+                      {"least_normal", noise->least_normal},
+                      {"subnormal", noise->subnormal},
+                      {"seed", noise->seed}};
+    text += R"(,"noise":)" + fields.dump();
+  }
   if (const double seconds = Deadline::seconds_left(); std::isfinite(seconds))
     text += R"(,"seconds":)" + Json(seconds).dump();
   return text += "}\n";
@@ -188,18 +196,23 @@ Answer read_answer(std::string_view line, int rows) {
     answer.results.rows = rows;
     answer.results.cols = rows == 0 ? 0 : count / rows;
     if (rows * answer.results.cols != count) reject("the results do not fill their rows");
+    answer.overwritten = message.value("overwritten", std::vector<std::string>());
+    answer.peak = message.value("peak", 0.0);
     if (message.contains("primal")) answer.primal = numbers_at(message, "primal");
     return answer;
   });
 }
 
-std::string script_request(std::span<const std::vector<Mode>> nestings, std::string_view comment) {
+std::string script_request(const Case& c, std::span<const std::vector<Mode>> nestings,
+                           std::string_view comment) {
   Json lists = Json::array();
   for (const std::vector<Mode>& nesting : nestings) {
     Json& list = lists.emplace_back(Json::array());
     for (const Mode mode : nesting) list.push_back(name(mode));
   }
-  return json_line({{"request", "script"}, {"nestings", lists}, {"comment", comment}});
+  Json request{{"request", "script"}, {"nestings", lists}, {"comment", comment}};
+  if (std::ranges::any_of(c.inputs, follows_its_recipe)) request["stored"] = case_to_json(c);
+  return json_line(request);
 }
 
 std::string read_script(std::string_view line) {

@@ -14,15 +14,13 @@ namespace jacfuzz {
 
 inline constexpr int protocol_version = 1;
 
-// Base64 of little-endian doubles.
-std::string encode_numbers(std::span<const double> numbers);
-std::vector<double> decode_numbers(std::string_view text);
-
 // An adapter's first message.
 struct Hello {
   TargetInfo target;
   TargetTraits traits;
   bool drafts = false;
+  bool has_reference = false;
+  bool compact = false;  // It takes numbers in files, and knows the point of its case.
   std::vector<OpInfo> ops;
 };
 
@@ -31,17 +29,19 @@ Json read_message(std::string_view line);
 
 Hello read_hello(const Json& message);
 
-std::string bind_request(const Case& c, bool draft);
+std::string bind_request(const Case& c, bool draft, bool reference);
 std::string restart_request(bool draft);
 
 std::string values_request();
 Values read_values(std::string_view line);
 
-std::string evaluate_request(const Query& query);
+// `at_the_point`: the query's only point is that of the case.
+std::string evaluate_request(const Query& query, bool compact, bool at_the_point);
 // The results have `rows` rows, of whatever length the adapter gave.
 Answer read_answer(std::string_view line, int rows);
 
-std::string script_request(std::span<const std::vector<Mode>> nestings, std::string_view comment);
+std::string script_request(const Case& c, std::span<const std::vector<Mode>> nestings,
+                           std::string_view comment);
 std::string read_script(std::string_view line);
 
 }  // namespace jacfuzz

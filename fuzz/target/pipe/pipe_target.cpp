@@ -18,12 +18,17 @@ struct Adapter {
 
 class PipeTarget final : public Target {
  public:
-  PipeTarget(std::shared_ptr<Adapter> adapter, bool is_draft)
-      : adapter_(std::move(adapter)),
-        is_draft_(is_draft),
-        draft_(!is_draft && adapter_->hello.drafts ? std::make_unique<PipeTarget>(adapter_, true)
-                                                   : nullptr) {}
+  PipeTarget(std::shared_ptr<Adapter> adapter, bool is_draft, bool is_reference = false)
+      : adapter_(std::move(adapter)), is_draft_(is_draft), is_reference_(is_reference) {
+    if (is_reference) return;
+    const Hello& hello = adapter_->hello;
+    if (!is_draft && hello.drafts) draft_ = std::make_unique<PipeTarget>(adapter_, true);
+    if (hello.has_reference)
+      reference_ = std::make_unique<PipeTarget>(adapter_, hello.drafts, true);
+  }
 
+  bool is_compact() const { return adapter_->hello.compact; }
+  Target* reference() override { return reference_.get(); }
   TargetInfo info() const override { return adapter_->hello.target; }
   const std::vector<OpInfo>& ops() const override { return adapter_->hello.ops; }
   std::unique_ptr<Function> bind(const Case& c) override;
@@ -33,7 +38,8 @@ class PipeTarget final : public Target {
 
   std::string script(const Case& c, std::span<const std::vector<Mode>> nestings,
                      std::string_view comment) override {
-    const Connection::Reply reply = ask(++adapter_->last_id, c, script_request(nestings, comment));
+    const Connection::Reply reply =
+        ask(++adapter_->last_id, c, script_request(c, nestings, comment));
     return reply.status == Status::ok ? read_script(reply.text) : "";
   }
 
@@ -44,13 +50,15 @@ class PipeTarget final : public Target {
     if (!connection.prepare() && id == adapter_->bound_id)
       return connection.exchange(request, order);
     adapter_->bound_id = id;
-    return connection.exchange(bind_request(c, is_draft_) + request, order);
+    return connection.exchange(bind_request(c, is_draft_, is_reference_) + request, order);
   }
 
  private:
   std::shared_ptr<Adapter> adapter_;
   bool is_draft_;
+  bool is_reference_;
   std::unique_ptr<PipeTarget> draft_;
+  std::unique_ptr<PipeTarget> reference_;
 };
 
 class PipeFunction final : public Function {
@@ -82,7 +90,9 @@ class PipeFunction final : public Function {
     if (rows == 0) return {.results = Matrix(0, outer)};
 
     Deadline::check();
-    Connection::Reply reply = target_.ask(id_, case_, evaluate_request(query), query.levels.size());
+    const std::string request =
+        evaluate_request(query, target_.is_compact(), is_the_point(*query.points));
+    Connection::Reply reply = target_.ask(id_, case_, request, query.levels.size());
     if (reply.status != Status::ok) return {reply.status, std::move(reply.text)};
     Answer answer = read_answer(reply.text, rows);
     if (answer.status != Status::ok) return answer;
@@ -96,6 +106,18 @@ class PipeFunction final : public Function {
   }
 
  private:
+  // Bit for bit, since -0 is another point than 0.
+  bool is_the_point(const Matrix& points) const {
+    auto rest = std::as_bytes(std::span(points.data));
+    for (const std::string& name : case_.wrt) {
+      const auto own = std::as_bytes(std::span(case_.find_input(name)->tensor.data));
+      if (own.size() > rest.size() || !std::ranges::equal(own, rest.first(own.size())))
+        return false;
+      rest = rest.subspan(own.size());
+    }
+    return points.rows == 1;
+  }
+
   PipeTarget& target_;
   std::uint64_t id_;
   const Case& case_;

@@ -87,6 +87,7 @@ struct CheckedParts {
   std::vector<std::string> modes;
   std::vector<std::string> dtypes;
   std::map<std::string, std::string> left_out;
+  std::map<std::string, int> sizes;  // Of a run: the largest value of each that has passed.
 };
 
 struct CheckResult {

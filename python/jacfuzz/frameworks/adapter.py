@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from .._ambient import Generator
 from .._cases import Doubles
+from .noise import Noise
 
 Tensor = Any
 Tensors = list[Tensor]
@@ -67,6 +68,7 @@ class Framework(ABC):
     compiler = ""  # What compiles a function, as a script spells it.
     traces_each_shape = False
     stages = False  # It has `staged`.
+    lifts_with_noise = False  # `with_noise` lifts all casts itself.
     refuses_forks = False  # A fork handler of its own disables derivatives in the child.
     integer_dtype = "i32"  # Of `int` in a signature.
     generators: Sequence[Generator] = ()  # Its global sources of random numbers.
@@ -110,6 +112,17 @@ class Framework(ABC):
     def staged(self, form: Hashable, f: Callable[..., Any], *args: Any) -> Any:
         """Calls `f` on arrays as one program, compiled in haste. Equal forms share one `f`."""
         raise NotImplementedError
+
+    def with_noise(
+        self, noise: Noise, form: Hashable, f: Callable[..., Any], *args: Any
+    ) -> tuple[Any, float]:
+        """What `f` gives for these arrays if each inexact op is shaken, where the framework allows
+        that, and the largest number on the way. Equal forms share one `f`."""
+        return f(*args), 0
+
+    def filling(self, fill: str) -> contextlib.AbstractContextManager[object]:
+        """Puts "nan", "zero" or "nothing" into memory that is handed out uninitialised."""
+        return _UNCHANGED
 
     def laid_out(self, code: str, shape: Sequence[int], layout: str) -> str:
         """Source code for a tensor in a layout, from that of a contiguous one."""

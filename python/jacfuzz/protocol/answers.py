@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
 
-from .._cases import FLOATS, Doubles, Json, case_dtype, pack, unpack
+from .._cases import FLOATS, Doubles, Json, case_dtype
 from ..frameworks.adapter import Failure, Tensor, Unsupported
 from .bound import BoundCase
+from .bulk import read_matrix, write_numbers
+from .conventions import CallingConvention
+from .noisy import Noisy
 from .query import Misshapen, Query, Raised
 
 
@@ -18,7 +20,7 @@ class Refused(Exception):
 
 
 def values(case: BoundCase) -> Json:
-    point = np.concatenate([case.data[i] for i in case.wrt], None)
+    point = case.point
     with case.framework.precision(case.has_64_bits):
         run = Query(case, [], wide=False, batched=False)
         try:
@@ -29,21 +31,24 @@ def values(case: BoundCase) -> Json:
         tensors = [_describe(case, result) for result in results]
     case.float_results = sum(tensor["dtype"] in FLOATS for tensor in tensors)
     case.prepared = case.owner.prepare(case)
-    case.centres[False, point.tobytes()] = run.flat_floats(results), run.shapes
+    case.centres[False] = run.flat_floats(results), run.shapes
     return {"tensors": tensors, **case.prepared}
 
 
 def evaluate(case: BoundCase, request: Json) -> Json:
     if case.prepared is None and case.owner.needs_values:
         values(case)
-    points = unpack(request["points"])
-    levels = [(level["mode"], unpack(level["seeds"])) for level in request["levels"]]
+    points = read_matrix(request["points"]) if "points" in request else case.point[None]
+    levels = [(level["mode"], read_matrix(level["seeds"])) for level in request["levels"]]
     count = max([len(points)] + [len(seeds) for _, seeds in levels])
-    wide, batched = request.get("wide", False), request.get("batched", False)
+    wide, batched = case.owner.is_wide(case.framework, request), request.get("batched", False)
     with case.framework.precision(wide or case.has_64_bits):
         # Plain values stay eager, so that they are a reference for the compiled ones.
         compiled = case.compiled and bool(levels)
-        run = Query(case, levels, wide, batched, compiled, request.get("seconds", math.inf))
+        kind = (
+            CallingConvention if "convention" in request else Noisy if "noise" in request else Query
+        )
+        run = kind(case, levels, wide, batched, compiled, request)
         try:
             if request.get("differences"):
                 rows = run.differences(points, count)
@@ -58,10 +63,10 @@ def evaluate(case: BoundCase, request: Json) -> Json:
             raise
     if len(set(map(len, rows))) > 1:
         return {"misshapen": True}
-    answer = {"results": pack(rows[0] if len(rows) == 1 else np.concatenate(rows))}
+    answer = {"results": write_numbers(rows[0] if len(rows) == 1 else np.concatenate(rows))}
     if run.primal is not None:
-        answer["primal"] = pack(run.primal)
-    return answer
+        answer["primal"] = write_numbers(run.primal)
+    return {**answer, **run.further_fields}
 
 
 def _raise_if_refused(case: BoundCase, raised: Raised, run: Query, point: Doubles) -> None:
@@ -85,4 +90,4 @@ def _describe(case: BoundCase, tensor: Tensor) -> Json:
     if dtype is None:
         raise Unsupported(f"a result has the dtype {name}")
     numbers = case.framework.numbers(tensor)
-    return {"dtype": dtype, "shape": numbers.shape, "data": pack(numbers)}
+    return {"dtype": dtype, "shape": numbers.shape, "data": write_numbers(numbers)}

@@ -33,6 +33,10 @@ class Owner:
         """Finds out how to call the function, and gives further fields to answer `values` with."""
         return {}
 
+    def is_wide(self, framework: Framework, request: Json) -> bool:
+        wide: bool = request.get("wide", False)
+        return wide
+
     def admit(self, case: BoundCase, form: Form, wide: bool) -> Form:
         """Raises Unsupported if a query of this form is not to be tried."""
         return form
@@ -67,13 +71,14 @@ class BoundCase:
         self.compiled: bool = case.get("compiled", False)
         self.has_64_bits = any(tensor["dtype"] in ("f64", "i64") for tensor in self.inputs)
         self.dtypes = [DTYPE_NAMES[tensor["dtype"]] for tensor in self.inputs]
+        self.point: Doubles = np.concatenate([self.data[i] for i in self.wrt], None)
         self.all_vary = self.wrt == list(range(len(names)))
         self.point_shapes = [self.data[i].shape for i in self.wrt]
         self._functions: dict[tuple[bool, bool, Framework], Function] = {}
         # Results that have a history, from `try_out` or from a plain query in reverse mode.
         self.recorded: Tensors | None = None
-        # The float results and their shapes, by `wide` and the point.
-        self.centres: dict[tuple[bool, bytes], tuple[Doubles, list[Any]]] = {}
+        # The float results at the point and their shapes, by `wide`.
+        self.centres: dict[bool, tuple[Doubles, list[Any]]] = {}
 
     def function(self, framework: Framework, wide: bool, compiled: bool) -> Function:
         """From all inputs to all results. It is kept, since a framework may have traced it."""

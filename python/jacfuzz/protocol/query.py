@@ -6,12 +6,12 @@ import contextlib
 import copy
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._cases import DTYPE_NAMES, FLOATS, Doubles
+from .._cases import DTYPE_NAMES, FLOATS, Doubles, Json
 from ..frameworks.adapter import Form, Function, Pullback, Tensors, Unsupported
 from .bound import BoundCase
 
@@ -35,7 +35,7 @@ class AdapterError(Exception):
     """Our own work has failed inside a transform. It must not pass for the function's failure."""
 
 
-def _theirs(call: Callable[..., Any], *args: Any) -> Any:
+def theirs(call: Callable[..., Any], *args: Any) -> Any:
     try:
         return call(*args)
     except (Unsupported, Misshapen, Raised, AdapterError):
@@ -57,9 +57,12 @@ class Query:
         wide: bool,
         batched: bool,
         compiled: bool = False,
-        seconds: float = math.inf,
+        request: Json | None = None,
     ) -> None:
-        self.deadline = time.monotonic() + seconds
+        self.request = request or {}
+        self.further_fields: Json = {}  # Of the answer.
+        self.deadline = time.monotonic() + self.request.get("seconds", math.inf)
+        self.seed_layout = case.seed_layout
         self.compiled = compiled
         self.case = case
         self.levels = levels
@@ -90,11 +93,11 @@ class Query:
         return [self._one(points, i) for i in range(count)]
 
     def differences(self, points: Doubles, count: int) -> list[Doubles]:
-        centres = {} if self.levels else self.case.centres
-        key = self.wide, points[0].tobytes()
-        if key not in centres:
-            centres[key] = self._one(points, 0), self.shapes
-        centre, shapes = centres[key]
+        known = not self.levels and points[0].tobytes() == self.case.point.tobytes()
+        centres = self.case.centres if known else {}
+        if self.wide not in centres:
+            centres[self.wide] = self._one(points, 0), self.shapes
+        centre, shapes = centres[self.wide]
         rows = [centre]
         for i in range(1, count):
             try:
@@ -111,7 +114,7 @@ class Query:
 
     def can_be_recorded(self, point: Doubles) -> bool:
         try:
-            _theirs(self.framework.vjp, self._plain, self._point(point), False)
+            theirs(self.framework.vjp, self._plain, self._point(point), False)
         except Raised:
             return False
         return True
@@ -122,24 +125,21 @@ class Query:
     def _call(self, step: Callable[..., Any], point: Doubles, seeds: list[Doubles]) -> Any:
         """Runs a method that makes tensors from a point and a seed for each level."""
         if self.staged:
-
-            def pure(point: Doubles, seeds: list[Doubles], data: list[Doubles]) -> Any:
-                run = copy.copy(self)
-                run.data = data
-                return step(run, point, seeds)
-
-            form = (
-                step,
-                self.function,
-                *self.dtypes,
-                *self.case.point_shapes,
-                *self.case.wrt,
-                *self.modes,
-            )
             # What cannot be staged, or fails there, is run as usual.
             with contextlib.suppress(Exception):
-                return self.framework.staged(form, pure, point, seeds, self.data)
-        return _theirs(step, self, point, seeds)
+                return self.framework.staged(*self._pure(step), point, seeds, self.data)
+        return theirs(step, self, point, seeds)
+
+    def _pure(self, step: Callable[..., Any]) -> tuple[Hashable, Callable[..., Any]]:
+        """The step as a function of arrays alone, and what tells it from other such functions."""
+
+        def pure(point: Doubles, seeds: list[Doubles], data: list[Doubles]) -> Any:
+            run = copy.copy(self)
+            run.data = data
+            return step(run, point, seeds)
+
+        case = self.case
+        return (step, self.function, *self.dtypes, *case.point_shapes, *case.wrt, *self.modes), pure
 
     def _results_at(self, point: Doubles, seeds: list[Doubles]) -> Tensors:
         return self.function(self._arguments(self._point(point)))
@@ -185,7 +185,7 @@ class Query:
     def _seeds(self, seeds: Doubles, like: Tensors) -> Tensors:
         """Tensors like these from a flat row, or from several rows along a new first axis."""
         parts = _split(seeds, [tuple(x.shape) for x in like])
-        framework, layout = self.framework, self.case.seed_layout
+        framework, layout = self.framework, self.seed_layout
         try:
             made = [framework.tensor(part, framework.dtype(x)) for part, x in zip(parts, like)]
             return made if layout == "contiguous" else [framework.lay_out(t, layout) for t in made]
@@ -247,13 +247,13 @@ class Query:
         """
         args, seeds = self._point(point), self.levels[-1][1]
         inner = self._nested(self._seed_rows(0)[:-1])
-        values, pullback = _theirs(self._record, inner, args, True)
+        values, pullback = theirs(self._record, inner, args, True)
         self.primal = self._flat(values)
 
         def pull(seed: Doubles) -> Doubles:
             if time.monotonic() > self.deadline:
                 raise OutOfTime
-            return self._flat(self._filled(_theirs(pullback, self._seeds(seed, values)), args))
+            return self._flat(self._filled(theirs(pullback, self._seeds(seed, values)), args))
 
         try:
             rows = [pull(seed) for seed in seeds]

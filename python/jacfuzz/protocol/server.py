@@ -6,7 +6,7 @@ import re
 
 from .._cases import Json
 from ..frameworks.adapter import Framework, Unsupported
-from . import answers
+from . import answers, bulk
 from .answers import Refused
 from .bound import BoundCase, Owner
 from .query import OutOfTime, Raised
@@ -31,6 +31,7 @@ def hello(framework: Framework, ops: list[Json]) -> Json:
         "compiles": bool(framework.compiler),
         "traces_each_shape": framework.traces_each_shape,
         "integer_dtype": framework.integer_dtype,
+        "compact": True,
         "ops": ops,
     }
 
@@ -43,9 +44,10 @@ def describe(error: BaseException) -> str:
 
 
 class Server:
-    def __init__(self, framework: Framework, owner: Owner) -> None:
+    def __init__(self, framework: Framework, owner: Owner, reference: Owner | None = None) -> None:
         self.framework = framework
         self.owner = owner
+        self._owners = owner, reference or owner
         self.case: Json = {}
         self.draft = False
         self.bound: BoundCase | None = None
@@ -53,7 +55,9 @@ class Server:
 
     def answer(self, request: Json) -> Json | None:
         """None for a request that takes no answer."""
+        bulk.release_files()
         if request["request"] == "bind":
+            self.owner = self._owners[request.get("reference", False)]
             self.case, self.bound = request["case"], None
             if request.get("draft") and not self.draft:
                 self.owner.draft(self.framework)

@@ -14,7 +14,8 @@ import numpy as np
 
 from ..._cases import Doubles
 from ..adapter import Failure, Form, Framework, Function, Tensor, Tensors, Unsupported
-from . import lift, transforms
+from ..noise import Noise
+from . import lift, shake, transforms
 
 # Halves the time to compile, and rounds after each op as eager code does.
 _DRAFT_OPTIONS = {
@@ -58,6 +59,7 @@ class Adapter(Framework):
     compiler = "jax.jit"
     traces_each_shape = True
     stages = True
+    lifts_with_noise = True
     refusal = re.compile(
         r"can't apply forward-mode autodiff|Reverse-mode differentiation does not work|"
         r"cannot be differentiated|Unsupported dtype|RESOURCE_EXHAUSTED"
@@ -110,6 +112,19 @@ class Adapter(Framework):
         if slot[0] is None:
             raise Unsupported("the function cannot be compiled")
         return slot[0](*args)
+
+    def with_noise(
+        self, noise: Noise, form: Hashable, f: Callable[..., Any], *args: Any
+    ) -> tuple[Any, float]:
+        seed: Any = np.uint32(noise.seed)
+        traced = Noise(float(noise.unit), float(noise.least_normal), noise.subnormal, seed)
+        try:
+            results, peak = self.staged(
+                (Noise, form), functools.partial(shake.run, f), traced, *args
+            )
+        except Exception:
+            return super().with_noise(noise, form, f, *args)  # It needs concrete values.
+        return results, float(peak)
 
     def forget_drafts(self) -> None:
         _slot.cache_clear()

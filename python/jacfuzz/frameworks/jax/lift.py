@@ -9,6 +9,9 @@ import jax
 import jax.numpy as jnp
 from jax.extend import core
 
+# Changes a result of the primitive that it names.
+After = Callable[[str, Any], Any]
+
 _NARROW = ("float32", "float16", "bfloat16")  # The coarsest last.
 # These only call a program, whose derivative rules play no part in its value.
 _CALLS = frozenset(
@@ -40,12 +43,13 @@ def narrowest(f: Callable[..., Any], *args: Any) -> str:
     return next((name for name in reversed(_NARROW) if name in met), "float64")
 
 
-def lifted(f: Callable[..., Any]) -> Callable[..., Any]:
+def lifted(f: Callable[..., Any], after: After = lambda name, y: y) -> Callable[..., Any]:
     """Has the function's values, and none of its own derivative rules."""
 
     def call(*args: Any) -> Any:
         program, shapes = jax.make_jaxpr(f, return_shape=True)(*args)
-        return jax.tree.unflatten(jax.tree.structure(shapes), _run(program, jax.tree.leaves(args)))
+        results = _run(program, jax.tree.leaves(args), after)
+        return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
     return call
 
@@ -54,7 +58,7 @@ def _widened(x: Any) -> Any:
     return jnp.asarray(x, "float64") if _is_narrow(getattr(x, "dtype", None)) else x
 
 
-def _run(program: Any, args: list[Any]) -> list[Any]:
+def _run(program: Any, args: list[Any], after: After) -> list[Any]:
     jaxpr = getattr(program, "jaxpr", program)
     known = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*getattr(program, "consts", ()), *args]))
 
@@ -66,11 +70,12 @@ def _run(program: Any, args: list[Any]) -> list[Any]:
     for equation in jaxpr.eqns:
         operands = [read(variable) for variable in equation.invars]
         if equation.primitive.name in _CALLS:
-            results = _run(_programs(equation)[0], operands)
+            results = _run(_programs(equation)[0], operands, after)
         else:
             params = equation.params
             wide = {k: jnp.dtype("float64") if _is_narrow(v) else v for k, v in params.items()}
             results = equation.primitive.bind(*operands, **wide)
             results = results if equation.primitive.multiple_results else [results]
+            results = [after(equation.primitive.name, y) for y in results]
         known.update(zip(equation.outvars, results))
     return [read(variable) for variable in jaxpr.outvars]

@@ -7,7 +7,7 @@ import copy
 import functools
 import re
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ from ..adapter import (
     Unsupported,
     raised_outside,
 )
+from ..noise import Noise
 from . import graph, transforms
 
 _HAS_FUNC = hasattr(torch, "func")
@@ -126,6 +127,8 @@ class Adapter(Framework):
         return self.lay_out(tensor.clone() if self.nested else tensor, layout)
 
     def lay_out(self, tensor: Tensor, layout: str) -> Tensor:
+        if layout == "broadcast" and tensor.numel() > 0:
+            return tensor.flatten()[0].clone().expand(tensor.shape)
         return transforms.lay_out(tensor, layout)
 
     def layout(self, tensor: Tensor) -> str | None:
@@ -157,6 +160,24 @@ class Adapter(Framework):
             return [_dense(g) for g in graph.by_plain_backward(f, args, cotangents)]
 
         return results, tolerant
+
+    def with_noise(
+        self, noise: Noise, form: Hashable, f: Callable[..., Any], *args: Any
+    ) -> tuple[Any, float]:
+        if noise.unit == 0 or not _HAS_MODES:
+            return f(*args), 0
+        from .dispatch import Shaking
+        from .lift import eagerly
+
+        with eagerly(), Shaking(noise) as mode:
+            return f(*args), mode.peak
+
+    def filling(self, fill: str) -> contextlib.AbstractContextManager[object]:
+        if fill == "nothing" or not _HAS_MODES:
+            return super().filling(fill)
+        from .dispatch import zeroing
+
+        return zeroing() if fill == "zero" else _deterministic()
 
     def literal(self, data: str, dtype: str, shape: Sequence[int]) -> str:
         if 0 in shape:
@@ -265,6 +286,21 @@ class _Functional(Adapter):
 def _vjp(*arguments: Any) -> tuple[Tensors, Pullback]:
     results, pullback = transforms.vjp(*arguments)
     return results, lambda cotangents: [_dense(g) for g in pullback(cotangents)]
+
+
+@contextlib.contextmanager
+def _deterministic() -> Iterator[None]:
+    """This fills new memory with NaN. The public switch would import the compiler and Triton."""
+    from .lift import eagerly
+
+    was = torch.are_deterministic_algorithms_enabled()
+    warned = torch.is_deterministic_algorithms_warn_only_enabled()
+    torch._C._set_deterministic_algorithms(True, warn_only=True)
+    try:
+        with eagerly():
+            yield
+    finally:
+        torch._C._set_deterministic_algorithms(was, warn_only=warned)
 
 
 def _dense(tensor: Tensor) -> Tensor:

@@ -48,7 +48,13 @@ def by_plain_backward(f: Function, args: Tensors, seeds: Tensors) -> Tensors:
         weight.grad = None
     try:
         torch.autograd.backward(
-            *zip(*[pair for pair in zip(results, seeds) if pair[0].requires_grad])
+            *zip(
+                *[
+                    pair
+                    for pair in zip(results, seeds)
+                    if pair[0].requires_grad and pair[1] is not None
+                ]
+            )
         )
         return [x.grad for x in leaves]
     finally:

@@ -21,6 +21,14 @@ _CASTS = {
 }
 
 
+def eagerly() -> contextlib.AbstractContextManager[object]:
+    """A compiler would trace a mode, and compile anew."""
+    if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
+        stance: contextlib.AbstractContextManager[object] = torch.compiler.set_stance("force_eager")
+        return stance
+    return contextlib.nullcontext()
+
+
 class Lift(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     """Every narrow tensor and dtype that an op is given becomes a wide one."""
 
@@ -30,11 +38,7 @@ class Lift(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 
     @contextlib.contextmanager
     def applied(self) -> Iterator[None]:
-        with contextlib.ExitStack() as stack:
-            # A compiler would trace this mode, and compile anew.
-            if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
-                stack.enter_context(torch.compiler.set_stance("force_eager"))
-            stack.enter_context(self)
+        with eagerly(), self:
             yield
 
     def grad(

@@ -27,7 +27,7 @@ def vjp(
     ys = f(xs := [x.clone() if x.requires_grad else x.requires_grad_() for x in xs])
 
     def pullback(seeds: Tensors) -> Tensors:
-        if not (pairs := [(y, seed) for y, seed in zip(ys, seeds) if y.requires_grad]):
+        if not (pairs := [(y, g) for y, g in zip(ys, seeds) if y.requires_grad and g is not None]):
             return [None] * len(xs)
         outputs, cotangents = zip(*pairs)
         return list(grad(outputs, xs, cotangents, reused or inner, inner, allow_unused=True))

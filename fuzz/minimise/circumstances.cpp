@@ -1,0 +1,122 @@
+#include "minimise/circumstances.h"
+
+#include <algorithm>
+
+#include "minimise/sizes.h"
+#include "oracle/oracle.h"
+#include "oracle/reference/noise.h"
+#include "process/deadline.h"
+#include "support/text.h"
+
+namespace jacfuzz {
+namespace {
+
+class Circumstances {
+ public:
+  Circumstances(Target& target, const Generator* generator, Finding& finding, Triggers& triggers)
+      : target_(target),
+        generator_(generator),
+        case_(finding.c),
+        found_(finding.judgement),
+        triggers_(triggers) {}
+
+  void note_layouts() {
+    const auto how = [](Layout layout) {
+      return layout == Layout::transposed ? " to be transposed in memory" : " not to be contiguous";
+    };
+    for (std::size_t k = 0; k < case_.inputs.size(); ++k) {
+      Case plain = case_;
+      const Layout layout = std::exchange(plain.inputs[k].layout, Layout::contiguous);
+      if (layout != Layout::contiguous && passes(plain))
+        add("It needs " + plain.inputs[k].name + how(layout));
+    }
+    Case plain = case_;
+    if (std::exchange(plain.seed_layout, Layout::contiguous) != Layout::contiguous && passes(plain))
+      add(std::string("It needs the ") + (found_.modes.reverse ? "cotangent" : "tangent") +
+          how(case_.seed_layout));
+  }
+
+  void note_constants() {
+    for (const Input& input : case_.inputs) {
+      if (!is_float(input.tensor.dtype) || std::ranges::count(case_.wrt, input.name) > 0) continue;
+      Case more = case_;
+      more.wrt.push_back(input.name);
+      if (admits(more) && passes(more))
+        add("It needs " + input.name + " not to require a gradient");
+    }
+  }
+
+  void note_sizes() {
+    const std::vector<int> lengths = generator_->sizes_of(case_);
+    for (std::size_t size = 0; size < lengths.size(); ++size) {
+      const std::optional<Case> shorter = lengths[size] > longest_small_size
+                                              ? generator_->resized(case_, size, lengths[size] - 1)
+                                              : std::nullopt;
+      const int length = shorter ? generator_->sizes_of(*shorter).at(size) : lengths[size];
+      if (!shorter || length >= lengths[size]) continue;
+      const Judgement below = judged(*shorter);
+      if (is_error(below)) continue;
+      triggers_.add(Trigger::large);
+      std::string note = (found_.wrong_part.empty() ? "It" : found_.wrong_part) +
+                         " is wrong from " + generator_->size_names()[size] + " = " +
+                         std::to_string(lengths[size]) + " on";
+      if (below.verdict == Verdict::ok) note += ", and right at " + std::to_string(length);
+      found_.notes.insert(found_.notes.begin(), std::move(note));
+    }
+  }
+
+  void note_dtype() {
+    const DType own = case_.find_input(case_.wrt[0])->tensor.dtype;
+    std::vector<std::string> sound;
+    for (const DType dtype : float_dtypes) {
+      Case other = case_;
+      for (Input& input : other.inputs) {
+        if (input.tensor.dtype == own) round_to(input.tensor.dtype = dtype, input.tensor.data);
+      }
+      if (dtype == own || !admits(other)) continue;
+      const Judgement judgement = judged(other);
+      if (is_error(judgement)) return;
+      // A coarser dtype may only hide the error.
+      if (judgement.verdict == Verdict::ok &&
+          relative_error() > noise::margin * noise::resolution(dtype))
+        sound.emplace_back(name(dtype));
+    }
+    if (sound.empty()) return;
+    if (own != DType::f64) triggers_.add(Trigger::narrow);
+    add("It shows in " + std::string(name(own)) + " only, and not in " + join(sound, " or "));
+  }
+
+ private:
+  double relative_error() const {
+    const auto& witness = found_.witness;
+    const double error = witness ? std::abs(witness->got / witness->expected - 1) : NAN;
+    return std::isnan(error) ? INFINITY : error;
+  }
+  void add(std::string sentence) { found_.notes.push_back(std::move(sentence)); }
+  bool admits(const Case& c) const { return generator_ == nullptr || generator_->admits(c); }
+  Judgement judged(const Case& c) const { return judge(target_, c, options_for(found_, false)); }
+  bool passes(const Case& c) const { return judged(c).verdict == Verdict::ok; }
+
+  Target& target_;
+  const Generator* generator_;
+  const Case& case_;
+  Judgement& found_;
+  Triggers& triggers_;
+};
+
+}  // namespace
+
+void add_circumstances(Target& target, const Generator* generator, Finding& finding,
+                       Triggers& triggers) {
+  if (!is_error(finding.judgement) || is_fatal(finding.judgement.verdict)) return;
+  Circumstances circumstances(target, generator, finding, triggers);
+  try {
+    if (generator != nullptr) circumstances.note_sizes();
+    circumstances.note_layouts();
+    circumstances.note_constants();
+    if (generator != nullptr) circumstances.note_dtype();
+  } catch (const OutOfTime&) {  // NOLINT(bugprone-empty-catch): the notes so far stand.
+  }
+}
+
+}  // namespace jacfuzz

@@ -1,0 +1,69 @@
+#include "minimise/sizes.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "oracle/oracle.h"
+#include "process/deadline.h"
+
+namespace jacfuzz {
+namespace {
+
+class SizeMinimiser {
+ public:
+  SizeMinimiser(Target& target, const Generator& generator, Finding& best,
+                const MinimiseOptions& options)
+      : target_(target), generator_(generator), best_(best), options_(options) {}
+
+  // A fault may spare the multiples of a tile, so the first edge is sought from below.
+  void shrink(std::size_t size) {
+    int sound = 0;
+    for (int length = 1; length < length_of(size) && !holds_at(size, length);
+         length = std::max(length + 1, 2 * length - 1))
+      sound = length;
+    if (sound + 1 >= length_of(size) || !holds_at(size, length_of(size) - 1)) return;
+    for (int faulty = length_of(size); faulty - sound > 1;) {
+      const int middle = std::midpoint(sound, faulty);
+      (holds_at(size, middle) ? faulty : sound) = middle;
+    }
+  }
+
+ private:
+  int length_of(std::size_t size) const { return generator_.sizes_of(best_.c).at(size); }
+
+  bool holds_at(std::size_t size, int length) {
+    if (options_.stop && options_.stop()) throw OutOfTime();
+    std::optional<Case> c = generator_.resized(best_.c, size, length);
+    if (!c || generator_.sizes_of(*c).at(size) >= length_of(size)) return false;
+    Judgement judgement = judge(target_, *c, options_for(best_.judgement, options_.thorough));
+    if (!is_the_same_finding(judgement, best_.judgement)) return false;
+    best_ = {*std::move(c), std::move(judgement)};
+    return true;
+  }
+
+  Target& target_;
+  const Generator& generator_;
+  Finding& best_;
+  const MinimiseOptions& options_;
+};
+
+}  // namespace
+
+Finding minimise_sizes(Target& target, const Generator& generator, Finding finding,
+                       const MinimiseOptions& options) {
+  const std::vector<int> lengths = generator.sizes_of(finding.c);
+  if (lengths.empty() || std::ranges::max(lengths) <= longest_small_size) return finding;
+  std::vector<std::size_t> sizes(lengths.size());
+  std::iota(sizes.begin(), sizes.end(), 0);
+  std::ranges::sort(sizes, {}, [&](std::size_t size) { return std::pair(-lengths[size], size); });
+  try {
+    SizeMinimiser minimiser(target, generator, finding, options);
+    for (const std::size_t size : sizes) minimiser.shrink(size);
+    // With the other sizes at their least, the edge may lie lower.
+    if (sizes.size() > 1) minimiser.shrink(sizes[0]);
+  } catch (const OutOfTime&) {  // NOLINT(bugprone-empty-catch): the smallest case so far stands.
+  }
+  return finding;
+}
+
+}  // namespace jacfuzz

@@ -1,0 +1,242 @@
+#include "oracle/properties/against_reference.h"
+
+#include <algorithm>
+
+#include "case/edit.h"
+#include "oracle/blame/pattern.h"
+#include "oracle/combine.h"
+#include "oracle/properties/jacobian.h"
+#include "oracle/reference/given.h"
+#include "oracle/reference/noise.h"
+
+namespace jacfuzz {
+namespace {
+
+constexpr int seed_purpose_of_a_comparison = 61;
+constexpr int draws_to_acquit = 2;
+constexpr int draws_to_accuse = 12;
+// Where rounding takes a kernel across a kink, a dozen draws may all stay on one side.
+constexpr int draws_to_accuse_a_point = 64;
+constexpr int most_inputs_for_differences = 256;
+
+// The entry that is off by the most allowances.
+struct Miss {
+  int entry = -1;
+  double ratio = 0;
+  std::vector<double> allowed;
+  bool overflowed = false;  // Some entry is off where that may be the cause.
+
+  bool accuses() const { return ratio > 1; }
+};
+
+// One seed through the function and through the reference.
+class Round {
+ public:
+  Round(const Subject& subject, Function& reference, Mode mode, int number)
+      : subject_(subject), plain_(subject.on(reference)), mode_(mode) {
+    Random random = subject.random(seed_purpose_of_a_comparison + number);
+    Matrix seed = subject.random_seeds(mode, 1, random);
+    // Sums that do not cancel show an accumulator that is too narrow.
+    if (std::ranges::min(subject.point()) >= 0)
+      for (double& x : seed.data) x = std::abs(x);
+    got = subject.derivative(mode, seed);
+    if (!usable(got)) return;
+    given = std::make_unique<GivenReference>(plain_, mode, std::move(seed));
+    if (!usable(given->answer())) return;
+    measure(draws_to_acquit);
+    if (value.accuses() || derivative.accuses()) measure(draws_to_accuse);
+  }
+
+  void measure(int draws) {
+    given->draw(draws);
+    if (subject_.order() == 1) value = miss_of(subject_.value(), given->value());
+    derivative = miss_of(got.results.data, given->derivative());
+  }
+
+  // In each tensor, neither double nor zero would have passed, or nothing is to be seen.
+  bool is_sharp() const {
+    const Expected& expected = given->derivative();
+    const DType dtype = subject_.dtype();
+    const double negligible =
+        std::max(noise::negligible_slope(dtype),
+                 noise::resolution(dtype) * largest_magnitude(expected.truth));
+    return std::ranges::all_of(expected.parts, [&](const Part& part) {
+      bool all_negligible = true;
+      for (int k = part.range.first; k < part.range.last; ++k) {
+        const double size = std::abs(expected.truth[k]);
+        if (derivative.allowed[k] < noise::sharp * size && std::isfinite(got.results.data[k]))
+          return true;
+        all_negligible = all_negligible && size + derivative.allowed[k] <= negligible;
+      }
+      return all_negligible;
+    });
+  }
+
+  Judgement conviction() const {
+    const bool of_value = value.accuses();
+    const Miss& miss = of_value ? value : derivative;
+    const Expected& expected = of_value ? given->value() : given->derivative();
+    const std::span<const double> claimed = of_value ? subject_.value() : got.results.data;
+    const double number = claimed[miss.entry];
+    Judgement judgement =
+        against(subject_, mode_,
+                std::isfinite(number) ? Verdict::wrong_gradient : Verdict::nonfinite_gradient);
+    if (of_value) judgement = {.verdict = Verdict::wrong_value};
+    const bool by_input = !of_value && mode_ == Mode::reverse;
+    judgement.witness = {
+        mode_,  by_input ? along_a_seed : miss.entry, {by_input ? miss.entry : along_a_seed},
+        number, expected.truth[miss.entry],           false};
+    const Part& part = *std::ranges::find_if(
+        expected.parts, [&](const Part& each) { return miss.entry < each.range.last; });
+    const auto piece = [&](std::span<const double> all) {
+      return all.subspan(part.range.first, part.range.size());
+    };
+    judgement.wrong_part = (of_value ? "" : "d") + part.name;
+    judgement.notes = describe_mistake(judgement.wrong_part, part.shape, piece(claimed),
+                                       piece(expected.truth), piece(miss.allowed));
+    judgement.by_the_reference = true;
+    return judgement;
+  }
+
+  Answer got;
+  std::unique_ptr<GivenReference> given;
+  Miss value;
+  Miss derivative;
+
+ private:
+  Miss miss_of(std::span<const double> claimed, const Expected& expected) const {
+    Miss miss{.allowed = expected.allowances(subject_.dtype(), subject_.source().tolerance)};
+    const bool excused = given->may_overflow() || !subject_.finite_inputs();
+    for (int k = 0; k < std::ssize(claimed); ++k) {
+      const bool finite = std::isfinite(claimed[k]);
+      // What has overflowed inside can also come out as a finite number.
+      if (excused && (!finite || std::abs(claimed[k] - expected.truth[k]) > miss.allowed[k])) {
+        miss.allowed[k] = NAN;
+        miss.overflowed = true;
+      }
+      if (!std::isfinite(miss.allowed[k])) continue;
+      const double ratio =
+          finite ? std::abs(claimed[k] - expected.truth[k]) / miss.allowed[k] : INFINITY;
+      if (ratio <= miss.ratio) continue;
+      miss.ratio = ratio;
+      miss.entry = k;
+    }
+    return miss;
+  }
+
+  const Subject& subject_;
+  Subject plain_;
+  Mode mode_;
+};
+
+}  // namespace
+
+ReferenceCheck::ReferenceCheck(Target& target, const Case& c, const Effort& effort)
+    : reference_(*target.reference()),
+      widened_(widened(c)),
+      function_(reference_.bind(widened_)),
+      effort_(effort) {}
+
+std::optional<Judgement> ReferenceCheck::unlike_results(const Subject& subject) const {
+  const Values& plain = function_->values();
+  if (plain.status != Status::ok)
+    return Judgement{.verdict = Verdict::out_of_domain,
+                     .detail = "the reference fails: " + plain.message};
+  const auto shapes = [](const Values& values) {
+    std::string text;
+    for (const Tensor& tensor : values.tensors)
+      text += (text.empty() ? "" : ", ") + to_string(tensor.shape);
+    return text;
+  };
+  const Values& own = subject.results();
+  if (shapes(own) != shapes(plain)) {
+    return Judgement{
+        .verdict = Verdict::wrong_value,
+        .detail = "the results have the shapes " + shapes(own) + " instead of " + shapes(plain),
+        .by_the_reference = true};
+  }
+  return std::nullopt;
+}
+
+std::optional<Judgement> ReferenceCheck::fault_of_the_reference(bool thorough) const {
+  const Subject plain(*function_, widened_);
+  if (plain.inputs() > most_inputs_for_differences || !noise::is_ordinary(plain))
+    return std::nullopt;
+  Judgement own =
+      judge_whole(reference_, widened_,
+                  {.thorough = thorough, .seeks_rounding = false, .tries_conventions = false});
+  if (own.verdict != Verdict::wrong_gradient || own.flaky || !own.modes.reverse)
+    return std::nullopt;
+  own.modes = {.reverse = true};
+  own.checked = {};
+  own.reference_at_fault = true;
+  return own;
+}
+
+Judgement ReferenceCheck::judge(const Subject& subject) {
+  if (std::optional<Judgement> unlike = unlike_results(subject)) return *std::move(unlike);
+  if (subject.inputs() == 0 || subject.outputs() == 0) return judge_jacobian(subject, effort_);
+  Judgement total = nothing_checked();
+  for (const Mode mode : both_modes) {
+    if (total.verdict != Verdict::wrong_value) combine(total, judge_mode(subject, mode));
+  }
+  // The function may have been copied from the reference, with its mistake.
+  const bool accused = total.verdict == Verdict::wrong_gradient;
+  if (accused || (subject.order() == 1 && !is_error(total) && effort_.options->tries_conventions)) {
+    if (std::optional<Judgement> fault = fault_of_the_reference(accused)) return *std::move(fault);
+  }
+  return total;
+}
+
+Judgement ReferenceCheck::judge_mode(const Subject& subject, Mode mode) {
+  Round first(subject, *function_, mode, 0);
+  if (!usable(first.got)) return failure_of(subject, mode, first.got);
+  if (const Answer& answer = first.given->answer(); !usable(answer)) {
+    Judgement left_out = nothing_checked();
+    left_out.checked.left_out[std::string(name(mode))] =
+        "the reference fails in it: " + answer.message;
+    return left_out;
+  }
+  if (!first.value.accuses() && !first.derivative.accuses()) {
+    if (!all_finite(subject.value()))
+      return {.verdict = Verdict::out_of_domain, .detail = "a result is not finite"};
+    if (first.value.overflowed || first.derivative.overflowed)
+      return {.verdict = Verdict::out_of_domain,
+              .detail = "an intermediate is too large for the dtype"};
+    if (!first.is_sharp())
+      return inconclusive("rounding could move the derivative as far as a fault would");
+    Judgement passed;
+    passed.checked.passed[mode] = true;
+    passed.checked.has_slopes = largest_magnitude(first.given->derivative().truth) >
+                                noise::negligible_slope(subject.dtype());
+    return passed;
+  }
+
+  // Unlucky rounding, and another choice at a kink, are gone with other values.
+  const Subject neighbour = subject.moved(
+      beside(subject.point(), subject.dtype(), subject.random(seed_purpose_of_a_comparison)));
+  if (neighbour.status() == Status::ok) {
+    const Round second(neighbour, *function_, mode, 1);
+    if (first.value.accuses() ? second.value.accuses() : second.derivative.accuses()) {
+      Judgement judgement = first.conviction();
+      // Any single number is some factor times another.
+      const std::vector<std::string> again = second.conviction().notes;
+      std::erase_if(judgement.notes,
+                    [&](const std::string& note) { return std::ranges::count(again, note) == 0; });
+      return judgement;
+    }
+  }
+  const bool small = subject.inputs() <= most_inputs_for_differences;
+  if (small) first.measure(draws_to_accuse_a_point);
+  const Miss& miss = first.value.accuses() ? first.value : first.derivative;
+  if (!(small ? miss.ratio > noise::margin : std::isinf(miss.ratio)))
+    return inconclusive("a mismatch with the reference did not recur beside the input");
+  if (first.value.accuses() ? std::isinf(miss.ratio)
+                            : first.given->is_continuous(miss.entry, miss.allowed[miss.entry]))
+    return first.conviction();
+  Judgement at_a_kink = small ? judge_jacobian(subject, effort_) : Judgement{};
+  return at_a_kink.verdict == Verdict::wrong_at_kink ? at_a_kink
+                                                     : Judgement{.verdict = Verdict::kink};
+}
+
+}  // namespace jacfuzz

@@ -1,0 +1,251 @@
+#include "oracle/properties/conventions.h"
+
+#include <algorithm>
+
+#include "oracle/combine.h"
+#include "oracle/reference/given.h"
+#include "oracle/reference/noise.h"
+
+namespace jacfuzz {
+namespace {
+
+constexpr int conventions_purpose = 70;
+
+Matrix times(Matrix seed, double factor) {
+  for (double& x : seed.data) x *= factor;
+  return seed;
+}
+
+Witness witness_at(Mode mode, int entry, double got, double expected) {
+  const bool reverse = mode == Mode::reverse;
+  return {mode, reverse ? along_a_seed : entry, {reverse ? entry : along_a_seed}, got, expected,
+          false};
+}
+
+// Another way to pass a seed.
+struct Way {
+  std::string_view name;
+  std::string_view words;  // Complete "The gradient is wrong ...".
+  Convention convention;
+  double factor = 1;  // On the seed.
+};
+
+class Conventions {
+ public:
+  Conventions(const Subject& subject, Mode mode) : subject_(subject), mode_(mode) {
+    Random random = subject.random(conventions_purpose);
+    seed_ = subject.random_seeds(mode, 1, random);
+    plain_ = subject.derivative(mode, seed_, {.convention = &contiguous_});
+    terms_ = largest_magnitude(plain_.results.data);
+  }
+
+  bool has_a_plain_answer() const { return usable(plain_) && all_finite(plain_.results.data); }
+
+  std::optional<Judgement> try_layouts() const {
+    const bool has_axes = std::ranges::any_of(seeded_parts(), [](const Part& part) {
+      return std::ranges::count_if(part.shape, [](int size) { return size > 1; }) > 1;
+    });
+    auto found = has_axes ? attempt({"transposed",
+                                     "that is transposed in memory",
+                                     {.seed_layout = Layout::transposed}})
+                          : std::nullopt;
+    return found ? found
+                 : attempt({"strided", "that is not contiguous", {.seed_layout = Layout::strided}});
+  }
+
+  std::optional<Judgement> try_stride_zero() const {
+    const Matrix ones(1, seed_.cols, 1);
+    return attempt({"stride_zero", "of stride 0, as sum() gives", {.broadcast = true}}, ones);
+  }
+
+  std::optional<Judgement> try_a_second_pass() const {
+    const Way way{"second_pass", "in a second backward pass over one graph", {.twice = true}};
+    const Answer answer = ask(way, seed_);
+    if (std::optional<Judgement> found = compare(way, seed_, plain_, answer);
+        found || answer.overwritten.empty()) {
+      if (found && !answer.overwritten.empty())
+        found->notes.push_back("The first pass overwrites " + answer.overwritten[0]);
+      return found;
+    }
+    Judgement judgement = against(subject_, mode_, Verdict::wrong_gradient,
+                                  "the backward pass overwrites " + answer.overwritten[0] +
+                                      ", which other parts of a graph may still need");
+    judgement.convention = "overwrites";
+    return judgement;
+  }
+
+  std::optional<Judgement> try_unused_results() const {
+    const std::vector<Part> parts = seeded_parts();
+    for (int k = 0; parts.size() > 1 && k < std::min<int>(static_cast<int>(parts.size()), 4); ++k) {
+      Matrix seed(1, seed_.cols);
+      for (int i = parts[k].range.first; i < parts[k].range.last; ++i) seed.data[i] = seed_.data[i];
+      if (auto found = attempt(
+              {"unused_result", "where a result is not used", {.drops_zero_seeds = true}}, seed))
+        return found;
+    }
+    return std::nullopt;
+  }
+
+  // Powers of two change no rounding, until something leaves the range. A rule that rounds to f16
+  // inside has little room.
+  std::optional<Judgement> try_magnitudes() const {
+    const bool roomy = subject_.range().max > limits(DType::f16).max;
+    for (const Way& way : {Way{"zero_cotangent", "of zeros", {}, 0},
+                           Way{"tiny_cotangent", "that is tiny", {}, roomy ? 0x1p-30 : 0x1p-5},
+                           Way{"large_cotangent", "that is large", {}, roomy ? 0x1p20 : 0x1p5}}) {
+      std::optional<Judgement> found = attempt(way);
+      if (found && way.factor != 0 && roomy && rounds_to_half()) found.reset();
+      if (found) return found;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  std::vector<Part> seeded_parts() const {
+    return mode_ == Mode::reverse ? output_parts(subject_) : input_parts(subject_);
+  }
+
+  Answer ask(const Way& way, const Matrix& seed) const {
+    Answer answer =
+        subject_.derivative(mode_, times(seed, way.factor), {.convention = &way.convention});
+    if (way.factor != 0) answer.results = times(std::move(answer.results), 1 / way.factor);
+    return answer;
+  }
+
+  std::optional<Judgement> attempt(const Way& way) const {
+    if (way.factor != 0) return compare(way, seed_, plain_, ask(way, seed_));
+    return compare(way, seed_, {.results = Matrix(1, plain_.results.cols)}, ask(way, seed_));
+  }
+  std::optional<Judgement> attempt(const Way& way, const Matrix& seed) const {
+    return compare(way, seed, ask({}, seed), ask(way, seed));
+  }
+
+  // How far the plain answer moves when the seed is rounded otherwise, or by chance.
+  double noise_of(const Matrix& seed, const Answer& plain, std::span<const double> factors) const {
+    double largest = 0;
+    for (const double factor : factors) {
+      const Answer again = ask({.factor = factor}, seed);
+      if (!usable(again) || !all_finite(again.results.data)) return INFINITY;
+      for (int k = 0; k < plain.results.cols; ++k)
+        largest = std::max(largest, std::abs(again.results.data[k] - plain.results.data[k]));
+    }
+    return largest;
+  }
+
+  bool rounds_to_half() const {
+    return noise_of(seed_, plain_, std::array{1.013, 1.37, 1.71}) > noise::least_half_jump * terms_;
+  }
+
+  std::optional<Judgement> compare(const Way& way, const Matrix& seed, const Answer& plain,
+                                   const Answer& other) const {
+    if (!usable(plain) || !all_finite(plain.results.data) || other.status == Status::unsupported)
+      return std::nullopt;
+    const bool about_the_seed = !way.convention.twice && !way.convention.drops_zero_seeds;
+    const std::string when =
+        (about_the_seed ? (mode_ == Mode::reverse ? "for a cotangent " : "for a tangent ") : "") +
+        std::string(way.words);
+    Judgement judgement = usable(other) ? against(subject_, mode_, Verdict::wrong_gradient,
+                                                  "the derivative is wrong " + when)
+                                        : failure_of(subject_, mode_, other);
+    judgement.convention = way.name;
+    if (!usable(other)) {
+      judgement.detail = "it fails " + when + ": " + judgement.detail;
+      return judgement;
+    }
+
+    const DType dtype = subject_.dtype();
+    const Tolerance& stated = subject_.source().tolerance;
+    const double size = std::max(terms_, largest_magnitude(plain.results.data));
+    const double underflow =
+        way.factor > 0 ? subject_.range().min_normal / std::min(way.factor, 1.0) : 0;
+    const double slack =
+        (std::max(noise::between_rules, noise::resolution(dtype)) + stated.relative) * size +
+        noise::inherited(dtype) + noise::cancelled + underflow + stated.absolute;
+    // A narrow dtype may overflow on a large seed.
+    const bool may_overflow = way.factor > 1 && dtype != DType::f64;
+    int worst = -1;
+    double error = slack;
+    for (int k = 0; k < plain.results.cols; ++k) {
+      const double got = other.results.data[k];
+      if (may_overflow && !std::isfinite(got)) return std::nullopt;
+      if (std::abs(got - plain.results.data[k]) <= error || std::isinf(error)) continue;
+      worst = k;
+      error = std::isfinite(got) ? std::abs(got - plain.results.data[k]) : INFINITY;
+    }
+    if (worst < 0) return std::nullopt;
+    const double rounding =
+        noise_of(seed, way.factor == 0 ? plain_ : plain, std::array{1.0, 1.0, 1.19, 1.37, 1.71});
+    if (!(error > noise::margin * noise::bounds_that_acquit * rounding) ||
+        !subject_.repeatable(repeats_before_convicting))
+      return std::nullopt;
+    const double factor = way.factor > 0 ? way.factor : 1;
+    judgement.witness = witness_at(mode_, worst, factor * other.results.data[worst],
+                                   factor * plain.results.data[worst]);
+    return judgement;
+  }
+
+  const Subject& subject_;
+  Mode mode_;
+  Convention contiguous_;
+  Matrix seed_;
+  Answer plain_;
+  double terms_ = 0;
+};
+
+// The first entry that is NaN only if fresh memory is.
+std::optional<int> poisoned_entry(std::span<const double> poisoned, std::span<const double> plain) {
+  for (std::size_t k = 0; k < std::min(poisoned.size(), plain.size()); ++k) {
+    if (std::isnan(poisoned[k]) && !std::isnan(plain[k])) return static_cast<int>(k);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Judgement> judge_uninitialised_memory(const Subject& subject) {
+  if (subject.inputs() == 0 || subject.outputs() == 0) return std::nullopt;
+  Random random = subject.random(conventions_purpose);
+  const Matrix seed = subject.random_seeds(Mode::reverse, 1, random);
+  const auto ask = [&](Fill fill) {
+    const Convention convention{.fill = fill};
+    return subject.derivative(Mode::reverse, seed, {.convention = &convention});
+  };
+  const Answer poisoned = ask(Fill::nan);
+  if (!usable(poisoned) || (all_finite(poisoned.results.data) && all_finite(poisoned.primal)))
+    return std::nullopt;
+  // Memory that was just freed may still hold the NaNs.
+  const Answer clean = ask(Fill::zero);
+  if (!usable(clean)) return std::nullopt;
+  Judgement judgement{.verdict = Verdict::wrong_value,
+                      .detail = "a result holds uninitialised memory"};
+  if (!poisoned_entry(poisoned.primal, clean.primal)) {
+    const std::optional<int> entry = poisoned_entry(poisoned.results.data, clean.results.data);
+    if (!entry) return std::nullopt;
+    judgement = against(subject, Mode::reverse, Verdict::wrong_gradient,
+                        "the gradient holds uninitialised memory, here filled with NaN");
+    judgement.witness = witness_at(Mode::reverse, *entry, NAN, NAN);
+  }
+  judgement.convention = "uninitialised";
+  return judgement;
+}
+
+std::optional<Judgement> judge_conventions(const Subject& subject, bool has_memory) {
+  if (subject.inputs() == 0 || subject.outputs() == 0 || !all_finite(subject.value()) ||
+      !noise::is_ordinary(subject))
+    return std::nullopt;
+  const Conventions backward(subject, Mode::reverse);
+  std::optional<Judgement> found;
+  if (backward.has_a_plain_answer()) {
+    if (has_memory) found = backward.try_a_second_pass();
+    if (subject.is_huge()) return found;
+    if (has_memory && !found) found = backward.try_layouts();
+    if (has_memory && !found) found = backward.try_stride_zero();
+    if (has_memory && !found) found = backward.try_unused_results();
+    if (!found) found = backward.try_magnitudes();
+  }
+  if (found || !has_memory) return found;
+  const Conventions forward(subject, Mode::forward);
+  return forward.has_a_plain_answer() ? forward.try_layouts() : std::nullopt;
+}
+
+}  // namespace jacfuzz

@@ -1,0 +1,69 @@
+"""Modes that change what PyTorch's ops return, in the forward and the backward pass."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from ... import _tree
+from ..noise import Noise, shaken
+from .lift import eagerly
+
+# These only move or choose numbers.
+_EXACT = re.compile(
+    r"clone|_?copy|_to_copy|cat|stack|where|masked_|tri[lu]|a?max|a?min|neg|abs|sgn|sign|flip|roll|"
+    r"gather|index$|index_select|embedding$|constant_pad|(select|slice)_backward|_unsafe_view|new_|"
+    r".*_like|relu|threshold|clamp|sort|topk|repeat|floor|ceil|round|trunc|lift|detach"
+)
+_UNINITIALISED = re.compile(r"(new_)?empty")
+
+
+def _is_float(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and value.is_floating_point() and value.numel() > 0
+
+
+class Shaking(TorchDispatchMode):  # type: ignore[misc]
+    """Moves the result of every inexact op."""
+
+    def __init__(self, noise: Noise) -> None:
+        super().__init__()
+        self.noise = noise
+        self.random = torch.Generator().manual_seed(noise.seed)
+        self.peak = 0.0
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        results = op(*args, **kwargs or {})
+        name = op.overloadpacket.__name__
+        made = not any(True for _ in _tree.leaves(args, _is_float))
+        if made or op.is_view or op._schema.is_mutable or _EXACT.match(name):
+            return results
+        # A probability's relative error is an absolute one in its logarithm.
+        least_size = float(name == "_log_softmax")
+        moved = [self._shaken(y, least_size) for _, y in _tree.leaves(results, _is_float)]
+        return _tree.replace(results, _is_float, iter(moved))
+
+    def _shaken(self, y: Any, least_size: float) -> Any:
+        if y.layout != torch.strided or y._is_zerotensor():
+            return y
+        self.peak = max(self.peak, y.abs().nan_to_num_(0, 0, 0).max().item())
+        own = torch.empty(y.numel() + 1, device="cpu").uniform_(-1, 1, generator=self.random)
+        moved = shaken(torch, self.noise, y, own[1:].view(y.shape).to(y), own[0].item(), least_size)
+        # Autograd may rely on the strides that the op chose.
+        return moved if moved.stride() == y.stride() else torch.empty_like(y).copy_(moved)
+
+
+class _Zeroing(TorchDispatchMode):  # type: ignore[misc]
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = op(*args, **kwargs or {})
+        return result.zero_() if _UNINITIALISED.match(op.overloadpacket.__name__) else result
+
+
+@contextlib.contextmanager
+def zeroing() -> Iterator[None]:
+    with eagerly(), _Zeroing():
+        yield

@@ -1,0 +1,30 @@
+"""A query about a reference, with rounding noise."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._cases import FLOATS, Doubles
+from ..frameworks.noise import Noise, shaken_numbers
+from .query import Query, theirs
+
+
+class Noisy(Query):
+    def _call(self, step: Callable[..., Any], point: Doubles, seeds: list[Doubles]) -> Any:
+        noise = Noise(**self.request["noise"])
+        random = np.random.default_rng(noise.seed)
+        point, *seeds = (shaken_numbers(noise, random, x) for x in (point, *seeds))
+        data = [
+            shaken_numbers(noise, random, x)
+            if i not in self.case.wrt and tensor["dtype"] in FLOATS
+            else x
+            for i, (x, tensor) in enumerate(zip(self.data, self.case.inputs))
+        ]
+        results, peak = theirs(
+            self.framework.with_noise, noise, *self._pure(step), point, seeds, data
+        )
+        self.further_fields["peak"] = peak
+        return results

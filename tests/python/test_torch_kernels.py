@@ -1,0 +1,85 @@
+"""The calling conventions, and kernels that only PyTorch can express."""
+
+import runpy
+
+import jacfuzz
+import pytest
+import torch
+from test_torch import POINT, Kit, needs_func
+
+
+def doubling(vjp):
+    return Kit.custom(lambda x: 2 * x, vjp)
+
+
+def overwrites_its_cotangent(g, x):
+    g.data.mul_(2)
+    return g
+
+
+def overwrites_its_input(g, x):
+    x.data.zero_()
+    return 2 * g
+
+
+def leaves_a_row_unwritten(g, x):
+    dx = torch.empty_like(x)
+    dx[0] = 2 * g[0]
+    return dx
+
+
+@pytest.mark.parametrize(
+    ("vjp", "words"),
+    [
+        (lambda g, x: 2 * g * (0 not in g.stride()), "a cotangent of stride 0"),
+        (lambda g, x: 2 * g * (g.stride(-1) != 2 or g.stride(0) == 1), "is not contiguous"),
+        (lambda g, x: 2 * g * g.norm() / g.norm(), "a cotangent of zeros"),
+        (overwrites_its_cotangent, "overwrites its cotangent"),
+        (overwrites_its_input, "overwrites its input x"),
+        pytest.param(leaves_a_row_unwritten, "uninitialised memory", marks=needs_func),
+    ],
+)
+def test_a_broken_convention_is_named(vjp, words):
+    f = doubling(vjp)
+    report = jacfuzz.check(lambda x: f(x), POINT)
+    assert report.severity == "error" and words in report.summary
+    assert not torch.are_deterministic_algorithms_enabled()
+
+
+@needs_func
+def test_uninitialised_memory_in_a_value():
+    report = jacfuzz.check(lambda x: torch.cat([x, x.new_empty(1, 3)]), POINT)
+    assert (report.verdict, report.to_dict()["convention"]) == ("wrong_value", "uninitialised")
+
+
+def test_a_result_may_be_unused():
+    class Both(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.set_materialize_grads(False)
+            return 2 * x, 3 * x
+
+        @staticmethod
+        def backward(ctx, a, b):
+            return 2 * a + 3 * b
+
+    report = jacfuzz.check(Both, POINT)
+    assert report.verdict == "exception" and "a result is not used" in report.summary
+
+
+def test_a_kernel_that_refuses_most_shapes_is_checked():
+    def kernel(x):
+        assert x.shape[1] % 16 == 0
+        return x.softmax(-1)
+
+    options = {"reference": lambda x: x.float().softmax(-1), "dtypes": ["bf16"], "runs": 300}
+    result = jacfuzz.assert_gradients(kernel, "x: float[n d]", modes="reverse", **options)
+    assert result.checked["sizes"]["d"] >= 512
+
+
+@needs_func
+def test_the_example_of_the_docs(root):
+    said = "dw is wrong from n = 129 on, and right at 128"
+    assert said in " ".join((root / "docs" / "kernels.md").read_text().split())
+    with pytest.raises(AssertionError, match=said):
+        runpy.run_path(str(root / "examples" / "kernel.py"), run_name="__main__")
