@@ -28,6 +28,7 @@ struct MinimiseOptions {
 // How to look for this finding again.
 inline JudgeOptions options_for(const Judgement& wanted, bool thorough) {
   return {.thorough = thorough,
+          .rules_out_rounding = is_error(wanted.verdict) && wanted.checked.precision == DType::f64,
           .tries_conventions = !wanted.convention.empty() || wanted.reference_at_fault};
 }
 bool is_the_same_finding(const Judgement& found, const Judgement& wanted);

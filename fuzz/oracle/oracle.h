@@ -29,6 +29,8 @@ struct JudgeOptions {
   // Looks for rounding inside the function before anything else. Otherwise that waits until the
   // case fails to pass, which misses a rule that leaves out a branch that rounds.
   bool seeks_rounding = true;
+  // An earlier case has convicted the function, and found no rounding in it.
+  bool rules_out_rounding = false;
   // Also calls the backward pass in every other way, and checks a given reference itself.
   bool tries_conventions = true;
   // If this returns false the case is left as it was screened. It lets a search on a costly target

@@ -1,5 +1,6 @@
 #include "search/budget.h"
 
+#include <algorithm>
 #include <ctime>
 #include <memory>
 
@@ -9,9 +10,14 @@
 namespace jacfuzz {
 namespace {
 
-// A costly function gets fewer cases than the default, though never fewer than this.
-constexpr std::int64_t fewest_decided = 200;
-constexpr double enough_cpu_seconds = 10;
+// A costly function gets fewer cases than the default: so many once it has used so much processor
+// time.
+struct Share {
+  std::int64_t decided;
+  double cpu_seconds;
+};
+constexpr std::array shares{Share{200, 10}, Share{64, 20}};
+constexpr std::int64_t fewest_runs = 500;
 constexpr double default_cap_seconds = 120;
 constexpr double longest_climb_seconds = 25;
 // A signature may be mostly outside the function's domain.
@@ -29,10 +35,12 @@ class Budget {
   bool spent(std::int64_t runs, std::int64_t decided) const {
     if (!is_default()) return runs >= options_.runs.value_or(INT64_MAX);
     if (decided >= options_.default_decided ||
-        runs >= runs_for_each_decided * (decided + fewest_decided / 4))
+        runs >= fewest_runs + runs_for_each_decided * decided)
       return true;
-    const bool enough = decided >= fewest_decided || runs >= 4 * fewest_decided;
-    return enough && cpu_seconds() - start_ >= enough_cpu_seconds;
+    return std::ranges::any_of(shares, [&](Share share) {
+      return (decided >= share.decided || runs >= 4 * share.decided) &&
+             cpu_seconds() - start_ >= share.cpu_seconds;
+    });
   }
 
   bool has_time_to_climb() const {

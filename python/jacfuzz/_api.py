@@ -117,7 +117,7 @@ def fuzz(
 
     framework: "torch", "jax" or "tensorflow". It can be left out if only one is imported.
     runs, seconds: the run ends at whichever comes first. With neither, after 2000 decided cases,
-        or as few as 200 if `f` is costly.
+        or as few as 64 if `f` is costly.
     vmap: also checks `f` under the framework's vmap.
     dtypes: what `float` stands for; by default f32 and f64.
     min_size: the least value of a named size.

@@ -19,9 +19,9 @@ Case case_of_input(const std::string& fields) {
 // Stored cases rely on these.
 TEST(Recipe, GivesTheSameNumbersInEveryRelease) {
   using enum Recipe::Kind;
-  EXPECT_EQ(make_data({normal, 7}, DType::f64, {2, 2}).back(), 0.0);
-  EXPECT_EQ(make_data({uniform, 7, 1, 2}, DType::f64, {3}).back(), 0.0);
-  EXPECT_EQ(make_data({integer, 7, -5, 1000}, DType::i64, {3}).back(), 0.0);
+  EXPECT_EQ(make_data({normal, 7}, DType::f64, {2, 2}).back(), 0.006587841781049319);
+  EXPECT_EQ(make_data({uniform, 7, 1, 2}, DType::f64, {3}).back(), 1.7498075202049737);
+  EXPECT_EQ(make_data({integer, 7, -5, 1000}, DType::i64, {3}).back(), 369);
 }
 
 TEST(Recipe, AShorterAxisKeepsItsValues) {

@@ -132,6 +132,14 @@ class Conventions {
     return largest;
   }
 
+  bool agrees_when_asked_again(const Way& way, const Matrix& seed, int entry, double slack) const {
+    const Answer plain = ask({}, seed);
+    const Answer other = ask(way, seed);
+    return usable(plain) && usable(other) &&
+           std::abs(other.results.data[entry] -
+                    (way.factor != 0 ? plain.results.data[entry] : 0)) <= slack;
+  }
+
   bool rounds_to_half() const {
     return noise_of(seed_, plain_, std::array{1.013, 1.37, 1.71}) > noise::least_half_jump * terms_;
   }
@@ -173,14 +181,18 @@ class Conventions {
       error = std::isfinite(got) ? std::abs(got - plain.results.data[k]) : INFINITY;
     }
     if (worst < 0) return std::nullopt;
+    const double factor = way.factor > 0 ? way.factor : 1;
+    judgement.witness = witness_at(mode_, worst, factor * other.results.data[worst],
+                                   factor * plain.results.data[worst]);
+    if (error > noise::gross * size && agrees_when_asked_again(way, seed, worst, slack)) {
+      judgement.flaky = true;
+      return judgement;
+    }
     const double rounding =
         noise_of(seed, way.factor == 0 ? plain_ : plain, std::array{1.0, 1.0, 1.19, 1.37, 1.71});
     if (!(error > noise::margin * noise::bounds_that_acquit * rounding) ||
         !subject_.repeatable(repeats_before_convicting))
       return std::nullopt;
-    const double factor = way.factor > 0 ? way.factor : 1;
-    judgement.witness = witness_at(mode_, worst, factor * other.results.data[worst],
-                                   factor * plain.results.data[worst]);
     return judgement;
   }
 
@@ -191,6 +203,23 @@ class Conventions {
   Answer plain_;
   double terms_ = 0;
 };
+
+std::optional<Judgement> first_broken(const Subject& subject, bool has_memory) {
+  if (!all_finite(subject.value())) return std::nullopt;
+  const Conventions backward(subject, Mode::reverse);
+  std::optional<Judgement> found;
+  if (backward.has_a_plain_answer()) {
+    if (has_memory) found = backward.try_a_second_pass();
+    if (subject.is_huge()) return found;
+    if (has_memory && !found) found = backward.try_layouts();
+    if (has_memory && !found) found = backward.try_stride_zero();
+    if (has_memory && !found) found = backward.try_unused_results();
+    if (!found) found = backward.try_magnitudes();
+  }
+  if (found || !has_memory) return found;
+  const Conventions forward(subject, Mode::forward);
+  return forward.has_a_plain_answer() ? forward.try_layouts() : std::nullopt;
+}
 
 // The first entry that is NaN only if fresh memory is.
 std::optional<int> poisoned_entry(std::span<const double> poisoned, std::span<const double> plain) {
@@ -230,22 +259,18 @@ std::optional<Judgement> judge_uninitialised_memory(const Subject& subject) {
 }
 
 std::optional<Judgement> judge_conventions(const Subject& subject, bool has_memory) {
-  if (subject.inputs() == 0 || subject.outputs() == 0 || !all_finite(subject.value()) ||
-      !noise::is_ordinary(subject))
+  if (subject.inputs() == 0 || subject.outputs() == 0 || !noise::is_ordinary(subject))
     return std::nullopt;
-  const Conventions backward(subject, Mode::reverse);
-  std::optional<Judgement> found;
-  if (backward.has_a_plain_answer()) {
-    if (has_memory) found = backward.try_a_second_pass();
-    if (subject.is_huge()) return found;
-    if (has_memory && !found) found = backward.try_layouts();
-    if (has_memory && !found) found = backward.try_stride_zero();
-    if (has_memory && !found) found = backward.try_unused_results();
-    if (!found) found = backward.try_magnitudes();
-  }
-  if (found || !has_memory) return found;
-  const Conventions forward(subject, Mode::forward);
-  return forward.has_a_plain_answer() ? forward.try_layouts() : std::nullopt;
+  std::optional<Judgement> found = first_broken(subject, has_memory);
+  if (!found || found->flaky || found->convention == "overwrites" || is_fatal(found->verdict))
+    return found;
+  // At a kink, another code path may make another choice.
+  const Subject neighbour =
+      subject.moved(beside(subject.point(), subject.dtype(), subject.random(conventions_purpose)));
+  if (neighbour.status() == Status::ok && all_finite(neighbour.value()) &&
+      !first_broken(neighbour, has_memory))
+    found.reset();
+  return found;
 }
 
 }  // namespace jacfuzz

@@ -71,9 +71,12 @@ Judgement settle(const Reference& reference, const Screening& failed, int attemp
 Judgement judge_screened(const Reference& reference, std::optional<Screening> first,
                          const Effort& effort) {
   Judgement judgement;
-  for (int attempt = 0; attempt < (effort.thorough ? 2 : 1); ++attempt) {
+  int attempts = effort.thorough ? 2 : 1;
+  for (int attempt = 0; attempt < attempts; ++attempt) {
     Screening screening = first && attempt == 0 ? *std::move(first) : screen(reference, attempt);
     if (screening.final) return std::move(screening.judgement);
+    // On a coarse grid, the slopes along one direction can cancel exactly.
+    if (!screening.moved && reference.subject().narrow()) attempts = 2;
     if (std::optional<Judgement> left = left_unsettled(screening, effort)) return *std::move(left);
     judgement = screening.passed() ? std::move(screening.judgement)
                                    : settle(reference, screening, attempt, effort);
@@ -96,6 +99,7 @@ Judgement judge_by_differences(const Subject& subject, const Effort& effort) {
     if (std::optional<Judgement> left = left_unsettled(*first, effort)) return *std::move(left);
   }
   const auto allow_for_rounding = [&](bool far) {
+    if (!thorough && effort.options->rules_out_rounding) return false;
     std::unique_ptr<Reference> coarser = reference->allowing_for_rounding(far);
     if (!coarser) return false;
     reference = std::move(coarser);

@@ -90,7 +90,7 @@ Judgement judge_finiteness(const Comparison& comparison) {
     if (!finite_slopes) finite_slopes = has_finite_slopes(comparison);
     if (!*finite_slopes) break;
     Judgement judgement = against(comparison.subject(), mode, Verdict::wrong_at_kink);
-    judgement.witness = witness_of(comparison, *charge);
+    judgement.witness.emplace(witness_of(comparison, *charge)).expected = NAN;
     combine(total, std::move(judgement));
   }
   return total;

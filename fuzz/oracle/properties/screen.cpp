@@ -13,6 +13,7 @@ using Result = Screening::Result;
 
 constexpr int first_purpose = 100;
 constexpr std::size_t most_glances = 4;
+constexpr int few_slopes = 128;
 
 Matrix seed_within(const Subject& subject, Mode mode, Range range, Random& random) {
   Matrix seed = subject.random_seeds(mode, 1, random);
@@ -206,6 +207,11 @@ class Screen {
     const double inherited =
         (noise::resolution(dtype) / 8 + noise::inherited(dtype) / 4) * glance.scale;
     const std::vector<double>& results = answer.results.data;
+    // Of many noisy slopes some always miss their bounds, so there the sum has to be sharp.
+    const bool many_and_noisy = reference_.coarse() && outputs_.size() > few_slopes;
+    const bool by_the_sum = mode == Mode::reverse || many_and_noisy;
+    double truncation = 0;  // Long steps flatten all slopes alike, which no sum averages out.
+    double claimed = 0;
     double expected = 0;
     double squares = 0;
     double tolerated = 0;
@@ -218,17 +224,22 @@ class Screen {
       // A blur far above the slopes would accept their double.
       if (slope.bound > std::max(noise::sharp * glance.scale, negligible)) return false;
       const double allowed = stated.relative * (size + glance.scale) + stated.absolute;
-      if (mode == Mode::forward && !(slope.distance(results[i]) <= slack + allowed)) return false;
+      if (mode == Mode::forward &&
+          !(slope.distance(results[i]) <= (by_the_sum ? noise::margin : 1) * slack + allowed))
+        return false;
+      if (mode == Mode::forward) claimed += cotangent_.data[i] * results[i];
       expected += cotangent_.data[i] * slope.value;
       squares = std::hypot(squares, cotangent_.data[i] * slack);
       tolerated += allowed;
+      if (many_and_noisy && size > slope.bound)
+        truncation += std::abs(cotangent_.data[i]) * slope.bound;
     }
-    if (mode == Mode::forward || std::ranges::count(judged_, 1) == 0) return true;
-    double claimed = 0;
-    for (int j = inputs_.first; j < inputs_.last; ++j) {
+    if (!by_the_sum || std::ranges::count(judged_, 1) == 0) return true;
+    for (int j = inputs_.first; mode == Mode::reverse && j < inputs_.last; ++j) {
       if (tangent_.data[j] != 0) claimed += tangent_.data[j] * results[j];
     }
-    const double window = squares + noise::resolution(dtype) / 4 * std::abs(expected);
+    const double window =
+        std::max(squares, truncation / 2) + noise::resolution(dtype) / 4 * std::abs(expected);
     const bool sharp = glance.scale <= negligible || window < noise::sharp * std::abs(expected);
     return sharp && std::abs(claimed - expected) <= window + tolerated;
   }

@@ -1,6 +1,7 @@
 #include "target/engine/engine_function.h"
 
 #include <cmath>
+#include <unordered_set>
 
 #include "jacfuzz/kernel.h"
 #include "jacfuzz/linear.h"
@@ -135,16 +136,19 @@ void EngineFunction::run(const Query& query, Matrix& results) {
 void EngineFunction::run_with_noise(const Query& query, Answer& answer) {
   const Noise& noise = *query.noise;
   Random random(noise.seed);
+  std::unordered_set<double> earlier;
   const std::function<void(std::span<double>)> shake = [&](std::span<double> values) {
     const double shared = random.uniform(-0.5, 0.5) * noise.unit;
     for (double& x : values) {
       const double size = std::abs(x);
-      if (!std::isfinite(x)) continue;
+      // An op that only moves or chooses numbers is exact.
+      if (!std::isfinite(x) || earlier.contains(x)) continue;
       answer.peak = std::max(answer.peak, size);
       if (size < noise.least_normal) x = std::round(x / noise.subnormal) * noise.subnormal;
       x += x * shared +
            (size * noise.unit + std::min(size, 4 * noise.subnormal)) * random.uniform(-1, 1);
     }
+    earlier.insert(values.begin(), values.end());
   };
   const Stage& stage = stage_for(query.levels);
   answer.results = Matrix(query.count(), total_size(stage.outputs));

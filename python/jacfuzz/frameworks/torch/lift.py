@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import operator
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
 
-from ... import _tree
 from ..adapter import Function, Tensor, Tensors
 
 _NARROW = (torch.float32, torch.float16, torch.bfloat16)  # The coarsest last.
@@ -58,21 +58,22 @@ class Lift(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             )
         return gradients
 
-    def _is_narrow(self, value: Any) -> bool:
+    def _widened(self, value: Any) -> Any:
+        """It runs three times for each op, and so looks only where ops take tensors."""
         if isinstance(value, torch.Tensor):
-            return value.dtype in _WIDE
-        return isinstance(value, torch.dtype) and value in _WIDE
-
-    def _widened(self, values: Any) -> Any:
-        def wide(value: Any) -> Any:
-            if isinstance(value, torch.Tensor):
-                self.met.add(torch.float32)  # A narrower constant need not round anything.
-                return value.to(_WIDE[value.dtype])
+            if value.dtype not in _WIDE:
+                return value
+            self.met.add(torch.float32)  # A narrower constant need not round anything.
+            return value.to(_WIDE[value.dtype])
+        if isinstance(value, (tuple, list)):
+            items = list(map(self._widened, value))
+            if all(map(operator.is_, items, value)):
+                return value
+            return getattr(value, "_make", type(value))(items)
+        if isinstance(value, torch.dtype) and value in _WIDE:
             self.met.add(value)
             return _WIDE[value]
-
-        found = [wide(value) for _, value in _tree.leaves(values, self._is_narrow)]
-        return _tree.replace(values, self._is_narrow, iter(found)) if found else values
+        return value
 
     def __torch_function__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if op in _CASTS:
@@ -85,7 +86,8 @@ class Lift(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         if name in ("__get__", "__set__", "data_ptr", "numpy"):
             return op(*args, **kwargs or {})
         # Results too, or a write into a buffer that the function has made would go to a copy.
-        return self._widened(op(*self._widened(args), **self._widened(kwargs or {})))
+        options = {key: self._widened(value) for key, value in (kwargs or {}).items()}
+        return self._widened(op(*self._widened(args), **options))
 
 
 def lifted(f: Callable[..., Any]) -> Callable[..., Any]:
