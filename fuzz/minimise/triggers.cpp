@@ -50,6 +50,7 @@ double nudged(double x, int position, double side) {
 Case with_plain_values(const Case& c, double least) {
   const std::vector<double> values = floats_of(c);
   std::vector<std::pair<double, int>> sorted;
+  sorted.reserve(values.size());
   for (const double x : values) sorted.emplace_back(std::isnan(x) ? 0 : std::abs(x), sorted.size());
   std::ranges::sort(sorted);
   std::vector<double> sizes(values.size());

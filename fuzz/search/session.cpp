@@ -167,8 +167,8 @@ bool Session::was_followed_up(Finding& finding, Lead& lead) {
     judgement.verdict = row.verdict;
     return true;
   }
-  if (lead.failures < patience || std::has_single_bit(static_cast<unsigned>(++lead.failures)))
-    return false;
+  if (lead.failures < patience) return false;
+  if (std::has_single_bit(static_cast<unsigned>(++lead.failures))) return false;
   judgement = inconclusive("findings like this one did not recur in a fresh worker");
   return true;
 }

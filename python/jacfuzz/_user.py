@@ -86,7 +86,8 @@ class UserFunction(Owner):
             signal.alarm(seconds)
             self._serve(judge, {**job, "rehearsal": True}, self.server.answer)
 
-        with program.borrowed() as judge:
+        # A child that changed the number of threads would wait for those that the fork has lost.
+        with self.framework.serving(), program.borrowed() as judge:
             pid = isolate.fork(self.framework, rehearse)
             try:
                 code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])

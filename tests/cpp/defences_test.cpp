@@ -15,7 +15,7 @@ namespace {
 using Defendant = std::function<Judgement(JudgeOptions)>;
 
 // The engine's ops as a black box, in a setting of scripts/bench-oracle.
-Defendant disguised(std::string_view setting, Case c, int order = 1) {
+Defendant disguised(std::string_view setting, const Case& c, int order = 1) {
   return [setting, c, order](const JudgeOptions& options) {
     const Disguise& disguise = *std::ranges::find(all_disguises(), setting, &Disguise::name);
     Case inner = c;

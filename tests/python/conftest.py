@@ -50,6 +50,14 @@ def kit(framework):
 
 
 @pytest.fixture
+def f16(kit):
+    try:
+        kit.sin(kit.tensor([0.5], "float16"))
+    except RuntimeError:
+        pytest.skip("this version has no sin in f16")
+
+
+@pytest.fixture
 def program(framework):
     """Runs a command on the framework's target, and gives the exit code and the JSON printed."""
 

@@ -50,7 +50,7 @@ def test_kinks_alone_are_no_pass(kit):
 
 @pytest.mark.parametrize(("short", "dtype"), [("f16", "float16"), ("f32", "float32")])
 @pytest.mark.parametrize("factor", [-1, 0, 2])
-def test_a_gross_fault_shows_without_f64(kit, short, dtype, factor):
+def test_a_gross_fault_shows_without_f64(kit, f16, short, dtype, factor):
     f = only(dtype, kit.custom(kit.sin, lambda g, x: factor * g * kit.cos(x)))
     with pytest.raises(AssertionError, match="wrong_gradient"):
         jacfuzz.assert_gradients(f, f"x: {short}[3] in -3..3", runs=20, modes="reverse")

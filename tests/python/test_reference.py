@@ -13,13 +13,13 @@ def sine_kernel(kit, vjp, value=None):
     return only("float16", kit.custom(value or kit.sin, vjp))
 
 
-def test_a_sound_kernel_passes(kit):
+def test_a_sound_kernel_passes(kit, f16):
     f = sine_kernel(kit, lambda g, x: g * kit.cos(x))
     result = jacfuzz.assert_gradients(f, SIGNATURE, reference=kit.sin, runs=40, modes="reverse")
     assert result.checked["dtypes"] == ["f16"] and result.verdicts["ok"] >= 30
 
 
-def test_a_small_factor_is_named_and_replays(kit):
+def test_a_small_factor_is_named_and_replays(kit, f16):
     f = sine_kernel(kit, lambda g, x: 1.2 * g * kit.cos(x))
     [error] = jacfuzz.fuzz(f, SIGNATURE, reference=kit.sin, runs=5, modes="reverse").errors
     assert "dx is 1.2 times too large" in error.summary and "reference=" in error.script
@@ -27,7 +27,7 @@ def test_a_small_factor_is_named_and_replays(kit):
     assert (again.verdict, again.fingerprint) == ("wrong_gradient", error.fingerprint)
 
 
-def test_values_are_judged_too(kit):
+def test_values_are_judged_too(kit, f16):
     f = sine_kernel(kit, lambda g, x: g * kit.cos(x), lambda x: kit.sin(x) + 0.1)
     report = jacfuzz.check(f, kit.tensor([0.5], "float16"), reference=kit.sin)
     assert report.verdict == "wrong_value" and "instead of 0.479426" in report.summary

@@ -10,7 +10,7 @@ namespace {
 
 // Without a reference nothing shows that the point is smooth, so a fault must also show beside it.
 Judgement accuse(const Subject& subject, const Block& block, const Effort& effort,
-                 Judgement charge) {
+                 const Judgement& charge) {
   bool stands = subject.finite_inputs() && !noise::strains_the_range(subject, subject.dtype());
   if (stands && !effort.beside) {
     const Subject neighbour =

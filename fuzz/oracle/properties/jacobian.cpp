@@ -73,7 +73,8 @@ Judgement judge_screened(const Reference& reference, std::optional<Screening> fi
   Judgement judgement;
   int attempts = effort.thorough ? 2 : 1;
   for (int attempt = 0; attempt < attempts; ++attempt) {
-    Screening screening = first && attempt == 0 ? *std::move(first) : screen(reference, attempt);
+    Screening screening = first ? *first : screen(reference, attempt);
+    first.reset();
     if (screening.final) return std::move(screening.judgement);
     // On a coarse grid, the slopes along one direction can cancel exactly.
     if (!screening.moved && reference.subject().narrow()) attempts = 2;
