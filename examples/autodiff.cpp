@@ -23,5 +23,6 @@ TEST(AutoDiff, DISABLED_PowerZero) {
 TEST(AutoDiff, DISABLED_Atan2) {
   const auto f = jacfuzz::autodiff<double, double>(
       "atan2", []<class T>(const T& y, const T& x) -> T { return atan2(y, x); });
-  EXPECT_TRUE(jacfuzz::gradients_hold(f, "y: float[] in -1e300..1e300, x: float[] in -1e300..1e300"));
+  EXPECT_TRUE(
+      jacfuzz::gradients_hold(f, "y: float[] in -1e300..1e300, x: float[] in -1e300..1e300"));
 }

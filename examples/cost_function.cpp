@@ -66,5 +66,6 @@ TEST(Ceres, DISABLED_Atan2) {
   };
   const ceres::AutoDiffCostFunction<decltype(bearing), 1, 2> cost(&bearing,
                                                                   ceres::DO_NOT_TAKE_OWNERSHIP);
-  EXPECT_TRUE(jacfuzz::gradients_hold(jacfuzz::cost_function("atan2", cost), "p: float[2] in -1e300..1e300"));
+  EXPECT_TRUE(jacfuzz::gradients_hold(jacfuzz::cost_function("atan2", cost),
+                                      "p: float[2] in -1e300..1e300"));
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "case/recipe.h"
+#include "case/role.h"
 #include "jacfuzz/attrs.h"
 #include "jacfuzz/tensor.h"
 
@@ -30,6 +31,7 @@ struct Input {
   Tensor tensor;
   Layout layout = Layout::contiguous;
   std::optional<Recipe> recipe;  // What the data came from. An edit may have outdated it.
+  Role role;
 };
 
 struct Step;

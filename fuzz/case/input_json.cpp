@@ -67,11 +67,15 @@ Json input_to_json(const Input& input) {
     json["base64"] = encode_numbers(tensor.data);
   }
   if (input.layout != Layout::contiguous) json["layout"] = layout_to_json(input.layout);
+  if (input.role.complex) json["complex"] = true;
+  if (input.role.set != Set::any) json["set"] = set_names[static_cast<int>(input.role.set)];
+  if (input.role.weight) json["weight"] = true;
   return json;
 }
 
 Input read_input(const Field& field) {
-  field.allow_only({"name", "dtype", "shape", "data", "recipe", "base64", "layout", "note"});
+  field.allow_only({"name", "dtype", "shape", "data", "recipe", "base64", "layout", "complex",
+                    "set", "weight", "note"});
   const std::optional<Field> recipe = field.find("recipe");
   const std::optional<Field> base64 = field.find("base64");
   if ((recipe && base64) || ((recipe || base64) && field.find("data")))
@@ -87,6 +91,10 @@ Input read_input(const Field& field) {
     round_to(dtype, data);
   }
   if (const auto layout = field.find("layout")) input.layout = read_layout(*layout);
+  if (const auto complex = field.find("complex")) input.role.complex = complex->flag();
+  if (const auto set = field.find("set"))
+    input.role.set = static_cast<Set>(position_in(set_names, "set", *set));
+  if (const auto weight = field.find("weight")) input.role.weight = weight->flag();
   return input;
 }
 

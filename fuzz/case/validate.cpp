@@ -67,6 +67,22 @@ void check_program(const std::vector<Step>& program, const std::vector<std::stri
   scope.use(outputs, prefix + "outputs");
 }
 
+void check_role(const Case& c, const Input& input, const std::string& place) {
+  const Role role = input.role;
+  if (role == Role{}) return;
+  const Shape& shape = input.tensor.shape;
+  if (!is_float(input.tensor.dtype) || c.ops() != std::vector{std::string(call_op)})
+    fail(place, "only a float input of a user's function can be complex, in a set or a weight");
+  const int free_axes = shape.rank() - role.own_axes();
+  if (!fits_its_shape(role, shape))
+    fail(place + ".shape", "does not fit a complex input, or one in this set");
+  if (role.complex && role.set != Set::any && role.set != Set::unit)
+    fail(place + ".set", "a complex input can only be unit");
+  if (const std::optional<int> axis = c.mapped_axis(input.name);
+      axis && (*axis >= free_axes || role.set == Set::sparse))
+    fail("vmap", in_quotes(input.name) + " cannot be mapped along that axis");
+}
+
 Scope check_inputs(const Case& c) {
   if (c.inputs.size() > max_case_inputs) fail("inputs", over_limit("inputs", max_case_inputs));
   Scope scope;
@@ -81,6 +97,7 @@ Scope check_inputs(const Case& c) {
     if (const std::string cause = shape_problem(tensor.shape); !cause.empty()) {
       fail(place + ".shape", cause);
     }
+    check_role(c, c.inputs[i], place);
     elements += tensor.data.size();
     if (elements > max_case_elements) fail(place, over_limit("elements", max_case_elements));
     const auto fits = [&](double x) {

@@ -10,9 +10,13 @@
 #include "case/validate.h"
 #include "cli/commands.h"
 #include "generate/signature_generator.h"
+#include "generate/signed_call.h"
+#include "generate/weights.h"
 #include "minimise/circumstances.h"
 #include "oracle/oracle.h"
 #include "process/channel.h"
+#include "report/baseline.h"
+#include "report/folder.h"
 #include "report/terminal.h"
 #include "search/budget.h"
 #include "search/coverage.h"
@@ -151,8 +155,22 @@ Json to_json(const Coverage& coverage) {
 
 Json fuzz(Target& target, const Json& job) {
   const SignatureOptions options = signature_options(target, job);
-  const Signature signature = parse_signature_of_tensors(job.at("signature").get<std::string>());
-  const auto generator = make_signature_generator(signature, options);
+  Weights weights;
+  if (job.contains("weights")) weights.own = case_from_json(job["weights"]).inputs;
+  if (job.value("weights_follow", false)) weights.dtypes = options.dtypes;
+  const auto parse =
+      job.value("has_weights", false) ? parse_signature_of_a_module : parse_signature_of_tensors;
+  const Signature signature = parse(job.at("signature").get<std::string>());
+  if (const std::size_t count = signature.parameters.size(); job.value("arguments", count) != count)
+    throw BadInput("the signature has " + counted(static_cast<std::int64_t>(count), "tensor") +
+                   ", and the example has " + job["arguments"].dump() + " that can be varied");
+  const auto make_generator = [&](const std::string& /*op*/) {
+    return with_weights(make_signature_generator(signature, options), weights);
+  };
+  const auto generator = make_generator({});
+  const Baseline baseline =
+      job.contains("baseline") ? read_baseline(job["baseline"].get<std::string>()) : Baseline();
+  const auto accepts = [&](const Report& report) { return baseline.find(report) != nullptr; };
   BudgetOptions loop{.seed = job.value("seed", std::uint64_t{0}),
                      .cpu_seconds = cpu_seconds_with_the_caller,
                      .fail_fast = job.value("fail_fast", false)};
@@ -170,13 +188,18 @@ Json fuzz(Target& target, const Json& job) {
     }
   }
 
+  if (const Json example = job.value("example", Json()); !example.is_null()) {
+    Case& c = loop.starting_cases.emplace_back(as_a_call_of(signature, case_from_json(example)));
+    c.order = options.order;
+    c.tolerance = options.tolerance;
+  }
+
   const UserFunction function = function_of(job);
   Session session(target, *generator,
                   {.campaign = "seed-" + std::to_string(loop.seed),
                    .function = function,
-                   .calls_of = [&](const std::string&) {
-                     return make_signature_generator(signature, options);
-                   }});
+                   .calls_of = make_generator,
+                   .accepts = accepts});
   run_search(session, loop);
 
   const Ledger& ledger = session.ledger();
@@ -186,20 +209,35 @@ Json fuzz(Target& target, const Json& job) {
                {"shortfall", shortfall(ledger, demands_of(job, signature, options), function.name)},
                {"unreadable", unreadable},
                {"reports", Json::array()}};
+  for (const Signature::Parameter& p : signature.parameters) {
+    if (p.fixed && p.kind == Signature::Kind::real)
+      outcome["checked"]["left_out"]["input " + p.name] = "the signature has it as fixed";
+  }
   for (std::size_t v = 0; v < verdict_names.size(); ++v) {
     if (ledger.verdicts[v] > 0) outcome["verdicts"][verdict_names[v]] = ledger.verdicts[v];
   }
-  for (const Report& report : session.findings()) outcome["reports"].push_back(entry(report));
+  for (const Report& report : session.findings()) {
+    Json& added = outcome["reports"].emplace_back(entry(report));
+    if (const Baseline::Entry* accepted = baseline.find(report))
+      added["accepted"] = accepted->reason;
+  }
   return outcome;
+}
+
+Json store(const Json& job) {
+  const SavedReport saved =
+      save_report(job.at("folder").get<std::string>(), Report(job.at("report")));
+  return {{"path", saved.report.path.string()}};
 }
 
 Json run_job(Channel& channel, const std::string& greeting) {
   try {
     const Json hello = read_message(greeting);
-    const auto target = make_pipe_target(read_hello(hello), std::make_unique<Caller>(channel));
     const Json& job = hello.at("job");
+    if (job.at("kind") == "store") return store(job);
+    const auto target = make_pipe_target(read_hello(hello), std::make_unique<Caller>(channel));
     if (job.at("kind") == "check") return check(*target, job);
-    require(job.at("kind") == "fuzz", "the kind of a job is check or fuzz");
+    require(job.at("kind") == "fuzz", "the kind of a job is check, fuzz or store");
     return fuzz(*target, job);
   } catch (const InternalError& error) {
     return {{"error", error.what()}, {"internal", true}};

@@ -47,6 +47,8 @@ class Generator {
                                  Random& /*random*/) const {
     return c;
   }
+  // Empty unless the function has weights.
+  virtual std::optional<Case> with_own_weights(const Case& /*c*/) const { return std::nullopt; }
   // Draws the layouts, and which inputs are constants.
   virtual void vary_the_call(Case& /*c*/, Random& /*random*/) const {}
   // With sizes that are powers of two, which a kernel that refuses others may take.

@@ -9,6 +9,7 @@ namespace jacfuzz {
 namespace {
 
 constexpr int most_structured_elements = 20'000;
+constexpr int most_elements_in_a_set = 100'000;
 constexpr double plain_reach = 4;
 
 Recipe within(Recipe recipe, DType dtype, Domain domain) {
@@ -40,9 +41,11 @@ bool refill(Input& input, const Signature::Parameter& p, const Extents& extents)
   if (!stays) recipe = within(recipe, dtype, p.range.domain(extents.sizes));
   input.recipe = recipe;
   data = make_data(recipe, dtype, shape);
-  if (p.structure == Signature::Structure::none && operand_fits(p, input.tensor, extents))
+  if (p.structure == Signature::Structure::none && p.role.set == Set::any &&
+      operand_fits(p, input.tensor, extents))
     return true;
-  if (shape.size() > most_structured_elements) return false;
+  if (shape.size() > (p.role.set == Set::any ? most_structured_elements : most_elements_in_a_set))
+    return false;
   Draw d(recipe.seed, DType::f64);
   d.flavour = Flavour::ordinary;
   input.tensor = draw_operand(p, DType(dtype), Shape(shape), extents, d);

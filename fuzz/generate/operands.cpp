@@ -4,6 +4,8 @@
 #include <cmath>
 #include <set>
 
+#include "generate/sets.h"
+
 namespace jacfuzz {
 namespace {
 
@@ -165,7 +167,8 @@ Tensor draw_real_numbers(const Signature::Parameter& p, DType dtype, const Shape
   if (shape.size() == 0) return {dtype, shape};
   d.dtype = dtype;
   Tensor tensor = d.reals(shape, domain);
-  if (!is_matrix(p) || std::isfinite(domain.low) || std::isfinite(domain.high)) return tensor;
+  if (!is_matrix(p) || p.role.complex || std::isfinite(domain.low) || std::isfinite(domain.high))
+    return tensor;
   const bool planted = d.flavour == Flavour::special || d.flavour == Flavour::round;
   for (const MatrixView<double> matrix : matrices_of(tensor)) {
     if (planted && d.chance(0.3)) plant_degeneracy(matrix, d);
@@ -179,6 +182,7 @@ Tensor draw_real_numbers(const Signature::Parameter& p, DType dtype, const Shape
 Tensor draw_operand(const Signature::Parameter& p, DType dtype, const Shape& shape,
                     const Extents& extents, Draw& d) {
   const Domain domain = p.range.domain(extents.sizes);
+  if (p.role.set != Set::any) return draw_in_set(p.role, dtype, shape, domain, d);
   Tensor tensor = dtype == DType::boolean ? d.mask(shape)
                   : is_float(dtype)       ? draw_real_numbers(p, dtype, shape, domain, d)
                                           : draw_whole_numbers(p, dtype, shape, domain, d);
@@ -191,9 +195,11 @@ Tensor draw_operand(const Signature::Parameter& p, DType dtype, const Shape& sha
 bool operand_fits(const Signature::Parameter& p, const Tensor& tensor, const Extents& extents) {
   using enum Signature::Structure;
   const Domain domain = p.range.domain(extents.sizes);
-  const auto inside = [&](double x) { return x >= domain.low && x <= domain.high; };
+  const auto inside = [&](double x) {
+    return (x >= domain.low && x <= domain.high) || (x == 0 && p.role.set == Set::sparse);
+  };
   if (!std::ranges::all_of(tensor.data, inside)) return false;
-  if (p.structure == none) return true;
+  if (p.structure == none) return lies_in_its_set(p.role, tensor);
   if (p.structure == sorted) {
     return std::ranges::all_of(rows_of(tensor),
                                [](const auto row) { return std::ranges::is_sorted(row); });

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
 #include "case/limits.h"
@@ -35,7 +36,8 @@ std::string with_plain_characters(std::string_view text) {
                                       {"\u00A0", " "},
                                       {"\u202F", " "},
                                       {"\u2212", "-"},
-                                      {"\u2013", "-"}}) {
+                                      {"\u2013", "-"},
+                                      {"\u03C0", "pi"}}) {
     for (std::size_t at = plain.find(fancy); at != std::string::npos; at = plain.find(fancy, at))
       plain.replace(at, std::string_view(fancy).size(), simple);
   }
@@ -45,20 +47,20 @@ std::string with_plain_characters(std::string_view text) {
 // signature = (parameter | limits) {"," (parameter | limits)} [","]
 // limits    = name ["in" number ".." number] ["multiple of" number]
 // parameter = name ["?"] ":" (tensor | choice {"|" choice})
-// tensor    = type "[" shape "]" ["in" range] [structure] ["fixed"]
+// tensor    = type "[" shape "]" ["in" range] [structure | set] ["fixed"]
 // shape     = [axes {" " axes} | axes {"," axes} [","]]
 // axes      = ["#"] term | "*" ["#"] name | "_" | "None"
 // choice    = "flag" | "true" | "false" | "none" | text | "axis" ["of" name] | "axes" |
 //             "permutation" | item | "(" {item [","]} ")"
 // item      = term [".." term] | "*" name
 // term      = ["-"] product {("+" | "-") product}
-// product   = number | [number "*"] name {"*" name}
+// product   = number | [number "*"] name {"*" name} | [number "*"] "pi" ["/" number]
 class Parser {
  public:
   Parser(std::string_view text, bool only_tensors)
       : plain_(with_plain_characters(text)), text_(plain_), only_tensors_(only_tensors) {}
 
-  Signature parse() {
+  Signature parse(bool has_weights = false) {
     do {
       if (!size_limits()) parameter();
     } while (accept(",") && !at_end());
@@ -69,7 +71,7 @@ class Parser {
     const auto varies = [](const Parameter& p) {
       return p.kind == Kind::real && !p.fixed && !p.optional;
     };
-    if (std::ranges::none_of(signature_.parameters, varies)) {
+    if (!has_weights && std::ranges::none_of(signature_.parameters, varies)) {
       fail_at(0, "no parameter is a float, so there is nothing to differentiate");
     }
     return std::move(signature_);
@@ -153,8 +155,29 @@ class Parser {
     if (!accept("[")) fail("expected a shape such as [n d], or [] for a scalar");
     shape(p);
     if (accept_word("in")) range(p);
-    structure(p);
+    if (!set(p)) structure(p);
     p.fixed = accept_word("fixed");
+    if (p.role.complex) p.shape.push_back({.length = {.offset = 2}});
+  }
+
+  bool set(Parameter& p) {
+    const std::size_t start = skip_spaces();
+    Set& set = p.role.set;
+    for (std::size_t k = 1; k < set_names.size() && set == Set::any; ++k) {
+      if (accept_word(set_names[k])) set = static_cast<Set>(k);
+    }
+    if (set == Set::any) return false;
+    const std::string name(set_names[static_cast<int>(set)]);
+    if (p.kind != Kind::real || (p.role.complex && set != Set::unit))
+      fail_at(start, "only a real float can be " + name);
+    if (p.has_range && set != Set::sparse) fail_at(start, name + " takes no range");
+    const std::size_t own = set == Set::rotation ? 2 : 1;
+    const auto last = std::span(p.shape).last(std::min(own, p.shape.size()));
+    const auto plain = [](const Signature::Axes& a) { return a.group < 0 && !a.broadcasts; };
+    if (last.size() < own || !std::ranges::all_of(last, plain) ||
+        last.front().length != last.back().length)
+      fail_at(start, name + " needs a shape such as " + (own == 2 ? "[n 3 3]" : "[n 4]"));
+    return true;
   }
 
   void shape(Parameter& p) {
@@ -163,7 +186,7 @@ class Parser {
     while (!accept("]")) {
       if (at_end()) fail("expected ']'");
       // One axis is left for vmap.
-      if (std::ssize(p.shape) + 1 == max_case_rank) fail("too many axes");
+      if (std::ssize(p.shape) + (p.role.complex ? 2 : 1) == max_case_rank) fail("too many axes");
       const std::size_t start = place_;
       p.shape.push_back(axes());
       const std::string_view word = text_.substr(start, place_ - start);
@@ -189,16 +212,20 @@ class Parser {
   void type(Parameter& p) {
     const std::size_t start = skip_spaces();
     const std::string text = word("a type such as float, int or bool");
-    if (text == "float") return;
+    p.role.complex = text == "complex" || text == "c64" || text == "c128";
+    if (text == "c64" || text == "c128") p.dtype = text == "c64" ? DType::f32 : DType::f64;
+    if (text == "float" || p.role.complex) return;
     if (text == "int") {
       p.kind = Kind::integer;
       return;
     }
     p.dtype = parse_dtype(text);
     if (!p.dtype || *p.dtype == DType::extended) {
-      fail_at(start,
-              "unknown type '" + text +
-                  "'; the types are float, int, bool, f16, bf16, f32, f64, i8, u8, i32 and i64");
+      fail_at(
+          start,
+          "unknown type '" + text +
+              "'; the types are float, complex, int, bool, f16, bf16, f32, f64, c64, c128, i8, u8, "
+              "i32 and i64");
     }
     if (!is_float(*p.dtype)) p.kind = is_integer(*p.dtype) ? Kind::integer : Kind::boolean;
   }
@@ -259,6 +286,8 @@ class Parser {
     for (std::size_t k = 1; k < structure_names.size() && p.structure == Structure::none; ++k) {
       if (accept_word(structure_names[k])) p.structure = static_cast<Structure>(k);
     }
+    if (p.structure != Structure::none && p.role.complex)
+      fail_at(start, "a complex tensor can only be unit");
     if (p.structure == Structure::none || p.structure == Structure::sorted) return;
     if (p.structure == Structure::unique) {
       if (p.kind != Kind::integer) fail_at(start, "only an int can be unique");
@@ -347,6 +376,7 @@ class Parser {
 
   void add_product(Term& term, int sign, const std::string& expected, bool in_shape) {
     const std::size_t start = skip_spaces();
+    if (!in_shape && accept_pi(term, sign)) return;
     Term::Product product{.factor = sign};
     if (!starts_name(peek())) {
       const double value = sign * number(expected);
@@ -356,6 +386,7 @@ class Parser {
         term.whole = term.whole && whole;
         return;
       }
+      if (!in_shape && accept_pi(term, value)) return;
       if (!is_whole(value) || value == 0 || std::abs(value) > max_size) {
         fail_at(start, "a size can only be multiplied by a small whole number");
       }
@@ -368,6 +399,16 @@ class Parser {
       product.sizes.push_back(next);
     } while (accept_times());
     term.products.push_back(std::move(product));
+  }
+
+  // A size of that name stays one.
+  bool accept_pi(Term& term, double factor) {
+    if (std::ranges::count(signature_.sizes, "pi") > 0 || !accept_word("pi")) return false;
+    const double divisor = accept("/") ? number("a number to divide by") : 1;
+    if (divisor == 0) fail("cannot divide by 0");
+    term.offset += factor * std::numbers::pi / divisor;
+    term.whole = false;
+    return true;
   }
 
   // In [n *rest] the star starts a group.
@@ -490,5 +531,9 @@ bool Signature::Term::uses(int size) const {
 Signature parse_signature(std::string_view text) { return Parser(text, false).parse(); }
 
 Signature parse_signature_of_tensors(std::string_view text) { return Parser(text, true).parse(); }
+
+Signature parse_signature_of_a_module(std::string_view text) {
+  return Parser(text, true).parse(true);
+}
 
 }  // namespace jacfuzz

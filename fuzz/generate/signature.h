@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "case/role.h"
 #include "jacfuzz/draw.h"
 
 namespace jacfuzz {
@@ -82,6 +83,7 @@ struct Signature {
     Range range;
     bool has_range = false;
     Structure structure = Structure::none;
+    Role role;           // The shape of a complex one has the axis of its two parts.
     bool fixed = false;  // Neither differentiated nor mapped.
     std::vector<Choice> choices;
 
@@ -107,5 +109,7 @@ struct Signature {
 Signature parse_signature(std::string_view text);
 // For a function that the caller binds, which is given every tensor and nothing else.
 Signature parse_signature_of_tensors(std::string_view text);
+// For one that has weights, and so needs no float among its parameters.
+Signature parse_signature_of_a_module(std::string_view text);
 
 }  // namespace jacfuzz

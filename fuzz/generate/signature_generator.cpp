@@ -8,6 +8,7 @@
 #include "generate/large_input.h"
 #include "generate/operands.h"
 #include "generate/options.h"
+#include "generate/sets.h"
 #include "generate/signed_call.h"
 #include "oracle/reference/noise.h"
 
@@ -113,7 +114,7 @@ class SignatureGenerator final : public Generator {
     bool changed = false;
     for (const auto& [p, input] : call->arguments) {
       Tensor& tensor = plain.find_input(input)->tensor;
-      if (p->has_range || !is_float(tensor.dtype)) continue;
+      if (p->has_range || ties_elements(p->role.set) || !is_float(tensor.dtype)) continue;
       for (double& x : tensor.data) {
         changed = changed || !noise::is_ordinary(x);
         x = round_to(tensor.dtype, noise::nearest_ordinary(x));
@@ -127,7 +128,15 @@ class SignatureGenerator final : public Generator {
     if (!call) return draw_anew(random);
     Case next = c;
     Draw d = drawing_for(c, random);
-    for (const Argument& argument : call->arguments) redraw(next, argument, call->extents, d);
+    for (const Argument& argument : call->arguments) {
+      redraw(next, argument, call->extents, d);
+      if (argument.parameter->role.set != Set::sparse) continue;
+      // Another pattern would be another shape to the target.
+      const std::vector<double>& old = c.find_input(argument.input)->tensor.data;
+      std::vector<double>& data = next.find_input(argument.input)->tensor.data;
+      for (std::size_t k = 0; k < old.size(); ++k)
+        data[k] = old[k] == 0 || data[k] == 0 ? old[k] : data[k];
+    }
     next.probe_seed = static_cast<std::uint32_t>(d.bits());
     if (!c.wrt.empty() && d.chance(options_.survey ? 0.08 : 0.03)) level(next, d);
     return has_aliases(c) && !admits(next) ? c : next;
@@ -148,7 +157,7 @@ class SignatureGenerator final : public Generator {
     redraw(next, argument, call->extents, d);
     std::vector<double>& data = next.find_input(argument.input)->tensor.data;
     if (!data.empty() && argument.parameter->structure == Signature::Structure::none &&
-        d.chance(0.5)) {
+        argument.parameter->role.set == Set::any && d.chance(0.5)) {
       const double fresh = data[0];
       data = c.find_input(argument.input)->tensor.data;
       data[d.below(data.size())] = fresh;
@@ -321,8 +330,14 @@ class SignatureGenerator final : public Generator {
     c.seed_layout = options_.layouts ? theme.layout : Layout::contiguous;
     for (Input& input : c.inputs) input.layout = c.seed_layout;
     if (theme.plant == Plant::nothing) return;
+    // The hard points of a set stand for its zeros and ties.
+    d.flavour = Flavour::special;
+    for (Input& input : c.inputs) {
+      if (ties_elements(input.role.set))
+        input.tensor = draw_in_set(input.role, input.tensor.dtype, input.tensor.shape, {}, d);
+    }
     level(c, theme.plant == Plant::ties ? 0.75 : 0,
-          theme.plant == Plant::one_input_zero ? &d.pick(c.wrt) : nullptr);
+          theme.plant == Plant::one_input_zero && !c.wrt.empty() ? &d.pick(c.wrt) : nullptr);
   }
 
   std::vector<Argument> draw_call(Case& c, const Extents& extents, Draw& d) const {
@@ -338,7 +353,9 @@ class SignatureGenerator final : public Generator {
       } else {
         for (const std::string& name : std::exchange(skipped, {})) step.attrs.set(name, {});
         const Shape shape = draw_shape(p, extents, d);
-        c.inputs.push_back({p.name, draw_operand(p, usual_dtype(p, dtype), shape, extents, d)});
+        c.inputs.push_back({.name = p.name,
+                            .tensor = draw_operand(p, usual_dtype(p, dtype), shape, extents, d),
+                            .role = p.role});
         step.args.push_back(p.name);
         arguments.push_back({&p, p.name});
         if (p.kind == Kind::real && !p.fixed) c.wrt.push_back(p.name);
@@ -348,6 +365,7 @@ class SignatureGenerator final : public Generator {
   }
 
   DType usual_dtype(const Parameter& p, DType floats) const {
+    if (p.role.complex && floats != DType::f64) floats = DType::f32;
     return p.dtype.value_or(p.kind == Kind::real ? floats : options_.integer_dtype);
   }
 
@@ -377,7 +395,7 @@ class SignatureGenerator final : public Generator {
     const int second = d.between(1, static_cast<int>(args.size()) - 1);
     const std::string& first = args[d.between(std::max(0, second - 2), second - 1)];
     if (!is_float(c.find_input(args[second])->tensor.dtype) ||
-        std::ranges::count(c.wrt, first) == 0)
+        c.find_input(first)->role != Role{} || std::ranges::count(c.wrt, first) == 0)
       return;
     args[second] = first;
     drop_unused(aliased);
@@ -389,9 +407,12 @@ class SignatureGenerator final : public Generator {
     const int batch = d.between(1, max_batch);
     const Argument* surely_mapped = &d.pick(arguments);
     for (const Argument& argument : arguments) {
-      if (argument.parameter->fixed || (&argument != surely_mapped && !d.chance(0.6))) continue;
+      const Role role = argument.parameter->role;
+      if (argument.parameter->fixed || role.set == Set::sparse ||
+          (&argument != surely_mapped && !d.chance(0.6)))
+        continue;
       Shape& shape = c.find_input(argument.input)->tensor.shape;
-      const int axis = d.chance(0.7) ? 0 : d.between(0, shape.rank());
+      const int axis = d.chance(0.7) ? 0 : d.between(0, shape.rank() - role.own_axes());
       shape = shape.inserted(axis, batch);
       c.vmap.emplace_back(argument.input, axis);
       redraw(c, argument, extents, d);
@@ -417,16 +438,15 @@ class SignatureGenerator final : public Generator {
   }
 
   bool dtypes_fit(const Case& c, const std::vector<Argument>& arguments) const {
-    std::optional<DType> shared;
-    for (const auto& [p, input] : arguments) {
-      const DType dtype = c.find_input(input)->tensor.dtype;
-      const bool may_differ = options_.survey && !p->dtype && dtype != DType::boolean &&
-                              (p->kind == Kind::real || is_integer(dtype));
-      if (may_differ) continue;
-      if (p->kind == Kind::real && !p->dtype && !shared) shared = dtype;
-      if (dtype != usual_dtype(*p, shared.value_or(DType::f64))) return false;
-    }
-    return !shared || std::ranges::count(options_.dtypes, *shared) > 0;
+    return std::ranges::any_of(options_.dtypes, [&](DType floats) {
+      return std::ranges::all_of(arguments, [&](const Argument& argument) {
+        const Parameter& p = *argument.parameter;
+        const DType dtype = c.find_input(argument.input)->tensor.dtype;
+        const bool may_differ = options_.survey && !p.dtype && dtype != DType::boolean &&
+                                (p.kind == Kind::real || is_integer(dtype));
+        return may_differ || dtype == usual_dtype(p, floats);
+      });
+    });
   }
 
   void hold_some_constant(Case& c, Random& random) const {

@@ -30,6 +30,7 @@ bool argument_fits(const Case& c, const SignedCall::Argument& argument, const Ex
   const Signature::Parameter& p = *argument.parameter;
   const Tensor& tensor = c.find_input(argument.input)->tensor;
   const std::optional<int> axis = c.mapped_axis(argument.input);
+  if (c.find_input(argument.input)->role != p.role) return false;
   if (p.fixed && (axis || std::ranges::count(c.wrt, argument.input) > 0)) return false;
   if (!axis) return operand_fits(p, tensor, extents);
   for (int item = 0; item < tensor.shape[*axis]; ++item) {
@@ -39,6 +40,25 @@ bool argument_fits(const Case& c, const SignedCall::Argument& argument, const Ex
 }
 
 }  // namespace
+
+Case as_a_call_of(const Signature& signature, Case c) {
+  c.wrt.clear();
+  for (std::size_t k = 0; k < c.inputs.size(); ++k) {
+    Input& input = c.inputs[k];
+    const Signature::Parameter* p =
+        k < signature.parameters.size() ? &signature.parameters[k] : nullptr;
+    if (p != nullptr) {
+      c.program[0].args[k] = input.name = p->name;
+      if (p->kind == Signature::Kind::boolean)
+        round_to(input.tensor.dtype = DType::boolean, input.tensor.data);
+      if (p->role.complex == input.role.complex && fits_its_shape(p->role, input.tensor.shape))
+        input.role = p->role;
+      if (!lies_in_its_set(input.role, input.tensor)) move_into_its_set(input.role, input.tensor);
+    }
+    if (is_float(input.tensor.dtype) && (p == nullptr || !p->fixed)) c.wrt.push_back(input.name);
+  }
+  return c;
+}
 
 std::optional<SignedCall> read_call(const Signature& signature, const ExtentSpace& space,
                                     const Case& c) {

@@ -19,4 +19,7 @@ struct SignedCall {
 std::optional<SignedCall> read_call(const Signature& signature, const ExtentSpace& space,
                                     const Case& c);
 
+// Gives a case's first inputs the names, sets and constants that the signature has for them.
+Case as_a_call_of(const Signature& signature, Case c);
+
 }  // namespace jacfuzz

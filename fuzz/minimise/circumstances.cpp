@@ -46,6 +46,16 @@ class Circumstances {
     }
   }
 
+  void note_imaginary_parts() {
+    Case real = case_;
+    for (Input& input : real.inputs) {
+      std::vector<double>& parts = input.tensor.data;
+      for (std::size_t k = 1; input.role.complex && k < parts.size(); k += 2) parts[k] = 0;
+    }
+    if (real.point() != case_.point() && passes(real))
+      add("It is right where the imaginary parts are zero, so look for a missing conjugate");
+  }
+
   void note_sizes() {
     const std::vector<int> lengths = generator_->sizes_of(case_);
     for (std::size_t size = 0; size < lengths.size(); ++size) {
@@ -114,6 +124,7 @@ void add_circumstances(Target& target, const Generator* generator, Finding& find
     if (generator != nullptr) circumstances.note_sizes();
     circumstances.note_layouts();
     circumstances.note_constants();
+    circumstances.note_imaginary_parts();
     if (generator != nullptr) circumstances.note_dtype();
   } catch (const OutOfTime&) {  // NOLINT(bugprone-empty-catch): the notes so far stand.
   }

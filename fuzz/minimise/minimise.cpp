@@ -118,7 +118,7 @@ class Minimiser {
     } catch (const BadInput&) {
       return false;
     }
-    return is_new(c) && (!admits_ || admits_(c)) && holds(std::move(c));
+    return (!admits_ || admits_(c)) && is_new(c) && holds(std::move(c));
   }
 
   // One kind of candidate at a time, so that few checks go to a kind that has just failed.
@@ -154,6 +154,7 @@ class Minimiser {
   }
 
   bool round_runs(std::size_t input, std::size_t count) {
+    if (best_.c.inputs[input].role.weight) return false;
     const std::size_t size = best_.c.inputs[input].tensor.data.size();
     bool changed = false;
     for (std::size_t first = 0; first < size && !exhausted(); first += count) {

@@ -19,11 +19,15 @@ constexpr int fresh_calls = 5;
 constexpr int most_draws = 2000;
 constexpr int shortest_long_axis = 8;
 
-// Of all float inputs, whether they are differentiated or not.
+bool is_float_argument(const Input& input) {
+  return is_float(input.tensor.dtype) && !input.role.weight;
+}
+
+// Of all float arguments, whether they are differentiated or not.
 std::vector<double> floats_of(const Case& c) {
   std::vector<double> values;
   for (const Input& input : c.inputs) {
-    if (is_float(input.tensor.dtype))
+    if (is_float_argument(input))
       values.insert(values.end(), input.tensor.data.begin(), input.tensor.data.end());
   }
   return values;
@@ -34,8 +38,12 @@ template <class Change>
 Case with_floats(Case c, const Change& change) {
   int position = 0;
   for (Input& input : c.inputs) {
-    if (!is_float(input.tensor.dtype)) continue;
-    for (double& x : input.tensor.data) x = round_to(input.tensor.dtype, change(x, position++));
+    if (!is_float_argument(input)) continue;
+    for (double& x : input.tensor.data) {
+      const double changed = round_to(input.tensor.dtype, change(x, position++));
+      if (x != 0 || input.role.set != Set::sparse) x = changed;
+    }
+    move_into_its_set(input.role, input.tensor);
   }
   return c;
 }
@@ -72,7 +80,7 @@ bool has_a_singular_matrix(const Case& c) {
   constexpr int longest_side = 64;
   return std::ranges::any_of(c.inputs, [](const Input& input) {
     const auto& [dtype, shape, data] = input.tensor;
-    if (!is_float(dtype) || shape.rank() < 2) return false;
+    if (!is_float(dtype) || shape.rank() < 2 || input.role != Role{}) return false;
     const int rows = shape.back();
     const int cols = shape[shape.rank() - 2];
     if (std::min(rows, cols) < 2 || std::max(rows, cols) > longest_side) return false;
@@ -99,6 +107,7 @@ Trigger form_of(const Case& c) {
   int shortest = 1;
   int longest = 1;
   for (const Input& input : c.inputs) {
+    if (input.role.weight) continue;
     for (const int size : input.tensor.shape) {
       shortest = std::min(shortest, size);
       longest = std::max(longest, size);

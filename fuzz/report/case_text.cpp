@@ -53,6 +53,9 @@ std::string input_line(const Input& input, int max_elements) {
   std::string line = input.name + ": " + std::string(name(tensor.dtype)) + to_string(tensor.shape) +
                      " = " + data_text(tensor, max_elements);
   if (input.layout != Layout::contiguous) line += "  # " + layout_text(input.layout);
+  if (input.role.complex) line += "  # real and imaginary parts";
+  if (input.role.set != Set::any)
+    line += "  # " + std::string(set_names[static_cast<int>(input.role.set)]);
   return line;
 }
 

@@ -181,6 +181,8 @@ std::string entry_name(const Mismatch::Entry& entry) {
 
 std::string summarise(const Judgement& judgement, const Mismatch& mismatch) {
   std::string notes;
+  if (mismatch.conjugated && judgement.verdict == Verdict::wrong_gradient)
+    notes = ". Only signs of imaginary parts are wrong: a conjugate is missing, or one too many";
   for (const std::string& note : judgement.notes) notes += ". " + note;
   const std::string sentence = printable(clauses(judgement, mismatch) + notes + caveat(judgement));
   return sentence.ends_with("…") ? sentence : sentence + ".";

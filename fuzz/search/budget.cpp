@@ -99,7 +99,7 @@ void run_search(Session& session, const BudgetOptions& options) {
       search.draw(parent, parent);
       const Judgement judgement = search.check();
       ++runs;
-      if (options.fail_fast && is_error(judgement)) break;
+      if (options.fail_fast && session.has_error()) break;
       if (!is_decided(judgement.verdict)) continue;
       ++decided;
       // The features are so few that the pool needs no bound.

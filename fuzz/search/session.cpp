@@ -66,6 +66,8 @@ Judgement Session::check_on(Target& target, const Case& c) {
     if (is_finding(judgement.verdict)) {
       Checked checked = judgement.checked;
       judgement = follow_up(target, {c, std::move(judgement)}, thorough);
+      if (!is_finding(judgement.verdict) || judgement.checked.precision != checked.precision)
+        ++rounding_cases_[c.program[0].op];
       // What is counted is this case, and not the one that it has been shrunk to.
       judgement.checked = std::move(checked);
     }
@@ -99,7 +101,10 @@ std::vector<Report> Session::findings() const {
 Judgement Session::first_look(Target& target, const Case& c, bool thorough) {
   JudgeOptions options{.thorough = thorough, .exact_seconds = campaign_exact_seconds};
   if (!target.traits().exact) {
-    options.seeks_rounding = seeks_rounding(c);
+    // A framework's own op seldom rounds inside, and confirming a finding shows if it does.
+    options.rules_out_rounding =
+        target.traits().costly_calls && !for_a_user() && rounding_cases_[c.program[0].op] == 0;
+    options.seeks_rounding = !options.rules_out_rounding && seeks_rounding(c);
     options.tries_conventions = thorough || tries_conventions(c);
   }
   std::optional<Suspicion> settled;
@@ -332,6 +337,11 @@ Finding Session::shrink(Target& target, Finding finding) {
                                 return (out_of_time && out_of_time()) || seconds_now() > end;
                               }});
   }
+  if (std::optional<Case> own = error ? generator_.with_own_weights(finding.c) : std::nullopt) {
+    Judgement judgement = judge(target, *own, options_for(finding.judgement, false));
+    if (is_the_same_finding(judgement, finding.judgement))
+      finding = {*std::move(own), std::move(judgement)};
+  }
   const bool keep_data = std::ranges::any_of(finding.c.inputs, follows_its_recipe);
   // A framework can take seconds to trace each smaller case.
   const double deadline = seconds_now() + longest_costly_shrink;
@@ -368,7 +378,7 @@ void Session::add_finding(const Report& report) {
   row.first_run = ledger_->runs + 1;
   finding_rows_.emplace(symptom_in(report.fingerprint()), ledger_->finding_count);
   reports_.emplace_back(report, ledger_->finding_count++);
-  has_error_ = has_error_ || report.is_error();
+  has_error_ = has_error_ || (report.is_error() && !(options_.accepts && options_.accepts(report)));
   if (options_.on_finding) options_.on_finding(report);
 }
 

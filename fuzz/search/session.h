@@ -24,6 +24,8 @@ struct SessionOptions {
   CallsOf calls_of;
   // Called once for each fingerprint, as soon as its report is made.
   std::function<void(const Report&)> on_finding;
+  // An error that it accepts fails nothing, so the search goes on as if there were none.
+  std::function<bool(const Report&)> accepts;
   // If set, the counts go here and carry on from what it holds.
   Ledger* ledger = nullptr;
 };
@@ -45,6 +47,7 @@ class Session {
   // While this returns true, findings are reported without further minimising.
   std::function<bool()> out_of_time;
 
+  bool has_error() const { return has_error_; }
   Target& target() const { return target_; }
   Generator& generator() const { return generator_; }
   const Ledger& ledger() const { return *ledger_; }

@@ -107,6 +107,7 @@ struct Values {
   std::vector<Tensor> tensors;
   // The positions of float results that the function declares not differentiable.
   std::vector<int> constant;
+  std::vector<int> complex;  // Those of results with a last axis for their two parts.
   // The narrowest float dtype that the function casts to inside, if a wide query lifts such casts.
   DType inner = DType::f64;
   std::map<std::string, std::string> left_out;  // What the target does not differentiate, and why.

@@ -1,6 +1,23 @@
 """Finds wrong derivatives in PyTorch, JAX and TensorFlow code."""
 
-from ._api import assert_gradients, check, fuzz, replay
-from ._results import Report, Result
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ._api import assert_gradients, check, fuzz, replay
+    from ._results import Report, Result
 
 __all__ = ["Report", "Result", "assert_gradients", "check", "fuzz", "replay"]
+
+
+def __getattr__(name: str) -> Any:
+    """Every run of pytest imports the plugin, which must not cost it NumPy."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    home = "_results" if name in ("Report", "Result") else "_api"
+    globals()[name] = getattr(importlib.import_module(f"{__name__}.{home}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -89,9 +89,14 @@ class SameRandomness:
 _quiet_threads = threading.local()
 
 
+def is_quiet() -> bool:
+    """Whether this thread is in the middle of a check."""
+    return getattr(_quiet_threads, "depth", 0) > 0
+
+
 class _InQuietThreads(type):
     def __subclasscheck__(cls, subclass: type) -> bool:
-        return getattr(_quiet_threads, "depth", 0) > 0
+        return is_quiet()
 
 
 class _Quieted(Warning, metaclass=_InQuietThreads):

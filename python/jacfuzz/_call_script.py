@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ._cases import MODES, Json
+import numpy as np
+
+from ._arguments import Arguments, Described
+from ._cases import MODES, Json, tensor_data
 from ._identity import name_of
 from .frameworks.adapter import Framework
 from .frameworks.source import Code, Names, literal
 
 _MOST_PRINTED_ELEMENTS = 2000
+_LONGEST_PRINTED_CASE = 6000
 
 
 def _variable(f: Any, otherwise: str) -> str:
@@ -25,41 +29,75 @@ def _variable(f: Any, otherwise: str) -> str:
 class Call(NamedTuple):
     f: Any
     framework: Framework
-    modes: Sequence[str]
-    reference: Any
+    options: Mapping[str, Any]  # Of `check`.
+    template: Arguments | None
+    own_weights: Mapping[str, Described]
 
-    def script(
-        self, case: Json, stored: Json | None, nest: Callable[[list[Code]], Sequence[Any]]
-    ) -> str:
-        """`stored` is the case with recipes, and `nest` makes the arguments of the tensors."""
+    def script(self, case: Json, stored: Json | None) -> str:
+        """`stored` is the case as a file has it, if `check` may be unable to express it."""
         f, options = _variable(self.f, "f"), []
-        if self.reference is not None:
-            options.append(f"reference={_variable(self.reference, 'reference')}")
-        if tuple(self.modes) != MODES:
-            options.append(f"modes={list(self.modes)}")
-        if stored is not None:
-            report = {"target": {"name": self.framework.name}, "case": stored}
-            call = ", ".join([f, "report", *options])
-            return f"import jacfuzz\nreport = {report!r}\nprint(jacfuzz.replay({call}))\n"
+        for name in "reference", "surrogate":
+            if self.options[name] is not None:
+                options.append(f"{name}={_variable(self.options[name], name)}")
+        if tuple(self.options["modes"]) != MODES:
+            options.append(f"modes={list(self.options['modes'])}")
+        if stored is not None and not all(map(self._suits_check, case["inputs"], stored["inputs"])):
+            return self._replaying(f, stored, options)
 
-        names = Names([f, "jacfuzz", _variable(self.reference, "reference")])
-        variables = {tensor["name"]: names.fresh(tensor["name"]) for tensor in case["inputs"]}
+        inputs = [tensor for tensor in case["inputs"] if not tensor.get("weight")]
+        stand_ins = (_variable(self.options[name], name) for name in ("reference", "surrogate"))
+        names = Names([f, "jacfuzz", *stand_ins])
+        variables = {tensor["name"]: names.fresh(tensor["name"]) for tensor in inputs}
         # The further lines of the imports only make room for 64 bits, and may change the function.
-        wide = any(tensor["dtype"] in ("f64", "i64") for tensor in case["inputs"])
+        wide = any(tensor["dtype"] in ("f64", "i64") for tensor in inputs)
         lines = [*self.framework.imports.splitlines()[: None if wide else 1], "import jacfuzz"]
-        lines += [self._definition(variables[tensor["name"]], tensor) for tensor in case["inputs"]]
-        given = case["program"][0]["args"]
-        words = [f, *map(repr, nest([Code(variables[name]) for name in given]))]
+        lines += [self._definition(variables[tensor["name"]], tensor) for tensor in inputs]
+        given = [name for name in case["program"][0]["args"] if name in variables]
+        args: Sequence[Any] = [Code(variables[name]) for name in given]
+        args, kwargs = self.template.with_values(args) if self.template else (args, {})
+        words = [f, *map(repr, args), *([f"kwargs={kwargs!r}"] if kwargs else [])]
         if "order" in case:
             words.append(f"order={case['order']}")
         if "vmap" in case:
-            words.append(f"vmap={tuple(case['vmap'].get(name) for name in given)}")
+            axes = tuple(case["vmap"].get(name) for name in given)
+            words.append(f"vmap={axes if self.template is None else case['vmap']}")
         elif case.get("batched_seeds"):
             words.append("vmap=True")
+        if not self.options["weights"]:
+            options.append("weights=False")
         options += [f"{kind[0]}tol={value!r}" for kind, value in case.get("tolerance", {}).items()]
         return "\n".join([*lines, f"print(jacfuzz.check({', '.join(words + options)}))", ""])
 
+    def _suits_check(self, tensor: Json, stored: Json) -> bool:
+        if tensor.get("weight"):
+            own = self.own_weights.get(tensor["name"])
+            same_dtype = own is not None and own.fields["dtype"] == tensor["dtype"]
+            return own is not None and same_dtype and np.array_equal(own.data, tensor_data(tensor))
+        slots = self.template.slots if self.template else ()
+        is_cast = tensor["dtype"] == "bool" and any(
+            s.name == tensor["name"] and self.framework.dtype(s.tensor) != "bool" for s in slots
+        )
+        return not ("recipe" in stored or "set" in stored or is_cast)
+
+    def _replaying(self, f: str, stored: Json, options: list[str]) -> str:
+        has_masks = any(tensor["dtype"] == "bool" for tensor in stored["inputs"])
+        if self.template is not None and (has_masks or not self.template.is_flat):
+            options.append("example=example" + ", kwargs=kwargs" * bool(self.template.kwargs))
+        lines = [
+            "import jacfuzz",
+            f"report = { ({'target': {'name': self.framework.name}, 'case': stored})!r}",
+        ]
+        if len(lines[1]) > _LONGEST_PRINTED_CASE:
+            lines[1] = "# The case is too long to print. `report` is this report, or its file."
+        return "\n".join(
+            [*lines, f"print(jacfuzz.replay({', '.join([f, 'report', *options])}))", ""]
+        )
+
     def _definition(self, variable: str, tensor: Json) -> str:
-        if math.prod(tensor["shape"]) <= _MOST_PRINTED_ELEMENTS:
+        if math.prod(tensor["shape"]) > _MOST_PRINTED_ELEMENTS:
+            shape = tensor["shape"]
+            return f"# {variable}, of shape {shape}, is too long to print. The report has it."
+        if not tensor.get("complex"):
             return f"{variable} = {literal(self.framework, tensor)}"
-        return f"# {variable}, of shape {tensor['shape']}, is too long to print. The report has it."
+        parts = literal(self.framework, {**tensor, "layout": "contiguous"})
+        return f"{variable} = {self.framework.complex_literal(parts)}"

@@ -9,7 +9,8 @@ from typing import Any, Optional, Union
 
 import numpy as np
 
-from ._cases import FLOATS, Doubles, Json, case_dtype, pack
+from ._arguments import Arguments, Described, describe
+from ._cases import FLOATS, Json
 from ._user import UserFunction
 
 Vmap = Union[bool, int, Sequence[Optional[int]], Mapping[str, int], None]
@@ -17,61 +18,69 @@ Vmap = Union[bool, int, Sequence[Optional[int]], Mapping[str, int], None]
 # With more float arguments than this, they are not also tried one at a time.
 _MAX_SINGLED_OUT = 6
 _MOST_ELEMENTS_TO_VARY = 200_000
-_MOST_ELEMENTS = 2_000_000
+MOST_ELEMENTS = 2_000_000
 
 
-def cases_at(user: UserFunction, settings: Json, vmap: Vmap) -> list[Json]:
+def case_of(inputs: Sequence[Described], settings: Json) -> Json:
+    names = [tensor.fields["name"] for tensor in inputs]
+    return {
+        "format": 1,
+        "inputs": [tensor.to_json() for tensor in inputs],
+        "program": [{"out": "out", "op": "call", "args": names}],
+        "wrt": [x.fields["name"] for x in inputs if x.fields["dtype"] in FLOATS],
+        **settings,
+    }
+
+
+def cases_at(user: UserFunction, template: Arguments, settings: Json, vmap: Vmap) -> list[Json]:
     """The case itself, and then the other ways to run it that can take another code path."""
-    framework, found = user.framework, user.inputs()
-    elements = sum(math.prod(tensor.shape) for _, _, tensor in found)
-    if elements > _MOST_ELEMENTS:
+    elements = sum(math.prod(slot.tensor.shape) for slot in template.slots)
+    if elements > MOST_ELEMENTS:
         raise ValueError(
-            f"the arguments have {elements:,} elements, over the limit of {_MOST_ELEMENTS:,}"
+            f"the arguments have {elements:,} elements, over the limit of {MOST_ELEMENTS:,}"
         )
-    arrays = [framework.numbers(tensor) for _, _, tensor in found]
-    inputs = [
-        {
-            "name": name,
-            "dtype": case_dtype(framework.dtype(tensor)),
-            **_shape_and_data(array),
-            "layout": framework.layout(tensor),
-        }
-        for (_, name, tensor), array in zip(found, arrays)
-    ]
-    names = [tensor["name"] for tensor in inputs]
-    wrt = [tensor["name"] for tensor in inputs if tensor["dtype"] in FLOATS]
+    given = [describe(user.framework, slot.name, slot.tensor) for slot in template.slots]
+    weights = user.weights.described()
+    case = case_of([*given, *weights], settings)
+    wrt = case["wrt"]
     if not wrt:
         raise ValueError(
-            "no argument is a dense float tensor, so there is nothing to differentiate"
+            "no argument or weight is a float tensor, so there is nothing to differentiate"
         )
-    program = [{"out": "out", "op": "call", "args": names}]
-    case = {"format": 1, "inputs": inputs, "program": program, "wrt": wrt, **settings}
+    # Under vmap the weights are constants, as they must be for TensorFlow's variables.
+    unmapped = [name for name in wrt if name not in user.weights.tensors] or wrt
     if vmap is not None and not isinstance(vmap, bool):
-        case["vmap"] = _axes(vmap, found, len(user.template or ()))
+        case.update(vmap=_axes(vmap, template), wrt=unmapped)
 
     cases = [case]
-    if 1 < len(wrt) <= _MAX_SINGLED_OUT and elements <= _MOST_ELEMENTS_TO_VARY:
-        cases += [{"wrt": [name]} for name in wrt]
+    if 1 < len(case["wrt"]) <= _MAX_SINGLED_OUT and elements <= _MOST_ELEMENTS_TO_VARY:
+        cases += [{"wrt": [name]} for name in case["wrt"]]
     if vmap is True:
         # The second row differs from the first, or a rule that mixes rows up would pass.
+        mapped = {x.fields["name"]: 0 for x in given if x.fields.get("set") != "sparse"}
         batch = [
-            {**tensor, **_shape_and_data(np.stack([array, np.flip(array)]))}
-            for tensor, array in zip(inputs, arrays)
+            Described(fields, np.stack([data, np.flip(data)]) if fields["name"] in mapped else data)
+            for fields, data in given
         ]
-        cases.append({**case, "inputs": batch, "vmap": dict.fromkeys(names, 0)})
+        cases.append({**case_of([*batch, *weights], settings), "vmap": mapped, "wrt": unmapped})
         cases.append({"batched_seeds": True})
     return cases
 
 
-def _shape_and_data(array: Doubles) -> Json:
-    return {"shape": array.shape, "base64": pack(array)}
-
-
-def _axes(vmap: Any, found: list[tuple[int, str, Any]], arity: int) -> Json:
+def _axes(vmap: Any, template: Arguments) -> Json:
+    slots = template.slots
     if isinstance(vmap, Mapping):
-        return {name: operator.index(axis) for name, axis in vmap.items() if axis is not None}
-    if not isinstance(vmap, Sequence):
-        return {name: operator.index(vmap) for _, name, tensor in found if len(tensor.shape) > 0}
-    if len(vmap) != arity:
-        raise ValueError(f"vmap has {len(vmap)} axes for {arity} arguments")
-    return {name: operator.index(vmap[i]) for i, name, _ in found if vmap[i] is not None}
+        axes = dict(vmap)
+    elif not isinstance(vmap, Sequence):
+        axes = {slot.name: vmap for slot in slots if len(slot.tensor.shape) > 0}
+    elif len(vmap) != len(template.args):
+        raise ValueError(f"vmap has {len(vmap)} axes for {len(template.args)} arguments")
+    else:
+        axes = {slot.name: vmap[slot.argument] for slot in slots if isinstance(slot.argument, int)}
+    # A case has a further axis for the two parts of a complex number.
+    longer = {slot.name for slot in slots if "complex" in template.framework.dtype(slot.tensor)}
+    return {
+        name: operator.index(axis) - (axis < 0 and name in longer)
+        for name, axis in axes.items()
+        if axis is not None
+    }

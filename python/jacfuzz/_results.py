@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ._cases import Json
 
@@ -27,12 +27,18 @@ class Report:
         self.checked: Json = copy.deepcopy(document["checked"])
         #: The finding did not recur, and so is only a warning.
         self.flaky: bool = document.get("flaky", False)
+        #: The path of the innermost submodule that fails alone, if there is one.
+        self.submodule: str | None = document.get("submodule")
         #: Python code that builds the input and checks it again.
         self.script: str = document.get("script") or ""
 
     def to_dict(self) -> Json:
         """The whole report, as in a report file."""
         return copy.deepcopy(self._document)
+
+    def _in_submodule(self, path: str) -> Report:
+        summary = f"{self.summary} The submodule {path} fails alone."
+        return Report({**self._document, "submodule": path, "summary": summary}, self._title)
 
     def __str__(self) -> str:
         text = f"{self._title}\n{self.summary}"
@@ -42,6 +48,10 @@ class Report:
 
     def __repr__(self) -> str:
         return f"<jacfuzz.Report {self._title}: {self.summary}>"
+
+
+def inferred_text(signature: str) -> str:
+    return f'The signature was inferred as "{signature}". If that is not meant, pass your own too.'
 
 
 @dataclass(frozen=True)
@@ -57,6 +67,10 @@ class Result:
     #: The `modes`, `orders` and `dtypes` in which enough cases passed, the `passes` of each, the
     #: largest `sizes` that passed, and what was `left_out` and why.
     checked: Json
+    #: As it was given, or as it was inferred.
+    signature: str = ""
+    #: The errors that a baseline accepts. They are not among `errors`.
+    accepted: list[Report] = field(default_factory=list)
 
     def __str__(self) -> str:
         counts = ", ".join(f"{count} {verdict}" for verdict, count in self.verdicts.items())

@@ -10,16 +10,18 @@ import tempfile
 import warnings
 from pathlib import Path
 
+from . import _settings
 from ._cases import Json
 from ._results import Report
 
 
-def folder_for(*keys: str) -> Path | None:
-    """The folder of the running test's call with these keys. None outside pytest."""
-    current = os.environ.get("PYTEST_CURRENT_TEST")
-    if not current:
+def folder_for(test: str | None, *keys: str) -> Path | None:
+    """Below the root, for a test's call with these keys. By default the test is the running one,
+    and outside pytest there is no folder."""
+    current = os.environ.get("PYTEST_CURRENT_TEST", "")
+    test = test or current.rpartition(" ")[0] or current  # It ends with the phase, as in "(call)".
+    if not test:
         return None
-    test = current.rpartition(" ")[0] or current  # It ends with the phase, such as "(call)".
     digest = hashlib.sha256(json.dumps([test, *keys]).encode()).hexdigest()[:12]
     label = re.sub(r"[^\w-]+", "_", test.rpartition("::")[2], flags=re.ASCII)[:60]
     return Path(".jacfuzz", f"{label}-{digest}")
@@ -28,7 +30,9 @@ def folder_for(*keys: str) -> Path | None:
 def load(folder: Path) -> dict[str, Json]:
     """The saved cases, by their files' paths."""
     cases = {}
-    for path in sorted(folder.glob("*.json")):
+    # A test that ran from another folder than the root may have saved there.
+    places = {(base / folder).resolve(): base / folder for base in (_settings.current.root, Path())}
+    for path in sorted(path for place in places.values() for path in place.glob("*.json")):
         try:
             cases[str(path)] = json.loads(path.read_bytes(), parse_constant=str)["case"]
         except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
@@ -42,7 +46,7 @@ def warn_unreadable(path: str, cause: str) -> None:
 
 def save(folder: Path, report: Report) -> None:
     """Only warns if the folder cannot be written, since that must not hide the failure itself."""
-    document = report.to_dict()
+    document, folder = report.to_dict(), _settings.current.root / folder
     path = folder / f"{document['fingerprint']}.json"
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -29,6 +29,10 @@ def leaves(
         yield from leaves(child, wanted, (*path, key))
 
 
+def mapped(node: Any, wanted: Callable[[Any], bool], change: Callable[[Any], Any]) -> Any:
+    return replace(node, wanted, iter([change(value) for _, value in leaves(node, wanted)]))
+
+
 def replace(node: Any, wanted: Callable[[Any], bool], values: Iterator[Any]) -> Any:
     """A copy with the next of `values` in place of each wanted value."""
     if wanted(node):

@@ -282,6 +282,7 @@ class Gatherer {
   Mismatch mismatch(bool directional) const {
     Mismatch found{.total = numeric_.rows * numeric_.cols};
     double worst = -1;
+    bool conjugated = order_ == 1 && !directional;
     for (int k = 0; k < found.total; ++k) {
       const double expected = numeric_.data[k];
       bool off = false;
@@ -292,6 +293,8 @@ class Gatherer {
         const bool charged = !std::isfinite(got) && !judgeable_ && judgement_.modes[mode];
         if (!charged && !(error > slack_.data[k])) continue;
         off = true;
+        conjugated = conjugated && std::abs(got + expected) <= slack_.data[k] &&
+                     has_an_imaginary_part(k / numeric_.cols, k % numeric_.cols);
         found.max_abs = std::max(found.max_abs, error);
         found.max_rel = std::max(
             found.max_rel,
@@ -308,7 +311,20 @@ class Gatherer {
       found.count += off ? 1 : 0;
     }
     if (found.worst && !directional) name_elements(*found.worst);
+    found.conjugated = conjugated && found.count > 0;
     return found;
+  }
+
+  bool has_an_imaginary_part(int row, int column) const {
+    return output_element(row).imaginary || input_element(column).imaginary;
+  }
+
+  static Mismatch::Element element(std::string name, int position, const Shape& shape,
+                                   bool complex) {
+    if (!complex) return {std::move(name), unravel(position, shape)};
+    const bool imaginary = position % 2 == 1;
+    return {name + (imaginary ? ".imag" : ".real"),
+            unravel(position / 2, shape.without(shape.rank() - 1)), imaginary};
   }
 
   void name_elements(Mismatch::Entry& entry) const {
@@ -318,6 +334,10 @@ class Gatherer {
       entry.inputs.insert(entry.inputs.begin(), input_element(position % base_.inputs()));
       position /= base_.inputs();
     }
+    entry.output = output_element(position);
+  }
+
+  Mismatch::Element output_element(int position) const {
     const std::vector<Tensor>& results = function_.values().tensors;
     const std::vector<std::string>& names = case_.result_names();
     for (std::size_t k = 0; k < results.size(); ++k) {
@@ -326,17 +346,19 @@ class Gatherer {
         // A user's function has one name for all its results.
         const std::string name =
             names.size() == results.size() ? names[k] : names[0] + "[" + std::to_string(k) + "]";
-        entry.output = {name, unravel(position, results[k].shape)};
-        return;
+        return element(name, position, results[k].shape,
+                       std::ranges::count(function_.values().complex, k) > 0);
       }
       position -= size;
     }
+    return {};
   }
 
   Mismatch::Element input_element(int position) const {
     for (const std::string& name : case_.wrt) {
-      const Shape& shape = case_.find_input(name)->tensor.shape;
-      if (position < shape.size()) return {name, unravel(position, shape)};
+      const Input& input = *case_.find_input(name);
+      const Shape& shape = input.tensor.shape;
+      if (position < shape.size()) return element(name, position, shape, input.role.complex);
       position -= shape.size();
     }
     return {};

@@ -18,6 +18,7 @@ struct Mismatch {
   struct Element {
     std::string name;
     std::vector<int> index;
+    bool imaginary = false;
   };
   struct Entry {
     Mode mode;
@@ -32,6 +33,7 @@ struct Mismatch {
     bool in_f64 = false;        // `got` comes from the same rules in f64, for a narrower case.
   };
   std::optional<Entry> worst;
+  bool conjugated = false;  // Each entry that is off is negated, and belongs to an imaginary part.
 };
 
 struct Evidence {

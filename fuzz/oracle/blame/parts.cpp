@@ -31,7 +31,7 @@ Case alone(const Case& c, Step step, const std::map<std::string, Known>& known) 
   for (std::string& arg : step.args) {
     const Known& source = known.at(arg);
     while (part.find_input(arg) != nullptr || std::ranges::count(step.out, arg) > 0) arg += '_';
-    part.inputs.push_back({arg, source.input.tensor, source.input.layout});
+    part.inputs.push_back({arg, source.input.tensor, source.input.layout, {}, source.input.role});
     if (source.varies) part.wrt.push_back(arg);
     if (source.mapped_axis) part.vmap.emplace_back(arg, *source.mapped_axis);
   }

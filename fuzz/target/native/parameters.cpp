@@ -77,6 +77,8 @@ Signature fit_signature(const BlackBox& f, Signature signature) {
   for (std::size_t i = 0; i < signature.parameters.size(); ++i) {
     Signature::Parameter& stated = signature.parameters[i];
     const ParameterType& type = f.value.parameters[i];
+    require(stated.role == Role{},
+            "complex, unit, rotation, simplex and sparse arguments need a Python function");
     std::vector<int> shape;
     shape.reserve(stated.shape.size());
     for (const Signature::Axes& axes : stated.shape) {

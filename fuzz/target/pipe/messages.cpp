@@ -147,6 +147,7 @@ Values read_values(std::string_view line) {
     if (values.status != Status::ok) return values;
     for (const Json& tensor : message.at("tensors")) values.tensors.push_back(read_tensor(tensor));
     values.constant = message.value("constant", std::vector<int>());
+    values.complex = message.value("complex", std::vector<int>());
     values.inner = read_dtype_name(message.value("inner", "f64"));
     values.left_out = message.value("left_out", std::map<std::string, std::string>());
     return values;
@@ -211,7 +212,10 @@ std::string script_request(const Case& c, std::span<const std::vector<Mode>> nes
     for (const Mode mode : nesting) list.push_back(name(mode));
   }
   Json request{{"request", "script"}, {"nestings", lists}, {"comment", comment}};
-  if (std::ranges::any_of(c.inputs, follows_its_recipe)) request["stored"] = case_to_json(c);
+  const auto needs_its_case = [](const Input& input) {
+    return input.role != Role{} || follows_its_recipe(input);
+  };
+  if (std::ranges::any_of(c.inputs, needs_its_case)) request["stored"] = case_to_json(c);
   return json_line(request);
 }
 

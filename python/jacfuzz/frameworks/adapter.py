@@ -9,8 +9,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
+from numpy.typing import NDArray
+
 from .._ambient import Generator
 from .._cases import Doubles
+from .compilation import Compilation
+from .module import Module
 from .noise import Noise
 
 Tensor = Any
@@ -70,6 +74,8 @@ class Framework(ABC):
     stages = False  # It has `staged`.
     lifts_with_noise = False  # `with_noise` lifts all casts itself.
     refuses_forks = False  # A fork handler of its own disables derivatives in the child.
+    complex_results: Sequence[int] = ()  # Their positions, at the latest call or trace.
+    met_a_reentrant_checkpoint = False
     integer_dtype = "i32"  # Of `int` in a signature.
     generators: Sequence[Generator] = ()  # Its global sources of random numbers.
     refusal: re.Pattern[str]  # Matches what the framework says when it declines a transform.
@@ -97,6 +103,47 @@ class Framework(ABC):
 
     @abstractmethod
     def zeros_like(self, tensor: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def cast(self, tensor: Tensor, dtype: str) -> Tensor: ...
+
+    @abstractmethod
+    def sum_last(self, tensor: Tensor, axes: int) -> Tensor:
+        """Over so many last axes, which are kept."""
+
+    @abstractmethod
+    def transposed(self, tensor: Tensor) -> Tensor:
+        """In the last two axes."""
+
+    @abstractmethod
+    def as_complex(self, tensor: Tensor) -> Tensor:
+        """The reverse of `as_real`."""
+
+    @abstractmethod
+    def is_sparse(self, value: object) -> bool:
+        """Whether it is a COO tensor."""
+
+    @abstractmethod
+    def sparse(self, tensor: Tensor, stored: NDArray[Any]) -> Tensor:
+        """A COO tensor of the entries at these flat positions."""
+
+    @abstractmethod
+    def dense(self, tensor: Tensor) -> Tensor: ...
+
+    def from_numpy(self, array: NDArray[Any]) -> Any:
+        """A tensor of a float array, if the framework's functions take one for the other."""
+        return array
+
+    def copy(self, tensor: Tensor) -> Tensor:
+        """One that later writes do not reach, without its history."""
+        return tensor
+
+    def requires_gradient(self, tensor: Tensor) -> bool:
+        return False
+
+    @abstractmethod
+    def complex_literal(self, parts: str) -> str:
+        """Source code for `as_complex`."""
 
     @abstractmethod
     def literal(self, data: str, dtype: str, shape: Sequence[int]) -> str:
@@ -154,9 +201,18 @@ class Framework(ABC):
     def place(self, device: object, args: Tensors) -> None:
         """Makes later tensors on `device` or, if that is None, where `args` are."""
 
-    def in_dtype(self, f: Any, dtype: str | None) -> Callable[..., Any]:
-        """A user's function, with any weights that it owns in `dtype`. None keeps theirs."""
-        return f  # type: ignore[no-any-return]
+    @abstractmethod
+    def module(self, f: Any) -> Module:
+        """Of a user's function. Call `place` first."""
+
+    @abstractmethod
+    def compilation(self, f: Any) -> Compilation: ...
+
+    def count_held_weights(
+        self, try_out: Callable[[Callable[[Tensor], Tensor]], Tensors], given: int
+    ) -> int:
+        """The trained tensors that a function uses, beyond so many that it is given."""
+        return 0
 
     def narrowest_inside(self, f: Function, args: Tensors, backward: bool) -> str | None:
         """The narrowest dtype that a user's function computes in, given these arguments in f64.
@@ -185,6 +241,10 @@ class Framework(ABC):
         """Drops what has been compiled for them."""
 
     def can_fork(self) -> bool:
+        return False
+
+    def asserts_on_device(self) -> bool:
+        """Whether a bad index may leave the device unusable."""
         return False
 
     def set_up_for_drafts(self) -> None:  # noqa: B027

@@ -29,10 +29,11 @@ def values(case: BoundCase) -> Json:
             _raise_if_refused(case, raised, run, point)
             raise
         tensors = [_describe(case, result) for result in results]
+    complex_results = run.framework.complex_results
     case.float_results = sum(tensor["dtype"] in FLOATS for tensor in tensors)
     case.prepared = case.owner.prepare(case)
     case.centres[False] = run.flat_floats(results), run.shapes
-    return {"tensors": tensors, **case.prepared}
+    return {"tensors": tensors, "complex": complex_results, **case.prepared}
 
 
 def evaluate(case: BoundCase, request: Json) -> Json:
@@ -49,6 +50,8 @@ def evaluate(case: BoundCase, request: Json) -> Json:
             CallingConvention if "convention" in request else Noisy if "noise" in request else Query
         )
         run = kind(case, levels, wide, batched, compiled, request)
+        if case.roles:
+            run.keep_to_sets(points)
         try:
             if request.get("differences"):
                 rows = run.differences(points, count)
@@ -64,7 +67,7 @@ def evaluate(case: BoundCase, request: Json) -> Json:
     if len(set(map(len, rows))) > 1:
         return {"misshapen": True}
     answer = {"results": write_numbers(rows[0] if len(rows) == 1 else np.concatenate(rows))}
-    if run.primal is not None:
+    if run.primal is not None and case.owner.keeps_primal:
         answer["primal"] = write_numbers(run.primal)
     return {**answer, **run.further_fields}
 

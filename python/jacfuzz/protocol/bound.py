@@ -4,22 +4,32 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _tree
 from .._cases import DTYPE_NAMES, FLOATS, Doubles, Json, tensor_data
 from ..frameworks.adapter import Failure, Form, Framework, Function, Tensor, Tensors, Unsupported
+from . import roles
+from .roles import PLAIN, Role
 
 # Gives the function of a case's inputs, with every float dtype as f64 if asked.
 Program = Callable[[bool], Callable[..., Any]]
+
+
+class Plain(NamedTuple):
+    """What gives a case's values, if that is not what gives its derivatives."""
+
+    program: Program
+    can_be_staged: bool
 
 
 class Owner:
     """Whoever supplies the cases' functions. By default they are the framework's own ops."""
 
     needs_values = False  # `prepare` has to come before any other query.
+    keeps_primal = True  # The values that a derivative computes on its way are the plain ones.
 
     def __init__(
         self,
@@ -32,6 +42,9 @@ class Owner:
     def prepare(self, case: BoundCase) -> Json:
         """Finds out how to call the function, and gives further fields to answer `values` with."""
         return {}
+
+    def plain(self, case: Json, draft: bool) -> Plain | None:
+        return None
 
     def is_wide(self, framework: Framework, request: Json) -> bool:
         wide: bool = request.get("wide", False)
@@ -57,6 +70,7 @@ class BoundCase:
         self.framework = framework
         self.owner = owner
         self.program = owner.program(case)
+        self.plain = owner.plain(case, draft)
         self.probe_seed: int = case.get("probe_seed", 0)
         self.constant: list[int] = []  # The results that are not differentiated.
         self.float_results = 0
@@ -66,6 +80,9 @@ class BoundCase:
         self.wrt = [names.index(name) for name in case["wrt"]]
         self.data = [tensor_data(tensor) for tensor in self.inputs]
         self.layouts = [tensor.get("layout", "contiguous") for tensor in self.inputs]
+        self.roles = tuple(map(Role.of, self.inputs))
+        if all(role == PLAIN for role in self.roles):
+            self.roles = ()
         self.seed_layout: str = case.get("seed_layout", "contiguous")
         self.axes = tuple(map(case["vmap"].get, names)) if case.get("vmap") else None
         self.compiled: bool = case.get("compiled", False)
@@ -74,19 +91,35 @@ class BoundCase:
         self.point: Doubles = np.concatenate([self.data[i] for i in self.wrt], None)
         self.all_vary = self.wrt == list(range(len(names)))
         self.point_shapes = [self.data[i].shape for i in self.wrt]
-        self._functions: dict[tuple[bool, bool, Framework], Function] = {}
+        self._functions: dict[tuple[object, ...], Function] = {}
         # Results that have a history, from `try_out` or from a plain query in reverse mode.
         self.recorded: Tensors | None = None
         # The float results at the point and their shapes, by `wide`.
         self.centres: dict[bool, tuple[Doubles, list[Any]]] = {}
 
-    def function(self, framework: Framework, wide: bool, compiled: bool) -> Function:
+    def function(
+        self,
+        framework: Framework,
+        wide: bool,
+        compiled: bool,
+        plain: bool = False,
+        past_the_edge: bool = False,
+    ) -> Function:
         """From all inputs to all results. It is kept, since a framework may have traced it."""
-        key = wide, compiled, framework
+        key = wide, compiled, framework, plain, past_the_edge
         if key not in self._functions:
             make = _shared_function if self.draft else _function
-            self._functions[key] = make(framework, self.program(wide), compiled, self.axes)
+            program = self.plain.program if plain and self.plain else self.program
+            self._functions[key] = make(
+                framework, program(wide), compiled, self.axes, self.roles, past_the_edge
+            )
         return self._functions[key]
+
+    def constants(self) -> list[int]:
+        return [k for k in range(len(self.inputs)) if k not in self.wrt]
+
+    def in_roles(self, inputs: Tensors) -> Tensors:
+        return roles.arguments(self.framework, self.roles, inputs) if self.roles else inputs
 
     def try_out(self, change: Callable[[Tensor], Tensor]) -> Tensors:
         """See Form. The results are kept, so `change` must be the same each time."""
@@ -109,7 +142,7 @@ class BoundCase:
     def call_once(self, change: Callable[[Tensor], Tensor] = lambda x: x) -> Any:
         """What the function returns, with the differentiated inputs passed through a change."""
         args = [change(x) if i in self.wrt else x for i, x in enumerate(self.arguments())]
-        return self.program(False)(*args)
+        return self.program(False)(*self.in_roles(args))
 
 
 def _function(
@@ -117,28 +150,47 @@ def _function(
     program: Callable[..., Any],
     compiled: bool,
     axes: tuple[int | None, ...] | None,
+    of_inputs: tuple[Role, ...],
+    past_the_edge: bool,
 ) -> Function:
     if compiled:
         program = framework.compiled(program)
 
     def f(args: Tensors) -> Tensors:
-        return results_of(framework, program(*args))
+        given = roles.arguments(framework, of_inputs, args) if of_inputs else args
+        return results_of(framework, program(*given))
 
-    return f if axes is None else framework.vmap(f, axes)
+    def carried_on(args: Tensors) -> Tensors:
+        on_the_edge, mirrored = map(f, roles.mirrored(framework, of_inputs, args))
+        return [
+            y + (y - image) if "float" in framework.dtype(y) else y
+            for y, image in zip(on_the_edge, mirrored)
+        ]
+
+    whole = carried_on if past_the_edge else f
+    return whole if axes is None else framework.vmap(whole, axes)
 
 
 # Drafts that differ only in their values share what the framework has traced.
 _shared_function = functools.lru_cache(maxsize=32)(_function)
 
 
-def results_of(framework: Framework, returned: Any) -> Tensors:
+def tensors_in(framework: Framework, returned: Any) -> Tensors:
+    def is_result(value: Any) -> bool:
+        return framework.is_tensor(value) or framework.is_sparse(value)
+
     if framework.is_tensor(returned):
-        if "complex" not in framework.dtype(returned):
-            return [returned]
-        found = [returned]
-    else:
-        found = [tensor for _, tensor in _tree.leaves(returned, framework.is_tensor)]
-        if not found:
-            kind = type(returned).__name__
-            raise Unsupported(f"the function returned a {kind}, and no {framework.name} tensor")
-    return [framework.as_real(y) if "complex" in framework.dtype(y) else y for y in found]
+        return [framework.dense(returned)]
+    found = [framework.dense(tensor) for _, tensor in _tree.leaves(returned, is_result)]
+    if not found:
+        kind = type(returned).__name__
+        raise Unsupported(f"the function returned a {kind}, and no {framework.name} tensor")
+    return found
+
+
+def results_of(framework: Framework, returned: Any) -> Tensors:
+    found = tensors_in(framework, returned)
+    framework.complex_results = [k for k, y in enumerate(found) if "complex" in framework.dtype(y)]
+    for k in framework.complex_results:
+        found[k] = framework.as_real(found[k])
+    return found

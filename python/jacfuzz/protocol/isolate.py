@@ -26,6 +26,7 @@ _PR_SET_PDEATHSIG = 1
 # Frameworks keep what they have traced or compiled, so a child that grows this much is replaced.
 _MAX_GROWTH_BYTES = 2**30
 _CASES_BETWEEN_WEIGHINGS = 64
+_LONGEST_ERRAND_SECONDS = 60
 
 
 class Isolated:
@@ -102,6 +103,28 @@ class Isolated:
 
         with theirs:
             return fork(self.server.framework, serve), ours, ours.makefile("rb")
+
+
+def text_from_a_child(framework: Framework, work: Callable[[], str]) -> str | None:
+    """None if the child dies, hangs or raises."""
+    read, write = os.pipe()
+
+    def answer() -> None:
+        signal.alarm(_LONGEST_ERRAND_SECONDS)
+        with open(write, "w", encoding="utf-8") as pipe:
+            pipe.write(work())
+
+    with framework.serving(), open(read, encoding="utf-8") as pipe:
+        try:
+            pid = fork(framework, answer)
+        finally:
+            os.close(write)
+        try:
+            text = pipe.read()
+        finally:
+            os.kill(pid, signal.SIGKILL)
+            os.waitpid(pid, 0)
+    return text or None
 
 
 def fork(framework: Framework, work: Callable[[], object]) -> int:

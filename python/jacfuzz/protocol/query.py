@@ -69,18 +69,36 @@ class Query:
         self.wide = wide
         self.batched = batched and bool(levels)
         self.modes = [mode for mode, _ in levels]
+        self.plain = not levels and case.plain is not None
         self.staged = case.draft and case.framework.stages
+        if not levels and case.plain is not None:
+            self.staged = self.staged and case.plain.can_be_staged
         self.data = case.data
         self.in_backward = False
         form = Form(self.modes, case.axes is not None, self.batched, case.try_out)
         self.form = case.owner.admit(case, form, wide)
         self.framework = case.framework.for_query(self.form)
-        self.function = case.function(self.framework, wide, compiled)
+        self.function = case.function(self.framework, wide, compiled, self.plain)
         self.dtypes = case.dtypes
         if wide:
             self.dtypes = ["float64" if name in _FLOAT_NAMES else name for name in case.dtypes]
         self.primal: Doubles | None = None
         self.shapes: list[Any] = []  # Of the function's float results at its latest call.
+
+    def keep_to_sets(self, points: Doubles) -> None:
+        """The function must not be given a negative probability."""
+        case = self.case
+        parts = zip(case.wrt, _split(points, case.point_shapes))
+        if any(case.roles[k].set == "simplex" and (part < 0).any() for k, part in parts):
+            self.function = case.function(
+                self.framework, self.wide, self.compiled, self.plain, past_the_edge=True
+            )
+
+    def _require_within_reach(self, point: Doubles) -> None:
+        case = self.case
+        for k, part in zip(case.wrt, _split(point, case.point_shapes)):
+            if case.roles[k].is_out_of_reach(part):
+                raise Raised from ValueError(f"{case.inputs[k]['name']} is far from its set")
 
     def rows(self, points: Doubles, count: int) -> list[Doubles]:
         one_function = len(points) == 1 and all(len(seeds) == 1 for _, seeds in self.levels[:-1])
@@ -124,6 +142,8 @@ class Query:
 
     def _call(self, step: Callable[..., Any], point: Doubles, seeds: list[Doubles]) -> Any:
         """Runs a method that makes tensors from a point and a seed for each level."""
+        if self.case.roles:
+            self._require_within_reach(point)
         if self.staged:
             # What cannot be staged, or fails there, is run as usual.
             with contextlib.suppress(Exception):

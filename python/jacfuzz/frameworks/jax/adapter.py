@@ -5,17 +5,22 @@ from __future__ import annotations
 import contextlib
 import functools
 import re
+import sys
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpy.typing import NDArray
 
 from ..._cases import Doubles
 from ..adapter import Failure, Form, Framework, Function, Tensor, Tensors, Unsupported
+from ..compilation import Compilation
+from ..module import Module
 from ..noise import Noise
 from . import lift, shake, transforms
+from .module import module_of
 
 # Halves the time to compile, and rounds after each op as eager code does.
 _DRAFT_OPTIONS = {
@@ -89,6 +94,44 @@ class Adapter(Framework):
 
     def zeros_like(self, tensor: Tensor) -> Tensor:
         return jnp.zeros_like(tensor)
+
+    def cast(self, tensor: Tensor, dtype: str) -> Tensor:
+        return tensor.astype(dtype)
+
+    def sum_last(self, tensor: Tensor, axes: int) -> Tensor:
+        return tensor.sum(tuple(range(-axes, 0)), keepdims=True)
+
+    def transposed(self, tensor: Tensor) -> Tensor:
+        return tensor.mT
+
+    def as_complex(self, tensor: Tensor) -> Tensor:
+        return jax.lax.complex(tensor[..., 0], tensor[..., 1])
+
+    def is_sparse(self, value: Any) -> bool:
+        sparse = sys.modules.get("jax.experimental.sparse")
+        return sparse is not None and isinstance(value, sparse.BCOO)
+
+    def sparse(self, tensor: Tensor, stored: NDArray[Any]) -> Tensor:
+        from jax.experimental.sparse import BCOO
+
+        indices = np.array(np.unravel_index(stored, tensor.shape), np.int32)
+        entries = tensor[tuple(indices)], indices.T
+        return BCOO(entries, shape=tensor.shape, indices_sorted=True, unique_indices=True)
+
+    def dense(self, tensor: Tensor) -> Tensor:
+        return tensor.todense() if self.is_sparse(tensor) else tensor
+
+    def from_numpy(self, array: NDArray[Any]) -> Any:
+        return jnp.asarray(array) if array.dtype.kind in "fc" else array
+
+    def module(self, f: Any) -> Module:
+        return module_of(f)
+
+    def compilation(self, f: Any) -> Compilation:
+        return Compilation(jax.disable_jit if hasattr(f, "lower") else None)
+
+    def complex_literal(self, parts: str) -> str:
+        return f"jax.lax.complex(*jnp.unstack({parts}, axis=-1))"
 
     def literal(self, data: str, dtype: str, shape: Sequence[int]) -> str:
         if 0 in shape:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from numpy.typing import NDArray
 from tensorflow.python.eager import context
 
 from ..._ambient import Generator, Shared
@@ -24,7 +25,10 @@ from ..adapter import (
     Unsupported,
     raised_outside,
 )
-from . import keras, transforms
+from ..compilation import Compilation
+from ..module import Module
+from . import transforms
+from .module import module_of
 
 _LOG_LEVEL = Shared(lambda: tf.get_logger().level, tf.get_logger().setLevel)
 
@@ -57,6 +61,16 @@ class _GlobalSeed:
 
 
 _SEED = _GlobalSeed()
+
+
+@contextlib.contextmanager
+def _eagerly() -> Iterator[None]:
+    was = tf.config.functions_run_eagerly()
+    tf.config.run_functions_eagerly(True)
+    try:
+        yield
+    finally:
+        tf.config.run_functions_eagerly(was)
 
 
 class Adapter(Framework):
@@ -103,6 +117,33 @@ class Adapter(Framework):
     def zeros_like(self, tensor: Tensor) -> Tensor:
         return tf.zeros_like(tensor)
 
+    def cast(self, tensor: Tensor, dtype: str) -> Tensor:
+        return tf.cast(tensor, dtype)
+
+    def sum_last(self, tensor: Tensor, axes: int) -> Tensor:
+        return tf.reduce_sum(tensor, list(range(-axes, 0)), keepdims=True)
+
+    def transposed(self, tensor: Tensor) -> Tensor:
+        return tf.linalg.matrix_transpose(tensor)
+
+    def as_complex(self, tensor: Tensor) -> Tensor:
+        return tf.complex(*tf.unstack(tensor, axis=-1))
+
+    def is_sparse(self, value: object) -> bool:
+        return isinstance(value, tf.SparseTensor)
+
+    def sparse(self, tensor: Tensor, stored: NDArray[Any]) -> Tensor:
+        indices = np.array(np.unravel_index(stored, tuple(tensor.shape))).T
+        return tf.SparseTensor(indices, tf.gather_nd(tensor, indices), tuple(tensor.shape))
+
+    def dense(self, tensor: Tensor) -> Tensor:
+        if not self.is_sparse(tensor):
+            return tensor
+        return tf.scatter_nd(tensor.indices, tensor.values, tensor.dense_shape)
+
+    def complex_literal(self, parts: str) -> str:
+        return f"tf.complex(*tf.unstack({parts}, axis=-1))"
+
     def literal(self, data: str, dtype: str, shape: Sequence[int]) -> str:
         if 0 in shape:
             return f"tf.zeros({list(shape)}, tf.{dtype})"
@@ -129,10 +170,21 @@ class Adapter(Framework):
     def place(self, device: object, args: Tensors) -> None:
         self.device = device if device is not None else next((x.device for x in args), None)
 
-    def in_dtype(self, f: Any, dtype: str | None) -> Callable[..., Any]:
-        if dtype is None or not hasattr(f, "dtype_policy") or f.compute_dtype == dtype:
-            return super().in_dtype(f, dtype)
-        return keras.recast(f, dtype)
+    def from_numpy(self, array: NDArray[Any]) -> Any:
+        return tf.constant(array) if array.dtype.kind in "fc" else array
+
+    def module(self, f: Any) -> Module:
+        return module_of(f)
+
+    def compilation(self, f: Any) -> Compilation:
+        return Compilation(_eagerly if hasattr(f, "get_concrete_function") else None)
+
+    def count_held_weights(
+        self, try_out: Callable[[Callable[[Tensor], Tensor]], Tensors], given: int
+    ) -> int:
+        with tf.GradientTape() as tape:
+            try_out(lambda x: x)
+        return max(len(tape.watched_variables()) - given, 0)
 
     def lacks(self, failure: Failure) -> bool:
         error, form = failure.error, failure.form

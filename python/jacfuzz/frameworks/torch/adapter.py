@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import functools
 import re
 import traceback
@@ -12,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from ..._ambient import Generator, Shared, quiet
 from ..._cases import Doubles
@@ -26,8 +26,12 @@ from ..adapter import (
     Unsupported,
     raised_outside,
 )
+from ..compilation import Compilation
+from ..module import Module
 from ..noise import Noise
 from . import graph, transforms
+from .compilation import compilation
+from .module import module_of
 
 _HAS_FUNC = hasattr(torch, "func")
 _NAMES = {t: str(t).removeprefix("torch.") for t in vars(torch).values() if type(t) is torch.dtype}
@@ -117,6 +121,37 @@ class Adapter(Framework):
 
     def zeros_like(self, tensor: Tensor) -> Tensor:
         return torch.zeros_like(tensor)
+
+    def cast(self, tensor: Tensor, dtype: str) -> Tensor:
+        return tensor.to(getattr(torch, dtype))
+
+    def sum_last(self, tensor: Tensor, axes: int) -> Tensor:
+        return tensor.sum(tuple(range(-axes, 0)), keepdim=True)
+
+    def transposed(self, tensor: Tensor) -> Tensor:
+        return tensor.transpose(-1, -2)
+
+    def as_complex(self, tensor: Tensor) -> Tensor:
+        return torch.complex(tensor[..., 0], tensor[..., 1])
+
+    def is_sparse(self, value: Any) -> bool:
+        return isinstance(value, torch.Tensor) and value.is_sparse and value.dense_dim() == 0
+
+    def sparse(self, tensor: Tensor, stored: NDArray[Any]) -> Tensor:
+        indices = torch.tensor(np.array(np.unravel_index(stored, tensor.shape))).to(tensor.device)
+        return torch.sparse_coo_tensor(indices, tensor[tuple(indices)], tensor.shape).coalesce()
+
+    def dense(self, tensor: Tensor) -> Tensor:
+        return _dense(tensor)
+
+    def copy(self, tensor: Tensor) -> Tensor:
+        return tensor.detach().clone()
+
+    def requires_gradient(self, tensor: Tensor) -> bool:
+        return bool(tensor.requires_grad)
+
+    def complex_literal(self, parts: str) -> str:
+        return f"torch.view_as_complex({parts})"
 
     def argument(self, tensor: Tensor, layout: str) -> Tensor:
         if layout == "contiguous":
@@ -209,23 +244,19 @@ class Adapter(Framework):
         if placed.type == "cuda":
             self.generators = (_ON_THE_CPU, _generator(torch.cuda.default_generators[placed.index]))
 
-    def in_dtype(self, f: Any, dtype: str | None) -> Callable[..., Any]:
-        if isinstance(f, torch.autograd.function.FunctionMeta):
-            f = f.apply
-        module = getattr(f, "__self__", f)
-        if not isinstance(module, torch.nn.Module):
-            return super().in_dtype(f, dtype)
-        # Weight normalisation keeps a tensor with a history, which deepcopy refuses.
-        derived = {
-            id(value): value.detach().clone()
-            for part in module.modules()
-            for value in vars(part).values()
-            if isinstance(value, torch.Tensor) and not value.is_leaf
-        }
-        twin = copy.deepcopy(module, derived).to(self.device)
-        if dtype is not None:
-            _recast(twin, getattr(torch, dtype))
-        return super().in_dtype(twin if f is module else getattr(twin, f.__name__), dtype)
+    def module(self, f: Any) -> Module:
+        return module_of(f, self.device)
+
+    def compilation(self, f: Any) -> Compilation:
+        return compilation()
+
+    def count_held_weights(
+        self, try_out: Callable[[Callable[[Tensor], Tensor]], Tensors], given: int
+    ) -> int:
+        results = try_out(_recorded)
+        self.met_a_reentrant_checkpoint = graph.needs_plain_backward(results)
+        leaves = (node.variable for node in graph.nodes_of(results) if hasattr(node, "variable"))
+        return sum(not hasattr(leaf, "of_a_case") for leaf in leaves)
 
     def narrowest_inside(self, f: Function, args: Tensors, backward: bool) -> str | None:
         if not _HAS_MODES:
@@ -258,6 +289,9 @@ class Adapter(Framework):
 
     def can_fork(self) -> bool:
         return self.device is None and not torch.cuda.is_initialized()
+
+    def asserts_on_device(self) -> bool:
+        return self.device is not None
 
     def before_fork(self) -> None:
         # The first derivative imports SymPy and Dynamo, which takes over a second.
@@ -308,6 +342,7 @@ def _dense(tensor: Tensor) -> Tensor:
 
 
 def _recorded(x: Tensor) -> Tensor:
+    x.of_a_case = True
     return x.requires_grad_().clone()
 
 
@@ -318,12 +353,3 @@ def _refuse_what_is_lacking(form: Form) -> None:
         return  # The query itself will show whose fault that is.
     if why := graph.lacking(functions, form):
         raise Unsupported(why)
-
-
-def _recast(module: Any, dtype: Any) -> None:
-    """As Module.to, which would drop the imaginary part of a complex weight."""
-    for tensor in [*module.parameters(), *module.buffers()]:
-        if tensor.is_complex():
-            tensor.data = tensor.data.to(torch.promote_types(dtype, torch.complex64))
-    casts = {torch.float64: "double", torch.float32: "float", torch.float16: "half"}
-    getattr(module, casts.get(dtype, "bfloat16"))()

@@ -26,34 +26,25 @@ def _with_dtype(config: Any, dtype: str) -> Any:
     }
 
 
-def recast(layer: Any, dtype: str) -> Callable[..., Any]:
-    """A Keras layer casts its inputs to its own dtype, so another dtype needs another layer."""
-    twins: list[Any] = []
-
-    def as_own(x: Any) -> Any:
-        is_float = tf.is_tensor(x) and x.dtype.is_floating
-        return tf.zeros(x.shape, layer.compute_dtype) if is_float else x
-
-    def call(*args: Any) -> Any:
-        if not twins:
-            with tf.init_scope():
-                if not layer.built:
-                    layer(*tf.nest.map_structure(as_own, args))
-                twins.append(_twin(layer, dtype, args))
-        return twins[0](*args)
-
-    return call
+def _like(arguments: Any, make: Callable[[Any], Any]) -> Any:
+    return tf.nest.map_structure(lambda x: make(x) if tf.is_tensor(x) else x, arguments)
 
 
-def _twin(layer: Any, dtype: str, args: Sequence[Any]) -> Any:
+def twin_of(layer: Any, dtype: str, args: Sequence[Any], kwargs: Any) -> Any:
+    def call(f: Any, make: Callable[[Any], Any]) -> Any:
+        return f(*_like(args, make), **_like(kwargs, make))
+
+    if not layer.built:
+        own = layer.compute_dtype
+        call(layer, lambda x: tf.zeros(x.shape, own if x.dtype.is_floating else x.dtype))
     policy = tf.keras.mixed_precision.global_policy()
     try:
         tf.keras.mixed_precision.set_global_policy(dtype)  # For layers that the config omits.
         twin = type(layer).from_config(_with_dtype(layer.get_config(), dtype))
-        twin(*tf.nest.map_structure(lambda x: tf.zeros(x.shape, x.dtype), args))
+        call(twin, lambda x: tf.zeros(x.shape, x.dtype))
         twin.set_weights(layer.get_weights())
         _copy_settings(layer, twin)
-        _require_same_values(layer, twin, args)
+        _require_same_values(layer, twin, call)
     except Exception as error:
         raise Unsupported(f"the layer cannot be rebuilt in {dtype}: {error}") from error
     finally:
@@ -69,7 +60,7 @@ def _copy_settings(layer: Any, twin: Any) -> None:
                 vars(copy)[name] = value
 
 
-def _require_same_values(layer: Any, twin: Any, args: Sequence[Any]) -> None:
+def _require_same_values(layer: Any, twin: Any, call: Callable[..., Any]) -> None:
     def values(of: Any) -> Any:
         def sample(x: Any) -> Any:
             if not x.dtype.is_floating:
@@ -77,7 +68,7 @@ def _require_same_values(layer: Any, twin: Any, args: Sequence[Any]) -> None:
             numbers = np.random.default_rng(0).integers(8, 32, tuple(x.shape)) / 32
             return tf.cast(numbers, of.compute_dtype)
 
-        results = tf.nest.flatten(of(*tf.nest.map_structure(sample, args)))
+        results = tf.nest.flatten(call(of, sample))
         return np.concatenate([np.asarray(y).astype(np.complex128).ravel() for y in results])
 
     original, copied = values(layer), values(twin)

@@ -1,0 +1,115 @@
+#include "generate/sets.h"
+
+#include <Eigen/Core>
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+namespace jacfuzz {
+namespace {
+
+using Vector = Eigen::VectorXd;
+
+Vector any_direction(int length, Draw& d) {
+  return Vector::NullaryExpr(length, [&] { return d.normal(); }).eval().normalized();
+}
+
+// Code switches to a series somewhere on this ladder.
+double small_angle(Draw& d) { return d.uniform(1, 3) * std::pow(10.0, -d.between(1, 8)); }
+
+// A quaternion has its real part first or last.
+int telling_position(int length, Draw& d) {
+  return d.pick({0, length - 1, static_cast<int>(d.below(length))});
+}
+
+Vector hard_unit(int length, Draw& d) {
+  const int position = telling_position(length, d);
+  const double sign = d.pick({1.0, -1.0});
+  Vector x = any_direction(length, d);
+  switch (d.below(7)) {
+    case 0:
+    case 1:
+      return sign * Vector::Unit(length, position);
+    case 2:
+    case 3:
+      return sign * Vector::Unit(length, position) + small_angle(d) * x;
+    case 4:
+      return x.cwiseSign();
+    default:  // A half turn, or nearly one.
+      if (length > 1) x[position] = d.chance(0.5) ? 0 : sign * small_angle(d);
+      return x;
+  }
+}
+
+Vector hard_probabilities(int length, Draw& d) {
+  const int position = telling_position(length, d);
+  Vector p = any_direction(length, d).cwiseAbs();
+  switch (d.below(5)) {
+    case 0:
+      return Vector::Unit(length, position);
+    case 1:
+      return Vector::Unit(length, position) + std::max(small_angle(d), 1e-4) * p;
+    case 2:
+      return Vector::Ones(length);
+    default:
+      if (length > 1) p[position] = d.chance(0.7) ? 0 : p[length - 1 - position];
+      return p;
+  }
+}
+
+// A turn in one plane. In three dimensions that is any rotation.
+Eigen::MatrixXd turn(int n, bool hard, Draw& d) {
+  using std::numbers::pi;
+  if (n < 2) return Eigen::MatrixXd::Ones(n, n);
+  const bool aligned = hard && d.chance(0.4);
+  const int axis = d.below(n);
+  const Vector u = aligned ? Vector::Unit(n, axis) : any_direction(n, d);
+  Vector v = aligned ? Vector::Unit(n, (axis + 1) % n) : any_direction(n, d);
+  v = (v - v.dot(u) * u).normalized();
+  const double angle =
+      hard ? d.pick({0.0, 0.0, small_angle(d), small_angle(d), pi / 2, pi, pi - small_angle(d)})
+           : d.uniform(0, pi);
+  const double sine = angle == pi ? 0 : std::sin(angle);
+  const double cosine = angle == pi / 2 ? 0 : std::cos(angle);
+  return Eigen::MatrixXd::Identity(n, n) + sine * (v * u.transpose() - u * v.transpose()) +
+         (cosine - 1) * (u * u.transpose() + v * v.transpose());
+}
+
+Vector draw_point(Set set, int length, int side, bool hard, Draw& d) {
+  if (set == Set::unit)
+    return (hard ? hard_unit(length, d) : any_direction(length, d)).normalized();
+  if (set == Set::simplex) {
+    const Vector p = hard ? hard_probabilities(length, d)
+                          : Vector((any_direction(length, d) * std::sqrt(length)).array().exp());
+    return p / p.sum();
+  }
+  Eigen::MatrixXd rotation = turn(side, hard, d);
+  for (int more = 3; more < side && !hard; ++more) rotation *= turn(side, false, d);
+  return rotation.reshaped();
+}
+
+Tensor draw_sparse(DType dtype, const Shape& shape, const Domain& domain, Draw& d) {
+  d.dtype = dtype;
+  Tensor tensor = d.reals(shape, domain);
+  const double stored = d.flavour == Flavour::ordinary ? 0.6 : d.pick({0.2, 0.5, 1.0});
+  for (double& x : tensor.data) x = d.chance(stored) ? x : 0;
+  return tensor;
+}
+
+}  // namespace
+
+Tensor draw_in_set(Role role, DType dtype, const Shape& shape, const Domain& domain, Draw& d) {
+  Tensor tensor{dtype, shape};
+  if (shape.size() == 0) return tensor;
+  if (role.set == Set::sparse) return draw_sparse(dtype, shape, domain, d);
+  const int length = point_length(role, shape);
+  const double hard_share = d.flavour == Flavour::ordinary ? 0 : d.pick({0.5, 1.0});
+  while (std::ssize(tensor.data) < shape.size()) {
+    const Vector point = draw_point(role.set, length, shape.back(), d.chance(hard_share), d);
+    // Adding zero makes a plain zero of a negative one.
+    for (const double x : point) tensor.data.push_back(round_to(dtype, x) + 0.0);
+  }
+  return tensor;
+}
+
+}  // namespace jacfuzz

@@ -1,0 +1,98 @@
+"""Reads the options of the package's functions, and refuses bad ones with the cause."""
+
+from __future__ import annotations
+
+import math
+import operator
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _tree, frameworks
+from ._cases import MODES, Json
+from .frameworks.adapter import Framework
+
+_HANG_SECONDS = 60
+_PARTS = {"c64": "f32", "complex64": "f32", "c128": "f64", "complex128": "f64"}
+
+
+def listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, (list, tuple, set, frozenset)) else [value]
+
+
+def modes_of(modes: Sequence[str] | str | None) -> tuple[str, ...]:
+    named = MODES if modes is None else listed(modes)
+    if not named or not all(mode in MODES for mode in named):
+        raise ValueError(
+            f'modes must list "reverse", "forward" or both, not {modes!r}; for vmap, pass vmap=True'
+        )
+    return tuple(mode for mode in MODES if mode in named)
+
+
+def _imported() -> list[str]:
+    return [name for name in frameworks.NAMES if sys.modules.get(name)]
+
+
+def frameworks_among(args: Any) -> list[Framework]:
+    def has_tensors(adapter: Framework) -> bool:
+        found = _tree.leaves(args, lambda x: adapter.is_tensor(x) or adapter.is_sparse(x))
+        return any(True for _ in found)
+
+    return list(filter(has_tensors, map(frameworks.load, _imported())))
+
+
+def framework_of(args: Sequence[Any]) -> Framework:
+    found = frameworks_among(args)
+    if len(found) != 1:
+        kinds = ", ".join(type(arg).__name__ for arg in args) or "no arguments"
+        raise TypeError(
+            f"check needs tensors of one of PyTorch, JAX and TensorFlow, but got {kinds}"
+        )
+    return found[0]
+
+
+def only_framework(f: Any) -> str:
+    bases = (f if isinstance(f, type) else type(f)).__mro__
+    homes = {base.__module__.partition(".")[0] for base in bases}
+    names = [name for name in frameworks.NAMES if name in homes] or _imported()
+    if len(names) != 1:
+        raise ValueError('say which framework to use: framework="torch", "jax" or "tensorflow"')
+    return names[0]
+
+
+def timeout(framework: Framework, isolate: bool | None) -> int | None:
+    if isolate and not framework.can_fork():
+        raise ValueError(
+            "isolate=True needs PyTorch on the CPU, since nothing else survives a fork"
+        )
+    return _HANG_SECONDS if isolate else None
+
+
+def whole(name: str, value: int, low: int, high: int) -> int:
+    if not hasattr(value, "__index__") or not low <= value <= high:
+        raise ValueError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
+    return operator.index(value)
+
+
+def limits(runs: int | None, seconds: float | None) -> Json:
+    limits: Json = {} if runs is None else {"runs": whole("runs", runs, 1, 2**62)}
+    if seconds is not None:
+        if not 0 < seconds < math.inf:
+            raise ValueError(f"seconds must be positive and finite, not {seconds!r}")
+        limits["seconds"] = float(seconds)
+    return limits
+
+
+def tolerance(rtol: float, atol: float) -> Json:
+    if not (0 <= rtol < math.inf and 0 <= atol < math.inf):
+        raise ValueError(f"rtol and atol must be finite and not negative, not {rtol} and {atol}")
+    return {"relative": float(rtol), "absolute": float(atol)}
+
+
+def dtype_name(dtype: Any) -> str:
+    """Takes a name, or any framework's dtype object."""
+    name = np.dtype(dtype).name if isinstance(dtype, type) else getattr(dtype, "name", dtype)
+    name = str(name).removeprefix("torch.")
+    return _PARTS.get(name, name)

@@ -1,0 +1,87 @@
+"""Modules of Flax and Equinox, and any other function that is a pytree of arrays."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from ..module import Module, Weights, parts_among_attributes
+
+# Makes the function from a tree of weights and one of its other state.
+Build = Callable[[Any, Any], Callable[..., Any]]
+
+
+def _is(value: Any, package: str) -> bool:
+    return package in sys.modules and isinstance(value, sys.modules[package].Module)
+
+
+def module_of(f: Any) -> Module:
+    owner = getattr(f, "__self__", f)
+
+    def method_of(module: Any) -> Any:
+        return module if f is owner else getattr(module, f.__name__)
+
+    if _is(owner, "flax.nnx"):
+        nnx = sys.modules["flax.nnx"]
+        graph, weights, rest = nnx.split(owner, nnx.Param, ...)
+        return _Tree(f, weights, rest, lambda w, r: method_of(nnx.merge(graph, w, r)))
+    if _is(owner, "flax.linen") and owner.scope is not None:
+        unbound, variables = owner.unbind()
+        return _linen(f, variables, lambda changed: method_of(unbound.bind(changed)))
+    if isinstance(f, functools.partial) and _is(getattr(f.func, "__self__", None), "flax.linen"):
+        if f.func.__name__ == "apply" and f.args:
+            first, *others = f.args
+            return _linen(f, first, lambda v: functools.partial(f.func, v, *others, **f.keywords))
+    if any(map(_is_inexact, jax.tree.leaves(owner))):
+        return _Tree(f, owner, None, lambda module, _: method_of(module))
+    return Module(f)
+
+
+def _linen(f: Any, variables: Any, bind: Callable[[Any], Callable[..., Any]]) -> Module:
+    rest = {name: tree for name, tree in variables.items() if name != "params"}
+    return _Tree(f, variables.get("params", {}), rest, lambda w, r: bind({"params": w, **r}))
+
+
+def _is_inexact(leaf: Any) -> bool:
+    return isinstance(leaf, jax.Array) and jnp.issubdtype(leaf.dtype, jnp.inexact)
+
+
+def _recast(leaf: Any, dtype: str | None) -> Any:
+    if dtype is None or not _is_inexact(leaf):
+        return leaf
+    return leaf.astype(jnp.promote_types(dtype, "complex64") if jnp.iscomplexobj(leaf) else dtype)
+
+
+class _Tree(Module):
+    has_parts = True
+
+    def __init__(self, f: Any, weights: Any, rest: Any, build: Build) -> None:
+        super().__init__(f)
+        leaves, self._shape = jax.tree_util.tree_flatten_with_path(weights)
+        self._leaves = [(_name(path), leaf) for path, leaf in leaves]
+        self._rest, self._build = rest, build
+
+    def weights(self) -> Weights:
+        return {name: leaf for name, leaf in self._leaves if _is_inexact(leaf)}
+
+    def bound(self, dtype: str | None, weights: Weights) -> Callable[..., Any]:
+        leaves = [weights[k] if k in weights else _recast(own, dtype) for k, own in self._leaves]
+        # A new tree for each call, since Flax writes to its state.
+        rest = jax.tree.map(lambda leaf: _recast(leaf, dtype), self._rest)
+        return self._build(jax.tree.unflatten(self._shape, leaves), rest)
+
+    def parts(self, standalone: Any) -> Iterator[tuple[str, Any]]:
+        return parts_among_attributes(
+            getattr(standalone, "__self__", standalone),
+            lambda node: _is(node, "equinox") or _is(node, "flax.nnx"),
+        )
+
+
+def _name(path: Any) -> str:
+    keys = (jax.tree_util.keystr((key,)).strip(".[]'\"") for key in path)
+    return ".".join(keys).removesuffix(".value")

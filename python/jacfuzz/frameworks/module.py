@@ -1,0 +1,64 @@
+"""A user's function together with the weights that it owns."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+Weights = Mapping[str, Any]
+
+
+class Module:
+    """This one is a plain function, and has none."""
+
+    has_parts = False
+
+    def __init__(self, f: Any) -> None:
+        self.f = f
+
+    def weights(self) -> Weights:
+        """Those that are trained, by their paths. Tied weights are one."""
+        return {}
+
+    def left_out(self) -> dict[str, str]:
+        """The other weights, and why."""
+        return {}
+
+    def needs_a_call(self) -> bool:
+        """Whether it makes its weights only when it is first called."""
+        return False
+
+    def bound(self, dtype: str | None, weights: Weights) -> Callable[..., Any]:
+        """The function with these weights in place of its own, until this is next asked. All else
+        that it owns is in `dtype`, unless that is None."""
+        return self.f  # type: ignore[no-any-return]
+
+    def standalone(self, dtype: str | None, weights: Weights) -> Callable[..., Any]:
+        """As `bound`, so that its parts can be checked as modules of their own."""
+        return self.bound(dtype, weights)
+
+    def parts(self, standalone: Any) -> Iterator[tuple[str, Any]]:
+        """Its submodules at any depth, with their paths."""
+        return iter(())
+
+    def kept(self) -> contextlib.AbstractContextManager[object]:
+        """Undoes what calls do to the user's own module."""
+        return contextlib.nullcontext()
+
+
+def parts_among_attributes(
+    node: Any, is_module: Callable[[Any], bool], path: str = "", depth: int = 12
+) -> Iterator[tuple[str, Any]]:
+    children: Any = ()
+    if is_module(node):
+        if path:
+            yield path, node
+        children = vars(node).items()
+    elif isinstance(node, (dict, list, tuple)):
+        children = node.items() if isinstance(node, dict) else enumerate(node)
+    for key, child in list(children) if depth else ():
+        if not str(key).startswith("_"):
+            yield from parts_among_attributes(
+                child, is_module, f"{path}.{key}".lstrip("."), depth - 1
+            )

@@ -1,0 +1,153 @@
+"""The signature that an example call stands for."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from .. import _run, _tree
+from .._arguments import Arguments, describe
+from .._user import UserFunction
+from ..protocol import isolate
+from . import values
+from .annotations import annotations_of, axis_names
+from .parameter import Parameter
+from .probe import Probe
+from .sizes import Axis, SizeFinder
+
+_SIZE_NAMES = "nmkpqrstuvw"
+_LARGEST_AXIS_NUMBER = 3  # A larger integer argument that equals a length may be meant to.
+
+
+def _parameters(template: Arguments) -> list[Parameter]:
+    return [Parameter.of(describe(template.framework, s.name, s.tensor)) for s in template.slots]
+
+
+def hold_what_cannot_be_drawn(template: Arguments) -> None:
+    lengths = {int(n) for slot in template.slots for n in slot.tensor.shape}
+    for slot, p in zip(template.slots, _parameters(template)):
+        if why := values.why_it_is_held(p, lengths):
+            template.hold(slot, why)
+
+
+class Example(NamedTuple):
+    user: UserFunction
+    template: Arguments
+    # The names of the tensors that are not differentiated. None leaves that to the example.
+    constants: Collection[str] | None = None
+
+    def lets_weights_follow(self, signature: str) -> bool:
+        """Whether the weights are to take the dtype of each case."""
+        states_a_float = re.search(r":\s*(b?f\d\d|c64|c128)\s*\[", signature)
+        dtypes = set(self.user.weights.dtypes.values())
+        has_floats = any(p.is_float for p in _parameters(self.template))
+        return (
+            self._has_one_float_dtype()
+            and not states_a_float
+            and (has_floats or dtypes <= {"f32", "f64"})
+        )
+
+    def _has_one_float_dtype(self) -> bool:
+        dtypes = {p.dtype for p in _parameters(self.template) if p.is_float}
+        return len(dtypes.union(self.user.weights.dtypes.values())) == 1
+
+    def signature(self, dtypes_are_named: bool) -> str:
+        """Raises ValueError if the example itself does not work."""
+        user = self.user
+        with _run.set_up(user):
+            try:
+                probe = Probe(user, self.template, _parameters(self.template))
+            except Exception as error:
+                cause = f"{type(error).__name__}: {error}"
+                raise ValueError(f"{user.name} fails on the example: {cause}") from error
+            user.choose_weights()  # It may have made them only now.
+
+            def infer(careful: bool) -> str:
+                return self._infer(probe, dtypes_are_named, careful)
+
+            # Odd shapes and indices may crash a kernel, and a GPU does not recover from an assert.
+            if user.framework.can_fork():
+                return isolate.text_from_a_child(user.framework, lambda: infer(False)) or infer(
+                    True
+                )
+            return infer(user.framework.asserts_on_device())
+
+    def _infer(self, probe: Probe, dtypes_are_named: bool, careful: bool) -> str:
+        """If `careful`, the function is given no shape and no index that might not fit."""
+        parameters = probe.parameters
+        self._describe_values(probe, careful)
+        finder = SizeFinder(probe)
+        if not careful:
+            finder.find(self._annotated(), self._fixed_lengths())
+        self._name_sizes(finder, parameters)
+        for k, p in enumerate(parameters):
+            if p.is_float or p.bounds is None:
+                continue
+            low, high = p.bounds
+            if indexed := finder.size_indexed_by(k):
+                p.bounds, p.upper_size = (min(low, 0), high), f"{indexed.name}-1"
+            elif counted := [size for size in finder.sizes if size.length == high and low > 0]:
+                p.bounds, p.upper_size = (1, high), counted[0].name
+            if p.structure == "unique" and not p.upper_size:
+                p.upper_size = f"{p.sizes[0]}-1"
+
+        floats = Counter(p.dtype for p in parameters if p.is_float)
+        free = floats.most_common(1)[0][0] if floats and dtypes_are_named else None
+        if not dtypes_are_named and self._has_one_float_dtype() and floats.keys() & {"f32", "f64"}:
+            [own] = floats
+            other = "f64" if own == "f32" else "f32"
+            works = probe.results(probe.example, other) is not None
+            free = own if works and own not in self.user.framework.unavailable_dtypes() else None
+        clauses = [p.text(p.dtype == free) for p in parameters]
+        return ", ".join(filter(None, clauses + [size.clause() for size in finder.sizes]))
+
+    def _describe_values(self, probe: Probe, careful: bool) -> None:
+        slots, framework = self.template.slots, self.template.framework
+        wanted = [framework.requires_gradient(slot.tensor) for slot in slots]
+        if self.constants is not None:
+            wanted = [slot.name not in self.constants for slot in slots]
+        for k, p in enumerate(probe.parameters):
+            if p.is_float:
+                p.fixed = any(wanted) and not wanted[k]
+                values.describe_floats(
+                    p,
+                    lambda x, k=k: not careful and probe.accepts(k, x),  # type: ignore[misc]
+                    may_be_a_mask=not wanted[k] and sum(q.is_float for q in probe.parameters) > 1,
+                )
+            elif p.dtype != "bool":
+                values.describe_integers(p)
+
+    def _annotated(self) -> dict[Axis, str]:
+        annotations, template = annotations_of(self.user.f), self.template
+        return {
+            (k, axis): name
+            for k, slot in enumerate(template.slots)
+            if slot.name == template.parameter_of(slot.argument) and slot.name in annotations
+            for axis, name in enumerate(axis_names(annotations[slot.name], len(slot.tensor.shape)))
+        }
+
+    def _fixed_lengths(self) -> set[int]:
+        """Those that an argument which stays as it is may state."""
+        template, framework = self.template, self.template.framework
+        args = template.with_values([None] * len(template.slots))
+        numbers = [n for _, n in _tree.leaves(args, lambda value: type(value) is int)]
+        for _, held in _tree.leaves(args, framework.is_tensor):
+            if framework.dtype(held).startswith("int"):
+                numbers.append(int(framework.numbers(held).max(initial=0)))
+        return {n for n in numbers if n > _LARGEST_AXIS_NUMBER}
+
+    @staticmethod
+    def _name_sizes(finder: SizeFinder, parameters: Sequence[Parameter]) -> None:
+        finder.sizes.sort(key=lambda size: min(size.axes))
+        taken = {size.name for size in finder.sizes}
+        numbered = (f"n{count}" for count in itertools.count(2))
+        names = (name for name in itertools.chain(_SIZE_NAMES, numbered) if name not in taken)
+        used = set()
+        for size in finder.sizes:
+            size.name = size.name if size.name and size.name not in used else next(names)
+            used.add(size.name)
+            for k, axis in size.axes:
+                parameters[k].sizes[axis] = size.name

@@ -1,0 +1,69 @@
+"""Tries a function on other arguments than its example's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._ambient import SameRandomness
+from .._arguments import Arguments
+from .._cases import DTYPE_NAMES, Doubles
+from .._user import UserFunction
+from ..protocol.bound import results_of
+from .parameter import Array, Parameter
+
+
+class Probe:
+    def __init__(
+        self, user: UserFunction, template: Arguments, parameters: Sequence[Parameter]
+    ) -> None:
+        self._user, self._template = user, template
+        self.parameters = parameters
+        self.example = [p.data for p in parameters]
+        self._randomness = SameRandomness(user.generators, 0)
+        self._finite = _are_finite(self.call(self.example))
+
+    def call(self, data: Sequence[Array], floats: str | None = None) -> list[Doubles]:
+        """With `floats`, all float arguments and weights have that dtype."""
+        framework, user = self._user.framework, self._user
+        dtypes = [floats if floats and p.is_float else p.dtype for p in self.parameters]
+        with framework.precision("f64" in dtypes or "i64" in dtypes), user.compilation.eagerly():
+            tensors = []
+            for p, x, dtype in zip(self.parameters, data, dtypes):
+                parts = np.stack([x.real, x.imag], -1) if p.is_complex else x
+                tensor = framework.tensor(np.array(parts, float), DTYPE_NAMES[dtype])
+                if p.structure == "sparse":
+                    tensor = framework.sparse(tensor, np.flatnonzero(x))
+                tensors.append(framework.as_complex(tensor) if p.is_complex else tensor)
+            args, kwargs = self._template.with_tensors(tensors)
+            f = user.module.bound(DTYPE_NAMES[floats] if floats else None, {})
+            returned = self._randomness.call(lambda: f(*args, **kwargs))
+            return [framework.numbers(y).copy() for y in results_of(framework, returned)]
+
+    def results(self, data: Sequence[Array], floats: str | None = None) -> list[Doubles] | None:
+        """None if the function refuses, or stops being finite."""
+        try:
+            results = self.call(data, floats)
+        except Exception:
+            return None
+        return results if _are_finite(results) or not self._finite else None
+
+    def accepts(self, position: int, x: Array) -> bool:
+        """In place of one of the example's tensors."""
+        return self.results(replaced(self.example, position, x)) is not None
+
+
+def replaced(data: Sequence[Array], position: int, x: Array) -> list[Array]:
+    return [x if k == position else other for k, other in enumerate(data)]
+
+
+def differ(a: list[Doubles] | None, b: list[Doubles] | None) -> bool:
+    """False unless both are results."""
+    if a is None or b is None:
+        return False
+    return not all(np.array_equal(x, y, equal_nan=True) for x, y in zip(a, b))
+
+
+def _are_finite(results: Sequence[Doubles]) -> bool:
+    return all(np.isfinite(y).all() for y in results)

@@ -1,0 +1,172 @@
+"""Which axes of an example may change their length, and which only together."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._cases import Doubles
+from .parameter import MATRICES, Array
+from .probe import Probe, differ, replaced
+
+Axis = tuple[int, int]  # A parameter's position, and that of the axis.
+Axes = frozenset[Axis]
+
+_MOST_SUBSETS = 32
+_SMALL_LENGTHS = (1, 2, 3, 4, 5, 8, 16, 32, 64)
+_LONGEST_POINT = 4  # A longer unit vector is no direction or quaternion, and may have any length.
+
+
+@dataclass
+class Size:
+    axes: Axes
+    length: int  # In the example.
+    least: int = 1
+    step: int = 1
+    name: str = ""
+
+    def clause(self) -> str:
+        limits = [f"in {self.least}..inf"] * (self.least > self.step)
+        limits += [f"multiple of {self.step}"] * (self.step > 1)
+        return " ".join([self.name, *limits]) if limits else ""
+
+
+class SizeFinder:
+    def __init__(self, probe: Probe) -> None:
+        self._probe = probe
+        self._parameters = probe.parameters
+        # Sizes that are known are kept short, so that a large example is not run many times.
+        self._lengths: dict[Axis, int] = {}
+        self.sizes: list[Size] = []
+
+    def find(self, annotated: Mapping[Axis, str], fixed_lengths: set[int]) -> None:
+        """An axis that is annotated with a number is fixed, and one with a name tied by that."""
+        groups: dict[tuple[int, str], set[Axis]] = {}
+        for k, p in enumerate(self._parameters):
+            for axis, length in enumerate(p.data.shape):
+                name = annotated.get((k, axis), "")
+                free = length > 1 and length not in fixed_lengths and not self._is_a_point(k, axis)
+                if name.isidentifier() or (free and not name):
+                    groups.setdefault((length, name), set()).add((k, axis))
+        for (length, name), axes in sorted(groups.items(), reverse=True):
+            for part in [frozenset(axes)] if name else self._parts(frozenset(axes), length):
+                self._add(Size(part, length, name=name))
+
+    def samples(self, lengths: Mapping[Axis, int]) -> list[Array]:
+        random, lengths = np.random.default_rng(0), {**self._lengths, **lengths}
+        return [
+            p.sample([lengths.get((k, axis), n) for axis, n in enumerate(p.data.shape)], random)
+            for k, p in enumerate(self._parameters)
+        ]
+
+    def _is_a_point(self, k: int, axis: int) -> bool:
+        p = self._parameters[k]
+        own = {"rotation": 2, "unit": p.data.shape[-1] <= _LONGEST_POINT}.get(p.structure, 0)
+        return bool(axis >= p.data.ndim - own)
+
+    def _results(self, axes: Axes, length: int) -> list[Doubles] | None:
+        return self._probe.results(self.samples(dict.fromkeys(axes, length)))
+
+    def _step(self, axes: Axes, length: int) -> int | None:
+        """The least by which these axes can grow."""
+        steps = sorted({step for step in (1, 2, 4, 8, 16, 32, 64, length) if length % step == 0})
+        if self._results(axes, length + 1) is not None:
+            return 1
+        if length < 2 or self._results(axes, 2 * length) is None:
+            return None
+        return next((s for s in steps[1:] if self._results(axes, length + s) is not None), None)
+
+    def _parts(self, axes: Axes, length: int) -> list[Axes]:
+        """Tying is safe, since a kernel may not check its shapes. So equal axes stay tied, unless
+        some are fixed, or that would keep a tensor square."""
+        subsets = [part for part in _subsets(axes, self._rank) if self._keeps_matrices(part)]
+        if self._step(axes, length) is None:
+            works = (part for part in subsets if self._results(part, length + 1) is not None)
+            return list(itertools.islice(works, 1))
+        for part in subsets:
+            shared = {k for k, _ in part} & {k for k, _ in axes - part}
+            if shared and all(
+                self._results(x, length + 1) is not None for x in (part, axes - part)
+            ):
+                return [*self._parts(part, length), *self._parts(axes - part, length)]
+        return [axes]
+
+    def _rank(self, k: int) -> int:
+        return int(self._parameters[k].data.ndim)
+
+    def _keeps_matrices(self, axes: Axes) -> bool:
+        return all(
+            ((k, p.data.ndim - 1) in axes) == ((k, p.data.ndim - 2) in axes)
+            for k, p in enumerate(self._parameters)
+            if p.structure in MATRICES
+        )
+
+    def _add(self, size: Size) -> None:
+        step = self._step(size.axes, size.length)
+        if step is None or not (size.name or self._uses_more(size, step)):
+            return
+        shorter = sorted({n * step for n in _SMALL_LENGTHS if n * step < size.length})
+        works = (n for n in shorter if self._results(size.axes, n) is not None)
+        size.step, size.least = step, next(works, size.length)
+        self.sizes.append(size)
+        self._lengths.update(dict.fromkeys(size.axes, min(size.length, max(size.least, 3 * step))))
+
+    def _uses_more(self, size: Size, step: int) -> bool:
+        """A function that reads x[0], x[1] and x[2] takes a longer x too, and is not meant to."""
+        if any(not p.is_float and p.dtype != "bool" for p in self._parameters):
+            return True  # Other indices might reach it.
+        longer = dict.fromkeys(size.axes, size.length + step)
+        data = self.samples(longer)
+        results = self._probe.results(data)
+        before = self._results(size.axes, size.length)
+        if (
+            results is None
+            or before is None
+            or list(map(np.shape, results)) != list(map(np.shape, before))
+        ):
+            return results is not None
+        for factor in 1.2, -30, 30:
+            changed = [x.copy() for x in data]
+            for k, axis in size.axes:
+                if self._parameters[k].is_float:
+                    np.moveaxis(changed[k], axis, 0)[size.length :] *= factor
+            other = self._probe.results(changed)
+            if other is None or differ(results, other):
+                return True
+        return not any(self._parameters[k].is_float for k, _ in size.axes)
+
+    def size_indexed_by(self, k: int) -> Size | None:
+        """The size whose growth lets the integers of parameter k reach further."""
+        p = self._parameters[k]
+
+        def reaches(size: Size, length: int, index: int) -> bool:
+            data = self.samples(dict.fromkeys(size.axes, length))
+            results = [
+                self._probe.results(replaced(data, k, np.full_like(data[k], value)))
+                for value in (index, index - 1)
+            ]
+            return differ(*results)
+
+        for size in self.sizes:
+            longer = size.length + 2 * size.step
+            if size.length > p.data.max() and reaches(size, longer, longer - 1):
+                if not reaches(size, size.length, longer - 1):
+                    return size
+        return None
+
+
+def _subsets(axes: Axes, rank: Callable[[int], int]) -> Iterator[Axes]:
+    """First those that broadcasting would tie, and then the largest."""
+    from_the_end = {(k, axis): axis - rank(k) for k, axis in axes}
+    by_place = [
+        frozenset(axis for axis in axes if places[axis] == place)
+        for places in (from_the_end, {axis: axis[1] for axis in axes})
+        for place in sorted(set(places.values()), reverse=True)
+    ]
+    counts = range(len(axes) - 1, 0, -1)
+    by_count = (frozenset(s) for n in counts for s in itertools.combinations(sorted(axes), n))
+    found = dict.fromkeys([*by_place, *itertools.islice(by_count, _MOST_SUBSETS)])
+    return (subset for subset in found if subset != axes)

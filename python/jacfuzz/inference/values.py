@@ -1,0 +1,97 @@
+"""What the values of an example's tensor say about all that it may hold."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .parameter import Array, Parameter
+
+# So many random numbers are seldom all positive, or in order, by chance.
+_TELLING_COUNT = 6
+_TOLERANCES = {"f16": 1e-3, "bf16": 5e-3, "f32": 1e-4, "f64": 1e-6}
+_LARGEST_PLAIN = 1e30
+
+
+def why_it_is_held(p: Parameter, lengths: set[int]) -> str | None:
+    """Some tensors are too particular to be drawn. `lengths` are those of all axes."""
+    x = p.data
+    if p.is_float:
+        plain = np.abs(x) < (6e4 if p.dtype == "f16" else _LARGEST_PLAIN)
+        return None if plain.all() else "it has infinite or huge values, as a mask does"
+    if p.dtype == "bool":
+        return None
+    offsets = x.ndim == 1 and x.size > 1 and x[0] == 0 and x[-1] in lengths and _ascends(x)
+    too_large = np.abs(x).max(initial=0) > 1e9
+    return "it sets sizes" if x.size == 0 or x.ndim == 0 or offsets or too_large else None
+
+
+def describe_floats(p: Parameter, accepts: Callable[[Array], bool], may_be_a_mask: bool) -> None:
+    x = p.data
+    if x.size == 0 or p.structure:
+        return
+    p.structure = _structure(x, _TOLERANCES[p.dtype])
+    binary = set(np.unique(x)) == {0, 1}
+    if binary and may_be_a_mask and p.structure == "simplex":
+        p.fixed = True  # Labels.
+    elif binary and may_be_a_mask and not p.structure:
+        p.dtype, p.fixed = "bool", False
+    elif not p.structure and not p.is_complex:
+        p.bounds = _bounds(x, accepts)
+
+
+def describe_integers(p: Parameter) -> None:
+    x = p.data
+    # One negative value among indices marks those to ignore.
+    marked = len(np.unique(x[x < 0])) == 1 and x.min() < -1 and x.max() >= 0
+    p.bounds = float((x[x >= 0] if marked else x).min()), float(x.max())
+    if x.size >= 3 and np.array_equal(np.sort(x, None), np.arange(x.size)) and x.ndim == 1:
+        p.structure = "unique"
+    elif x.shape[-1] >= _TELLING_COUNT - 1 and _ascends(x) and x.min() < x.max():
+        p.structure = "sorted"
+
+
+def _ascends(x: Array) -> bool:
+    return bool((np.diff(x) >= 0).all())
+
+
+def _structure(x: Array, tolerance: float) -> str:
+    def near(a: Array, b: Array | float) -> bool:
+        return bool(np.allclose(a, b, rtol=0, atol=tolerance))
+
+    if x.ndim == 0 or x.shape[-1] < 2 or not x.any():
+        return ""
+    unit = near(np.linalg.norm(x, axis=-1), 1)
+    if np.iscomplexobj(x):
+        return "unit" * unit
+    square = x.ndim > 1 and x.shape[-2] == x.shape[-1]
+    flipped = np.swapaxes(x, -1, -2) if square else x
+    if square and unit and near(x @ flipped, np.eye(x.shape[-1])) and (np.linalg.det(x) > 0).all():
+        return "rotation"
+    # A quaternion's identity is also a row of probabilities.
+    identity = x.shape[-1] == 4 and (near(x[..., 0], 1) or near(x[..., 3], 1))
+    if x.min() >= 0 and near(x.sum(-1), 1) and not identity:
+        return "simplex"
+    if unit:
+        return "unit"
+    if not square or x.min() == x.max() or set(np.unique(x)) == {0, 1}:
+        return ""
+    if np.allclose(x, flipped, rtol=tolerance / 10, atol=0):
+        return "definite" if np.linalg.eigvalsh(x).min() > 0 else "symmetric"
+    return "lower" if not np.triu(x, 1).any() else "upper" if not np.tril(x, -1).any() else ""
+
+
+def _bounds(x: Array, accepts: Callable[[Array], bool]) -> tuple[float, float] | None:
+    """Edges that the example does not reach are kept at a distance."""
+    least, most = float(x.min()), float(x.max())
+    telling = len(np.unique(x)) >= _TELLING_COUNT
+    within_one = max(-least, most) <= 1
+    above_one = within_one and accepts(x + 2)
+    if least < 0 or not (telling or not accepts(-x - 0.5)):
+        bound = 1 if max(-least, most) > 0.999 else 0.999
+        return (-bound, bound) if within_one and not above_one and not accepts(x - 2) else None
+    low = 1e-3 if least >= 1e-3 else least / 2
+    if within_one and (telling or not above_one):
+        return low, 1 if most > 0.999 else 0.999
+    return low, max(100.0, 2 * most)

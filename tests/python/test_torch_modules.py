@@ -1,0 +1,135 @@
+"""Weights, submodules and compiled functions."""
+
+import copy
+
+import jacfuzz
+import pytest
+import torch
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+
+needs_torch_2 = pytest.mark.skipif(not hasattr(torch, "compile"), reason="needs PyTorch 2")
+X = torch.tensor([[0.3, -1.2, 0.8], [0.5, 2.0, -0.7]])
+
+
+def scaled(x, factor):
+    return x.detach() + factor * (x - x.detach())
+
+
+class Gain(nn.Module):
+    def __init__(self, factor=1.0):
+        super().__init__()
+        self.weight, self.factor = nn.Parameter(torch.ones(3)), factor
+
+    def forward(self, x):
+        return x * scaled(self.weight, self.factor)
+
+
+def test_a_report_names_the_weight_and_the_innermost_submodule():
+    model = nn.Sequential(nn.Linear(3, 3), nn.Sequential(nn.Tanh(), Gain(2.0)), nn.Linear(3, 2))
+    reports = [jacfuzz.check(model, X), *jacfuzz.fuzz(model, "x: float[n 3]", runs=3).errors]
+    for report in reports:
+        assert "/ d self.1.1.weight[" in report.summary and report.submodule == "1.1"
+    assert jacfuzz.replay(model, reports[1]).verdict == "wrong_gradient"
+    with pytest.raises(ValueError, match="has the weight self.0.weight, which Gain lacks"):
+        jacfuzz.replay(Gain(), reports[1])
+
+
+def test_the_module_is_left_as_it_was():
+    model = nn.Sequential(nn.Linear(3, 3), nn.BatchNorm1d(3))
+    model[0].bias.grad = torch.full((3,), 7.0)
+    weights, before = list(model.parameters()), copy.deepcopy(model.state_dict())
+    jacfuzz.assert_gradients(model, example=(torch.cat([X, X.sin()]),), runs=30)
+    assert all(a is b for a, b in zip(weights, model.parameters()))
+    assert all(torch.equal(before[name], x) for name, x in model.state_dict().items())
+    assert model[0].bias.grad.tolist() == [7, 7, 7] and model[0].weight.grad is None
+
+
+def test_weights_that_start_at_one_hide_nothing():
+    class Forgetful(Gain):
+        def forward(self, x):
+            return x.detach() * self.weight + (x - x.detach())
+
+    assert jacfuzz.check(Forgetful(), X).verdict == "ok"
+    assert jacfuzz.fuzz(Forgetful(), example=(X,), runs=10).errors
+
+
+@pytest.mark.parametrize("factor", [1.0, 0.5])
+def test_a_model_of_tokens_with_tied_weights(factor):
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.embed, self.head = nn.Embedding(5, 3), nn.Linear(3, 5, bias=False)
+            self.head.weight = self.embed.weight
+
+        def forward(self, tokens):
+            return self.head(scaled(self.embed(tokens), factor))
+
+    for given in {"example": (torch.tensor([[0, 4, 1]]),)}, {"signature": "t: int[n] in 0..4"}:
+        result = jacfuzz.fuzz(Model(), runs=30, fail_fast=True, **given)
+        assert ["self.embed.weight" in e.summary for e in result.errors] == [True] * (factor != 1)
+
+
+@needs_torch_2
+@pytest.mark.parametrize("reentrant", [False, True])
+@pytest.mark.parametrize("factor", [1.0, 2.0])
+def test_weights_behind_a_checkpoint(reentrant, factor):
+    class Model(nn.Sequential):
+        def forward(self, x):
+            return checkpoint(super().forward, x, use_reentrant=reentrant)
+
+    result = jacfuzz.fuzz(Model(Gain(factor), nn.Tanh()), "x: float[2 3]", runs=90, fail_fast=True)
+    assert bool(result.errors) == (factor != 1)
+
+
+def test_every_weight_that_is_left_out_is_named():
+    frozen = Gain(2.0).requires_grad_(False)
+    assert "weight self.weight" in jacfuzz.check(frozen, X).checked["left_out"]
+    report = jacfuzz.check(Gain(2.0), X, weights=False)
+    assert (report.verdict, report.checked["left_out"]) == (
+        "ok",
+        {"weight self.weight": "weights=False"},
+    )
+    hidden = Gain(2.0)
+    assert (
+        "pass the module itself"
+        in jacfuzz.check(lambda x: hidden(x), X).checked["left_out"]["weights"]
+    )
+    assert jacfuzz.check(Gain(), X).checked["left_out"] == {}
+
+
+def test_a_reference_module_is_given_the_same_weights():
+    jacfuzz.assert_gradients(Gain(), "x: float[2 3]", reference=Gain(), runs=20)
+    assert jacfuzz.fuzz(Gain(2.0), "x: float[2 3]", reference=Gain(), runs=3).errors
+
+
+def doubled_when_compiled(graph, inputs):
+    return lambda *args: [scaled(y, 2.0) for y in graph(*args)]
+
+
+@needs_torch_2
+def test_a_compiled_function_is_held_against_its_eager_self():
+    shifted = torch.compile(
+        lambda x: x.sin(), backend=lambda graph, _: lambda *args: [y + 1 for y in graph(*args)]
+    )
+    assert jacfuzz.check(lambda x: shifted(x), X, isolate=False).verdict == "wrong_value"
+
+
+@needs_torch_2
+def test_what_runs_is_compiled_even_past_the_recompile_limit():
+    f = torch.compile(lambda x: x.sin(), backend=doubled_when_compiled, dynamic=False)
+    limit = torch._dynamo.config.cache_size_limit
+    for length in range(2, limit + 4):
+        f(torch.ones(length, 1, 1))
+    assert jacfuzz.fuzz(f, "x: float[2]", runs=2, modes="reverse").errors
+    assert torch._dynamo.config.cache_size_limit == limit
+
+
+@needs_torch_2
+def test_a_compiled_module_keeps_its_weights_checked_and_its_buffers_donated():
+    model = nn.Sequential(nn.Linear(3, 3), nn.LayerNorm(3), Gain())
+    assert (
+        jacfuzz.check(torch.compile(model, backend="aot_eager"), X, isolate=False).verdict == "ok"
+    )
+    report = jacfuzz.check(torch.compile(Gain(2.0), backend="aot_eager"), X, isolate=False)
+    assert "self.weight" in report.summary
