@@ -7,10 +7,13 @@
 namespace jacfuzz {
 namespace {
 
-// A rotation's transpose is one too, so the order in memory does not matter.
+// A matrix comes transposed.
 Eigen::MatrixXd nearest_point(Set set, const Eigen::MatrixXd& x) {
   if (set == Set::unit) return x / x.norm();
   if (set == Set::simplex) return x.cwiseAbs() / x.cwiseAbs().sum();
+  if (set == Set::symmetric) return x / 2 + x.transpose() / 2;
+  if (set == Set::lower) return x.triangularView<Eigen::Upper>();
+  if (set == Set::upper) return x.triangularView<Eigen::Lower>();
   const Eigen::JacobiSVD<Eigen::MatrixXd> svd(x, Eigen::ComputeFullU | Eigen::ComputeFullV);
   Eigen::MatrixXd left = svd.matrixU();
   if (x.determinant() < 0) left.rightCols(1) *= -1;
@@ -19,15 +22,15 @@ Eigen::MatrixXd nearest_point(Set set, const Eigen::MatrixXd& x) {
 
 template <class SomeTensor, class Visit>
 void for_each_point(Role role, SomeTensor& tensor, const Visit& visit) {
-  if (!ties_elements(role.set) || tensor.data.empty()) return;
+  if (role.set == Set::any || role.set == Set::sparse || tensor.data.empty()) return;
   const int length = point_length(role, tensor.shape);
-  const int rows = role.set == Set::rotation ? tensor.shape.back() : length;
+  const int rows = is_of_matrices(role.set) ? tensor.shape.back() : length;
   for (int first = 0; first < std::ssize(tensor.data); first += length)
     visit(Eigen::MatrixXd::Map(&tensor.data[first], rows, length / rows));
 }
 
 bool lies_in(Set set, const Eigen::MatrixXd& x, DType dtype) {
-  const double slack = 4 * std::max(limits(dtype).epsilon, 1e-7);
+  const double slack = is_bounded(set) ? 4 * std::max(limits(dtype).epsilon, 1e-7) : 0;
   return x.allFinite() && (set != Set::simplex || x.minCoeff() >= 0) &&
          ((x - nearest_point(set, x)).array().abs() <= slack).all();
 }
@@ -35,12 +38,12 @@ bool lies_in(Set set, const Eigen::MatrixXd& x, DType dtype) {
 }  // namespace
 
 int Role::own_axes() const {
-  return (complex ? 1 : 0) + (set == Set::rotation ? 2 : (ties_elements(set) ? 1 : 0));
+  return (complex ? 1 : 0) + (is_of_matrices(set) ? 2 : (is_bounded(set) ? 1 : 0));
 }
 
 bool fits_its_shape(Role role, const Shape& shape) {
   return role.own_axes() <= shape.rank() && (!role.complex || shape.back() == 2) &&
-         (role.set != Set::rotation || shape.back() == shape[shape.rank() - 2]);
+         (!is_of_matrices(role.set) || shape.back() == shape[shape.rank() - 2]);
 }
 
 int point_length(Role role, const Shape& shape) {

@@ -16,12 +16,17 @@ enum class Set : std::uint8_t {
   rotation,  // In the last two axes.
   simplex,   // Probabilities along the last axis.
   sparse,    // The zeros are not stored, and stay zero.
+  // A signature's structures of these names are sets only beside an example.
+  symmetric,
+  lower,
+  upper,
 };
 
-inline constexpr auto set_names =
-    std::to_array<std::string_view>({"any", "unit", "rotation", "simplex", "sparse"});
+inline constexpr auto set_names = std::to_array<std::string_view>(
+    {"any", "unit", "rotation", "simplex", "sparse", "symmetric", "lower", "upper"});
 
-constexpr bool ties_elements(Set set) { return set != Set::any && set != Set::sparse; }
+constexpr bool is_bounded(Set set) { return set > Set::any && set < Set::sparse; }
+constexpr bool is_of_matrices(Set set) { return set == Set::rotation || set > Set::sparse; }
 
 struct Role {
   bool complex = false;  // A further last axis has the real and the imaginary parts.

@@ -120,8 +120,9 @@ DType dtype_named(const Json& json) {
 
 SignatureOptions signature_options(const Target& target, const Json& job) {
   const TargetTraits traits = target.traits();
-  SignatureOptions options{
-      .integer_dtype = traits.integer_dtype, .layouts = traits.layouts, .aliases = true};
+  SignatureOptions options{.integer_dtype = traits.integer_dtype,
+                           .layouts = traits.layouts,
+                           .aliases = job.value("aliases", true)};
   if (job.contains("dtypes")) {
     options.dtypes.clear();
     for (const Json& dtype : job["dtypes"]) options.dtypes.push_back(dtype_named(dtype));
@@ -160,7 +161,9 @@ Json fuzz(Target& target, const Json& job) {
   if (job.value("weights_follow", false)) weights.dtypes = options.dtypes;
   const auto parse =
       job.value("has_weights", false) ? parse_signature_of_a_module : parse_signature_of_tensors;
-  const Signature signature = parse(job.at("signature").get<std::string>());
+  Signature signature = parse(job.at("signature").get<std::string>());
+  // A function that is only ever given such matrices need not be right about others.
+  if (job.contains("example")) signature = with_structures_as_sets(std::move(signature));
   if (const std::size_t count = signature.parameters.size(); job.value("arguments", count) != count)
     throw BadInput("the signature has " + counted(static_cast<std::int64_t>(count), "tensor") +
                    ", and the example has " + job["arguments"].dump() + " that can be varied");

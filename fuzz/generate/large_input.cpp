@@ -44,7 +44,8 @@ bool refill(Input& input, const Signature::Parameter& p, const Extents& extents)
   if (p.structure == Signature::Structure::none && p.role.set == Set::any &&
       operand_fits(p, input.tensor, extents))
     return true;
-  if (shape.size() > (p.role.set == Set::any ? most_structured_elements : most_elements_in_a_set))
+  if (shape.size() > (p.structure != Signature::Structure::none ? most_structured_elements
+                                                                : most_elements_in_a_set))
     return false;
   Draw d(recipe.seed, DType::f64);
   d.flavour = Flavour::ordinary;

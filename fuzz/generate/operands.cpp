@@ -182,7 +182,8 @@ Tensor draw_real_numbers(const Signature::Parameter& p, DType dtype, const Shape
 Tensor draw_operand(const Signature::Parameter& p, DType dtype, const Shape& shape,
                     const Extents& extents, Draw& d) {
   const Domain domain = p.range.domain(extents.sizes);
-  if (p.role.set != Set::any) return draw_in_set(p.role, dtype, shape, domain, d);
+  if (p.role.set != Set::any && p.structure == Signature::Structure::none)
+    return draw_in_set(p.role, dtype, shape, domain, d);
   Tensor tensor = dtype == DType::boolean ? d.mask(shape)
                   : is_float(dtype)       ? draw_real_numbers(p, dtype, shape, domain, d)
                                           : draw_whole_numbers(p, dtype, shape, domain, d);

@@ -163,7 +163,7 @@ class Parser {
   bool set(Parameter& p) {
     const std::size_t start = skip_spaces();
     Set& set = p.role.set;
-    for (std::size_t k = 1; k < set_names.size() && set == Set::any; ++k) {
+    for (std::size_t k = 1; k <= static_cast<std::size_t>(Set::sparse) && set == Set::any; ++k) {
       if (accept_word(set_names[k])) set = static_cast<Set>(k);
     }
     if (set == Set::any) return false;
@@ -531,6 +531,16 @@ bool Signature::Term::uses(int size) const {
 Signature parse_signature(std::string_view text) { return Parser(text, false).parse(); }
 
 Signature parse_signature_of_tensors(std::string_view text) { return Parser(text, true).parse(); }
+
+Signature with_structures_as_sets(Signature signature) {
+  for (Parameter& p : signature.parameters) {
+    if (p.structure == Structure::symmetric || p.structure == Structure::definite)
+      p.role.set = Set::symmetric;
+    if (p.structure == Structure::lower) p.role.set = Set::lower;
+    if (p.structure == Structure::upper) p.role.set = Set::upper;
+  }
+  return signature;
+}
 
 Signature parse_signature_of_a_module(std::string_view text) {
   return Parser(text, true).parse(true);

@@ -109,6 +109,8 @@ struct Signature {
 Signature parse_signature(std::string_view text);
 // For a function that the caller binds, which is given every tensor and nothing else.
 Signature parse_signature_of_tensors(std::string_view text);
+// Has differences keep each symmetric or triangular matrix so.
+Signature with_structures_as_sets(Signature signature);
 // For one that has weights, and so needs no float among its parameters.
 Signature parse_signature_of_a_module(std::string_view text);
 

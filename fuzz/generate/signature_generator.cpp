@@ -114,7 +114,7 @@ class SignatureGenerator final : public Generator {
     bool changed = false;
     for (const auto& [p, input] : call->arguments) {
       Tensor& tensor = plain.find_input(input)->tensor;
-      if (p->has_range || ties_elements(p->role.set) || !is_float(tensor.dtype)) continue;
+      if (p->has_range || is_bounded(p->role.set) || !is_float(tensor.dtype)) continue;
       for (double& x : tensor.data) {
         changed = changed || !noise::is_ordinary(x);
         x = round_to(tensor.dtype, noise::nearest_ordinary(x));
@@ -333,7 +333,7 @@ class SignatureGenerator final : public Generator {
     // The hard points of a set stand for its zeros and ties.
     d.flavour = Flavour::special;
     for (Input& input : c.inputs) {
-      if (ties_elements(input.role.set))
+      if (is_bounded(input.role.set))
         input.tensor = draw_in_set(input.role, input.tensor.dtype, input.tensor.shape, {}, d);
     }
     level(c, theme.plant == Plant::ties ? 0.75 : 0,

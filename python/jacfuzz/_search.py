@@ -72,6 +72,7 @@ class Search:
         self._signature = signature
         self._job["signature"] = signature.encode(errors="replace").decode()
         self._job["weights_follow"] = not example or example.lets_weights_follow(signature)
+        self._job["aliases"] = user.reference is None or user.framework.shakes_ops
         self._unavailable = {} if "dtypes" in job else user.framework.unavailable_dtypes()
         if self._unavailable:
             self._job["dtypes"] = [d for d in ("f32", "f64") if d not in self._unavailable]

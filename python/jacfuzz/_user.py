@@ -127,6 +127,12 @@ class UserFunction(Owner):
         modes = self.options.modes
         if len(modes) == 1 and not set(form.modes).issubset(modes):
             raise Unsupported("it is not among the modes that were asked for")
+        if (
+            self.surrogate
+            and "forward" in form.modes
+            and not self.framework.forward_heeds_custom_rules
+        ):
+            raise Unsupported("it passes over a custom gradient, and so cannot follow a surrogate")
         if form.modes and self.framework.met_a_reentrant_checkpoint and self._layout.weights:
             if any(case.inputs[k]["dtype"] in FLOATS for k in case.constants()):
                 raise Unsupported("a reentrant checkpoint needs its inputs to require gradients")
@@ -293,6 +299,17 @@ class _Reference(UserFunction):
 
     def plain(self, case: Json, draft: bool) -> Plain | None:
         return None
+
+    def _unpacked(
+        self, module: Module, layout: _Layout, inputs: Sequence[Tensor]
+    ) -> tuple[Any, Any, dict[str, Tensor]]:
+        """A tensor that is passed twice goes through an op, so that each use has noise of its own.
+        Otherwise that would cancel where the uses do, though a kernel's rounding does not."""
+        given = [
+            inputs[k] * 1 if layout.arguments.count(k) > 1 else inputs[k] for k in layout.arguments
+        ]
+        after = tuple(range(len(inputs), len(inputs) + len(given)))
+        return super()._unpacked(module, layout._replace(arguments=after), [*inputs, *given])
 
     def _held_weights(self, case: BoundCase) -> dict[str, str]:
         return {}

@@ -59,3 +59,12 @@ def test_a_tensor_that_is_held_is_named(kit):
     )
     assert result.signature.startswith("x: f") and result.signature.endswith("[3]")
     assert "infinite" in result.checked["left_out"]["input mask"]
+
+
+def test_a_function_of_symmetric_matrices_is_judged_along_them(kit):
+    skew = kit.tensor([[0.0, 1.0], [-1.0, 0.0]], "float32")
+    f = kit.custom(kit.sin, lambda g, a: g * kit.cos(a) + skew * (g[0, 0] + g[1, 1]))
+    result = jacfuzz.assert_gradients(
+        f, example=(kit.tensor([[1, 2], [2, -3]], "float32"),), runs=10
+    )
+    assert result.signature.endswith("symmetric")

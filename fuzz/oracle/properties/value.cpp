@@ -63,8 +63,11 @@ Judgement judge_primal(const Subject& subject, Mode mode) {
       return {};
     }
     // Even in f64 the function may round inside.
-    const DType inside = rounding_inside(subject, dtype, dtype == DType::f64, true);
-    if (!values_differ(plain.results.data, transformed.primal, inside, subject.largest_input()))
+    const auto differs_in = [&](DType inside) {
+      return values_differ(plain.results.data, transformed.primal, inside, subject.largest_input());
+    };
+    if (!differs_in(DType::bf16) &&
+        !differs_in(rounding_inside(subject, dtype, dtype == DType::f64, true)))
       return {};
     if (detail.empty()) detail = describe_difference(plain.results.data, transformed.primal);
   }

@@ -72,9 +72,11 @@ class Framework(ABC):
     compiler = ""  # What compiles a function, as a script spells it.
     traces_each_shape = False
     stages = False  # It has `staged`.
+    shakes_ops = False  # `with_noise` reaches the ops, and not only the inputs.
     lifts_with_noise = False  # `with_noise` lifts all casts itself.
     refuses_forks = False  # A fork handler of its own disables derivatives in the child.
     complex_results: Sequence[int] = ()  # Their positions, at the latest call or trace.
+    forward_heeds_custom_rules = True
     met_a_reentrant_checkpoint = False
     integer_dtype = "i32"  # Of `int` in a signature.
     generators: Sequence[Generator] = ()  # Its global sources of random numbers.

@@ -20,7 +20,7 @@ from .recorder import Function, Recorded
 
 # A suite has many functions, so each call gets fewer cases than a test of its own would.
 _RUNS = 250
-_SECONDS = 60
+_SECONDS = 20
 
 
 def outcome_of(name: str, function: Function) -> Json:

@@ -37,6 +37,11 @@ class Role(NamedTuple):
             x = x / framework.sum_last(x * x, 1 + self.complex) ** 0.5
         elif self.set == "simplex":
             x = x / framework.sum_last(x, 1)
+        elif self.set == "symmetric":
+            x = x / 2 + framework.transposed(x) / 2
+        elif self.set in ("lower", "upper"):
+            kept = np.tri(x.shape[-1])
+            x = x * framework.tensor(kept if self.set == "lower" else kept.T, framework.dtype(x))
         for _ in range(_STEPS_TO_A_ROTATION if self.set == "rotation" else 0):
             x = x + (x - x @ framework.transposed(x) @ x) / 2
         return framework.as_complex(x) if self.complex else x

@@ -64,7 +64,7 @@ class Adapter(Framework):
     compiler = "jax.jit"
     traces_each_shape = True
     stages = True
-    lifts_with_noise = True
+    shakes_ops = lifts_with_noise = True
     refusal = re.compile(
         r"can't apply forward-mode autodiff|Reverse-mode differentiation does not work|"
         r"cannot be differentiated|Unsupported dtype|RESOURCE_EXHAUSTED"

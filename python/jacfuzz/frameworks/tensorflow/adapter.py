@@ -79,6 +79,7 @@ class Adapter(Framework):
     imports = "import tensorflow as tf"
     compiler = "tf.function"
     traces_each_shape = True  # Forward mode traces each op.
+    forward_heeds_custom_rules = False
     generators = (Generator(Shared(_SEED.save, _SEED.restore), _SEED.seed, _SEED.position),)
     refusal = re.compile(
         r"[Nn]o gradient defined|gradient registry has no entry|Could not find device for node|"

@@ -56,6 +56,7 @@ class Adapter(Framework):
     imports = "import torch"
     layouts = True
     has_vmap = _HAS_FUNC
+    shakes_ops = _HAS_MODES
     # PyTorch 1 does so after any backward pass, though on the CPU that needs no other thread.
     refuses_forks = version.startswith("1.")
     integer_dtype = "i64"
