@@ -91,7 +91,7 @@ inline constexpr int along_a_seed = -1;
 struct Witness {
   Mode mode;
   int output;
-  std::vector<int> inputs;  // Several if they move together.
+  std::vector<int> inputs;  // Several if they move together, and none for a value.
   double got;
   double expected;  // NaN where there is no derivative.
   bool in_f64;      // `got` comes from the same rules in f64, for a narrower case.
@@ -119,6 +119,7 @@ struct Judgement {
   std::vector<std::string> notes;   // Sentences on where the fault is, and what it needs.
   Checked checked;
   std::optional<Witness> witness;
+  std::optional<std::pair<Shape, Shape>> shapes;  // Of a result: as it is, and as it should be.
   // A part of the case that shows the finding alone: a step, an emitted op or a vmap slice.
   std::optional<Case> culprit;
 };

@@ -45,6 +45,7 @@ Json mismatch_to_json(const Mismatch& mismatch) {
              {"expected", number_to_json(entry->expected)}};
     for (const auto& input : entry->tied) worst["tied"].push_back(element_to_json(input));
     if (entry->in_f64) worst["in_f64"] = true;
+    if (entry->of_a_value) worst["of_a_value"] = true;
   }
   return {{"count", mismatch.count},
           {"total", mismatch.total},
@@ -109,17 +110,57 @@ Judgement naming_the_function(Judgement judgement, const ReportContext& context)
   return judgement;
 }
 
-// The failed nestings or, where the judgement lists none, each failed mode nested in itself. None
-// if the plain call dies.
-std::vector<Nesting> nestings_to_show(const Judgement& judgement) {
-  if (!judgement.nestings.empty()) return judgement.nestings;
-  if (!judgement.modes.any() && is_fatal(judgement.verdict)) return {};
+// The failed nestings or, where the judgement lists none, each failed mode nested in itself. The
+// plain call is a nesting of no modes.
+std::vector<Nesting> nestings_to_show(const Judgement& judgement, const Mismatch& mismatch) {
+  std::vector<Nesting> nestings = judgement.nestings;
   const bool neither = !judgement.modes.reverse && !judgement.modes.forward;
-  std::vector<Nesting> nestings;
+  if (nestings.empty() && neither && !(mismatch.worst && !mismatch.worst->of_a_value))
+    nestings.emplace_back();
   for (const Mode mode : both_modes) {
-    if (neither || judgement.modes[mode]) nestings.emplace_back(judgement.order, mode);
+    if (judgement.nestings.empty() && (judgement.modes[mode] || (neither && judgement.modes.vmap)))
+      nestings.emplace_back(judgement.order, mode);
   }
+  std::ranges::sort(nestings, {}, [&](const Nesting& nesting) {
+    return std::pair(!nesting.empty() && (!mismatch.worst || nesting[0] != mismatch.worst->mode),
+                     nesting);
+  });
   return nestings;
+}
+
+ScriptSubject script_subject(const Judgement& judgement, const Mismatch& mismatch) {
+  ScriptSubject subject{summarise(judgement, mismatch),
+                        std::string(name(judgement.verdict)),
+                        judgement.detail,
+                        std::string(judgement.convention),
+                        judgement.modes.vmap,
+                        nestings_to_show(judgement, mismatch)};
+  if (const auto& worst = mismatch.worst; worst && !worst->positions.empty()) {
+    subject.entry = {worst->positions[0],
+                     {worst->positions.begin() + 1, worst->positions.end()},
+                     worst->got,
+                     worst->expected,
+                     worst->in_f64};
+  }
+  return subject;
+}
+
+// For any verdict.
+void add_got_and_expected(Json& json, const Judgement& judgement, const Mismatch& mismatch) {
+  if (const auto& worst = mismatch.worst) {
+    json["got"] = number_text(worst->got);
+    json["expected"] =
+        std::isnan(worst->expected) ? "a finite number" : number_text(worst->expected);
+  } else if (const auto& shapes = judgement.shapes) {
+    json["got"] = "the shape " + to_string(shapes->first);
+    json["expected"] = "the shape " + to_string(shapes->second);
+  } else if (is_error(judgement.verdict)) {
+    const bool finite = judgement.verdict != Verdict::nonfinite_gradient;
+    json["got"] = finite || !judgement.detail.empty() ? judgement.detail : "NaN or infinity";
+    json["expected"] = !judgement.modes.any() ? "a result, or an exception"
+                       : judgement.modes.vmap ? "what a plain loop gives"
+                                              : "a finite derivative, as the plain call works";
+  }
 }
 
 }  // namespace
@@ -158,6 +199,7 @@ Report make_report(const TargetInfo& target, const Case& c, const Judgement& jud
   report["replay"] = text_or_null(replay_command(file, c, target));
   report["case"] = case_to_json(c);
   add_evidence(report, evidence);
+  add_got_and_expected(report["mismatch"], judgement, evidence.mismatch);
   if (!script.empty()) report["script"] = script;
 
   Report built(std::move(report));
@@ -169,10 +211,9 @@ Report make_report(Target& target, const Case& c, const Judgement& judgement,
                    const ReportContext& context) {
   const Evidence evidence = gather_evidence(target, c, judgement);
   std::string script;
-  if (is_finding(judgement.verdict)) {
-    script = target.script(c, nestings_to_show(judgement),
-                           summarise(naming_the_function(judgement, context), evidence.mismatch));
-  }
+  if (is_finding(judgement.verdict))
+    script = target.script(
+        c, script_subject(naming_the_function(judgement, context), evidence.mismatch));
   return make_report(target.info(), c, judgement, evidence, context, script);
 }
 

@@ -11,14 +11,40 @@ namespace jacfuzz {
 namespace {
 
 // In the order in which they are written.
-constexpr std::array known_fields{
-    "format",  "verdict",   "severity",        "modes",    "order",   "nestings", "modes_differ",
-    "op",      "function",  "fingerprint",     "hits",     "summary", "detail",   "target",
-    "trigger", "flaky",     "beyond_ordinary", "defence",  "checked", "replay",   "case",
-    "values",  "jacobians", "directions",      "mismatch", "script"};
+constexpr std::array known_fields{"format",
+                                  "verdict",
+                                  "severity",
+                                  "modes",
+                                  "order",
+                                  "nestings",
+                                  "modes_differ",
+                                  "op",
+                                  "function",
+                                  "fingerprint",
+                                  "hits",
+                                  "summary",
+                                  "detail",
+                                  "target",
+                                  "trigger",
+                                  "convention",
+                                  "reference_at_fault",
+                                  "submodule",
+                                  "flaky",
+                                  "beyond_ordinary",
+                                  "defence",
+                                  "checked",
+                                  "replay",
+                                  "case",
+                                  "values",
+                                  "jacobians",
+                                  "directions",
+                                  "mismatch",
+                                  "script"};
 
 // Beside a fingerprint of the scheme v1, fields of these names are a user's own.
-constexpr std::array later_fields{"trigger", "flaky", "beyond_ordinary", "defence", "checked"};
+constexpr std::array later_fields{"trigger",   "convention", "reference_at_fault",
+                                  "submodule", "flaky",      "beyond_ordinary",
+                                  "defence",   "checked"};
 
 bool is_known(const Json& report, const std::string& key) {
   const bool first_scheme = report["fingerprint"].get_ref<const std::string&>().starts_with("v1-");

@@ -67,6 +67,7 @@ Mismatch::Entry read_entry(const Field& field) {
       entry.tied.push_back(read_element(item));
   }
   if (const auto in_f64 = field.find("in_f64")) entry.in_f64 = in_f64->flag();
+  if (const auto of_a_value = field.find("of_a_value")) entry.of_a_value = of_a_value->flag();
   return entry;
 }
 

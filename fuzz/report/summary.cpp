@@ -128,7 +128,7 @@ std::string clauses(const Judgement& judgement, const Mismatch& mismatch) {
       return "The " + derivative + " exists but is not finite" + modes + shown +
              rules_to_check(judgement);
     case Verdict::wrong_value:
-      return "The value of " + subject + modes + " differs from that of the plain call" + why;
+      return "The value of " + subject + modes + " differs from that of the plain call" + shown;
     case Verdict::exception:
       return doing + " raises" + modes + ", though the plain call works" + why;
     case Verdict::crash:
@@ -166,6 +166,7 @@ std::string number_text(double x, int digits) {
 }
 
 std::string entry_name(const Mismatch::Entry& entry) {
+  if (entry.of_a_value) return element_name(entry.output, "a result");
   const std::size_t order = entry.inputs.size();
   std::string text = order > 1 ? "d" + std::to_string(order) + " " : "d ";
   text += element_name(entry.output, "(a weighted sum of the outputs)") + " /";
@@ -181,8 +182,7 @@ std::string entry_name(const Mismatch::Entry& entry) {
 
 std::string summarise(const Judgement& judgement, const Mismatch& mismatch) {
   std::string notes;
-  if (mismatch.conjugated && judgement.verdict == Verdict::wrong_gradient)
-    notes = ". Only signs of imaginary parts are wrong: a conjugate is missing, or one too many";
+  if (!mismatch.pattern.empty()) notes = ". " + mismatch.pattern;
   for (const std::string& note : judgement.notes) notes += ". " + note;
   const std::string sentence = printable(clauses(judgement, mismatch) + notes + caveat(judgement));
   return sentence.ends_with("…") ? sentence : sentence + ".";

@@ -19,8 +19,11 @@ std::string labelled(const std::string& label, const std::string& text) {
 }
 
 std::string worst_line(const Mismatch& mismatch, const Mismatch::Entry& worst) {
-  std::string line = entry_name(worst) + ": " + std::string(name(worst.mode)) +
-                     (worst.in_f64 ? " in f64" : "") + " gives " + number_text(worst.got);
+  std::string line = entry_name(worst) +
+                     (worst.of_a_value ? " is "
+                                       : ": " + std::string(name(worst.mode)) +
+                                             (worst.in_f64 ? " in f64" : "") + " gives ") +
+                     number_text(worst.got);
   if (!std::isnan(worst.expected)) line += ", expected " + number_text(worst.expected);
   return line + " (off in " + std::to_string(mismatch.count) + " of " +
          std::to_string(mismatch.total) + ")";

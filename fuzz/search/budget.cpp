@@ -58,6 +58,16 @@ class Budget {
   double start_;
 };
 
+// An example may be so large that it would leave no time for the cases that can be decided.
+Judgement check_in_time(Search& search, const Budget& budget) {
+  try {
+    const Deadline limit(std::min(Deadline::seconds_left(), budget.cap_seconds() / 3));
+    return search.check();
+  } catch (const OutOfTime&) {
+    return inconclusive("the case takes too long");
+  }
+}
+
 }  // namespace
 
 void run_search(Session& session, const BudgetOptions& options) {
@@ -97,7 +107,8 @@ void run_search(Session& session, const BudgetOptions& options) {
       }
       Deadline::check();
       search.draw(parent, parent);
-      const Judgement judgement = search.check();
+      const Judgement judgement =
+          search.is_stored() ? check_in_time(search, budget) : search.check();
       ++runs;
       if (options.fail_fast && session.has_error()) break;
       if (!is_decided(judgement.verdict)) continue;

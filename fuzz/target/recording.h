@@ -17,9 +17,8 @@ class RecordingTarget final : public Target {
   const std::vector<OpInfo>& ops() const override { return target_.ops(); }
   TargetTraits traits() const override { return target_.traits(); }
   Target* reference() override { return target_.reference(); }
-  std::string script(const Case& c, std::span<const std::vector<Mode>> nestings,
-                     std::string_view comment) override {
-    return target_.script(c, nestings, comment);
+  std::string script(const Case& c, const ScriptSubject& subject) override {
+    return target_.script(c, subject);
   }
 
  private:

@@ -13,6 +13,7 @@
 
 #include "case/case.h"
 #include "target/matrix.h"
+#include "target/script.h"
 
 namespace jacfuzz {
 
@@ -198,12 +199,8 @@ class Target {
   // Forgets all state that earlier cases left, so that a finding can be confirmed afresh. The
   // draft keeps its own.
   virtual void restart() {}
-  // A program that shows the case's derivatives in these nestings without jacfuzz, if the target
-  // can write one. A nesting lists its modes outermost first.
-  virtual std::string script(const Case& /*c*/, std::span<const std::vector<Mode>> /*nestings*/,
-                             std::string_view /*comment*/) {
-    return {};
-  }
+  // A program that shows the finding without jacfuzz, if the target can write one.
+  virtual std::string script(const Case& /*c*/, const ScriptSubject& /*subject*/) { return {}; }
 };
 
 }  // namespace jacfuzz

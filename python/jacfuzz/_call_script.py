@@ -26,6 +26,11 @@ def _variable(f: Any, otherwise: str) -> str:
     return name if name.isidentifier() and inspect.isroutine(f) else otherwise
 
 
+def _ending(function: str, arguments: Sequence[str]) -> str:
+    call = f"jacfuzz.{function}({', '.join(arguments)})"
+    return f'print(found := {call})\nassert found.severity != "error"\n'
+
+
 class Call(NamedTuple):
     f: Any
     framework: Framework
@@ -66,7 +71,7 @@ class Call(NamedTuple):
         if not self.options["weights"]:
             options.append("weights=False")
         options += [f"{kind[0]}tol={value!r}" for kind, value in case.get("tolerance", {}).items()]
-        return "\n".join([*lines, f"print(jacfuzz.check({', '.join(words + options)}))", ""])
+        return "\n".join([*lines, _ending("check", words + options)])
 
     def _suits_check(self, tensor: Json, stored: Json) -> bool:
         if tensor.get("weight"):
@@ -89,9 +94,7 @@ class Call(NamedTuple):
         ]
         if len(lines[1]) > _LONGEST_PRINTED_CASE:
             lines[1] = "# The case is too long to print. `report` is this report, or its file."
-        return "\n".join(
-            [*lines, f"print(jacfuzz.replay({', '.join([f, 'report', *options])}))", ""]
-        )
+        return "\n".join([*lines, _ending("replay", [f, "report", *options])])
 
     def _definition(self, variable: str, tensor: Json) -> str:
         if math.prod(tensor["shape"]) > _MOST_PRINTED_ELEMENTS:

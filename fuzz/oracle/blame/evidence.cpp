@@ -4,6 +4,7 @@
 
 #include "case/case_json.h"
 #include "jacfuzz/big_float.h"
+#include "oracle/blame/pattern.h"
 #include "oracle/combine.h"
 #include "oracle/properties/comparison.h"
 #include "oracle/properties/jacobian.h"
@@ -36,6 +37,27 @@ std::unique_ptr<Reference> reference_for(const Subject& subject) {
   return coarser ? std::move(coarser) : std::move(reference);
 }
 
+// As `claim`. Another seed goes first, since a batch of one, or its first item, hides what mixes
+// the items up.
+Answer claim_in_a_batch(const Subject& subject, Mode mode) {
+  const bool forward = mode == Mode::forward;
+  const int length = forward ? subject.inputs() : subject.outputs();
+  Matrix seeds(length + 1, length);
+  for (int k = 0; k < length; ++k) {
+    seeds(0, k) = 3;
+    seeds(k + 1, k) = 1;
+  }
+  Answer answer = subject.derivative(mode, seeds, {.batched = true});
+  if (!usable(answer)) return answer;
+  Matrix entries(subject.inputs(), subject.outputs());
+  for (int j = 0; j < entries.rows; ++j) {
+    for (int i = 0; i < entries.cols; ++i)
+      entries(j, i) = forward ? answer.results(j + 1, i) : answer.results(i + 1, j);
+  }
+  answer.results = std::move(entries);
+  return answer;
+}
+
 class Gatherer {
  public:
   Gatherer(Function& function, const Case& c, const Judgement& judgement, bool judgeable)
@@ -47,10 +69,23 @@ class Gatherer {
         judgeable_(judgeable) {}
 
   void gather(Evidence& evidence) {
+    fill(evidence, false);
+    // Unit vectors do not show a rule that is not linear.
+    const bool about_numbers = judgement_.verdict <= Verdict::nonfinite_gradient;
+    if (!about_numbers || evidence.mismatch.worst || judgement_.witness || evidence.directional ||
+        base_.inputs() == 0 || base_.outputs() == 0)
+      return;
+    Evidence along_seeds;
+    fill(along_seeds, true);
+    if (along_seeds.mismatch.worst) evidence.mismatch = along_seeds.mismatch;
+  }
+
+  void fill(Evidence& evidence, bool along_seeds) {
     const double n = base_.inputs();
     const double m = base_.outputs();
     const double rows = m * std::pow(n, order_ - 1);
-    evidence.directional = rows * n > max_jacobian_entries || std::max(n, m) > longest_side ||
+    evidence.directional = along_seeds || rows * n > max_jacobian_entries ||
+                           std::max(n, m) > longest_side ||
                            std::pow(std::max(n, m), order_ - 1) > most_subjects;
     // Differences of so large a function would cost much, and tell less than the witness.
     if (base_.is_huge() || (evidence.directional && judgement_.by_the_reference)) return;
@@ -77,8 +112,27 @@ class Gatherer {
   // The entry that was convicted stands for the finding, unless its place is along random seeds and
   // the Jacobians show another.
   void add_witness(Mismatch& mismatch) const {
-    if (!judgement_.witness || (order_ > 1 && mismatch.worst)) return;
+    if (judgement_.shapes) mismatch = {1, std::max(mismatch.total, 1), INFINITY, INFINITY};
+    if (!judgement_.witness) return;
     const Witness& witness = *judgement_.witness;
+    if (witness.inputs.empty() || judgement_.verdict == Verdict::wrong_value) {
+      const double error = std::abs(witness.got - witness.expected);
+      mismatch = {1, base_.outputs(), std::isfinite(error) ? error : INFINITY, 1};
+      if (std::isfinite(error))
+        mismatch.max_rel = error / std::max(std::abs(witness.got), std::abs(witness.expected));
+      mismatch.worst = {.mode = witness.mode,
+                        .row = std::max(witness.output, 0),
+                        .column = 0,
+                        .got = witness.got,
+                        .expected = witness.expected,
+                        .of_a_value = true};
+      if (order_ == 1 && witness.output >= 0)
+        mismatch.worst->output = output_element(witness.output);
+      return;
+    }
+    const bool is_an_entry =
+        order_ == 1 && witness.output != along_a_seed && witness.inputs[0] != along_a_seed;
+    if (mismatch.worst && (order_ > 1 || (!is_an_entry && judgement_.modes.vmap))) return;
     Mismatch::Entry entry{.mode = witness.mode,
                           .row = std::max(witness.output, 0),
                           .column = std::max(witness.inputs[0], 0),
@@ -92,6 +146,8 @@ class Gatherer {
     if (witness.output == along_a_seed) entry.output = {};
     for (const int input : std::span(witness.inputs).subspan(1))
       entry.tied.push_back(input_element(input));
+    entry.positions.insert(entry.positions.end(), witness.inputs.begin() + 1, witness.inputs.end());
+    if (!is_an_entry) entry.positions.clear();
     if (mismatch.count == 0) {
       const double error = std::abs(entry.got - entry.expected);
       const bool finite = std::isfinite(error);
@@ -182,7 +238,8 @@ class Gatherer {
     Comparison comparison(*reference, block);
     for (const Mode mode : both_modes) {
       if (!modes[mode] || !claimed(mode)) continue;
-      const Answer answer = claim(subject, mode, everything, arithmetic());
+      const Answer answer =
+          arithmetic().batched ? claim_in_a_batch(subject, mode) : claim(subject, mode, everything);
       if (!usable(answer)) {
         claimed(mode).reset();
         continue;
@@ -282,7 +339,6 @@ class Gatherer {
   Mismatch mismatch(bool directional) const {
     Mismatch found{.total = numeric_.rows * numeric_.cols};
     double worst = -1;
-    bool conjugated = order_ == 1 && !directional;
     for (int k = 0; k < found.total; ++k) {
       const double expected = numeric_.data[k];
       bool off = false;
@@ -293,8 +349,6 @@ class Gatherer {
         const bool charged = !std::isfinite(got) && !judgeable_ && judgement_.modes[mode];
         if (!charged && !(error > slack_.data[k])) continue;
         off = true;
-        conjugated = conjugated && std::abs(got + expected) <= slack_.data[k] &&
-                     has_an_imaginary_part(k / numeric_.cols, k % numeric_.cols);
         found.max_abs = std::max(found.max_abs, error);
         found.max_rel = std::max(
             found.max_rel,
@@ -311,12 +365,20 @@ class Gatherer {
       found.count += off ? 1 : 0;
     }
     if (found.worst && !directional) name_elements(*found.worst);
-    found.conjugated = conjugated && found.count > 0;
+    if (found.worst && !directional && judgement_.verdict == Verdict::wrong_gradient &&
+        judgement_.convention.empty() && !judgement_.by_the_reference)
+      found.pattern = pattern(found.worst->mode);
     return found;
   }
 
-  bool has_an_imaginary_part(int row, int column) const {
-    return output_element(row).imaginary || input_element(column).imaginary;
+  std::string pattern(Mode mode) const {
+    const std::optional<Matrix>& got = claimed(mode);
+    if (!got) return {};
+    JacobianMistake mistake{*got, numeric_, slack_};
+    for (int j = 0; j < numeric_.cols; ++j) mistake.columns.push_back(input_element(j));
+    for (int i = 0; i < numeric_.rows && order_ == 1; ++i)
+      mistake.rows.push_back(output_element(i));
+    return describe_mistake(mistake);
   }
 
   static Mismatch::Element element(std::string name, int position, const Shape& shape,
@@ -330,10 +392,13 @@ class Gatherer {
   void name_elements(Mismatch::Entry& entry) const {
     int position = entry.row;
     entry.inputs = {input_element(entry.column)};
+    entry.positions = {entry.column};
     for (int level = 1; level < order_; ++level) {
       entry.inputs.insert(entry.inputs.begin(), input_element(position % base_.inputs()));
+      entry.positions.insert(entry.positions.begin(), position % base_.inputs());
       position /= base_.inputs();
     }
+    entry.positions.insert(entry.positions.begin(), position);
     entry.output = output_element(position);
   }
 

@@ -31,9 +31,13 @@ struct Mismatch {
     double expected;
     std::vector<Element> tied;  // Inputs that move together with the last one.
     bool in_f64 = false;        // `got` comes from the same rules in f64, for a narrower case.
+    bool of_a_value = false;    // It is an element of a result, and has no inputs.
+    // Flat: of the output, of an input for each order, and of those tied to the last. Empty if any
+    // is along a random seed.
+    std::vector<int> positions;
   };
   std::optional<Entry> worst;
-  bool conjugated = false;  // Each entry that is off is negated, and belongs to an imaginary part.
+  std::string pattern;  // A sentence on what the mistake looks like, if the numbers allow one.
 };
 
 struct Evidence {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "jacfuzz/tensor.h"
+#include "oracle/blame/evidence.h"
 
 namespace jacfuzz {
 
@@ -15,5 +15,16 @@ std::vector<std::string> describe_mistake(const std::string& name, const Shape& 
                                           std::span<const double> got,
                                           std::span<const double> truth,
                                           std::span<const double> allowed);
+
+struct JacobianMistake {
+  const Matrix& got;
+  const Matrix& truth;  // NaN where it is undecided.
+  const Matrix& allowed;
+  std::vector<Mismatch::Element> columns;
+  std::vector<Mismatch::Element> rows;  // Empty above the first order.
+};
+
+// One sentence without its stop, or none.
+std::string describe_mistake(const JacobianMistake& mistake);
 
 }  // namespace jacfuzz

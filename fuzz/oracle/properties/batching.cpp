@@ -69,10 +69,7 @@ class Mapped {
       return {.verdict = Verdict::exception, .detail = values.message};
     }
     for (int item = 0; values.status == Status::ok && item < std::ssize(slices_); ++item) {
-      std::string difference = difference_in(*function, item);
-      if (!difference.empty())
-        return {.verdict = Verdict::wrong_value,
-                .detail = "in item " + std::to_string(item) + ", " + difference};
+      if (std::optional<Judgement> found = difference_in(*function, item)) return *std::move(found);
     }
     return judge_orders(target_, *function, case_, options_);
   }
@@ -86,22 +83,34 @@ class Mapped {
   }
 
   // Empty if the mapped function gives this item as the loop does.
-  std::string difference_in(Function& function, int item) const {
+  std::optional<Judgement> difference_in(Function& function, int item) const {
     const std::vector<Tensor>& stacks = function.values().tensors;
     const std::vector<Tensor>& plain = loop_[item]->values().tensors;
-    if (stacks.size() != plain.size()) return describe_difference({}, {});
+    Judgement suspect{.verdict = Verdict::wrong_value};
+    if (stacks.size() != plain.size()) {
+      suspect.detail = "there are " + std::to_string(stacks.size()) + " results instead of " +
+                       std::to_string(plain.size());
+      return suspect;
+    }
     const Subject slice(*loop_[item], slices_[item]);
-    std::string suspect;
-    for (std::size_t k = 0; k < plain.size(); ++k) {
-      if (!(stacks[k].shape == Shape{batch_size(case_)} + plain[k].shape))
-        return describe_difference({}, {});
+    int first = 0;
+    for (std::size_t k = 0; k < plain.size(); first += function.values().outputs_of(k++)) {
+      if (const Shape expected = Shape{batch_size(case_)} + plain[k].shape;
+          !(stacks[k].shape == expected)) {
+        return Judgement{.verdict = Verdict::wrong_value,
+                         .detail = "result " + std::to_string(k) + " has the shape " +
+                                   to_string(stacks[k].shape) + " instead of " +
+                                   to_string(expected),
+                         .shapes = std::pair(stacks[k].shape, expected)};
+      }
       const Tensor mapped = item_along(stacks[k], 0, item);
       if (is_float(plain[k].dtype) &&
           values_differ(plain[k].data, mapped.data, slice.dtype(), slice.largest_input())) {
-        suspect = describe_difference(plain[k].data, mapped.data);
+        suspect.witness.emplace(largest_difference(Mode::reverse, plain[k].data, mapped.data))
+            .output += first + item * plain[k].shape.size();
       }
     }
-    if (suspect.empty() || !slice.repeatable(repeats_before_convicting)) return {};
+    if (!suspect.witness || !slice.repeatable(repeats_before_convicting)) return std::nullopt;
 
     const Subject whole(function, case_);
     const Answer wide_plain = slice.values_at(repeated(slice.point(), 1), true);
@@ -117,8 +126,8 @@ class Mapped {
       stack += size * batch_size(case_);
     }
     return values_differ(wide_plain.results.data, wide_item, DType::f32, slice.largest_input())
-               ? suspect
-               : "";
+               ? std::optional(suspect)
+               : std::nullopt;
   }
 
   Target& target_;
@@ -168,6 +177,11 @@ Judgement judge_batched_seeds(const Subject& subject, Mode mode) {
     judgement.verdict = all_finite(wide_batched.results.data) ? Verdict::wrong_gradient
                                                               : Verdict::nonfinite_gradient;
     judgement.detail = "a batch of seeds differs from a loop over them";
+    Witness& witness = judgement.witness.emplace(
+        largest_difference(mode, wide_looped.results.data, wide_batched.results.data));
+    const int entry = witness.output % wide_looped.results.cols;
+    witness.output = mode == Mode::forward ? entry : along_a_seed;
+    witness.inputs = {mode == Mode::forward ? along_a_seed : entry};
   }
   judgement.modes = {.vmap = true};
   return judgement;

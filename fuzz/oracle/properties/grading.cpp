@@ -134,6 +134,9 @@ class Grader {
     if (native_agrees(charge) && !comparison_.agrees(claimed, row, col, comparison_.native_dtype()))
       return;
     const double allowance = comparison_.allowance(row, col, dtype);
+    if (comparison_.widened(mode) && native_agrees(charge) &&
+        estimate.best.distance(claimed) < noise::only_in_f64 * comparison_.scale(row, col))
+      return;
     if (cautious.distance(claimed) <= cautious.bound + allowance &&
         cautious.bound < noise::sharp / noise::margin * std::abs(claimed))
       return;

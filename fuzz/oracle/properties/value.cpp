@@ -1,8 +1,5 @@
 #include "oracle/properties/value.h"
 
-#include <iomanip>
-#include <sstream>
-
 #include "oracle/combine.h"
 #include "oracle/reference/noise.h"
 #include "oracle/reference/rounding.h"
@@ -21,18 +18,15 @@ bool values_differ(std::span<const double> a, std::span<const double> b, DType d
   return false;
 }
 
-std::string describe_difference(std::span<const double> plain, std::span<const double> other) {
-  if (plain.size() != other.size() || plain.empty()) return "the results have other shapes";
+Witness largest_difference(Mode mode, std::span<const double> plain,
+                           std::span<const double> other) {
   std::size_t worst = 0;
   const auto gap = [&](std::size_t i) {
     if (!std::isfinite(plain[i])) return 0.0;
     return std::isnan(other[i]) ? HUGE_VAL : std::abs(plain[i] - other[i]);
   };
   for (std::size_t i = 0; i < plain.size(); ++i) worst = gap(i) > gap(worst) ? i : worst;
-  std::ostringstream text;
-  text << "element " << worst << " is " << std::setprecision(9) << other[worst] << " instead of "
-       << plain[worst];
-  return text.str();
+  return {mode, static_cast<int>(worst), {}, other[worst], plain[worst], false};
 }
 
 bool primal_differs(const Subject& subject, const Answer& answer) {
@@ -46,7 +40,7 @@ Judgement judge_primal(const Subject& subject, Mode mode) {
   const Matrix seed = subject.random_seeds(mode, 1, random);
   // Rounding inside may differ under a transform. It scatters under a nudge, and f64 removes it.
   const double epsilon = limits(subject.dtype()).epsilon;
-  std::string detail;
+  std::optional<Judgement> found;
   for (const double factor : {1.0, 1 + 3 * epsilon, 1 - 5 * epsilon}) {
     Matrix point = repeated(subject.point(), 1);
     for (double& x : point.data) x *= factor;
@@ -69,9 +63,16 @@ Judgement judge_primal(const Subject& subject, Mode mode) {
     if (!differs_in(DType::bf16) &&
         !differs_in(rounding_inside(subject, dtype, dtype == DType::f64, true)))
       return {};
-    if (detail.empty()) detail = describe_difference(plain.results.data, transformed.primal);
+    if (found) continue;
+    found = against(subject, mode, Verdict::wrong_value);
+    if (plain.results.data.size() == transformed.primal.size()) {
+      found->witness = largest_difference(mode, plain.results.data, transformed.primal);
+    } else {
+      found->detail = "the results have " + std::to_string(transformed.primal.size()) +
+                      " elements instead of " + std::to_string(plain.results.data.size());
+    }
   }
-  return against(subject, mode, Verdict::wrong_value, std::move(detail));
+  return found.value_or(Judgement{});
 }
 
 }  // namespace jacfuzz

@@ -9,8 +9,8 @@ namespace jacfuzz {
 bool values_differ(std::span<const double> a, std::span<const double> b, DType dtype,
                    double largest_input);
 
-// Names the element that differs most.
-std::string describe_difference(std::span<const double> plain, std::span<const double> other);
+// Of values that are as many, and not none.
+Witness largest_difference(Mode mode, std::span<const double> plain, std::span<const double> other);
 
 // Whether the value that a mode computed on its way is not that of the plain call.
 bool primal_differs(const Subject& subject, const Answer& answer);

@@ -72,6 +72,8 @@ constexpr double allowances_of_a_warning(DType dtype) { return is_half(dtype) ? 
 inline constexpr double roundings = 64;
 // The error of a right formula whose terms are as large as the case suggests that they could be.
 double of_large_terms(const Subject& subject, DType dtype, double terms);
+// A smaller error that a narrow case shows only in f64 is none to its user, and may be a solver's.
+inline constexpr double only_in_f64 = 5e-5;
 // An error of this share of the entries around it changes what a gradient says.
 inline constexpr double gross = 0.25;
 // One below this share could be the noise of an ill-conditioned rule.

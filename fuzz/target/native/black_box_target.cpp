@@ -223,8 +223,7 @@ std::unique_ptr<Function> BlackBoxTarget::bind(const Case& c) {
   return std::make_unique<BoundCall>(*this, f_, c, ++bindings_);
 }
 
-std::string BlackBoxTarget::script(const Case& c, std::span<const std::vector<Mode>> /*nestings*/,
-                                   std::string_view /*comment*/) {
+std::string BlackBoxTarget::script(const Case& c, const ScriptSubject& /*subject*/) {
   return input_code(f_, c);
 }
 

@@ -19,8 +19,7 @@ class BlackBoxTarget final : public Target {
   TargetInfo info() const override { return {.name = std::string(cpp_target)}; }
   const std::vector<OpInfo>& ops() const override { return ops_; }
   std::unique_ptr<Function> bind(const Case& c) override;
-  std::string script(const Case& c, std::span<const std::vector<Mode>> nestings,
-                     std::string_view comment) override;
+  std::string script(const Case& c, const ScriptSubject& subject) override;
 
   // Runs before each call of user code. Each bound case has a number of its own, from 1.
   std::function<void(const Case&, std::int64_t binding)> before_call;

@@ -204,14 +204,23 @@ Answer read_answer(std::string_view line, int rows) {
   });
 }
 
-std::string script_request(const Case& c, std::span<const std::vector<Mode>> nestings,
-                           std::string_view comment) {
+std::string script_request(const Case& c, const ScriptSubject& subject, int attempt, bool run) {
   Json lists = Json::array();
-  for (const std::vector<Mode>& nesting : nestings) {
+  for (const std::vector<Mode>& nesting : subject.nestings) {
     Json& list = lists.emplace_back(Json::array());
     for (const Mode mode : nesting) list.push_back(name(mode));
   }
-  Json request{{"request", "script"}, {"nestings", lists}, {"comment", comment}};
+  Json request{
+      {"request", "script"},        {"nestings", lists},        {"comment", subject.comment},
+      {"verdict", subject.verdict}, {"detail", subject.detail}, {"convention", subject.convention},
+      {"by_vmap", subject.by_vmap}, {"attempt", attempt},       {"run", run}};
+  if (const auto& entry = subject.entry) {
+    request["entry"] = {{"output", entry->output},
+                        {"inputs", entry->inputs},
+                        {"got", number_to_json(entry->got)},
+                        {"expected", number_to_json(entry->expected)},
+                        {"in_f64", entry->in_f64}};
+  }
   const auto needs_its_case = [](const Input& input) {
     return input.role != Role{} || follows_its_recipe(input);
   };

@@ -40,8 +40,8 @@ std::string evaluate_request(const Query& query, bool compact, bool at_the_point
 // The results have `rows` rows, of whatever length the adapter gave.
 Answer read_answer(std::string_view line, int rows);
 
-std::string script_request(const Case& c, std::span<const std::vector<Mode>> nestings,
-                           std::string_view comment);
+// An adapter tries its scripts itself, unless they are to kill it. Then `attempt` picks one.
+std::string script_request(const Case& c, const ScriptSubject& subject, int attempt, bool run);
 std::string read_script(std::string_view line);
 
 }  // namespace jacfuzz

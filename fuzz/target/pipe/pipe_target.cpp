@@ -1,5 +1,7 @@
 #include "target/pipe/pipe_target.h"
 
+#include <nlohmann/json.hpp>
+
 #include <limits>
 #include <optional>
 
@@ -36,11 +38,24 @@ class PipeTarget final : public Target {
   Target& draft() override { return draft_ ? *draft_ : *this; }
   void restart() override { adapter_->connection->restart(is_draft_); }
 
-  std::string script(const Case& c, std::span<const std::vector<Mode>> nestings,
-                     std::string_view comment) override {
-    const Connection::Reply reply =
-        ask(++adapter_->last_id, c, script_request(c, nestings, comment));
-    return reply.status == Status::ok ? read_script(reply.text) : "";
+  std::string script(const Case& c, const ScriptSubject& subject) override {
+    constexpr int most_attempts = 8;
+    const auto request = [&](int attempt, bool run) {
+      return ask(++adapter_->last_id, c, script_request(c, subject, attempt, run), max_order);
+    };
+    const auto text = [&](int attempt) {
+      const Connection::Reply reply = request(attempt, false);
+      return reply.status == Status::ok ? read_script(reply.text) : "";
+    };
+    if (subject.verdict != "crash" || c.program[0].op == call_op) return text(0);
+    for (int attempt = 0; attempt < most_attempts; ++attempt) {
+      std::string script = text(attempt);
+      const Connection::Reply reply = request(attempt, true);
+      const bool died =
+          reply.status != Status::ok || read_message(reply.text).value("status", "") == "crashed";
+      if (script.empty() || died) return script;
+    }
+    return {};
   }
 
   // The adapter holds one case at a time, so a request about another one brings its case along.

@@ -5,7 +5,7 @@ A case becomes Python source, so that the script in a report is the very code th
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from .._cases import DTYPE_NAMES, Json
@@ -34,13 +34,25 @@ class Op:
 
 
 @dataclass(frozen=True)
+class Idiom:
+    """How people spell the transforms in a bug report. One that is empty is not offered."""
+
+    reverse: str  # Gives a tensor for each argument.
+    forward: str = ""
+    primal: str = ""  # The values that forward mode computes.
+    vmap: str = ""
+    takes_lists: bool = False  # Even a single result is in one.
+
+
+@dataclass(frozen=True)
 class Dialect:
     ops: Mapping[str, Op | Callable[..., str]]
     # Definitions that expressions use, by name.
     helpers: Mapping[str, str]
-    module: str  # Has stack, reshape, eye, ones_like and zeros_like.
-    concat: str
-    cast: str  # With a place for a tensor and one for a dtype.
+    module: str  # Has stack and zeros_like.
+    close: str  # With places for two tensors.
+    all_finite: str
+    idioms: Sequence[Idiom] = ()
 
 
 def direct(function: str) -> Op:

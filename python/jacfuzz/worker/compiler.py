@@ -16,7 +16,9 @@ from ..frameworks.source import Code, Names, number
 from ..protocol.bound import Program
 from .functions import read_table
 
-_RESERVED = ["g", *vars(builtins)]
+# A script has these names beside those of its case.
+_IN_SCRIPTS = "f g one d1 d2 got expected seed seeds derivative copy item xs filled vjp jvp vmap"
+_RESERVED = [*_IN_SCRIPTS.split(), *vars(builtins)]
 _NON_FINITE = ("nan", "inf", "-inf")
 
 

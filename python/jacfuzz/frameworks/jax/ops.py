@@ -6,6 +6,7 @@ from typing import Any
 
 from ..dialect import (
     Dialect,
+    Idiom,
     Op,
     contracted,
     directly,
@@ -198,4 +199,18 @@ _OPS: dict[str, Any] = {
     "callback_sin": lambda x: f"callback_sin({x})",
 }
 
-DIALECT = Dialect(_OPS, _HELPERS, "jnp", "jnp.concatenate", "{}.astype({})")
+DIALECT = Dialect(
+    _OPS,
+    _HELPERS,
+    "jnp",
+    "jnp.allclose({}, {}, 1e-3, 1e-5, True)",
+    "jnp.isfinite({}).all()",
+    [
+        Idiom(
+            "jax.vjp({f}, {args})[1]({cotangent})",
+            "jax.jvp({f}, {arg_tuple}, {seed_tuple})[1]",
+            "jax.jvp({f}, {arg_tuple}, {seed_tuple})[0]",
+            "jax.vmap({f}, {axes})",
+        )
+    ],
+)

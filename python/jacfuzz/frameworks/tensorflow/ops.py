@@ -9,6 +9,7 @@ import numpy as np
 from ..._cases import tensor_data
 from ..dialect import (
     Dialect,
+    Idiom,
     Op,
     Variable,
     contracted,
@@ -266,4 +267,18 @@ _OPS: dict[str, Any] = {
     "callback_sin": lambda x: f"callback_sin({x})",
 }
 
-DIALECT = Dialect(_OPS, _HELPERS, "tf", "tf.concat", "tf.cast({}, {})")
+_HELPERS["pull_back"] = """def pull_back(f, xs, seed):
+    with tf.GradientTape() as tape: tape.watch(xs); y = f(*xs)
+    return tape.gradient(y, xs, seed, "zero")"""
+_HELPERS["push_forward"] = """def push_forward(f, xs, seeds):
+    with tf.autodiff.ForwardAccumulator(xs, seeds) as accumulator: y = f(*xs)
+    return accumulator.jvp(y, "zero")"""
+_IDIOM = Idiom("pull_back({f}, [{args}], {cotangent})", "push_forward({f}, [{args}], [{seeds}])")
+DIALECT = Dialect(
+    _OPS,
+    _HELPERS,
+    "tf",
+    "tf.experimental.numpy.allclose({}, {}, 1e-3, 1e-5, True)",
+    "tf.reduce_all(tf.math.is_finite({}))",
+    [_IDIOM],
+)

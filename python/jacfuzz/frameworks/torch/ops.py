@@ -6,6 +6,7 @@ from typing import Any
 
 from ..dialect import (
     Dialect,
+    Idiom,
     Op,
     contracted,
     direct,
@@ -271,4 +272,20 @@ _OPS: dict[str, Any] = {
     "callback_sin": Op(lambda x: f"callback_sin.apply({x})", needs="torch.func"),
 }
 
-DIALECT = Dialect(_OPS, _HELPERS, "torch", "torch.cat", "{}.to({})")
+_IDIOMS = (
+    Idiom("torch.autograd.functional.vjp({f}, {arg_tuple}, {cotangent}, True)[1]"),
+    Idiom(
+        "torch.func.vjp({f}, {args})[1]({cotangent})",
+        "torch.func.jvp({f}, {arg_tuple}, {seed_tuple})[1]",
+        "torch.func.jvp({f}, {arg_tuple}, {seed_tuple})[0]",
+        "torch.vmap({f}, {axes})",
+    ),
+)
+DIALECT = Dialect(
+    _OPS,
+    _HELPERS,
+    "torch",
+    "torch.allclose({}, {}, 1e-3, 1e-5, True)",
+    "{}.isfinite().all()",
+    _IDIOMS,
+)

@@ -1,0 +1,297 @@
+"""A case and its nested derivatives, as lines of a script."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import _tree
+from .._cases import FLOATS, Doubles, Json, case_dtype, pack, tensor_data
+from ..frameworks.adapter import Form, Framework, Unsupported
+from ..frameworks.dialect import Idiom
+from ..frameworks.source import literal
+from ..protocol.bound import BoundCase, Owner
+from .compiler import Compiler
+from .shared_source import transforms_used_by
+
+_MOST_PICKS = 6
+
+
+class Part(NamedTuple):
+    """A tensor that a derivative takes or gives."""
+
+    framework: Framework
+    dtype: str
+    shape: tuple[int, ...]
+    layout: str = "contiguous"  # Of a seed like it.
+
+    def literal(self, data: Doubles) -> str:
+        layout = self.layout if data.shape == self.shape else "contiguous"
+        tensor = {"dtype": self.dtype, "shape": data.shape, "data": pack(data), "layout": layout}
+        return literal(self.framework, tensor)
+
+    def code(self, rows: int = 0) -> str:
+        """A seed whose elements differ, or so many of them."""
+        shape = (rows, *self.shape) if rows else self.shape
+        count = np.arange(math.prod(shape), dtype=float)
+        return self.literal(np.asarray(((count % 7 + 1) * (-1) ** (count // 2)).reshape(shape)))
+
+
+def listings(compiler: Compiler, case: Json, modes: Sequence[str], wide: bool) -> Iterator[Listing]:
+    """First in the framework's usual words, and then through the adapter's own transforms."""
+    if wide:
+        widened = [{**x, "dtype": "f64"} if x["dtype"] in FLOATS else x for x in case["inputs"]]
+        case = {**case, "inputs": widened}
+    adapter, batched = compiler.framework, case.get("batched_seeds", False)
+    with contextlib.suppress(Unsupported):
+        adapter = adapter.for_query(Form(list(modes), "vmap" in case, batched, lambda _: []))
+    copies = "[x.clone() for x in [{args}]]" if adapter.layouts else "[{args}]"
+    pullback = f"{adapter.vjp.__name__}({{listed}}, {copies}, False)[1]"
+    pushed = f"{adapter.jvp.__name__}({{listed}}, {copies}, [{{seeds}}])"
+    own = Idiom(
+        reverse=f"filled({pullback}([{{seeds}}]), [{{args}}])",
+        forward=f"filled(*{pushed}[::-1])",
+        primal=f"{pushed}[0]",
+        vmap="(lambda *xs: vmap({listed}, {axes})(list(xs)){only})",
+        takes_lists=True,
+    )
+    usual = [i for i in compiler.dialect.idioms if i.forward or "forward" not in modes]
+    usual = [i for i in usual if i.vmap or not ("vmap" in case or batched)]
+    results = (
+        _results(compiler, case, bool(modes))
+        if modes or "vmap" in case or "compiled" in case
+        else []
+    )
+    for idiom in *usual, own:
+        yield Listing(compiler, case, modes, idiom, wide, results)
+
+
+def _results(compiler: Compiler, case: Json, only_floats: bool) -> list[tuple[str, Part]]:
+    """Each result, with the code that takes it from `{}`."""
+    framework, found = compiler.framework, []
+    mapped = case.get("vmap", {})
+    batch = [x["shape"][mapped[x["name"]]] for x in case["inputs"] if x["name"] in mapped][:1]
+    returned = BoundCase(framework, case, Owner(compiler.program)).call_once()
+    for keys, y in _tree.leaves(returned, framework.is_tensor):
+        code = "{}" + "".join(f".{k}" if isinstance(k, str) else f"[{k}]" for k in keys)
+        if "complex" in framework.dtype(y):
+            code, y = f"as_real({code})", framework.as_real(y)
+        if (dtype := case_dtype(framework.dtype(y))) in FLOATS or not only_floats:
+            found.append((code, Part(framework, str(dtype), (*batch, *y.shape))))
+    return found
+
+
+class Listing:
+    """`f` is the case as a function of its differentiated inputs, and gives its float results."""
+
+    def __init__(
+        self,
+        compiler: Compiler,
+        case: Json,
+        modes: Sequence[str],
+        idiom: Idiom,
+        wide: bool,
+        results: list[tuple[str, Part]],
+    ) -> None:
+        self.framework, self.say = compiler.framework, compiler.dialect
+        self.case, self.modes, self._idiom = case, modes, idiom
+        self._source = compiler.source(case, wide)
+        self._helpers = compiler.helpers
+        self._names = {name: str(variable) for name, variable in compiler.scope(case)[1].items()}
+        by_name = {tensor["name"]: tensor for tensor in case["inputs"]}
+        self._wrt = [by_name[name] for name in case["wrt"]]
+        self._args = ", ".join(self._names[name] for name in case["wrt"])
+        layout = case.get("seed_layout", "contiguous")
+        self._inputs = [
+            Part(self.framework, x["dtype"], tuple(x["shape"]), layout) for x in self._wrt
+        ]
+        self._picks = [code for code, _ in results]
+        self._outputs = [part._replace(layout=layout) for _, part in results]
+
+    def text(self, remarks: list[str], ending: list[str]) -> str:
+        tensors = [
+            f"{self._names[x['name']]} = {literal(self.framework, {**x, 'layout': 'contiguous'})}"
+            for x in self.case["inputs"]
+        ]
+        code = "\n".join([*tensors, *self._function(), *ending])
+        code = "\n".join([*self._helpers(code), code])
+        shared = transforms_used_by(code, self.framework.name)
+        if "filled(" in code:
+            zeros = f"{self.say.module}.zeros_like(x) if d is None else d"
+            shared.append(f"filled = lambda ds, xs: [{zeros} for d, x in zip(ds, xs)]")
+        first, *others = self.framework.imports.splitlines()
+        head = [f"{first}  # {self.framework.version}", *others, *remarks]
+        return "\n".join([*head, *shared, code, ""])
+
+    def call(self, f: str = "f") -> str:
+        return f"{f}({self._args})"
+
+    def mapped(self, f: str, argument: str) -> str:
+        return f"{self._spell(self._idiom.vmap, f, False, axes=(0,))}({argument})"
+
+    def comparison(self, got: str, expected: str) -> list[str]:
+        test = f"got.shape == expected.shape and {self.say.close.format('got', 'expected')}"
+        return [f"got = {got}", f"expected = {expected}", f"assert {test}, (got, expected)"]
+
+    def values(self) -> Iterator[tuple[str, str]]:
+        """Each result under the case's transform, and without it."""
+        several, everything = len(self._outputs) > 1, ", ".join(self._names.values())
+        for k in range(len(self._outputs)):
+            pick = f"[{k}]" * several
+            if "vmap" in self.case:
+                axes = self.case["vmap"]
+                item = ", ".join(
+                    f"{variable}[{':, ' * axes[name]}item]" if name in axes else variable
+                    for name, variable in self._names.items()
+                )
+                loop = f"[one({item}){pick} for item in range({self._outputs[k].shape[0]})]"
+                yield self.call() + pick, f"{self.say.module}.stack({loop})"
+            elif self.case.get("compiled"):
+                yield self.call() + pick, f"one({everything}){pick}"
+            if self.modes == ["forward"] and self._idiom.primal:
+                seeds = [part.code() for part in self._inputs]
+                primal = self._spell(self._idiom.primal, "f", several, seeds=seeds)
+                yield primal + f"[{k}]" * (several or self._idiom.takes_lists), self.call() + pick
+
+    def entry(self, output: int, inputs: Sequence[int]) -> tuple[list[str], str]:
+        """The definitions and the expression for one entry. See the pipe protocol."""
+        point = np.concatenate([tensor_data(x).ravel() for x in self._wrt])
+        order = len(self.modes)
+        moved = [{j: 1.0} for j in inputs[:order]]
+        moved[-1].update(
+            {j: 1.0 if point[j] == point[inputs[order - 1]] else -1.0 for j in inputs[order:]}
+        )
+        lines: list[str] = []
+        f, parts, running = "f", self._outputs, {output: 1.0}
+        for level, (mode, along) in enumerate(zip(self.modes, moved), 1):
+            forward = mode == "forward"
+            seeds = _unit_seeds(self._inputs if forward else parts, along if forward else running)
+            derivative = self._derivative(mode, f, len(parts), seeds)
+            parts, running = (parts, running) if forward else (self._inputs, along)
+            terms = [(*_place(parts, position), weight) for position, weight in running.items()]
+            if level == order:
+                break
+            [(k, within, _)] = terms
+            f = f"d{level}"
+            lines.append(f"{f} = lambda {self._args}: {derivative(k)}")
+            parts, running = [parts[k]], {within: 1.0}
+        code = []
+        for k, within, weight in terms:
+            index = ", ".join(map(str, np.unravel_index(within, parts[k].shape)))
+            code.append(f"{'-' * (weight < 0)}float({derivative(k)}{f'[{index}]' * bool(index)})")
+        return lines, " + ".join(code)
+
+    def with_a_free_seed(self) -> Iterator[tuple[list[str], str, Part]]:
+        """For each choice of tensors: definitions, the outermost derivative along `seed`, and what
+        that seed is like."""
+        choices = range(max(len(self._inputs), len(self._outputs)))
+        picks = itertools.product(choices, repeat=len(self.modes) + 1)
+        return itertools.islice(filter(None, map(self._with_picks, picks)), _MOST_PICKS)
+
+    def _with_picks(self, picks: Sequence[int]) -> tuple[list[str], str, Part] | None:
+        """A pick for the result of each level, and one for the seed."""
+        lines, f, parts = [], "f", self._outputs
+        for level, (mode, k) in enumerate(zip(self.modes, picks), 1):
+            seeded, results = (self._inputs, parts) if mode == "forward" else (parts, self._inputs)
+            last = level == len(self.modes)
+            if k >= len(results) or (last and picks[-1] >= len(seeded)):
+                return None
+            seeds = ["seed" if last and i == picks[-1] else x.code() for i, x in enumerate(seeded)]
+            derivative = self._derivative(mode, f, len(parts), seeds)(k)
+            if last:
+                return lines, derivative, seeded[picks[-1]]
+            f, parts = f"d{level}", [results[k]]
+            lines.append(f"{f} = lambda {self._args}: {derivative}")
+        return None
+
+    def _derivative(
+        self, mode: str, f: str, results: int, seeds: list[str]
+    ) -> Callable[[int], str]:
+        """The code for each of its tensors."""
+        forward = mode == "forward"
+        code = self._spell(
+            self._idiom.forward if forward else self._idiom.reverse, f, results > 1, seeds=seeds
+        )
+        is_bare = forward and results == 1 and not self._idiom.takes_lists
+        return lambda k: code if is_bare else f"{code}[{k}]"
+
+    def _spell(
+        self, template: str, f: str, several: bool, seeds: Sequence[str] = (), axes: object = None
+    ) -> str:
+        return template.format(
+            f=f,
+            listed=f"lambda xs: [{'*' * several}{f}(*xs)]",
+            only="[0]" * (not several),
+            args=self._args,
+            arg_tuple=_as_tuple(self._args.split(", ")),
+            seeds=", ".join(seeds),
+            seed_tuple=_as_tuple(seeds),
+            cotangent=_as_tuple(seeds) if several else "".join(seeds[:1]),
+            axes=axes,
+        )
+
+    def _function(self) -> list[str]:
+        """Defines `f` and, if that is mapped or compiled, `one` for a plain call on all inputs."""
+        everything = ", ".join(self._names.values())
+        lines = self._source.splitlines()
+        one_step = re.fullmatch(r" +(\w+(?:, \w+)*) = (.*)", lines[1]) if len(lines) == 3 else None
+        in_place = any(step["op"].endswith("_") for step in self.case["program"])
+        given = [
+            self.framework.laid_out(
+                name + ".clone()" * in_place, x["shape"], x.get("layout", "contiguous")
+            )
+            for name, x in zip(self._names.values(), self.case["inputs"])
+        ]
+        mapped, compiled = "vmap" in self.case, self.case.get("compiled")
+        call = f"g({', '.join(self._names.values() if mapped else given)})"
+        if one_step and lines[2].strip() == f"return {one_step[1]}":
+            as_it_is = call == f"g({everything})"
+            lines, call = (
+                ([], one_step[2])
+                if as_it_is
+                else ([f"g = lambda {everything}: {one_step[2]}"], call)
+            )
+        if len(self._picks) > 1:
+            call = (
+                f"(lambda out: {_as_tuple([pick.format('out') for pick in self._picks])})({call})"
+            )
+        elif self._picks not in ([], ["{}"]):
+            call = self._picks[0].format(f"({call})")
+        if not mapped and not compiled:
+            return [*lines, f"f = lambda {self._args}: {call}"]
+        lines.append(f"one = lambda {everything}: {call}")
+        whole = f"{self.framework.compiler}(one)" if compiled else "one"
+        if mapped:
+            axes = tuple(self.case["vmap"].get(name) for name in self._names)
+            whole = self._spell(self._idiom.vmap, whole, len(self._picks) > 1, axes=axes)
+        return [
+            *lines,
+            f"f = lambda {self._args}: {whole}({', '.join(given) if mapped else everything})",
+        ]
+
+
+def _as_tuple(items: Sequence[str]) -> str:
+    return f"({', '.join(items)}{',' * (len(items) == 1)})"
+
+
+def _place(parts: Sequence[Part], position: int) -> tuple[int, int]:
+    """Which tensor a flat position lies in, and where."""
+    for k, part in enumerate(parts):
+        if position < math.prod(part.shape):
+            return k, position
+        position -= math.prod(part.shape)
+    raise Unsupported("the entry lies outside the results")
+
+
+def _unit_seeds(parts: Sequence[Part], weights: dict[int, float]) -> list[str]:
+    seeds = [np.zeros(part.shape) for part in parts]
+    for position, weight in weights.items():
+        k, within = _place(parts, position)
+        seeds[k].flat[within] = weight
+    return [part.literal(seed) for part, seed in zip(parts, seeds)]
