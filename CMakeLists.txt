@@ -27,6 +27,7 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ${PROJECT_IS_TOP_LEVEL})
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
+include(cmake/eigen.cmake)
 include(cmake/layer.cmake)
 include(cmake/libfuzzer.cmake)
 

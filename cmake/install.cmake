@@ -15,9 +15,11 @@ install(TARGETS ${libraries} ${programs} EXPORT jacfuzz
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY library/include/ engine/include/ ops/include/
         TYPE INCLUDE PATTERN evaluate.h EXCLUDE PATTERN catalogue.h EXCLUDE)
+install(FILES NOTICE.md TYPE DOC)
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/jacfuzz)
 install(EXPORT jacfuzz NAMESPACE jacfuzz:: FILE jacfuzz-targets.cmake DESTINATION ${package})
 write_basic_package_version_file(jacfuzz-config-version.cmake COMPATIBILITY SameMinorVersion)
-install(FILES cmake/jacfuzz-config.cmake ${PROJECT_BINARY_DIR}/jacfuzz-config-version.cmake
+install(FILES cmake/jacfuzz-config.cmake cmake/eigen.cmake
+              ${PROJECT_BINARY_DIR}/jacfuzz-config-version.cmake
         DESTINATION ${package})

@@ -1,3 +1,2 @@
-include(CMakeFindDependencyMacro)
-find_dependency(Eigen3 3.4 NO_MODULE)
+include(${CMAKE_CURRENT_LIST_DIR}/eigen.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/jacfuzz-targets.cmake)

@@ -11,7 +11,7 @@ find_package(GTest REQUIRED)
 find_package(Ceres QUIET)
 enable_testing()
 
-foreach(example hand_written autodiff)
+foreach(example hand_written geometry autodiff)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE jacfuzz::jacfuzz GTest::gtest_main)
   add_test(NAME ${example} COMMAND ${example})

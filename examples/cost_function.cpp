@@ -2,7 +2,7 @@
 #include <ceres/autodiff_cost_function.h>
 #include <ceres/rotation.h>
 #include <ceres/sized_cost_function.h>
-#include <jacfuzz/ceres.h>
+#include <jacfuzz/ceres_manifold.h>
 #include <jacfuzz/gtest.h>
 
 // amplitude * exp(-rate * time), against one measurement.
@@ -46,6 +46,25 @@ TEST(Ceres, Reprojection) {
   EXPECT_TRUE(jacfuzz::gradients_hold(jacfuzz::cost_function("reprojection", cost),
                                       "pose: float[6] in -10..10, lens: float[3] in -1e3..1e3, "
                                       "point: float[3] in -1e6..1e6"));
+}
+
+// A direction that a quaternion should turn onto the x axis.
+struct Heading {
+  template <class T>
+  bool operator()(const T* q, const T* direction, T* residual) const {
+    ceres::UnitQuaternionRotatePoint(q, direction, residual);
+    residual[0] -= 1.0;
+    return true;
+  }
+};
+
+TEST(Ceres, OnManifolds) {
+  const ceres::AutoDiffCostFunction<Heading, 3, 4, 3> cost(new Heading);
+  const ceres::QuaternionManifold turns;
+  EXPECT_TRUE(jacfuzz::gradients_hold(jacfuzz::cost_function("heading", cost, {&turns, nullptr}),
+                                      "q: float[4] unit, direction: float[3]"));
+  EXPECT_TRUE(jacfuzz::gradients_hold(jacfuzz::plus_jacobian("plus", turns), "q: float[4] unit"));
+  EXPECT_TRUE(jacfuzz::gradients_hold(jacfuzz::minus_jacobian("minus", turns), "q: float[4] unit"));
 }
 
 // These fail on Ceres 2.1. Run with --gtest_also_run_disabled_tests to see how.

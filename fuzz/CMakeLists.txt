@@ -1,7 +1,6 @@
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_path(RAPIDJSON_INCLUDE_DIR rapidjson/reader.h REQUIRED)
-find_library(NETTLE_LIBRARY NAMES libnettle.a nettle REQUIRED)
+find_library(JACFUZZ_NETTLE nettle REQUIRED)
 # It has only headers, so the installed package does not need it. The same goes for CLI11.
 set(json $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
@@ -12,7 +11,7 @@ jacfuzz_layer(jacfuzz_core
   generate minimise report faults)
 target_include_directories(jacfuzz_core PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 target_compile_definitions(jacfuzz_core PRIVATE JACFUZZ_VERSION="${PROJECT_VERSION}")
-target_link_libraries(jacfuzz_core PUBLIC jacfuzz_ops PRIVATE ${json} ${NETTLE_LIBRARY} $<BUILD_INTERFACE:Eigen3::Eigen>)
+target_link_libraries(jacfuzz_core PUBLIC jacfuzz_ops PRIVATE ${json} ${JACFUZZ_NETTLE} $<BUILD_INTERFACE:Eigen3::Eigen>)
 target_include_directories(jacfuzz_core SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR})
 include(report/page/embed.cmake)
 jacfuzz_embed_page(jacfuzz_core)
@@ -56,4 +55,7 @@ set_target_properties(jacfuzz PROPERTIES
 add_executable(jacfuzz::program ALIAS jacfuzz)
 if(SKBUILD)
   install(TARGETS jacfuzz DESTINATION jacfuzz/bin COMPONENT wheel)
+  if(JACFUZZ_LICENSES)
+    install(DIRECTORY ${JACFUZZ_LICENSES}/ DESTINATION ${SKBUILD_METADATA_DIR}/licenses COMPONENT wheel)
+  endif()
 endif()

@@ -1,4 +1,3 @@
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(nlohmann_json 3.11 REQUIRED)
 set(headers $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 
@@ -16,6 +15,7 @@ if(JACFUZZ_BUILD_CLI)
   jacfuzz_layer(jacfuzz_extend extend)
   add_library(jacfuzz::extend ALIAS jacfuzz_extend)
   set_target_properties(jacfuzz_extend PROPERTIES EXPORT_NAME extend)
+  target_compile_features(jacfuzz_extend INTERFACE cxx_std_20)
   target_include_directories(jacfuzz_extend PUBLIC ${headers})
   target_link_libraries(jacfuzz_extend
     PUBLIC jacfuzz_ops

@@ -1,4 +1,3 @@
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 
 jacfuzz_layer(jacfuzz_ops src)
 target_include_directories(jacfuzz_ops PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)

@@ -18,13 +18,14 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 90
     permissions:
+      actions: read # The SARIF upload needs it in a private repository.
       contents: read
       security-events: write
     env:
       FUZZ_SECONDS: ${{ github.event_name == 'pull_request' && 60 || 3600 }}
       BASELINE: .github/jacfuzz-baseline.json
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
 
@@ -33,7 +34,7 @@ jobs:
         run: scripts/build
 
       - name: Restore the corpus
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v6
         with:
           path: jacfuzz-out/corpus
           key: corpus-${{ github.run_id }}-${{ github.run_attempt }}
@@ -59,7 +60,7 @@ jobs:
 
       - name: Keep the findings
         if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: findings
           overwrite: true
@@ -87,7 +88,7 @@ jobs:
 
       - name: Save the corpus
         if: ${{ !cancelled() && steps.prune.outcome == 'success' }}
-        uses: actions/cache/save@v4
+        uses: actions/cache/save@v6
         with:
           path: jacfuzz-out/corpus
           key: corpus-${{ github.run_id }}-${{ github.run_attempt }}

@@ -24,6 +24,11 @@ Input* Case::find_input(std::string_view name) {
   return found == inputs.end() ? nullptr : &*found;
 }
 
+bool Case::is_differentiated(const Input& input) const {
+  return std::ranges::count(wrt, input.name) + std::ranges::count(wrt, tangent_name(input.name)) >
+         0;
+}
+
 std::optional<int> Case::mapped_axis(std::string_view name) const {
   for (const auto& [input, axis] : vmap) {
     if (input == name) return axis;

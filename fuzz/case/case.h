@@ -34,6 +34,8 @@ struct Input {
   Role role;
 };
 
+inline std::string tangent_name(const std::string& input) { return "delta " + input; }
+
 struct Step;
 
 // A sub-program of a control-flow step. It sees its parameters and nothing else.
@@ -76,6 +78,8 @@ struct Case {
   // Null if no input has this name.
   const Input* find_input(std::string_view name) const;
   Input* find_input(std::string_view name);
+  // Itself, or through its tangent.
+  bool is_differentiated(const Input& input) const;
   std::optional<int> mapped_axis(std::string_view name) const;
   const std::vector<std::string>& result_names() const {
     return outputs.empty() ? program.back().out : outputs;

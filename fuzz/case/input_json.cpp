@@ -70,12 +70,13 @@ Json input_to_json(const Input& input) {
   if (input.role.complex) json["complex"] = true;
   if (input.role.set != Set::any) json["set"] = set_names[static_cast<int>(input.role.set)];
   if (input.role.weight) json["weight"] = true;
+  if (input.role.tangent) json["tangent"] = true;
   return json;
 }
 
 Input read_input(const Field& field) {
   field.allow_only({"name", "dtype", "shape", "data", "recipe", "base64", "layout", "complex",
-                    "set", "weight", "note"});
+                    "set", "weight", "tangent", "note"});
   const std::optional<Field> recipe = field.find("recipe");
   const std::optional<Field> base64 = field.find("base64");
   if ((recipe && base64) || ((recipe || base64) && field.find("data")))
@@ -95,6 +96,7 @@ Input read_input(const Field& field) {
   if (const auto set = field.find("set"))
     input.role.set = static_cast<Set>(position_in(set_names, "set", *set));
   if (const auto weight = field.find("weight")) input.role.weight = weight->flag();
+  if (const auto tangent = field.find("tangent")) input.role.tangent = tangent->flag();
   return input;
 }
 

@@ -14,6 +14,12 @@ Eigen::MatrixXd nearest_point(Set set, const Eigen::MatrixXd& x) {
   if (set == Set::symmetric) return x / 2 + x.transpose() / 2;
   if (set == Set::lower) return x.triangularView<Eigen::Upper>();
   if (set == Set::upper) return x.triangularView<Eigen::Lower>();
+  if (const Eigen::Index n = x.rows() - 1; set == Set::pose) {
+    Eigen::MatrixXd pose = x;
+    pose.topLeftCorner(n, n) = nearest_point(Set::rotation, x.topLeftCorner(n, n));
+    pose.col(n) = Eigen::VectorXd::Unit(n + 1, n);
+    return pose;
+  }
   const Eigen::JacobiSVD<Eigen::MatrixXd> svd(x, Eigen::ComputeFullU | Eigen::ComputeFullV);
   Eigen::MatrixXd left = svd.matrixU();
   if (x.determinant() < 0) left.rightCols(1) *= -1;
@@ -43,6 +49,7 @@ int Role::own_axes() const {
 
 bool fits_its_shape(Role role, const Shape& shape) {
   return role.own_axes() <= shape.rank() && (!role.complex || shape.back() == 2) &&
+         (role.set != Set::pose || shape.back() > 1) &&
          (!is_of_matrices(role.set) || shape.back() == shape[shape.rank() - 2]);
 }
 

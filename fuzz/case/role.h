@@ -14,6 +14,7 @@ enum class Set : std::uint8_t {
   any,
   unit,      // Norm 1 along the last axis.
   rotation,  // In the last two axes.
+  pose,      // A rotation and a translation, as a homogeneous matrix.
   simplex,   // Probabilities along the last axis.
   sparse,    // The zeros are not stored, and stay zero.
   // A signature's structures of these names are sets only beside an example.
@@ -23,18 +24,22 @@ enum class Set : std::uint8_t {
 };
 
 inline constexpr auto set_names = std::to_array<std::string_view>(
-    {"any", "unit", "rotation", "simplex", "sparse", "symmetric", "lower", "upper"});
+    {"any", "unit", "rotation", "pose", "simplex", "sparse", "symmetric", "lower", "upper"});
 
 constexpr bool is_bounded(Set set) { return set > Set::any && set < Set::sparse; }
-constexpr bool is_of_matrices(Set set) { return set == Set::rotation || set > Set::sparse; }
+constexpr bool is_of_matrices(Set set) {
+  return set == Set::rotation || set == Set::pose || set > Set::sparse;
+}
 
 struct Role {
   bool complex = false;  // A further last axis has the real and the imaginary parts.
   Set set = Set::any;
-  bool weight = false;  // It replaces the module's weight of its name, and is no argument.
+  bool weight = false;   // It replaces the module's weight of its name, and is no argument.
+  bool tangent = false;  // Zeros, along which an argument of a C++ function moves.
 
   // So many last axes belong together.
   int own_axes() const;
+  bool is_argument() const { return !weight && !tangent; }
   bool operator==(const Role&) const = default;
 };
 

@@ -168,6 +168,7 @@ void add_fuzz(CLI::App& app, const Catalogue& catalogue, Action& chosen) {
   flags.value("--junit", "FILE", "Write JUnit XML", fuzz->junit);
   flags.value("--sarif", "FILE", "Write SARIF 2.1.0", fuzz->sarif);
   flags.value("--summary", "FILE", "Append a Markdown job summary", fuzz->summary);
+  flags.flag("--reach", "Also print a table of what was reached of each op", fuzz->reach);
   flags.json(fuzz->json);
   flags.runs(chosen, [fuzz, &options, &catalogue] {
     if (!options.seconds && !options.runs) options.seconds = default_seconds;
@@ -201,14 +202,30 @@ void add_minimize(CLI::App& app, const Catalogue& catalogue, Action& chosen) {
 
 void add_triage(CLI::App& app, Action& chosen) {
   const auto options = std::make_shared<TriageOptions>();
-  Flags flags(app, "triage", "List findings by severity, op and mode");
+  Flags flags(app, "triage", "List findings by harm, with those of one fault together");
   flags.paths("DIR", "Folders of reports", options->paths);
   flags.value("--html", "FILE", "Write one self-contained page", options->html);
   flags.policy(options->policy);
   flags.value("--write-baseline", "FILE", "Accept these findings as known",
               options->write_baseline);
+  flags.list("--accept", "Accept only these findings or groups into the baseline", options->accept)
+      ->delimiter(',')
+      ->type_name("ID,ID");
+  flags.value("--reason", "TEXT", "Why they are accepted", options->reason);
+  flags.flag("--all", "List every finding, and not one for each group", options->all);
   flags.json(options->json);
   flags.runs(chosen, [options] { return triage(*options, std::cout, std::cerr); });
+}
+
+void add_compare(CLI::App& app, const Catalogue& catalogue, Action& chosen) {
+  const auto compare = std::make_shared<CompareCommand>();
+  Flags flags(app, "compare", "Tell which findings are new, which are mended and which stay");
+  flags.value("OLD", "", "The reports of the earlier campaign", compare->earlier)->required();
+  flags.value("NEW", "", "Those of the later one", compare->later)->required();
+  flags.checking(compare->target);
+  flags.policy(compare->policy);
+  flags.json(compare->as_json);
+  flags.runs(chosen, [compare, &catalogue] { return compare->run(catalogue); });
 }
 
 void add_merge(CLI::App& app, Action& chosen) {
@@ -264,6 +281,7 @@ int parse_and_run(int argc, char** argv, const Catalogue& catalogue) {
   add_replay(app, catalogue, chosen);
   add_minimize(app, catalogue, chosen);
   add_triage(app, chosen);
+  add_compare(app, catalogue, chosen);
   add_merge(app, chosen);
   add_lists(app, catalogue, chosen);
   // For the Python package. Without a group, it stays out of the help.

@@ -19,6 +19,7 @@ struct FuzzCommand {
   std::filesystem::path junit;
   std::filesystem::path sarif;
   std::filesystem::path summary;
+  bool reach = false;  // Prints the table of ops.
   bool json = false;
 
   int run(const Catalogue& catalogue) const;
@@ -39,6 +40,16 @@ struct MinimizeCommand {
   std::filesystem::path path;
   std::filesystem::path output;
   TargetChoice target;
+
+  int run(const Catalogue& catalogue) const;
+};
+
+struct CompareCommand {
+  std::filesystem::path earlier;
+  std::filesystem::path later;
+  TargetChoice target;
+  Policy policy;
+  bool as_json = false;
 
   int run(const Catalogue& catalogue) const;
 };

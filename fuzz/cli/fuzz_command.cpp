@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <fstream>
 #include <iostream>
@@ -16,8 +17,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The rest are in the table of findings.
-constexpr int most_described = 10;
+// So that the summary fits on a screen.
+constexpr int most_described = 2;
+constexpr std::size_t most_rows = 10;
+constexpr std::size_t most_names = 8;
 
 std::vector<std::string> dtype_names(const OpReach& reach) {
   std::vector<std::string> names;
@@ -85,21 +88,24 @@ std::string reach_table(const CampaignOutcome& outcome) {
 }
 
 // What matters most comes last, where a terminal leaves it in view.
-void print_summary(const CampaignResult& result, const CampaignOptions& options) {
+void print_summary(const CampaignResult& result, const CampaignOptions& options, bool reach) {
   const CampaignOutcome& outcome = result.outcome;
   const Baseline& baseline = options.policy.baseline;
-  std::cout << '\n' << reach_table(outcome) << '\n';
-  if (const std::vector<std::string> ops = never_decided(outcome); !ops.empty()) {
-    std::cout << "Never decided: " << join(ops, ", ") << "\n\n";
+  std::cout << '\n' << (reach ? reach_table(outcome) + '\n' : "");
+  if (std::vector<std::string> ops = never_decided(outcome); !ops.empty()) {
+    const std::size_t more = reach || ops.size() <= most_names ? 0 : ops.size() - most_names;
+    ops.resize(ops.size() - more);
+    std::cout << "Never decided: " << join(ops, ", ")
+              << (more > 0 ? " and " + std::to_string(more) + " more; see --reach" : "") << "\n\n";
   }
-  std::cout << findings_table(outcome.findings, baseline);
-  int described = 0;
-  for (const Report& report : outcome.findings) {
-    if (options.policy.fails(report) && described++ < most_described) {
-      std::cout << describe(report, baseline) << '\n';
-    }
-  }
-  std::cout << describe_not_met(baseline, outcome.findings);
+  // A warning that is accepted is no news.
+  std::vector<Report> listed = outcome.findings;
+  std::erase_if(listed, [&](const Report& report) {
+    return !report.is_error() && baseline.find(report) != nullptr;
+  });
+  std::cout << findings_table(listed, baseline, {most_rows, most_rows})
+            << describe_failing(outcome.findings, options.policy, most_described)
+            << describe_not_met(baseline, outcome.findings, most_described);
   const std::int64_t runs = all_cases(outcome.verdicts);
   std::cout << (result.interrupted ? "Interrupted after " : "") << counted(runs, "run") << " in "
             << std::round(10 * outcome.seconds) / 10 << " s, seed " << outcome.seed
@@ -107,6 +113,12 @@ void print_summary(const CampaignResult& result, const CampaignOptions& options)
             << totals(outcome.findings, baseline)
             << (outcome.findings.empty() ? "" : ", in " + printable(options.reports.string()))
             << ".\n";
+  const bool has_errors = std::ranges::any_of(outcome.findings, &Report::is_error);
+  if (outcome.target.name == "engine" && outcome.target.fault.empty() && !has_errors &&
+      options.ops.empty()) {
+    std::cout << "To see a finding, plant a fault with --fault segment-max-empty --fail-fast, or "
+                 "meet PyTorch's own with --target torch --ops det.\n";
+  }
 }
 
 void append(const fs::path& path, const std::string& text) {
@@ -152,7 +164,7 @@ int FuzzCommand::run(const Catalogue& catalogue) const {
     std::cerr << describe_not_met(campaign.policy.baseline, outcome.findings);
     std::cout << format_json(to_json(result, campaign.policy.baseline));
   } else {
-    print_summary(result, campaign);
+    print_summary(result, campaign, reach);
   }
   for (const std::string& problem : outcome.problems) complain(problem);
   return campaign.policy.exit_code(outcome.findings, !written || !outcome.problems.empty());

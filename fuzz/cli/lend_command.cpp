@@ -162,11 +162,14 @@ Json fuzz(Target& target, const Json& job) {
   const auto parse =
       job.value("has_weights", false) ? parse_signature_of_a_module : parse_signature_of_tensors;
   Signature signature = parse(job.at("signature").get<std::string>());
-  // A function that is only ever given such matrices need not be right about others.
-  if (job.contains("example")) signature = with_structures_as_sets(std::move(signature));
   if (const std::size_t count = signature.parameters.size(); job.value("arguments", count) != count)
     throw BadInput("the signature has " + counted(static_cast<std::int64_t>(count), "tensor") +
                    ", and the example has " + job["arguments"].dump() + " that can be varied");
+  std::optional<Case> example;
+  if (job.contains("example")) {
+    if (!job["example"].is_null()) example = case_from_json(job["example"]);
+    signature = beside_an_example(std::move(signature), example ? &*example : nullptr);
+  }
   const auto make_generator = [&](const std::string& /*op*/) {
     return with_weights(make_signature_generator(signature, options), weights);
   };
@@ -191,8 +194,8 @@ Json fuzz(Target& target, const Json& job) {
     }
   }
 
-  if (const Json example = job.value("example", Json()); !example.is_null()) {
-    Case& c = loop.starting_cases.emplace_back(as_a_call_of(signature, case_from_json(example)));
+  if (example) {
+    Case& c = loop.starting_cases.emplace_back(as_a_call_of(signature, *std::move(example)));
     c.order = options.order;
     c.tolerance = options.tolerance;
   }

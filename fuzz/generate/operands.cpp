@@ -167,6 +167,7 @@ Tensor draw_real_numbers(const Signature::Parameter& p, DType dtype, const Shape
   if (shape.size() == 0) return {dtype, shape};
   d.dtype = dtype;
   Tensor tensor = d.reals(shape, domain);
+  if (p.turns && !p.role.complex) plant_hard_turns(tensor, domain, d);
   if (!is_matrix(p) || p.role.complex || std::isfinite(domain.low) || std::isfinite(domain.high))
     return tensor;
   const bool planted = d.flavour == Flavour::special || d.flavour == Flavour::round;
@@ -179,11 +180,21 @@ Tensor draw_real_numbers(const Signature::Parameter& p, DType dtype, const Shape
 
 }  // namespace
 
+int band_of(int position, const Shape& shape) {
+  const int offset = position % shape.back() - position / shape.back() % shape[shape.rank() - 2];
+  return offset < 0 ? 0 : (offset == 0 ? 1 : 2);
+}
+
 Tensor draw_operand(const Signature::Parameter& p, DType dtype, const Shape& shape,
                     const Extents& extents, Draw& d) {
   const Domain domain = p.range.domain(extents.sizes);
-  if (p.role.set != Set::any && p.structure == Signature::Structure::none)
-    return draw_in_set(p.role, dtype, shape, domain, d);
+  if (p.role.set != Set::any && p.structure == Signature::Structure::none) {
+    Tensor tensor = draw_in_set(p.role, dtype, shape, domain, d);
+    for (int k = 0; p.bands && k < shape.size(); ++k) {
+      if (!p.bands->at(band_of(k, shape))) tensor.data[k] = 0;
+    }
+    return tensor;
+  }
   Tensor tensor = dtype == DType::boolean ? d.mask(shape)
                   : is_float(dtype)       ? draw_real_numbers(p, dtype, shape, domain, d)
                                           : draw_whole_numbers(p, dtype, shape, domain, d);
@@ -199,7 +210,10 @@ bool operand_fits(const Signature::Parameter& p, const Tensor& tensor, const Ext
   const auto inside = [&](double x) {
     return (x >= domain.low && x <= domain.high) || (x == 0 && p.role.set == Set::sparse);
   };
-  if (!std::ranges::all_of(tensor.data, inside)) return false;
+  if (p.role.set != Set::pose && !std::ranges::all_of(tensor.data, inside)) return false;
+  for (int k = 0; p.bands && k < tensor.shape.size(); ++k) {
+    if (tensor.data[k] != 0 && !p.bands->at(band_of(k, tensor.shape))) return false;
+  }
   if (p.structure == none) return lies_in_its_set(p.role, tensor);
   if (p.structure == sorted) {
     return std::ranges::all_of(rows_of(tensor),

@@ -75,7 +75,17 @@ Eigen::MatrixXd turn(int n, bool hard, Draw& d) {
          (cosine - 1) * (u * u.transpose() + v * v.transpose());
 }
 
-Vector draw_point(Set set, int length, int side, bool hard, Draw& d) {
+Vector draw_point(Set set, int length, int side, bool hard, Domain domain, Draw& d) {
+  if (set == Set::pose) {
+    constexpr double usual_reach = 100;
+    if (!std::isfinite(domain.high - domain.low)) domain = {-usual_reach, usual_reach};
+    // It is stored transposed.
+    Eigen::MatrixXd pose = Eigen::MatrixXd::Identity(side, side);
+    pose.topLeftCorner(side - 1, side - 1) = turn(side - 1, hard, d);
+    const bool moves = !hard || d.chance(0.6);
+    for (int k = 0; moves && k + 1 < side; ++k) pose(side - 1, k) = d.real(domain);
+    return pose.reshaped();
+  }
   if (set == Set::unit)
     return (hard ? hard_unit(length, d) : any_direction(length, d)).normalized();
   if (set == Set::simplex) {
@@ -105,11 +115,32 @@ Tensor draw_in_set(Role role, DType dtype, const Shape& shape, const Domain& dom
   const int length = point_length(role, shape);
   const double hard_share = d.flavour == Flavour::ordinary ? 0 : d.pick({0.5, 1.0});
   while (std::ssize(tensor.data) < shape.size()) {
-    const Vector point = draw_point(role.set, length, shape.back(), d.chance(hard_share), d);
+    const Vector point =
+        draw_point(role.set, length, shape.back(), d.chance(hard_share), domain, d);
     // Adding zero makes a plain zero of a negative one.
     for (const double x : point) tensor.data.push_back(round_to(dtype, x) + 0.0);
   }
   return tensor;
+}
+
+// The rotation is the first or the last three of a longer vector, as in the tangent of a pose.
+void plant_hard_turns(Tensor& tensor, const Domain& domain, Draw& d) {
+  using std::numbers::pi;
+  const int length = tensor.shape.rank() > 0 ? tensor.shape.back() : 1;
+  const int part = std::min(length, 3);
+  for (int first = 0; first < std::ssize(tensor.data); first += length) {
+    if (d.flavour == Flavour::ordinary || d.chance(0.3)) continue;
+    const double angle = d.pick({0.0, small_angle(d), small_angle(d), small_angle(d), pi,
+                                 pi - small_angle(d), pi + small_angle(d)});
+    const Vector axis = d.chance(0.3)
+                            ? Vector(d.pick({1.0, -1.0}) * Vector::Unit(part, d.below(part)))
+                            : any_direction(part, d);
+    const int start = first + (d.chance(0.5) ? 0 : length - part);
+    for (int k = 0; k < part; ++k) {
+      const double x = round_to(tensor.dtype, angle * axis[k]) + 0.0;
+      if (x >= domain.low && x <= domain.high) tensor.data[start + k] = x;
+    }
+  }
 }
 
 }  // namespace jacfuzz

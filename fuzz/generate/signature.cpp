@@ -170,13 +170,16 @@ class Parser {
     const std::string name(set_names[static_cast<int>(set)]);
     if (p.kind != Kind::real || (p.role.complex && set != Set::unit))
       fail_at(start, "only a real float can be " + name);
-    if (p.has_range && set != Set::sparse) fail_at(start, name + " takes no range");
-    const std::size_t own = set == Set::rotation ? 2 : 1;
+    if (p.has_range && set != Set::sparse && set != Set::pose)
+      fail_at(start, name + " takes no range");
+    const std::size_t own = is_of_matrices(set) ? 2 : 1;
     const auto last = std::span(p.shape).last(std::min(own, p.shape.size()));
     const auto plain = [](const Signature::Axes& a) { return a.group < 0 && !a.broadcasts; };
     if (last.size() < own || !std::ranges::all_of(last, plain) ||
         last.front().length != last.back().length)
       fail_at(start, name + " needs a shape such as " + (own == 2 ? "[n 3 3]" : "[n 4]"));
+    if (set == Set::pose && (!last[0].length.products.empty() || last[0].length.offset < 2))
+      fail_at(start, "pose needs a shape such as [4 4]");
     return true;
   }
 
@@ -264,6 +267,8 @@ class Parser {
     if (peek() == ',' && place_ + 1 < text_.size() && is_digit(text_[place_ + 1]))
       fail("a number has no comma in it; write 1000 or 0.5");
     p.has_range = true;
+    p.turns = text_.substr(start, place_ - start).find("pi") != text_.npos &&
+              p.range.high.products.empty();
     const auto& [low, high] = p.range;
     if (p.dtype && is_float(*p.dtype) &&
         (low.offset > limits(*p.dtype).max || high.offset < -limits(*p.dtype).max))
@@ -531,16 +536,6 @@ bool Signature::Term::uses(int size) const {
 Signature parse_signature(std::string_view text) { return Parser(text, false).parse(); }
 
 Signature parse_signature_of_tensors(std::string_view text) { return Parser(text, true).parse(); }
-
-Signature with_structures_as_sets(Signature signature) {
-  for (Parameter& p : signature.parameters) {
-    if (p.structure == Structure::symmetric || p.structure == Structure::definite)
-      p.role.set = Set::symmetric;
-    if (p.structure == Structure::lower) p.role.set = Set::lower;
-    if (p.structure == Structure::upper) p.role.set = Set::upper;
-  }
-  return signature;
-}
 
 Signature parse_signature_of_a_module(std::string_view text) {
   return Parser(text, true).parse(true);

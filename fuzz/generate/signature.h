@@ -2,6 +2,7 @@
 // docs/signatures.md describes the language.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -83,7 +84,11 @@ struct Signature {
     Range range;
     bool has_range = false;
     Structure structure = Structure::none;
-    Role role;           // The shape of a complex one has the axis of its two parts.
+    Role role;  // The shape of a complex one has the axis of its two parts.
+    bool turns =
+        false;  // Its range is in terms of pi, as that of an angle or a rotation vector is.
+    // If set, a sparse matrix has entries only below, on or above its diagonal, as these say.
+    std::optional<std::array<bool, 3>> bands;
     bool fixed = false;  // Neither differentiated nor mapped.
     std::vector<Choice> choices;
 
@@ -109,8 +114,6 @@ struct Signature {
 Signature parse_signature(std::string_view text);
 // For a function that the caller binds, which is given every tensor and nothing else.
 Signature parse_signature_of_tensors(std::string_view text);
-// Has differences keep each symmetric or triangular matrix so.
-Signature with_structures_as_sets(Signature signature);
 // For one that has weights, and so needs no float among its parameters.
 Signature parse_signature_of_a_module(std::string_view text);
 

@@ -41,6 +41,25 @@ bool argument_fits(const Case& c, const SignedCall::Argument& argument, const Ex
 
 }  // namespace
 
+Signature beside_an_example(Signature signature, const Case* example) {
+  using enum Signature::Structure;
+  for (std::size_t k = 0; k < signature.parameters.size(); ++k) {
+    Signature::Parameter& p = signature.parameters[k];
+    if (p.structure == symmetric || p.structure == definite) p.role.set = Set::symmetric;
+    if (p.structure == lower) p.role.set = Set::lower;
+    if (p.structure == upper) p.role.set = Set::upper;
+    if (example == nullptr || p.role.set != Set::sparse || p.shape.size() < 2) continue;
+    const auto& [dtype, shape, data] = example->inputs.at(k).tensor;
+    if (shape.rank() < 2 || shape.back() != shape[shape.rank() - 2] ||
+        p.shape[p.shape.size() - 2].group >= 0)
+      continue;
+    std::array<bool, 3> bands{};
+    for (int i = 0; i < shape.size(); ++i) bands.at(band_of(i, shape)) |= data[i] != 0;
+    if (bands[0] != bands[2]) p.bands = bands;
+  }
+  return signature;
+}
+
 Case as_a_call_of(const Signature& signature, Case c) {
   c.wrt.clear();
   for (std::size_t k = 0; k < c.inputs.size(); ++k) {

@@ -19,6 +19,9 @@ struct SignedCall {
 std::optional<SignedCall> read_call(const Signature& signature, const ExtentSpace& space,
                                     const Case& c);
 
+// A function that is only ever given symmetric or triangular matrices need not be right about
+// others. So differences keep them so, and a sparse one keeps to the triangle that its example has.
+Signature beside_an_example(Signature signature, const Case* example);
 // Gives a case's first inputs the names, sets and constants that the signature has for them.
 Case as_a_call_of(const Signature& signature, Case c);
 

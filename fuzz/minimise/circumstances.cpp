@@ -38,7 +38,7 @@ class Circumstances {
 
   void note_constants() {
     for (const Input& input : case_.inputs) {
-      if (!is_float(input.tensor.dtype) || std::ranges::count(case_.wrt, input.name) > 0) continue;
+      if (!is_float(input.tensor.dtype) || case_.is_differentiated(input)) continue;
       Case more = case_;
       more.wrt.push_back(input.name);
       if (admits(more) && passes(more))
@@ -104,7 +104,13 @@ class Circumstances {
   }
   void add(std::string sentence) { found_.notes.push_back(std::move(sentence)); }
   bool admits(const Case& c) const { return generator_ == nullptr || generator_->admits(c); }
-  Judgement judged(const Case& c) const { return judge(target_, c, options_for(found_, false)); }
+  Judgement judged(const Case& c) const {
+    try {
+      return judge(target_, c, options_for(found_, false));
+    } catch (const BadInput&) {
+      return {.verdict = Verdict::inconclusive};
+    }
+  }
   bool passes(const Case& c) const { return judged(c).verdict == Verdict::ok; }
 
   Target& target_;

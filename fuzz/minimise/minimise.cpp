@@ -154,7 +154,7 @@ class Minimiser {
   }
 
   bool round_runs(std::size_t input, std::size_t count) {
-    if (best_.c.inputs[input].role.weight) return false;
+    if (!best_.c.inputs[input].role.is_argument()) return false;
     const std::size_t size = best_.c.inputs[input].tensor.data.size();
     bool changed = false;
     for (std::size_t first = 0; first < size && !exhausted(); first += count) {

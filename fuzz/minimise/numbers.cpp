@@ -61,7 +61,7 @@ bool offer_counting(const Case& c, std::size_t first_input, std::size_t inputs,
   std::vector<double*> ones;
   std::vector<double> unused{1, 2, 3, 4, 5, 6, 7, 8, 9};
   for (Input& input : std::span(next.inputs).subspan(first_input, inputs)) {
-    if (!is_float(input.tensor.dtype) || input.role.weight) continue;
+    if (!is_float(input.tensor.dtype) || !input.role.is_argument()) continue;
     for (double& x : input.tensor.data) {
       if (x == 1) {
         ones.push_back(&x);
@@ -92,7 +92,7 @@ bool offer_rounder_run(const Case& c, const Run& run, const Offer& offer) {
       Case next = c;
       next.inputs[run.input].tensor.data[run.first] = rounder;
       for (Input& other : next.inputs) {
-        if (with_its_equals && other.tensor.dtype == tensor.dtype && !other.role.weight)
+        if (with_its_equals && other.tensor.dtype == tensor.dtype && other.role.is_argument())
           std::ranges::replace(other.tensor.data, x, rounder);
       }
       if (offer(std::move(next))) return true;

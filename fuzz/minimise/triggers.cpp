@@ -20,7 +20,7 @@ constexpr int most_draws = 2000;
 constexpr int shortest_long_axis = 8;
 
 bool is_float_argument(const Input& input) {
-  return is_float(input.tensor.dtype) && !input.role.weight;
+  return is_float(input.tensor.dtype) && input.role.is_argument();
 }
 
 // Of all float arguments, whether they are differentiated or not.
@@ -249,7 +249,7 @@ class Search {
   // A call like the finding's in all that its modes and order say, on plain values.
   std::optional<Case> as_a_fresh_call(Case c) const {
     const auto differentiated = [&](const Input& input) {
-      return !is_float(input.tensor.dtype) || std::ranges::count(c.wrt, input.name) > 0;
+      return !is_float(input.tensor.dtype) || c.is_differentiated(input);
     };
     const auto count = [](const Case& any) {
       return std::ranges::count_if(any.inputs, is_float,

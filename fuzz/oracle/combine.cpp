@@ -78,7 +78,8 @@ Verdict verdict_of(Status status, Verdict if_raised) {
 
 Judgement failure_of(const Subject& subject, Mode mode, const Answer& answer) {
   if (answer.status == Status::ok) {
-    return against(subject, mode, Verdict::wrong_gradient, "the derivative has the wrong shape");
+    return against(subject, mode, Verdict::wrong_gradient,
+                   answer.message.empty() ? "the derivative has the wrong shape" : answer.message);
   }
   Judgement judgement =
       against(subject, mode, verdict_of(answer.status, Verdict::exception), answer.message);

@@ -9,8 +9,28 @@
 
 namespace jacfuzz {
 
+namespace {
+
+// The same rules with less rounding tell a wrong formula from one that rounding ruins.
+void ask_the_precise_rules(Target& precise, const Case& c, const JudgeOptions& options,
+                           Judgement& judgement) {
+  if (judgement.verdict != Verdict::wrong_gradient && judgement.verdict != Verdict::precision_loss)
+    return;
+  Judgement finer = judge_whole(precise, c, options);
+  if (finer.verdict == Verdict::wrong_gradient && judgement.verdict == Verdict::precision_loss) {
+    judgement = std::move(finer);
+  } else if (finer.verdict == Verdict::ok) {
+    judgement.verdict = Verdict::precision_loss;
+    judgement.formula_is_right = true;
+  }
+}
+
+}  // namespace
+
 Judgement judge(Target& target, const Case& c, const JudgeOptions& options) {
   Judgement whole = judge_whole(target, c, options);
+  if (Target* precise = target.with_precise_rules())
+    ask_the_precise_rules(*precise, c, options, whole);
   if (!is_finding(whole.verdict)) return whole;
   Judgement judgement = find_culprit(target, c, std::move(whole), options);
   if (!is_finding(judgement.verdict)) judgement.op.clear();

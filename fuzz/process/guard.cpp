@@ -102,6 +102,9 @@ class GuardedTarget final : public Target {
   std::unique_ptr<Function> bind(const Case& c) override {
     return std::make_unique<GuardedFunction>(target_, c, guard_);
   }
+  std::string advice(const Case& c, Mode mode, const WrongEntry* entry) override {
+    return target_.advice(c, mode, entry);
+  }
   std::vector<Case> emitted_calls(const Case& c, int order) override {
     if (guard_.attempt([&] { target_.emitted_calls(c, order); }).status != Status::ok) return {};
     return target_.emitted_calls(c, order);

@@ -35,7 +35,7 @@ Baseline baseline_in(const fs::path& file, const Json& document) {
           "no baseline, as the field \"known\" is missing; `triage --write-baseline` writes one");
     }
     require_format(top, baseline_format);
-    Baseline baseline;
+    Baseline baseline{.file = file};
     for (const Field& item : top.at("known").items(max_json_values)) {
       baseline.add({trimmed(item.at("fingerprint")), trimmed(item.at("reason")),
                     text_or_empty(item, "finding")});
@@ -57,6 +57,11 @@ Json entry_for(const Report& finding, Json entry) {
   entry["finding"] = finding.target().name + ": " + title(finding);
   if (!is_of_the_first_scheme(finding.fingerprint())) entry["trigger"] = finding.triggers().names();
   return entry;
+}
+
+Json document_in(const fs::path& file) {
+  if (fs::is_regular_file(file) && !fs::is_empty(file)) return read_json_file(file);
+  return {{"format", baseline_format}, {"known", Json::array()}};
 }
 
 Json upgraded(const Json& entries, std::span<const Report> findings) {
@@ -121,9 +126,8 @@ std::vector<Baseline::Entry> Baseline::not_met(std::span<const Report> reports) 
 Baseline read_baseline(const fs::path& file) { return baseline_in(file, read_json_file(file)); }
 
 Baseline write_baseline(const fs::path& file, std::span<const Report> findings,
-                        const Baseline& known) {
-  Json document{{"format", baseline_format}, {"known", Json::array()}};
-  if (fs::is_regular_file(file) && !fs::is_empty(file)) document = read_json_file(file);
+                        const Baseline& known, const std::string& reason) {
+  Json document = document_in(file);
   baseline_in(file, document);
   document["known"] = upgraded(document["known"], findings);
   const Baseline before = baseline_in(file, document);
@@ -133,9 +137,19 @@ Baseline write_baseline(const fs::path& file, std::span<const Report> findings,
     Json& added = document["known"].emplace_back(entry_for(finding, Json::object()));
     added["reason"] = entry != nullptr ? entry->reason : unreviewed;
   }
+  for (Json& entry : document["known"]) {
+    const auto is_its = [&](const Report& finding) {
+      return entry["fingerprint"] == finding.fingerprint();
+    };
+    if (!reason.empty() && std::ranges::any_of(findings, is_its)) entry["reason"] = reason;
+  }
   write_atomically(file, format_json(document));
   return baseline_in(file, document);
 }
+
+std::string baseline_text(const fs::path& file) { return format_json(document_in(file)); }
+
+Json baseline_entry(const Report& finding) { return entry_for(finding, Json::object()); }
 
 bool is_baseline(const Json& document) {
   return document.is_object() && document.contains("known") && !document.contains("case") &&

@@ -20,6 +20,7 @@ struct Baseline {
     std::string finding;  // A title for the reader; may be empty.
   };
   std::multimap<std::string, Entry, std::less<>> entries;  // By the symptom in their fingerprints.
+  std::filesystem::path file;                              // Empty if it was not read from one.
 
   void add(const Entry& entry);
   // The entry that covers a finding. Null if the finding is new.
@@ -33,10 +34,15 @@ struct Baseline {
 Baseline read_baseline(const std::filesystem::path& file);
 
 // Adds the findings to the file. What it already holds stays, and so do the reasons in `known`.
+// A `reason` is that of every one of the findings.
 // An entry of the scheme v1 gives way to the findings that it covers, which take over its fields.
 // Returns the baseline as written. Throws BadInput if the file exists and is no baseline.
 Baseline write_baseline(const std::filesystem::path& file, std::span<const Report> findings,
-                        const Baseline& known);
+                        const Baseline& known, const std::string& reason = {});
+// All that the file holds, or an empty baseline if there is no such file.
+std::string baseline_text(const std::filesystem::path& file);
+// What accepts a finding, but for the reason.
+nlohmann::ordered_json baseline_entry(const Report& finding);
 
 // Lets a reader of folders pass over a baseline that is kept beside its reports.
 bool is_baseline(const nlohmann::ordered_json& document);

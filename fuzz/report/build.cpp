@@ -98,7 +98,7 @@ Json checked_to_json(const Case& c, const Judgement& judgement) {
   for (int order = std::max(highest, 1) + 1; order <= c.order; ++order)
     left_out.emplace("order " + std::to_string(order), why);
   for (const Input& input : c.inputs) {
-    if (is_float(input.tensor.dtype) && std::ranges::count(c.wrt, input.name) == 0)
+    if (is_float(input.tensor.dtype) && !c.is_differentiated(input))
       left_out.emplace("input " + input.name, "it is a constant of the case");
   }
   json["left_out"] = left_out;
@@ -207,9 +207,22 @@ Report make_report(const TargetInfo& target, const Case& c, const Judgement& jud
   return built;
 }
 
-Report make_report(Target& target, const Case& c, const Judgement& judgement,
+Report make_report(Target& target, const Case& c, const Judgement& given,
                    const ReportContext& context) {
-  const Evidence evidence = gather_evidence(target, c, judgement);
+  const Evidence evidence = gather_evidence(target, c, given);
+  Judgement judgement = given;
+  if (judgement.modes.reverse != judgement.modes.forward && judgement.order == 1) {
+    const Mode mode = judgement.modes.reverse ? Mode::reverse : Mode::forward;
+    const auto& worst = evidence.mismatch.worst;
+    const auto whole = [&](const std::optional<Matrix>& m) {
+      return m && !evidence.directional ? &*m : nullptr;
+    };
+    const WrongEntry entry{worst ? worst->row : 0, worst ? worst->column : 0,
+                           whole(mode == Mode::reverse ? evidence.reverse : evidence.forward),
+                           whole(evidence.numeric)};
+    judgement.advice =
+        target.advice(c, mode, worst && !worst->positions.empty() ? &entry : nullptr);
+  }
   std::string script;
   if (is_finding(judgement.verdict))
     script = target.script(

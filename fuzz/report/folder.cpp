@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <nlohmann/json.hpp>
-#include <tuple>
 
 #include "case/case_file.h"
 #include "case/json_text.h"
@@ -127,17 +126,6 @@ LoadedReports load_reports(std::span<const fs::path> paths) {
   Loader loader;
   for (const fs::path& path : paths) loader.add(path);
   return std::move(loader).finish();
-}
-
-void sort_findings(std::vector<Report>& findings) {
-  const auto key = [](const Report& report) {
-    const Modes modes = report.modes();
-    return std::make_tuple(!report.is_error(), std::cref(report.blamed()), !modes.reverse,
-                           !modes.forward, !modes.vmap, report.verdict(), report.order(),
-                           std::cref(report.fingerprint()));
-  };
-  std::sort(findings.begin(), findings.end(),
-            [&key](const Report& a, const Report& b) { return key(a) < key(b); });
 }
 
 }  // namespace jacfuzz

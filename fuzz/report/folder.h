@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "report/report.h"
+#include "report/harm.h"
 
 namespace jacfuzz {
 
@@ -30,8 +30,5 @@ struct LoadedReports {
 // Reads report files, and every *.json in and below folders. Passes over baselines and hidden
 // files.
 LoadedReports load_reports(std::span<const std::filesystem::path> paths);
-
-// Errors first; then by op, modes, verdict and order.
-void sort_findings(std::vector<Report>& findings);
 
 }  // namespace jacfuzz

@@ -4,6 +4,8 @@
 
 #include "case/json_text.h"
 #include "report/case_text.h"
+#include "report/groups.h"
+#include "report/harm.h"
 #include "report/terminal.h"
 #include "support/text.h"
 
@@ -14,9 +16,16 @@ constexpr std::string_view page =
 #include "triage_page.inc"
     ;
 
+std::vector<std::string> trigger_words(const Report& finding) {
+  if (finding.fingerprint().starts_with("v1-")) return {"not recorded"};
+  return finding.triggers().empty() ? std::vector<std::string>{"none"} : finding.triggers().names();
+}
+
 Json finding_data(const Report& finding, const Baseline& baseline) {
   constexpr int max_elements = 200;
   const Baseline::Entry* known = baseline.find(finding);
+  Report saved = finding;
+  saved.path.clear();
   return {{"title", title(finding)},
           {"op", printable(finding.blamed())},
           {"verdict", name(finding.verdict())},
@@ -31,6 +40,11 @@ Json finding_data(const Report& finding, const Baseline& baseline) {
           {"summary", finding.summary()},
           {"case", join(case_lines(finding.subject(), max_elements), "\n")},
           {"results", finding.subject().result_names()},
+          {"framework", printable(finding.target().name)},
+          {"harm", name(harm_of(finding))},
+          {"triggers", trigger_words(finding)},
+          {"entry", baseline_entry(finding)},
+          {"replaySaved", replay_command(saved)},
           {"replay", replay_command(finding)},
           {"file", file_name(finding)},
           // As text, which the page parses only when it is shown, and saves bit for bit.
@@ -56,9 +70,12 @@ std::string triage_html(const LoadedReports& reports, const Baseline& baseline) 
   Json data{{"totals", totals(reports.findings, baseline)},
             {"notices", notices(reports, baseline)},
             {"findings", Json::array()}};
-  for (const Report& finding : reports.findings) {
-    data["findings"].push_back(finding_data(finding, baseline));
-  }
+  data["baseline"] = {
+      {"name", baseline.file.empty() ? "baseline.json" : baseline.file.filename().string()},
+      {"text", baseline_text(baseline.file)}};
+  const std::vector<std::string> groups = group_ids(group_findings(reports.findings));
+  for (std::size_t k = 0; k < groups.size(); ++k)
+    data["findings"].emplace_back(finding_data(reports.findings[k], baseline))["group"] = groups[k];
 
   constexpr std::string_view marker = "{{data}}";
   const std::size_t at = page.find(marker);

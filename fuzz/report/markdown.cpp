@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "report/ci.h"
+#include "report/groups.h"
+#include "report/harm.h"
 #include "report/summary.h"
 #include "report/terminal.h"
 #include "support/text.h"
@@ -52,11 +54,11 @@ std::string fenced(const std::string& lines) {
   return fence + "text\n" + lines + fence + "\n\n";
 }
 
-std::vector<Report> failing_first(std::span<const Report> findings, const Policy& policy) {
-  std::vector<Report> ordered;
+std::vector<std::size_t> failing_first(std::span<const Report> findings, const Policy& policy) {
+  std::vector<std::size_t> ordered;
   for (const bool failing : {true, false}) {
-    for (const Report& finding : findings) {
-      if (policy.fails(finding) == failing) ordered.push_back(finding);
+    for (std::size_t k = 0; k < findings.size(); ++k) {
+      if (policy.fails(findings[k]) == failing) ordered.push_back(k);
     }
   }
   return ordered;
@@ -64,14 +66,18 @@ std::vector<Report> failing_first(std::span<const Report> findings, const Policy
 
 std::string findings_section(std::span<const Report> findings, const Policy& policy) {
   if (findings.empty()) return {};
-  std::string table = header({"Status", "Severity", "Finding", "Hits", "Fingerprint"});
+  std::string table =
+      header({"Status", "Severity", "Finding", "Hits", "Fingerprint", "Harm", "Group"});
+  const std::vector<std::string> groups = group_ids(group_findings(findings));
+  const std::vector<std::size_t> order = failing_first(findings, policy);
   std::string in_full;
   for (std::size_t i = 0; i < std::min(findings.size(), max_rows); ++i) {
-    const Report& finding = findings[i];
+    const Report& finding = findings[order[i]];
     const Baseline::Entry* known = policy.baseline.find(finding);
     table +=
         row({known != nullptr ? "known: " + known->reason : "new", std::string(finding.severity()),
-             title(finding), std::to_string(finding.total_hits()), finding.fingerprint()});
+             title(finding), std::to_string(finding.total_hits()), finding.fingerprint(),
+             std::string(name(harm_of(finding))), groups[order[i]]});
     if (i < max_in_full && policy.fails(finding)) in_full += fenced(describe(finding));
   }
   if (findings.size() > max_rows) {
@@ -118,7 +124,7 @@ std::string campaign_markdown(const CampaignOutcome& outcome, const Policy& poli
           counted(all_cases(outcome.verdicts), "run") + " in " +
           number_text(std::round(outcome.seconds * 10) / 10) + " s with seed " +
           std::to_string(outcome.seed) + ": " + describe(outcome.verdicts) + ".\n\n";
-  return text + findings_section(failing_first(outcome.findings, policy), policy) +
+  return text + findings_section(outcome.findings, policy) +
          not_met_section(policy.baseline, outcome.findings) + reach_section(outcome.ops);
 }
 

@@ -41,6 +41,7 @@ std::string worst_entry(const Mismatch& mismatch) {
 }
 
 std::string rules_to_check(const Judgement& judgement) {
+  if (!judgement.advice.empty()) return "; " + judgement.advice;
   if (judgement.op.empty()) return "; no op fails alone, so check the transform";
   // Above order 1, the fault may lie in any rule that the outer mode differentiates.
   if (judgement.order > 1) return "; check that its rules can themselves be differentiated";
@@ -91,7 +92,7 @@ std::string clauses(const Judgement& judgement, const Mismatch& mismatch) {
   const std::string subject = judgement.op.empty() ? "the program" : judgement.op;
   const std::array<std::string, max_order> ordinals{"", "second ", "third "};
   const std::string derivative = ordinals.at(judgement.order - 1) + "derivative of " + subject;
-  const std::string modes = in_modes(judgement.modes);
+  const std::string modes = judgement.advice.empty() ? in_modes(judgement.modes) : "";
   const std::string why = cause(judgement.detail);
   const std::string shown = mismatch.worst ? worst_entry(mismatch) : why;
   const bool differentiating = judgement.modes.any();
@@ -182,7 +183,8 @@ std::string entry_name(const Mismatch::Entry& entry) {
 
 std::string summarise(const Judgement& judgement, const Mismatch& mismatch) {
   std::string notes;
-  if (!mismatch.pattern.empty()) notes = ". " + mismatch.pattern;
+  if (!mismatch.pattern.empty() && judgement.advice.find(", which ") == std::string::npos)
+    notes = ". " + mismatch.pattern;
   for (const std::string& note : judgement.notes) notes += ". " + note;
   const std::string sentence = printable(clauses(judgement, mismatch) + notes + caveat(judgement));
   return sentence.ends_with("…") ? sentence : sentence + ".";

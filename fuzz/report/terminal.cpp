@@ -1,9 +1,12 @@
 #include "report/terminal.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "report/case_text.h"
+#include "report/groups.h"
+#include "report/harm.h"
 #include "report/summary.h"
 #include "support/table.h"
 #include "support/text.h"
@@ -96,28 +99,74 @@ std::string totals(std::span<const Report> findings, const Baseline& baseline) {
     parts.push_back(counted(all, kind));
     if (all > 0) parts.back() += " (" + std::to_string(unknown) + " new)";
   }
-  return join(parts, ", ");
+  const std::size_t groups = group_findings(findings).size();
+  return join(parts, ", ") + (groups < findings.size()
+                                  ? ", in " + counted(static_cast<std::int64_t>(groups), "group")
+                                  : "");
 }
 
-std::string findings_table(std::span<const Report> findings, const Baseline& baseline) {
-  if (findings.empty()) return {};
-  std::vector<Row> rows{
-      {"STATUS", "SEVERITY", "OP", "MODES", "ORDER", "VERDICT", "HITS", "REPORT"}};
-  for (const Report& finding : findings) {
-    rows.push_back({baseline.find(finding) != nullptr ? "known" : "new",
-                    std::string(finding.severity()), or_dash(finding.blamed()),
-                    or_dash(join(finding.modes().names(), ",")), std::to_string(finding.order()),
-                    std::string(name(finding.verdict())), std::to_string(finding.total_hits()),
-                    or_dash(finding.path.string())});
-  }
-  return format_table(rows, "llllrlrl") + "\n";
-}
-
-std::string describe_not_met(const Baseline& baseline, std::span<const Report> reports) {
+std::string describe_failing(std::span<const Report> findings, const Policy& policy, int most) {
   std::string text;
-  for (const Baseline::Entry& entry : baseline.not_met(reports)) {
-    text += "  " + describe(entry) + "\n";
+  for (const Group& group : group_findings(findings)) {
+    const auto first = std::ranges::find_if(
+        group.members, [&](std::size_t k) { return policy.fails(findings[k]); });
+    if (first != group.members.end() && most-- > 0)
+      text += describe(findings[*first], policy.baseline) + "\n";
   }
+  return text;
+}
+
+std::string findings_table(std::span<const Report> findings, const Baseline& baseline,
+                           const TableOptions& options) {
+  if (findings.empty()) return {};
+  const std::vector<Group> groups = group_findings(findings);
+  const bool folded = findings.size() > options.most_unfolded;
+  const auto is_new = [&](std::size_t k) { return baseline.find(findings[k]) == nullptr; };
+  std::vector<Row> rows{
+      {"STATUS", "SEVERITY", "OP", "MODES", "ORDER", "VERDICT", "HARM", "HITS", "GROUP", "REPORT"}};
+  const auto add = [&](std::size_t k, const std::string& group) {
+    const Report& finding = findings[k];
+    rows.push_back({is_new(k) ? "new" : "known", std::string(finding.severity()),
+                    or_dash(finding.blamed()), or_dash(join(finding.modes().names(), ",")),
+                    std::to_string(finding.order()), std::string(name(finding.verdict())),
+                    std::string(name(harm_of(finding))),
+                    finding.total_hits() > 0 ? std::to_string(finding.total_hits()) : "-", group,
+                    or_dash(finding.path.string())});
+  };
+  // A table that is cut short keeps the groups that have something new.
+  const auto has_news = [&](const Group& group) {
+    return std::ranges::any_of(group.members, is_new);
+  };
+  const bool only_news = folded && groups.size() > options.most_groups;
+  std::size_t listed = 0;
+  for (const Group& group : groups) {
+    if (only_news && (listed == options.most_groups || !has_news(group))) continue;
+    ++listed;
+    if (folded) {
+      const std::size_t others = group.members.size() - 1;
+      add(has_news(group) ? *std::ranges::find_if(group.members, is_new) : group.members[0],
+          group.id + (others > 0 ? " +" + std::to_string(others) : ""));
+    }
+    for (const std::size_t k : folded ? std::span<const std::size_t>() : group.members)
+      add(k, group.id);
+  }
+  for (Row& row : rows) row.erase(row.begin(), row.begin() + (options.with_status ? 0 : 1));
+  std::string text =
+      format_table(rows, std::string_view("llllrllrll").substr(options.with_status ? 0 : 1));
+  if (listed < groups.size())
+    text += counted(static_cast<std::int64_t>(groups.size() - listed), "more group") +
+            "; `jacfuzz triage` lists them.\n";
+  return text + "\n";
+}
+
+std::string describe_not_met(const Baseline& baseline, std::span<const Report> reports,
+                             std::size_t most_listed) {
+  const std::vector<Baseline::Entry> entries = baseline.not_met(reports);
+  if (entries.size() > most_listed)
+    return "In the baseline, but not seen in this run: " + counted(std::ssize(entries), "finding") +
+           ".\n";
+  std::string text;
+  for (const Baseline::Entry& entry : entries) text += "  " + describe(entry) + "\n";
   return text.empty() ? text : "In the baseline, but no longer seen:\n" + text;
 }
 

@@ -14,6 +14,9 @@ struct TriageOptions {
   Policy policy;
   std::filesystem::path html;            // Empty for none.
   std::filesystem::path write_baseline;  // Empty for none.
+  std::vector<std::string> accept;       // Fingerprints and groups, for the baseline.
+  std::string reason;
+  bool all = false;  // The table has a row for each finding, however many there are.
   bool json = false;
 };
 

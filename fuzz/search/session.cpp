@@ -74,7 +74,8 @@ Judgement Session::check_on(Target& target, const Case& c) {
     if (reports_.size() > known && target.traits().costly_calls && !for_a_user())
       try_each_input_alone(target, c, judgement);
   } catch (const BadInput& error) {
-    if (!slip(error)) throw;
+    // A user's run must not pass on a finding that got lost.
+    if ((for_a_user() && is_error(judgement.verdict)) || !slip(error)) throw;
   } catch (const InternalError& error) {
     if (for_a_user() || !slip(error)) throw;
   }

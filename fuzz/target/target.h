@@ -178,6 +178,14 @@ struct TargetTraits {
   DType integer_dtype = DType::i64;  // The usual one of indices.
 };
 
+// Of a Jacobian, whose matrices are null if it is too large.
+struct WrongEntry {
+  int row;
+  int column;
+  const Matrix* got;
+  const Matrix* truth;
+};
+
 class Target {
  public:
   virtual ~Target() = default;
@@ -199,6 +207,12 @@ class Target {
   // Forgets all state that earlier cases left, so that a finding can be confirmed afresh. The
   // draft keeps its own.
   virtual void restart() {}
+  // The same function with the same rules in a higher precision, if the user has given those.
+  virtual Target* with_precise_rules() { return nullptr; }
+  // What to check, in the user's own terms, if that is not "the rule of this mode".
+  virtual std::string advice(const Case& /*c*/, Mode /*mode*/, const WrongEntry* /*entry*/) {
+    return {};
+  }
   // A program that shows the finding without jacfuzz, if the target can write one.
   virtual std::string script(const Case& /*c*/, const ScriptSubject& /*subject*/) { return {}; }
 };

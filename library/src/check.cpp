@@ -9,6 +9,7 @@
 #include "oracle/oracle.h"
 #include "results.h"
 #include "runner.h"
+#include "target/native/chart.h"
 #include "target/native/parameters.h"
 
 namespace jacfuzz {
@@ -51,11 +52,19 @@ CheckResult check_tensors(const BlackBox& f, Tensors args, const CheckOptions& o
   for (Tensor& arg : args) {
     const std::string name = "arg" + std::to_string(c.inputs.size() + 1);
     c.program[0].args.push_back(name);
-    if (is_float(arg.dtype)) c.wrt.push_back(name);
-    c.inputs.push_back({name, std::move(arg)});
+    const std::size_t position = c.inputs.size();
+    if (is_float(arg.dtype) && std::ranges::count(options.fixed, position) == 0)
+      c.wrt.push_back(name);
+    const bool is_a_pose = f.value.parameters[position].spelling == "Eigen::Isometry";
+    c.inputs.push_back({.name = name,
+                        .tensor = std::move(arg),
+                        .role = {.set = is_a_pose ? Set::pose : Set::any}});
   }
+  for (const int position : options.fixed)
+    require(position >= 0 && position < std::ssize(args),
+            "`fixed` names an argument that there is not; they count from 0");
   check_structure(c);
-  return check_case(f, c, options);
+  return check_case(f, with_tangents(f, std::move(c)), options);
 }
 
 CheckResult replay(const BlackBox& f, const std::filesystem::path& report,

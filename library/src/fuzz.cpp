@@ -12,6 +12,7 @@
 #include "search/coverage.h"
 #include "support/files.h"
 #include "target/native/parameters.h"
+#include "target/native/tangents.h"
 
 namespace jacfuzz {
 namespace {
@@ -20,11 +21,12 @@ constexpr std::int64_t default_decided = 20'000;
 
 std::unique_ptr<Generator> generator_for(const BlackBox& f, std::string_view signature,
                                          const FuzzOptions& options) {
-  return make_signature_generator(fit_signature(f, parse_signature_of_tensors(signature)),
+  return with_tangents(
+      f, make_signature_generator(fit_signature(f, parse_signature_of_tensors(signature)),
                                   {.dtypes = {DType::f64},
                                    .min_size = options.min_size,
                                    .constants = f.selective,
-                                   .tolerance = to_tolerance(options.rtol, options.atol)});
+                                   .tolerance = to_tolerance(options.rtol, options.atol)}));
 }
 
 std::vector<Case> saved_cases(const BlackBox& f, const FuzzOptions& options) {

@@ -6,6 +6,7 @@
 
 #include "case/json_text.h"
 #include "report/terminal.h"
+#include "target/native/chart.h"
 #include "target/native/input_code.h"
 
 namespace jacfuzz {
@@ -21,7 +22,7 @@ CheckResult to_result(const BlackBox& f, const Report& report) {
   checked["modes"].get_to(result.checked.modes);
   checked["dtypes"].get_to(result.checked.dtypes);
   checked["left_out"].get_to(result.checked.left_out);
-  const Case& c = report.subject();
+  const Case c = without_tangents(report.subject());
   for (const std::string& arg : c.program[0].args)
     result.inputs.push_back(c.find_input(arg)->tensor);
   if (!report.path.empty()) result.text += "  report  " + printable(report.path.string()) + "\n";

@@ -48,7 +48,7 @@ def test_the_summary_shows_what_was_reached(jacfuzz):
     reach = jacfuzz("fuzz", *SMOOTH, "--runs", 3000, "--seed", 1, "--json", code=0).json["reach"]
     assert reach["sin"]["dtypes"] == ["f16", "bf16", "f32", "f64"]
     assert reach["sin"]["orders"] == [1, 2, 3]
-    text = jacfuzz("fuzz", *SMOOTH, "--runs", 3000, "--seed", 1, code=0).stdout
+    text = jacfuzz("fuzz", *SMOOTH, "--runs", 3000, "--seed", 1, "--reach", code=0).stdout
     [row] = [line.split() for line in text.splitlines() if line.startswith("sin ")]
     assert row[1:3] == [str(reach["sin"]["runs"]), str(reach["sin"]["verdicts"]["ok"])]
     assert "3000 runs in" in text
@@ -196,3 +196,8 @@ def test_merge_names_what_it_cannot_use(jacfuzz, tmp_path, shards):
     assert all(name in result.stderr for name in ("a/corpus/newer", "b/reports/bad.json", "gone"))
     assert (tmp_path / "a/corpus/newer").exists()
     assert max(len(report["hits"]) for report in reports_in(tmp_path / "a/reports")) == 2
+
+
+def test_the_summary_fits_on_a_screen_and_points_to_a_finding(jacfuzz):
+    text = jacfuzz("fuzz", "--runs", 150, "--seed", 1, code=0).stdout
+    assert len(text.splitlines()) < 24 and "To see a finding" in text

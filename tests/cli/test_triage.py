@@ -57,6 +57,10 @@ def test_json_has_one_report_for_each_fingerprint(jacfuzz, tmp_path, error, warn
     save(tmp_path / "a" / "x.json", {**error, "hits": {"a": 2, "b": 1}})
     save(tmp_path / "b" / "x.json", {**error, "hits": {"b": 5}})
     reports = jacfuzz("triage", "a", "b", "a", "reports", "--json", code=1).json
+    assert [(report.pop("harm"), report.pop("group")[:2]) for report in reports] == [
+        ("NaN", "g-"),
+        ("warning", "g-"),
+    ]
     assert reports == [{**error, "hits": {"a": 2, "b": 5}}, warning]
 
 

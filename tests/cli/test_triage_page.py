@@ -71,6 +71,7 @@ def test_a_finding_shows_its_case_maps_and_reproducer(jacfuzz, show, tmp_path):
         page.get_by_role("button", name="Save report").click()
     download.value.save_as(tmp_path / "saved.json")
     assert read(tmp_path / "saved.json") == report
+    expect(page.locator("#replay")).to_contain_text(f"replay {download.value.suggested_filename} ")
 
 
 def test_large_and_missing_matrices(jacfuzz, show):
@@ -88,34 +89,49 @@ def test_large_and_missing_matrices(jacfuzz, show):
     expect(page.locator("output")).to_have_text("forward: ∂ u0 / ∂ v1 = -inf")
     page.keyboard.press("ArrowDown")
     expect(page.locator("output")).to_have_text("forward: ∂ u1 / ∂ v1 = 1.01")
+    expect(page.locator("output")).to_be_in_viewport()
 
 
-def test_a_thousand_findings_by_filter_and_keyboard(jacfuzz, show, tmp_path):
+def test_a_large_map_marks_its_wrong_entries(jacfuzz, show):
+    report = {**error_report(jacfuzz), "hits": {}}
+    numeric = [[1.0] * 30 for _ in range(30)]
+    forward = [[2.0 if (i, j) in ((3, 4), (20, 9)) else 1.0 for j in range(30)] for i in range(30)]
+    report["jacobians"] = {"reverse": numeric, "forward": forward, "numeric": numeric}
+    page = show([report])
+    expect(page.locator(".mark.wrong")).to_have_count(2)
+    expect(page.locator("body")).not_to_contain_text("0 hits")
+
+
+def test_five_thousand_findings_by_filter_and_keyboard(jacfuzz, show, tmp_path):
     error = error_report(jacfuzz)
     reports = [
-        renumbered(error, i, op=f"op{i:03}", modes=["forward" if i % 3 else "reverse"])
-        for i in range(999)
+        renumbered(error, i, op=f"op{i:04}", modes=["forward" if i % 3 else "reverse"])
+        for i in range(4999)
     ]
     known = baseline(tmp_path / "known.json", {reports[5]["fingerprint"]: "Filed upstream."})
     page = show([*reports, warning_report(jacfuzz)], "--baseline", known)
     shown, heading = page.locator("#shown"), page.locator("h2")
-    expect(page.locator("#list li")).to_have_count(1000)
+    expect(page.locator("#list li")).to_have_count(5000)
 
     page.keyboard.press("End")
     expect(heading).to_contain_text("precision_loss")
     page.keyboard.press("k")
-    expect(heading).to_contain_text("op998")
+    expect(heading).to_contain_text("op4998")
     page.reload()
-    expect(heading).to_contain_text("op998")
+    expect(heading).to_contain_text("op4998")
 
-    page.keyboard.type("/OP12 nonfinite")
-    expect(shown).to_have_text("10 of 1000 shown")
+    page.keyboard.type("/OP012 nonfinite")
+    expect(shown).to_have_text("10 of 5000 shown")
     page.keyboard.press("ArrowDown")
-    expect(heading).to_contain_text("op121")
+    expect(heading).to_contain_text("op0121")
     page.select_option("#mode", "reverse")
     expect(page.locator("#list li:not([hidden]) .op")).to_have_text(
-        ["op120", "op123", "op126", "op129"]
+        ["op0120", "op0123", "op0126", "op0129"]
     )
+    page.focus("#mode")
+    page.keyboard.press("j")
+    expect(heading).to_contain_text("op0123")
+    expect(page.locator("#mode")).to_have_value("reverse")
 
     page.fill("#search", "")
     page.select_option("#mode", "")
@@ -146,4 +162,53 @@ def test_the_theme_follows_the_system_and_the_button(show):
     page.emulate_media(color_scheme="dark")
     expect(body).to_have_css("background-color", "rgb(18, 21, 26)")
     page.get_by_role("button", name="Light theme").click()
+    page.reload()
     expect(body).to_have_css("background-color", "rgb(255, 255, 255)")
+
+
+@pytest.fixture
+def three(jacfuzz):
+    """The first two are one fault, under two names."""
+    error = error_report(jacfuzz)
+    other = {**error, "target": {"name": "jax", "version": "1"}, "script": 'needle("in quotes")'}
+    return [
+        renumbered(error, 1, op="a.f"),
+        renumbered(error, 2, op="b.f_"),
+        renumbered(other, 3, op="g"),
+    ]
+
+
+def test_the_address_holds_the_finding_and_the_filters_and_back_returns(show, three):
+    page = show(three)
+    heading = page.locator("h2")
+    page.select_option("#framework", "jax")
+    expect(heading).to_contain_text(" g ")
+    link = page.url
+    page.go_back()
+    expect(heading).to_contain_text("a.f")
+    expect(page.locator("#framework")).to_have_value("")
+    page.goto("about:blank")
+    page.goto(link)
+    expect(page.locator("#shown")).to_have_text("1 of 3 shown")
+    page.goto(link.replace("000003", "000009"))
+    expect(page.locator("main")).to_contain_text("v1-000000000009, which is not on this page")
+    page.select_option("#framework", "")
+    page.fill("#search", 'needle("in')
+    expect(heading).to_contain_text(" g ")
+
+
+def test_a_group_folds_and_is_accepted_into_a_baseline(jacfuzz, show, three, tmp_path):
+    known = baseline(tmp_path / "known.json", {three[2]["fingerprint"]: "Filed."})
+    page = show(three, "--baseline", known)
+    rows = page.locator("#list li:not([hidden]) .op")
+    expect(rows).to_have_text(["a.f", "b.f_", "g"])
+    rows.last.click()
+    expect(rows).to_have_text(["a.f", "g"])
+    rows.first.click()
+    page.get_by_label("Reason").press_sequentially("jk, on purpose")
+    page.get_by_role("button", name="Accept all 2").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save baseline").click()
+    download.value.save_as(known)
+    found = jacfuzz("triage", "reports", "--baseline", known, "--json", code=0).json
+    assert [report["accepted"] for report in found] == ["jk, on purpose"] * 2 + ["Filed."]

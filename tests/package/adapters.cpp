@@ -1,7 +1,7 @@
 // What the adapters for Ceres and Eigen's AutoDiff promise beyond the examples.
 #include <ceres/sized_cost_function.h>
 #include <jacfuzz/autodiff.h>
-#include <jacfuzz/ceres.h>
+#include <jacfuzz/ceres_manifold.h>
 #include <jacfuzz/gtest.h>
 
 namespace {
@@ -57,6 +57,42 @@ TEST(AutoDiff, TakesMatricesAndIntegersAndGivesSeveralResults) {
       });
   EXPECT_TRUE(jacfuzz::gradients_hold(
       f, "a: float[m n] in -4..4, row: int[] in 0..m-1, s: float[] in -4..4", {.runs = 300}));
+}
+
+// The unit circle, with a factor in each Jacobian.
+struct Circle : ceres::Manifold {
+  Circle(double plus, double minus) : plus(plus), minus(minus) {}
+
+  int AmbientSize() const override { return 2; }
+  int TangentSize() const override { return 1; }
+  bool Plus(const double* x, const double* delta, double* y) const override {
+    y[0] = x[0] * std::cos(*delta) - x[1] * std::sin(*delta);
+    y[1] = x[0] * std::sin(*delta) + x[1] * std::cos(*delta);
+    return true;
+  }
+  bool Minus(const double* y, const double* x, double* delta) const override {
+    *delta = std::atan2(x[0] * y[1] - x[1] * y[0], x[0] * y[0] + x[1] * y[1]);
+    return true;
+  }
+  bool PlusJacobian(const double* x, double* out) const override { return turned(plus, x, out); }
+  bool MinusJacobian(const double* x, double* out) const override { return turned(minus, x, out); }
+  static bool turned(double factor, const double* x, double* out) {
+    out[0] = -factor * x[1];
+    out[1] = factor * x[0];
+    return true;
+  }
+
+  double plus, minus;
+};
+
+TEST(Manifold, EachJacobianIsJudged) {
+  const auto holds = [](const jacfuzz::BlackBox& f) {
+    return jacfuzz::gradients_hold(f, "x: float[2] unit");
+  };
+  EXPECT_TRUE(holds(jacfuzz::plus_jacobian("plus", Circle(1, 2))));
+  EXPECT_FALSE(holds(jacfuzz::plus_jacobian("plus", Circle(2, 1))));
+  EXPECT_TRUE(holds(jacfuzz::minus_jacobian("minus", Circle(1, 1))));
+  EXPECT_FALSE(holds(jacfuzz::minus_jacobian("minus", Circle(1, 2))));
 }
 
 }  // namespace

@@ -9,8 +9,12 @@ import pytest
 
 JOBS = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", os.cpu_count())
 ADAPTERS = """
-add_executable(adapters "{}")
-target_link_libraries(adapters PRIVATE jacfuzz::jacfuzz Ceres::ceres GTest::gtest_main)
+foreach(test adapters mistakes)
+  add_executable(${{test}} "{}/${{test}}.cpp")
+  target_include_directories(${{test}} PRIVATE .)
+  target_link_libraries(${{test}} PRIVATE jacfuzz::jacfuzz Ceres::ceres GTest::gtest_main)
+endforeach()
+set_target_properties(geometry mistakes cost_function PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF)
 """
 DISABLED = "--gtest_also_run_disabled_tests"
 
@@ -25,7 +29,7 @@ def prefix(tmp_path_factory, root, run):
 def build_examples(folder, root, run, *options):
     shutil.copytree(root / "examples", folder / "source")
     with (folder / "source/CMakeLists.txt").open("a") as project:
-        project.write(ADAPTERS.format(root / "tests/package/adapters.cpp"))
+        project.write(ADAPTERS.format(root / "tests/package"))
     run("cmake", "-S", folder / "source", "-B", folder / "build", "-G", "Ninja", *options)
     run("cmake", "--build", folder / "build", "--parallel", JOBS)
     return folder / "build"
@@ -47,7 +51,9 @@ def test_the_package_stands_alone(prefix, root, run):
     assert run(prefix / "bin/jacfuzz", "--version").stdout.startswith("jacfuzz ")
 
 
-@pytest.mark.parametrize("example", ["hand_written", "autodiff", "cost_function", "adapters"])
+@pytest.mark.parametrize(
+    "example", ["hand_written", "autodiff", "geometry", "cost_function", "adapters", "mistakes"]
+)
 def test_an_example_passes_without_libfuzzer(examples, run, example):
     assert re.search(r"PASSED  \] [1-9]", run(examples / example).stdout)
     symbols = run("nm", examples / example).stdout
@@ -100,4 +106,4 @@ def test_an_op_of_ones_own_gets_the_whole_command_line(examples, run, tmp_path):
 def test_add_subdirectory_serves_too(full, tmp_path, root, run):
     options = f"-DJACFUZZ_CHECKOUT={root}", "-DCMAKE_CXX_FLAGS=-O1"
     build = build_examples(tmp_path, root, run, *options)
-    assert "0 tests failed out of 4" in run("ctest", "--test-dir", build).stdout
+    assert "0 tests failed out of 5" in run("ctest", "--test-dir", build).stdout

@@ -54,7 +54,8 @@ def test_fuzz_finds_a_rare_fault_and_its_report_replays(kit, softplus, capsys):
     assert jacfuzz.replay(kit.sin, error.to_dict()).severity != "error"
 
     pasted = error.script.replace('jax.config.update("jax_enable_x64", True)', "")
-    exec(pasted, {"f": softplus, "Custom": type("Custom", (), {"apply": softplus})})
+    with pytest.raises(AssertionError):
+        exec(pasted, {"f": softplus, "Custom": type("Custom", (), {"apply": softplus})})
     assert "nonfinite_gradient" in capsys.readouterr().out
 
 

@@ -32,7 +32,8 @@ def test_nested_and_keyword_arguments_and_those_that_are_no_tensors(kit, capsys)
     [report] = result.errors
     assert "/ d gain[0]" in report.summary
     assert jacfuzz.replay(f, report, **given).verdict == "wrong_gradient"
-    exec(report.script, {"f": f})
+    with pytest.raises(AssertionError):
+        exec(report.script, {"f": f})
     assert "wrong_gradient" in capsys.readouterr().out
     corrected = jacfuzz.fuzz(f, "a: float[n], b: float[n] fixed", runs=20, **given)
     assert not corrected.errors and "input b" in corrected.checked["left_out"]

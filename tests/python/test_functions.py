@@ -1,6 +1,5 @@
 """The frameworks' own functions, from the tables in functions/."""
 
-import itertools
 import json
 import subprocess
 import sys
@@ -101,14 +100,11 @@ def test_kept_findings_replay_as_known_and_their_scripts_run(program, framework,
     known = {entry["fingerprint"] for entry in json.loads(baseline.read_text())["known"]}
     assert {report["fingerprint"] for report in reports} <= known
 
-    for report, mode in itertools.product(reports, ("reverse", "forward")):
-        assert (f"def {mode}(" in report["script"]) == (f": {mode}(" in report["script"])
-
-    step = max(1, len(kept) // 5)
+    step = max(1, len(kept) // 3)
     code, again = program("replay", *kept[::step], "--baseline", baseline)
     assert code == 0
     symptoms = [[r["fingerprint"][3:15] for r in each] for each in (again, reports[::step])]
     assert symptoms[0] == symptoms[1]
-    report = next(r for r in again if r["verdict"] in ("wrong_gradient", "nonfinite_gradient"))
-    shown = subprocess.check_output([sys.executable, "-c", report["script"]], text=True)
-    assert "value" in shown and "NameError" not in shown
+    assert [r["script"] for r in again] == [r["script"] for r in reports[::step]]
+    command = [sys.executable, root / "scripts/kept-reports", "check", "--sample", "12"]
+    assert subprocess.run(command).returncode == 0

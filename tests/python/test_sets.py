@@ -40,7 +40,8 @@ def test_check_differentiates_a_complex_argument_and_its_script_replays(kit, ada
 
     report = jacfuzz.check(f, kit.tensor([0.5], "float32"), z)
     assert report.verdict == "wrong_gradient"
-    exec(report.script, {"f": f})
+    with pytest.raises(AssertionError):
+        exec(report.script, {"f": f})
     assert "wrong_gradient" in capsys.readouterr().out
 
 

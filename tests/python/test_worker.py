@@ -1,7 +1,6 @@
 """The frameworks as targets of the command line."""
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -131,8 +130,8 @@ def test_a_findings_script_shows_it_without_jacfuzz(program):
     _, [report] = program("replay", "case.json")
     assert report["verdict"] == "precision_loss"
     script = report["script"]
-    assert "jacfuzz" not in script and len(script.splitlines()) < 50
-    environment = {**os.environ, "PYTHONPATH": ""}
-    shown = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
-    assert "raises" not in shown
-    assert shown.count("0.596") + shown.count("5.96") >= 4  # sech(0.75)^2, in each mode.
+    assert "jacfuzz" not in script and len(script.splitlines()) < 20
+    with pytest.raises(AssertionError, match="should be 4.99|should be 5.00"):
+        exec(script, {})
+    # With the slope that is asked for, it passes.
+    exec(re.sub(r"(?m)^got = .*", f"got = {report['mismatch']['worst']['expected']}", script), {})

@@ -6,11 +6,15 @@
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
-#include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
+
+// The library's users may have only C++17.
+#if __cplusplus >= 202002L
+#include <span>
+#endif
 
 namespace jacfuzz {
 
@@ -52,7 +56,9 @@ FloatLimits limits(DType dtype);
 
 // The nearest value of a float dtype; toward zero and saturating for an integer; 0 or 1 for bool.
 double round_to(DType dtype, double x);
+#if __cplusplus >= 202002L
 void round_to(DType dtype, std::span<double> values);
+#endif
 
 class Shape {
  public:

@@ -52,6 +52,7 @@ std::vector<double> Hearing::entry_along(std::span<const double> steps) const {
 }
 
 std::vector<double> Hearing::slopes_on(std::span<const double> steps) const {
+  constexpr double least_jump = 1000;
   Matrix points = repeated(subject.point(), static_cast<int>(2 * steps.size() + 1));
   for (int k = 1; k < points.rows; ++k) {
     double& x = points(k, input);
@@ -61,8 +62,16 @@ std::vector<double> Hearing::slopes_on(std::span<const double> steps) const {
   const Answer answer = subject.values_around(points, reference.wide());
   std::vector<double> slopes(steps.size(), NAN);
   for (int k = 1; k < points.rows && usable(answer); k += 2) {
-    slopes[k / 2] = (answer.results(k, output) - answer.results(k + 1, output)) /
-                    (points(k, input) - points(k + 1, input));
+    const auto slope = [&](int from, int to) {
+      return (answer.results(to, output) - answer.results(from, output)) /
+             (points(to, input) - points(from, input));
+    };
+    const auto [gentle, steep] =
+        std::minmax({slope(0, k), slope(0, k + 1)},
+                    [](double a, double b) { return std::abs(a) < std::abs(b); });
+    const bool one_side_jumps =
+        std::abs(steep) > least_jump * (std::abs(gentle) + std::abs(truth()) + std::abs(claimed));
+    slopes[k / 2] = one_side_jumps ? gentle : slope(k + 1, k);
   }
   return slopes;
 }

@@ -43,7 +43,7 @@ class Hearing {
   std::vector<double> entry_at(const Matrix& points, bool in_f64) const;
   // The same where only the charged input moves, by each of these steps.
   std::vector<double> entry_along(std::span<const double> steps) const;
-  // The central slopes of the charged entry on these steps.
+  // The central slopes of the charged entry on these steps, or one side's where the other jumps.
   std::vector<double> slopes_on(std::span<const double> steps) const;
 
   // Whether the charge is upheld beside the point, when these rows' inputs move, or all. Asked

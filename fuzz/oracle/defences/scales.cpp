@@ -72,8 +72,10 @@ bool long_steps_side_with_the_mode(Hearing& hearing) {
   // The step at which the disputed share moves the value by half its digits.
   const double widest =
       std::sqrt(epsilon) * hearing.comparison.hidden(hearing.charge.col) / hearing.error;
+  // Jagged values have lost more digits than their size tells.
+  const double longest = (hearing.estimate.jagged ? 256 : 8) * widest;
   return two_running_side_with_the_mode(
-      hearing, geometric(std::min(8 * widest, 0.1171 * unit_of(hearing)), 1 / 2.3, 24));
+      hearing, geometric(std::min(longest, 0.1171 * unit_of(hearing)), 1 / 2.3, 24));
 }
 
 // Teeth or stairs that are only a few floats wide look like noise on quite another slope.

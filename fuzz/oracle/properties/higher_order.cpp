@@ -52,9 +52,9 @@ Judgement judge_one_order(const Subject& subject, const Effort& effort, Referenc
   if (std::optional<Judgement> broken =
           broken_convention(subject, judgement.verdict, effort, has_memory))
     return *std::move(broken);
-  if (judgement.verdict == Verdict::ok && judgement.checked.precision == DType::f64) {
-    if (auto branch = judge_branch_at_identity(subject, judgement.checked.passed))
-      return *std::move(branch);
+  if ((judgement.verdict == Verdict::ok || judgement.verdict == Verdict::inconclusive) &&
+      judgement.checked.precision == DType::f64) {
+    if (auto branch = judge_branch_at_identity(subject)) return *std::move(branch);
   }
   if (judgement.verdict == Verdict::ok && subject.source().batched_seeds) {
     for (const Mode mode : both_modes) combine(judgement, judge_batched_seeds(subject, mode));

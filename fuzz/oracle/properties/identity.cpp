@@ -15,20 +15,26 @@ constexpr std::array steps{2e-2, 2e-3, 2e-4, 2e-5, 2e-6, 2e-7, 2e-8, 2e-9, 2e-10
 constexpr int halvings = 24;
 constexpr double same_share = 0.05;  // Of the gap between the two slopes.
 
-// The zeros of those unit vectors and rotations that have nothing but 0, 1 and -1.
+bool turns(Set set) { return set == Set::unit || set == Set::rotation || set == Set::pose; }
+
+// The zeros of those points of a set that have nothing but 0, 1 and -1, or the tangent of one.
 std::vector<int> zeros_at_an_identity(const Case& c) {
+  const auto is_plain = [](double x) { return x == 0 || std::abs(x) == 1; };
   std::vector<int> zeros;
   int first = 0;
   for (const std::string& name : c.wrt) {
     const Input& input = *c.find_input(name);
     const std::span data(input.tensor.data);
-    const bool turns = input.role.set == Set::unit || input.role.set == Set::rotation;
+    const bool of_an_identity =
+        input.role.tangent && std::ranges::any_of(c.inputs, [&](const Input& base) {
+          return tangent_name(base.name) == name && turns(base.role.set) &&
+                 std::ranges::all_of(base.tensor.data, is_plain);
+        });
     const int length = point_length(input.role, input.tensor.shape);
-    for (int start = 0; turns && start < std::ssize(data); start += length) {
+    for (int start = 0; (turns(input.role.set) || of_an_identity) && start < std::ssize(data);
+         start += length) {
       const auto point = data.subspan(start, length);
-      if (!std::ranges::all_of(point, [](double x) { return x == 0 || std::abs(x) == 1; }))
-        continue;
-      for (int k = 0; k < length; ++k) {
+      for (int k = 0; k < length && std::ranges::all_of(point, is_plain); ++k) {
         if (point[k] == 0) zeros.push_back(first + start + k);
       }
     }
@@ -90,11 +96,14 @@ std::optional<Witness> other_slope_around(const Subject& subject, int input, Mod
       seed.data[forward ? input : i] = 1;
       const Answer claimed = subject.derivative(mode, seed);
       if (!usable(claimed)) return std::nullopt;
-      const Witness witness{mode,   i,    {input}, claimed.results.data[forward ? i : input],
-                            around, false};
-      if (std::abs(witness.got - right(k + 1, i)) < same_share * gap &&
-          jumps(subject, witness, steps.at(k), steps.at(k + 1)))
-        return witness;
+      const double got = claimed.results.data[forward ? i : input];
+      const double inside = right(k + 1, i);
+      const Witness slopes_of_both{mode, i, {input}, inside, around, false};
+      // A flat branch under the formula's own derivative only drops what is negligible.
+      const bool turned_round = is_around(got) && inside / around < -noise::gross;
+      if ((turned_round || std::abs(got - inside) < same_share * gap) &&
+          jumps(subject, slopes_of_both, steps.at(k), steps.at(k + 1)))
+        return Witness{mode, i, {input}, got, turned_round ? inside : around, false};
     }
   }
   return std::nullopt;
@@ -102,21 +111,22 @@ std::optional<Witness> other_slope_around(const Subject& subject, int input, Mod
 
 }  // namespace
 
-std::optional<Judgement> judge_branch_at_identity(const Subject& subject, Modes passed) {
-  if (subject.order() > 1 || subject.inputs() > most_inputs || !passed.any()) return std::nullopt;
+std::optional<Judgement> judge_branch_at_identity(const Subject& subject) {
+  if (subject.order() > 1 || subject.inputs() > most_inputs) return std::nullopt;
   std::vector<int> zeros = zeros_at_an_identity(subject.source());
   // Each takes a dozen calls, and a branch seldom depends on the axis.
   constexpr std::size_t most_tried = 3;
   Random random = subject.random(identity_purpose);
   while (zeros.size() > most_tried) zeros.erase(zeros.begin() + random.below(zeros.size()));
   for (const int input : zeros) {
-    const auto witness =
-        other_slope_around(subject, input, passed.reverse ? Mode::reverse : Mode::forward);
-    if (!witness) continue;
     Judgement judgement = nothing_checked();
+    std::optional<Witness> witness;
     for (const Mode mode : both_modes) {
-      if (passed[mode]) combine(judgement, against(subject, mode, Verdict::wrong_gradient));
+      const std::optional<Witness> found = other_slope_around(subject, input, mode);
+      if (found) combine(judgement, against(subject, mode, Verdict::wrong_gradient));
+      if (!witness) witness = found;
     }
+    if (!witness) continue;
     judgement.witness = witness;
     judgement.notes.emplace_back(
         "The function takes a narrow branch here, whose slope is not that of the formula around "

@@ -8,8 +8,7 @@
 
 namespace jacfuzz {
 
-// The modes have passed, and so give the branch's own slope. Elsewhere such a dead zone may be
-// meant.
-std::optional<Judgement> judge_branch_at_identity(const Subject& subject, Modes passed);
+// For a subject against which nothing else stands. Elsewhere such a dead zone may be meant.
+std::optional<Judgement> judge_branch_at_identity(const Subject& subject);
 
 }  // namespace jacfuzz

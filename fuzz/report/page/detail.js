@@ -1,9 +1,5 @@
 // The pane that shows one finding.
 
-function tag(word) {
-  return element("span", `tag ${word}`, word);
-}
-
 function codeSection(title, text, ...actions) {
   if (!text) return null;
   const code = element("pre", "", text);
@@ -20,33 +16,51 @@ function codeSection(title, text, ...actions) {
   return section(title, "", [...actions, copy], code);
 }
 
+// From then on, the replay command is the one for the saved copy.
 function saveButton(finding) {
   return button("Save report", () => {
-    const href = URL.createObjectURL(new Blob([finding.report], { type: "application/json" }));
-    Object.assign(element("a"), { href, download: finding.file }).click();
-    URL.revokeObjectURL(href);
+    download(finding.file, finding.report);
+    finding.saved = true;
+    byId("replay")?.replaceWith(replaySection(finding));
   });
 }
 
-function findingDetail(finding) {
+function replaySection(finding) {
+  const node = finding.saved
+    ? codeSection("Replay, where you saved it", finding.replaySaved)
+    : codeSection("Replay", finding.replay);
+  return node && Object.assign(node, { id: "replay" });
+}
+
+function groupSection(finding, choose) {
+  const others = finding.members.filter((member) => member !== finding);
+  if (!others.length) return null;
+  const links = others.map((member) => button(member.title, () => choose(member)));
+  return section("Likely the same fault", finding.group, [], element("div", "others", ...links));
+}
+
+function findingDetail(finding, choose) {
   const report = JSON.parse(finding.report);
   const nestings = (report.nestings ?? []).map((nesting) => [nesting].flat().join(" over "));
   const facts = [
     finding.target,
-    counted(finding.hits, "hit"),
+    finding.harm,
+    finding.triggers.length > 0 && `trigger: ${finding.triggers.join(", ")}`,
+    finding.hits > 0 && counted(finding.hits, "hit"),
     finding.fingerprint,
     nestings.length > 0 && `fails in ${nestings.join(", ")}`,
   ];
-  const tags = [tag(finding.severity), tag(finding.status)];
+  const tags = [tag(finding.severity), tag(statusOf(finding))];
   return [
     element("h2", "", finding.title),
     element("div", "facts small", ...tags, ...facts.filter(Boolean).map((x) => element("span", "", x))),
     element("p", "", finding.summary),
-    finding.reason && element("p", "reason", `Accepted: ${finding.reason}`),
+    acceptSection(finding),
     codeSection("Case", finding.case, saveButton(finding)),
     jacobianSection(report, finding.results),
     codeSection("Detail", report.detail),
-    codeSection("Replay", finding.replay),
+    replaySection(finding),
     codeSection("Standalone script", report.script),
+    groupSection(finding, choose),
   ].filter(Boolean);
 }

@@ -24,3 +24,30 @@ function section(title, remark, actions, ...content) {
   const heading = [element("h3", "", title), element("span", "small", remark), ...actions];
   return element("section", "", element("div", "heading", ...heading), ...content);
 }
+
+function tag(word) {
+  return element("span", `tag ${word}`, word);
+}
+
+function download(name, text) {
+  const href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
+  Object.assign(element("a"), { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}
+
+// A browser may deny a local file its storage. The page then only forgets.
+function remembered(key) {
+  try {
+    return localStorage.getItem(key);
+  } catch {
+    return null;
+  }
+}
+
+function remember(key, value) {
+  try {
+    localStorage.setItem(key, value);
+  } catch {
+    // See above.
+  }
+}

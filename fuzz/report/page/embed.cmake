@@ -6,7 +6,7 @@ function(jacfuzz_embed_page target)
 
   file(READ ${folder}/page.css page_css)
   set(page_js "")
-  foreach(script dom heatmap detail main)
+  foreach(script dom address accept heatmap detail list main)
     file(READ ${folder}/${script}.js text)
     string(APPEND page_js "${text}")
   endforeach()

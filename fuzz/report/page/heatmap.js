@@ -1,6 +1,7 @@
 // Heat maps of a report's Jacobians. A matrix is a list of rows; null is an undecided entry.
 
 const MAX_TABLE = { rows: 12, columns: 6 };
+const MOST_MARKS = 400;
 const NONFINITE = { nan: NaN, inf: Infinity, "-inf": -Infinity };
 
 function toMatrix(rows) {
@@ -16,6 +17,15 @@ function subtract(a, b) {
 function largest(matrices) {
   const sizes = matrices.flat(2).filter(Number.isFinite).map(Math.abs);
   return sizes.reduce((a, b) => Math.max(a, b), 0);
+}
+
+// The places of the entries that are clearly off. The report does not hold each one's tolerance.
+function wrongEntries(matrix, numeric) {
+  const errors = subtract(matrix, numeric) ?? [];
+  const least = Math.max(largest([errors]) / 50, largest([numeric ?? []]) * 1e-6);
+  return errors.flatMap((row, i) =>
+    row.flatMap((error, j) => (error !== null && !(Math.abs(error) <= least) ? [[i, j]] : [])),
+  );
 }
 
 function numberText(x, digits) {
@@ -72,7 +82,7 @@ function colour(x, scale, colours) {
   return colours.zero.map((zero, k) => Math.round(zero + (end[k] - zero) * strength));
 }
 
-function tableMap({ matrix, scale, worst, labels, colours, point }) {
+function tableMap({ matrix, scale, worst, wrong = [], labels, colours, point }) {
   const header = (text, scope) => Object.assign(element("th", "", text), { scope });
   const cell = (x, i, j) => {
     const node = element("td", "", numberText(x, 3));
@@ -80,6 +90,7 @@ function tableMap({ matrix, scale, worst, labels, colours, point }) {
     else if (!Number.isFinite(x)) node.classList.add("nonfinite");
     else node.style.background = `rgb(${colour(x, scale, colours)})`;
     node.classList.toggle("worst", i === worst?.row && j === worst?.column);
+    node.classList.toggle("wrong", wrong.some(([row, column]) => row === i && column === j));
     node.addEventListener("pointerenter", () => point(i, j));
     return node;
   };
@@ -91,12 +102,11 @@ function tableMap({ matrix, scale, worst, labels, colours, point }) {
 }
 
 // One pixel for each entry, stretched. The arrow keys read entries out as the pointer does.
-function canvasMap({ title, matrix, scale, worst, colours, point }) {
+function canvasMap({ title, matrix, scale, worst, wrong = [], colours, point }) {
   const [height, width] = [matrix.length, matrix[0].length];
   const canvas = Object.assign(element("canvas"), { width, height, tabIndex: 0 });
   const pixels = matrix.flat().flatMap((x) => [...colour(x, scale, colours), 255]);
   canvas.getContext("2d").putImageData(new ImageData(Uint8ClampedArray.from(pixels), width), 0, 0);
-  canvas.style.maxWidth = `${width * 24}px`;
   canvas.style.height = `${Math.min(height * 24, 180)}px`;
   canvas.setAttribute("role", "img");
   canvas.setAttribute("aria-label", `${title}: ${height} rows by ${width} columns`);
@@ -115,7 +125,18 @@ function canvasMap({ title, matrix, scale, worst, colours, point }) {
     event.preventDefault();
     move(at[0] + step[0], at[1] + step[1]);
   });
-  return canvas;
+
+  const mark = (className, [i, j]) => {
+    const node = element("i", `mark ${className}`);
+    const [top, left] = [(100 * (i + 0.5)) / height, (100 * (j + 0.5)) / width];
+    node.style.cssText = `top:${top}%;left:${left}%;width:${100 / width}%;height:${100 / height}%`;
+    return node;
+  };
+  const step = Math.ceil(wrong.length / MOST_MARKS);
+  const marks = wrong.filter((_, k) => k % step === 0).map((place) => mark("wrong", place));
+  const frame = element("div", "frame", canvas, ...marks, worst && mark("worst", at));
+  frame.style.maxWidth = `${width * 24}px`;
+  return frame;
 }
 
 function heatMap(map, readout) {
@@ -144,6 +165,7 @@ function legend(readout) {
     key("ramp", "negative to positive"),
     key("nonfinite", "NaN or infinite"),
     key("undecided", "? undecided"),
+    key("wrong", "wrong"),
     key("worst", "worst entry"),
   ];
   return element("div", "legend small", ...keys, readout);
@@ -159,14 +181,14 @@ function jacobianSection(report, resultNames) {
   const scale = largest([r, f, n]);
   // Without the floor, a difference that is mere rounding would be drawn in full colour.
   const differenceScale = Math.max(largest(differences), scale * 1e-6);
-  const worst = report.mismatch?.worst;
-  const own = (mode) => ({
-    blamed: report.modes.includes(mode),
-    worst: worst?.mode === mode ? worst : null,
-  });
+  const worst = report.mismatch?.worst?.of_a_value ? null : report.mismatch?.worst;
+  const own = (mode, matrix) => {
+    const blamed = report.modes.includes(mode) || worst?.mode === mode;
+    return { blamed, wrong: blamed ? wrongEntries(matrix, n) : [], worst: worst?.mode === mode ? worst : null };
+  };
   const maps = [
-    { title: "reverse", matrix: r, scale, ...own("reverse") },
-    { title: "forward", matrix: f, scale, ...own("forward") },
+    { title: "reverse", matrix: r, scale, ...own("reverse", r) },
+    { title: "forward", matrix: f, scale, ...own("forward", f) },
     { title: "numeric", matrix: n, scale, worst },
     { title: "reverse − numeric", matrix: differences[0], scale: differenceScale },
     { title: "forward − numeric", matrix: differences[1], scale: differenceScale },

@@ -1,36 +1,18 @@
-// The list of findings, its filters and its keys.
+// The selection, the keys and the start.
 
-const { findings, totals, notices } = JSON.parse(byId("data").textContent);
+const { findings, totals, notices, baseline } = JSON.parse(byId("data").textContent);
 const list = byId("list");
+let groups = [];
 let shown = [];
 let selected = null;
-
-function anchor(finding) {
-  return `#${encodeURIComponent(finding.fingerprint)}`;
-}
-
-function listRow(finding, position) {
-  const order = finding.order > 1 ? `order ${finding.order}` : "";
-  const where = [finding.modes.join(", "), order].filter(Boolean).map((text) => ` · ${text}`);
-  const row = element(
-    "li",
-    "",
-    element("span", "op", finding.op || "(no single op)"),
-    tag(finding.status),
-    element("span", "small", element("span", finding.severity, finding.verdict), ...where),
-    element("span", "small", counted(finding.hits, "hit")),
-  );
-  row.id = `finding-${position}`;
-  row.setAttribute("role", "option");
-  row.addEventListener("click", () => select(finding));
-  return row;
-}
+let missing = ""; // A fingerprint in the address that no finding has.
 
 function showDetail() {
-  const nothing = findings.length ? "No finding matches the filters." : "No findings.";
+  let nothing = findings.length ? "No finding matches the filters." : "No findings.";
+  if (missing) nothing = `The link names the finding ${missing}, which is not on this page.`;
   let content = [element("p", "", nothing)];
   try {
-    if (selected) content = findingDetail(selected);
+    if (selected) content = findingDetail(selected, choose);
   } catch (error) {
     // An edited report must not leave the previous finding on show.
     content = [element("h2", "", selected.title), codeSection(String(error), selected.report)];
@@ -38,67 +20,120 @@ function showDetail() {
   byId("detail").replaceChildren(...content);
 }
 
+// Only the selected finding's group is unfolded.
+function unfold() {
+  shown = [];
+  for (const group of groups) {
+    const open = group.includes(selected);
+    group.forEach((finding, position) => {
+      finding.row.hidden = position > 0 && !open;
+      if (!finding.row.hidden) shown.push(finding);
+    });
+  }
+}
+
 function select(finding) {
   selected?.row.removeAttribute("aria-selected");
   selected = finding;
+  if (finding) missing = "";
   list.setAttribute("aria-activedescendant", finding?.row.id ?? "");
+  unfold();
   showDetail();
-  if (!finding) return;
-  finding.row.setAttribute("aria-selected", "true");
-  finding.row.scrollIntoView({ block: "nearest" });
+  finding?.row.setAttribute("aria-selected", "true");
+  finding?.row.scrollIntoView({ block: "nearest" });
   byId("detail").scrollTop = 0;
-  history.replaceState(null, "", anchor(finding));
 }
 
-function applyFilters() {
-  const words = byId("search").value.toLowerCase().split(/\s+/);
-  const [severity, mode, status] = ["severity", "mode", "status"].map((id) => byId(id).value);
-  for (const finding of findings) {
-    finding.row.hidden = !(
-      (!severity || finding.severity === severity) &&
-      (!mode || finding.modes.includes(mode)) &&
-      (!status || finding.status === status) &&
-      words.every((word) => finding.text.includes(word))
-    );
+function choose(finding) {
+  select(finding);
+  recordAddress(finding.fingerprint, true);
+}
+
+function arrange() {
+  const found = matching(findings);
+  groups = arranged(found);
+  const rows = document.createDocumentFragment();
+  for (const group of groups) {
+    group.forEach((finding, position) => {
+      const more = position === 0 && group.length > 1 ? `+${group.length - 1} alike` : "";
+      finding.more.textContent = more || (finding.hits ? counted(finding.hits, "hit") : "");
+      finding.row.classList.toggle("member", position > 0);
+      rows.append(finding.row);
+    });
   }
-  shown = findings.filter((finding) => !finding.row.hidden);
-  byId("shown").textContent = `${shown.length} of ${findings.length} shown`;
-  if (!shown.includes(selected)) select(shown[0] ?? null);
+  list.replaceChildren(rows);
+  const folded = groups.length < found.length ? `, in ${counted(groups.length, "group")}` : "";
+  byId("shown").textContent = `${found.length} of ${findings.length} shown${folded}`;
+  return found;
+}
+
+function onFilter(event) {
+  missing = "";
+  select(arrange().includes(selected) ? selected : (groups[0]?.[0] ?? null));
+  recordAddress(selected?.fingerprint ?? "", event.target.id !== "search");
+}
+
+function onAddress() {
+  const fingerprint = followAddress();
+  const linked = findings.find((finding) => finding.fingerprint === fingerprint);
+  missing = linked ? "" : fingerprint;
+  arrange();
+  select(linked ?? (missing ? null : (groups[0]?.[0] ?? null)));
+}
+
+function onAccepted({ detail: changed }) {
+  changed.forEach(fillRow);
+  const unsaved = findings.filter((finding) => statusOf(finding) === "unsaved");
+  Object.assign(byId("save"), {
+    hidden: unsaved.length === 0,
+    textContent: `Save baseline (${unsaved.length} more)`,
+    onclick: () => download(baseline.name, baselineWith(baseline.text, unsaved)),
+  });
+  arrange();
+  select(selected);
 }
 
 function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select")) return;
   const search = byId("search");
+  const isTyping = event.target.matches("input");
+  if (event.ctrlKey || event.metaKey || event.altKey || (isTyping && event.target !== search)) return;
   const arrows = { ArrowDown: 1, ArrowUp: -1 };
   const letters = { j: 1, k: -1 };
   const jumps = { PageDown: 10, PageUp: -10, End: Infinity, Home: -Infinity };
-  let steps = letters;
-  if (event.target === search) steps = arrows;
+  let steps = isTyping ? arrows : letters;
   if (event.target === list || event.target === document.body) {
     steps = { ...arrows, ...letters, ...jumps };
   }
-  if (event.key === "/" && event.target !== search) {
+  if (event.key === "/" && !isTyping) {
     search.focus();
     search.select();
-  } else if (event.key === "Enter" && event.target === search) {
+  } else if (event.key === "Enter" && isTyping) {
     list.focus();
   } else if (steps[event.key] && shown.length) {
     const position = shown.indexOf(selected) + steps[event.key];
-    select(shown[Math.max(0, Math.min(shown.length - 1, position))]);
+    choose(shown[Math.max(0, Math.min(shown.length - 1, position))]);
   } else {
     return;
   }
   event.preventDefault();
 }
 
-function setTheme(dark) {
-  document.documentElement.dataset.theme = dark ? "dark" : "light";
-  byId("theme").textContent = dark ? "Light theme" : "Dark theme";
+function setTheme(theme) {
+  document.documentElement.dataset.theme = theme;
+  byId("theme").textContent = theme === "dark" ? "Light theme" : "Dark theme";
   showDetail();
 }
 
-function linkedFinding() {
-  return findings.find((finding) => anchor(finding) === location.hash);
+function startTheme() {
+  const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+  const follow = () => setTheme(remembered("jacfuzz-theme") ?? (prefersDark.matches ? "dark" : "light"));
+  follow();
+  prefersDark.addEventListener("change", follow);
+  byId("theme").addEventListener("click", () => {
+    const theme = document.documentElement.dataset.theme === "dark" ? "light" : "dark";
+    remember("jacfuzz-theme", theme);
+    setTheme(theme);
+  });
 }
 
 function start() {
@@ -107,23 +142,22 @@ function start() {
     const body = element("pre", "", lines.join("\n"));
     byId("notices").append(element("details", "", element("summary", "", title), body));
   }
+  const members = new Map(findings.map((finding) => [finding.group, []]));
   findings.forEach((finding, position) => {
-    const { title, summary, target, fingerprint, reason } = finding;
-    finding.text = [title, summary, target, fingerprint, reason].join(" ").toLowerCase();
-    finding.row = list.appendChild(listRow(finding, position));
+    finding.members = members.get(finding.group);
+    finding.members.push(finding);
+    finding.row = Object.assign(element("li"), { id: `finding-${position}` });
+    finding.row.setAttribute("role", "option");
+    finding.row.addEventListener("click", () => choose(finding));
   });
-
-  const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-  setTheme(prefersDark.matches);
-  prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
-  byId("theme").addEventListener("click", () =>
-    setTheme(document.documentElement.dataset.theme !== "dark"),
-  );
-  byId("filters").addEventListener("input", applyFilters);
+  fillFilters(findings);
+  startTheme();
+  byId("filters").addEventListener("input", onFilter);
   document.addEventListener("keydown", onKey);
-  addEventListener("hashchange", () => select(linkedFinding() ?? selected));
-  select(linkedFinding() ?? null);
-  applyFilters();
+  document.addEventListener("accepted", onAccepted);
+  addEventListener("hashchange", onAddress);
+  onAccepted({ detail: findings });
+  onAddress();
 }
 
 start();

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "process/deadline.h"
+#include "target/native/advice.h"
 #include "target/native/input_code.h"
 #include "target/native/jacobian.h"
 #include "target/native/parameters.h"
@@ -47,32 +48,35 @@ std::optional<Flat> flatten(const Tensors& like, const Tensors& tensors) {
   return std::none_of(next, tensors.end(), floating) ? std::optional(flat) : std::nullopt;
 }
 
+bool is_by_the_jacobian(const BlackBox& f, Mode mode) {
+  return !(mode == Mode::forward ? f.jvp : f.vjp).run;
+}
+
 class BoundCall final : public Function {
  public:
-  BoundCall(BlackBoxTarget& target, const BlackBox& f, const Case& c, std::int64_t binding)
-      : target_(target), f_(f), case_(c), binding_(binding) {
-    require(c.program.size() == 1 && c.program[0].op == call_op && c.vmap.empty(),
-            "the case is not one call of a user's function");
-    const std::vector<std::string>& names = c.program[0].args;
-    std::vector<int> starts;
-    for (const std::string& name : names) {
-      const Tensor& arg = args_.emplace_back(c.find_input(name)->tensor);
-      wanted_.push_back(std::ranges::count(c.wrt, name) > 0);
-      starts.push_back(static_cast<int>(floats_.size()));
-      if (is_float(arg.dtype)) floats_.insert(floats_.end(), arg.data.begin(), arg.data.end());
-    }
-    check_arguments(f.value, args_, f.name);
-    for (const std::string& name : c.wrt) {
-      require(std::ranges::count(names, name) == 1, "each input must be passed once");
-      const auto k = std::ranges::find(names, name) - names.begin();
-      for (int i = 0; i < args_[k].shape.size(); ++i) columns_.push_back(starts[k] + i);
-    }
+  using Jacobian = decltype(BlackBox::jacobian);
+
+  BoundCall(BlackBoxTarget& target, const BlackBox& f, const Jacobian& jacobian, const Case& c,
+            std::int64_t binding)
+      : target_(target),
+        f_(f),
+        jacobian_rule_(jacobian),
+        case_(c),
+        binding_(binding),
+        chart_(f, c),
+        origin_(c.point()),
+        wanted_(chart_.arguments().size()) {
+    for (const Chart::Variable& variable : chart_.variables())
+      wanted_[variable.argument] = variable.first >= 0;
   }
 
   const Values& values() override {
     if (!values_) {
       Values values;
-      values.status = attempt(values.message, [&] { values.tensors = f_.value.run(args_); });
+      values.status = attempt(values.message, [&] {
+        const Tensors results = f_.value.run(chart_.arguments());
+        values.tensors = chart_.measured(results, results);
+      });
       values_ = std::move(values);
     }
     return *values_;
@@ -83,9 +87,7 @@ class BoundCall final : public Function {
     if (plain.status != Status::ok) return {plain.status, plain.message};
     if (const char* reason = refusal(query)) return {Status::unsupported, reason};
     int width = 0;
-    for (const Tensor& result : plain.tensors) {
-      if (is_float(result.dtype)) width += result.shape.size();
-    }
+    for (std::size_t k = 0; k < plain.tensors.size(); ++k) width += plain.outputs_of(k);
     const Level* level = query.levels.empty() ? nullptr : query.levels.data();
     if (level != nullptr && level->mode == Mode::reverse) width = query.points->cols;
 
@@ -93,18 +95,10 @@ class BoundCall final : public Function {
     for (int i = 0; i < answer.results.rows; ++i) {
       Deadline::check();
       std::optional<Flat> row;
-      const bool moved = i == 0 || query.points->rows > 1;
-      if (moved) move_to(query.points->row(i));
       std::string message;
       const Status status = attempt(message, [&] {
-        if (level == nullptr) {
-          row = flatten(plain.tensors, f_.value.run(point_));
-        } else if ((level->mode == Mode::forward ? f_.jvp : f_.vjp).run) {
-          row = by_rule(level->mode, row_or_shared(*level->seeds, i));
-        } else {
-          if (moved) linearise(i == 0 ? &answer.primal : nullptr);
-          row = by_jacobian(level->mode, row_or_shared(*level->seeds, i));
-        }
+        row = level == nullptr ? value_at(*query.points, i)
+                               : derivative_at(*query.points, *level, i, answer);
       });
       if (row) {
         std::ranges::copy(*row, answer.results.row(i).begin());
@@ -116,6 +110,16 @@ class BoundCall final : public Function {
       }
     }
     return answer;
+  }
+
+  std::string advice(const WrongEntry& entry) {
+    if (values().status != Status::ok) return {};
+    Answer unused;
+    std::string message;
+    point_ = chart_.arguments();
+    attempt(message, [&] { linearise(unused); });
+    return advice_on_a_jacobian(chart_, values().tensors, jacobian_ && jacobian_->came_in_blocks(),
+                                entry);
   }
 
  private:
@@ -150,77 +154,113 @@ class BoundCall final : public Function {
     return f_.vjp.run || (f_.jvp.run && f_.jacobian) ? nullptr : "no vjp";
   }
 
-  // Puts a vector over the `wrt` inputs into one over all float arguments.
-  Flat spread(Row part, Flat whole) const {
-    for (std::size_t i = 0; i < columns_.size(); ++i) whole[columns_[i]] = part[i];
-    return whole;
+  std::optional<Flat> value_at(const Matrix& points, int row) {
+    if (row == 0) point_ = chart_.moved(chart_.arguments(), origin_, points.row(0));
+    Tensors results =
+        f_.value.run(row == 0 ? point_ : chart_.moved(point_, points.row(0), points.row(row)));
+    if (row == 0 && chart_.measures_results()) centre_ = results;
+    return flatten(values().tensors, chart_.measured(std::move(results), centre_));
   }
 
-  void move_to(Row point) {
-    point_ = args_;
-    const Flat flat = spread(point, floats_);
-    auto next = flat.begin();
-    for (Tensor& arg : point_) {
-      if (!is_float(arg.dtype)) continue;
-      for (double& x : arg.data) x = round_to(arg.dtype, *next++);
+  std::optional<Flat> derivative_at(const Matrix& points, const Level& level, int row,
+                                    Answer& answer) {
+    const bool by_the_jacobian = is_by_the_jacobian(f_, level.mode);
+    if (row == 0 || points.rows > 1) {
+      point_ = chart_.moved(chart_.arguments(), origin_, points.row(row));
+      if (by_the_jacobian) linearise(answer);
+    }
+    const bool forward = level.mode == Mode::forward;
+    const Row given = row_or_shared(*level.seeds, row);
+    Flat seed(given.begin(), given.end());
+    if (forward) keep_along_the_sets(seed, false);
+    std::optional<Flat> result;
+    if (!by_the_jacobian) {
+      result = forward ? by_the_jvp(seed) : by_the_vjp(seed);
+    } else if (jacobian_) {
+      jacobian_->multiply(!forward, seed, result.emplace(answer.results.cols));
+    }
+    if (result && !forward) keep_along_the_sets(*result, true);
+    return result;
+  }
+
+  void keep_along_the_sets(Flat& vector, bool is_cotangent) const {
+    for (const Chart::Variable& variable : chart_.variables()) {
+      if (variable.first >= 0)
+        Chart::keep_along(variable, point_,
+                          std::span(vector).subspan(variable.first, variable.size()), is_cotangent);
     }
   }
 
-  std::optional<Flat> by_rule(Mode mode, Row seed) {
-    const Tensors& results = values().tensors;
-    const bool forward = mode == Mode::forward;
+  std::optional<Flat> by_the_jvp(Row seed) {
     Tensors operands = point_;
-    std::ranges::move(
-        forward ? unflatten(args_, spread(seed, Flat(floats_.size()))) : unflatten(results, seed),
-        std::back_inserter(operands));
-    const Callable& rule = forward ? f_.jvp : f_.vjp;
-    check_arguments(rule, operands, (forward ? "the jvp of " : "the vjp of ") + f_.name);
-    std::optional<Flat> whole = flatten(forward ? results : args_, rule.run(operands));
-    if (forward || !whole) return whole;
-    Flat part;
-    for (const int column : columns_) part.push_back((*whole)[column]);
-    return part;
-  }
-
-  void linearise(Flat* primal) {
-    const Tensors& results = values().tensors;
-    const Linearisation given = f_.jacobian(point_, wanted_);
-    jacobian_ = assemble_jacobian(f_, args_, results, given.jacobians);
-    if (primal != nullptr) *primal = flatten(results, given.results).value_or(Flat());
-  }
-
-  // Zero seeds are skipped, so that one entry's NaN does not spread to others.
-  std::optional<Flat> by_jacobian(Mode mode, Row seed) const {
-    if (!jacobian_) return std::nullopt;
-    const bool forward = mode == Mode::forward;
-    Flat product(forward ? jacobian_->rows : columns_.size());
-    for (int s = 0; s < std::ssize(seed); ++s) {
-      if (seed[s] == 0) continue;
-      for (int p = 0; p < std::ssize(product); ++p) {
-        product[p] +=
-            seed[s] * (forward ? (*jacobian_)(p, columns_[s]) : (*jacobian_)(s, columns_[p]));
-      }
+    // If neither count of tangents fits, the message is about all.
+    const auto covered = covered_by(chart_, f_.jvp.parameters.size() - point_.size());
+    for (const Chart::Variable* variable :
+         covered ? *covered : *covered_by(chart_, chart_.variables().size())) {
+      Tensor& tangent = operands.emplace_back(variable->tangent);
+      if (variable->first >= 0)
+        std::ranges::copy(seed.subspan(variable->first, variable->size()), tangent.data.begin());
+      round_to(tangent.dtype, tangent.data);
     }
-    return product;
+    check_arguments(f_.jvp, operands, "the jvp of " + f_.name);
+    return flatten(values().tensors, f_.jvp.run(operands));
+  }
+
+  std::optional<Flat> by_the_vjp(Row seed) {
+    Tensors operands = point_;
+    std::ranges::move(unflatten(values().tensors, seed), std::back_inserter(operands));
+    check_arguments(f_.vjp, operands, "the vjp of " + f_.name);
+    Tensors parts = f_.vjp.run(operands);
+    std::erase_if(parts, [](const Tensor& part) { return !is_float(part.dtype); });
+    const auto covered = covered_by(chart_, parts.size());
+    Flat gradient(origin_.size());
+    for (std::size_t k = 0; covered && k < parts.size(); ++k) {
+      const Chart::Variable& variable = *(*covered)[k];
+      const std::optional<Flat> part = flatten({variable.tangent}, {parts[k]});
+      if (!part) return std::nullopt;
+      if (variable.first >= 0) std::ranges::copy(*part, gradient.begin() + variable.first);
+    }
+    return covered ? std::optional(std::move(gradient)) : std::nullopt;
+  }
+
+  void linearise(Answer& answer) {
+    const Tensors& results = values().tensors;
+    const Linearisation given = jacobian_rule_(point_, wanted_);
+    jacobian_ = GivenJacobian::assemble(chart_, results, given.jacobians, answer.message);
+    if (answer.primal.empty() && !chart_.measures_results())
+      answer.primal = flatten(results, given.results).value_or(Flat());
   }
 
   BlackBoxTarget& target_;
   const BlackBox& f_;
+  const Jacobian& jacobian_rule_;
   const Case& case_;
   std::int64_t binding_;
-  Tensors args_;
+  Chart chart_;
+  Flat origin_;  // The case's own point.
   std::vector<bool> wanted_;
-  Flat floats_;               // The elements of all float arguments.
-  std::vector<int> columns_;  // Where among them each element of the `wrt` inputs stands.
   std::optional<Values> values_;
-  Tensors point_;  // The arguments of the current evaluation.
-  std::optional<Matrix> jacobian_;
+  Tensors point_;   // The arguments of the current evaluation, or at its first point.
+  Tensors centre_;  // The results there.
+  std::optional<GivenJacobian> jacobian_;
 };
 
 }  // namespace
 
+BlackBoxTarget::BlackBoxTarget(const BlackBox& f, BlackBoxTarget* owner) : f_(f), owner_(owner) {
+  if (owner == nullptr && f.precise_jacobian) precise_.reset(new BlackBoxTarget(f, this));
+}
+
 std::unique_ptr<Function> BlackBoxTarget::bind(const Case& c) {
-  return std::make_unique<BoundCall>(*this, f_, c, ++bindings_);
+  BlackBoxTarget& watched = owner_ != nullptr ? *owner_ : *this;
+  return std::make_unique<BoundCall>(
+      watched, f_, owner_ != nullptr ? f_.precise_jacobian : f_.jacobian, c, ++watched.bindings_);
+}
+
+std::string BlackBoxTarget::advice(const Case& c, Mode mode, const WrongEntry* entry) {
+  if (!is_by_the_jacobian(f_, mode)) return {};
+  return entry == nullptr ? "check its Jacobian"
+                          : BoundCall(*this, f_, f_.jacobian, c, ++bindings_).advice(*entry);
 }
 
 std::string BlackBoxTarget::script(const Case& c, const ScriptSubject& /*subject*/) {

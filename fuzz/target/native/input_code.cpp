@@ -6,6 +6,7 @@
 #include "case/case_json.h"
 #include "report/summary.h"
 #include "support/text.h"
+#include "target/native/chart.h"
 
 namespace jacfuzz {
 namespace {
@@ -43,6 +44,10 @@ std::string declaration(const ParameterType& type, const std::string& name, cons
   if (type.sizes.empty()) {
     return scalar_type(dtype) + " " + name + " = " + literal(dtype, tensor.data[0]);
   }
+  if (type.spelling == "Eigen::Quaternion") {
+    return type.spelling + eigen_suffix(dtype) + " " + name + "(Eigen::Vector4" +
+           eigen_suffix(dtype) + list(dtype, tensor.data) + ")";
+  }
   const std::string typed_name = eigen_suffix(dtype) + " " + name;
   if (type.sizes.size() == 1) {
     return "Eigen::VectorX" + typed_name +
@@ -53,6 +58,10 @@ std::string declaration(const ParameterType& type, const std::string& name, cons
   for (std::size_t first = 0; first < tensor.data.size(); first += cols) {
     rows.push_back(list(dtype, std::span(tensor.data).subspan(first, cols)));
   }
+  if (type.spelling == "Eigen::Isometry") {
+    return type.spelling + std::to_string(cols - 1) + typed_name + "(Eigen::Matrix" +
+           std::to_string(cols) + eigen_suffix(dtype) + "{" + join(rows, ", ") + "})";
+  }
   return "Eigen::MatrixX" + typed_name +
          (rows.empty() ? "(" + std::to_string(tensor.shape[0]) + ", " + std::to_string(cols) + ")"
                        : "{" + join(rows, ", ") + "}");
@@ -60,7 +69,8 @@ std::string declaration(const ParameterType& type, const std::string& name, cons
 
 }  // namespace
 
-std::string input_code(const BlackBox& f, const Case& c) {
+std::string input_code(const BlackBox& f, const Case& whole) {
+  const Case c = without_tangents(whole);
   const std::vector<std::string>& args = c.program[0].args;
   if (std::ranges::any_of(c.inputs, follows_its_recipe))
     return "// The inputs are too long to print. Save the report, and:\njacfuzz::replay(f, "
@@ -70,9 +80,15 @@ std::string input_code(const BlackBox& f, const Case& c) {
     const Tensor& tensor = c.find_input(args[i])->tensor;
     code += "const " + declaration(f.value.parameters[i], args[i], tensor) + ";\n";
   }
+  std::vector<std::string> fixed;
+  for (std::size_t i = 0; i < args.size(); ++i) {
+    if (is_float(f.value.parameters[i].dtype) && std::ranges::count(c.wrt, args[i]) == 0)
+      fixed.push_back(std::to_string(i));
+  }
+  const std::string options = fixed.empty() ? "" : "{.fixed = {" + join(fixed, ", ") + "}}, ";
   std::string function = "f";
   while (c.find_input(function) != nullptr) function += '_';
-  return code + "jacfuzz::check(" + function + ", " + join(args, ", ") + ");\n";
+  return code + "jacfuzz::check(" + function + ", " + options + join(args, ", ") + ");\n";
 }
 
 }  // namespace jacfuzz

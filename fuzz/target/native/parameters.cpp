@@ -17,7 +17,12 @@ std::string describe(const ParameterType& type) {
   };
   if (type.sizes.empty()) return "a number (" + dtype + ")";
   if (type.sizes.size() == 2) return "a matrix of " + size(0) + " x " + size(1) + " " + dtype;
-  return "a vector of " + (type.sizes[0] == any_size ? "" : size(0) + " ") + dtype;
+  return "a vector of " + (type.sizes[0] == any_size ? "" : size(0) + " ") +
+         (type.other_size > 0 ? "or " + std::to_string(type.other_size) + " " : "") +
+         (type.sizes[0] == any_size && type.multiple > 1
+              ? "items of " + std::to_string(type.multiple) + " "
+              : "") +
+         dtype;
 }
 
 // `shape` has any_size for a size that varies, which no fixed size can hold.
@@ -30,7 +35,9 @@ bool holds(const ParameterType& type, const Sizes& shape) {
     count = size == any_size || count == any_size ? any_size
                                                   : std::min<std::int64_t>(count * size, INT32_MAX);
   }
-  return same(type.sizes.empty() ? 1 : type.sizes[0], count);
+  if (type.other_size > 0 && count == type.other_size) return true;
+  return same(type.sizes.empty() ? 1 : type.sizes[0], count) &&
+         (count == any_size || count % type.multiple == 0);
 }
 
 Signature::Kind kind_of(DType dtype) {
@@ -77,8 +84,9 @@ Signature fit_signature(const BlackBox& f, Signature signature) {
   for (std::size_t i = 0; i < signature.parameters.size(); ++i) {
     Signature::Parameter& stated = signature.parameters[i];
     const ParameterType& type = f.value.parameters[i];
-    require(stated.role == Role{},
-            "complex, unit, rotation, simplex and sparse arguments need a Python function");
+    require(!stated.role.complex && stated.role.set != Set::sparse,
+            "complex and sparse arguments need a Python function");
+    if (type.spelling == "Eigen::Isometry") stated.role.set = Set::pose;
     std::vector<int> shape;
     shape.reserve(stated.shape.size());
     for (const Signature::Axes& axes : stated.shape) {

@@ -11,12 +11,23 @@ namespace detail {
 
 using Dual = Eigen::AutoDiffScalar<Eigen::VectorXd>;
 
+template <class T, class = void>
+inline constexpr bool has_doubles = false;
+template <class T>
+inline constexpr bool has_doubles<T, std::enable_if_t<std::is_same_v<typename T::Scalar, double>>> =
+    true;
+
+template <class T, class = void>
+inline constexpr bool is_tuple = false;
+template <class T>
+inline constexpr bool is_tuple<T, std::void_t<decltype(std::tuple_size<T>::value)>> = true;
+
 // Gives each double in x a derivative of its own, from `next` on.
 template <class T>
 auto seeded(const T& x, int count, int& next) {
   if constexpr (std::is_same_v<T, double>) {
     return Dual(x, count, next++);
-  } else if constexpr (requires { requires std::is_same_v<typename T::Scalar, double>; }) {
+  } else if constexpr (has_doubles<T>) {
     auto duals = x.template cast<Dual>().eval();
     for (Eigen::Index i = 0; i < x.size(); ++i) {
       Dual& dual = duals(i % x.rows(), i / x.rows());
@@ -32,7 +43,7 @@ auto seeded(const T& x, int count, int& next) {
 template <class T>
 void add_duals(const T& result, Linearisation& out) {
   Tensor& jacobian = out.jacobians[0];
-  const auto add_row = [&](const Dual& dual) {
+  [[maybe_unused]] const auto add_row = [&](const Dual& dual) {
     // A constant has no derivatives at all.
     const Eigen::VectorXd& row = dual.derivatives();
     if (row.size() != 0 && row.size() != jacobian.shape[1]) {
@@ -42,7 +53,9 @@ void add_duals(const T& result, Linearisation& out) {
     jacobian.data.resize(static_cast<std::size_t>(++jacobian.shape[0]) * jacobian.shape[1]);
     return dual.value();
   };
-  if constexpr (Dense<T>) {
+  if constexpr (is_tuple<T>) {
+    std::apply([&](const auto&... each) { (add_duals(each, out), ...); }, result);
+  } else if constexpr (is_dense<T>) {
     const auto duals = result.template cast<Dual>().eval();
     Eigen::Matrix<double, T::RowsAtCompileTime, T::ColsAtCompileTime> values;
     values.resize(duals.rows(), duals.cols());
@@ -51,9 +64,9 @@ void add_duals(const T& result, Linearisation& out) {
         values(row, col) = add_row(duals(row, col));
       }
     }
-    out.results.push_back(to_tensor(values));
+    append(values, out.results);
   } else {
-    out.results.push_back(to_tensor(add_row(result)));
+    append(add_row(result), out.results);
   }
 }
 
@@ -67,20 +80,16 @@ BlackBox autodiff(std::string name, F function) {
   static_assert(sizeof...(Args) > 0, "name the parameters' types, as in autodiff<double, double>");
   BlackBox f;
   f.name = std::move(name);
-  f.value = detail::callable_on<Args...>(function);
+  f.value = detail::callable_on(function, detail::TypeList<Args...>());
   f.jacobian = [function](const Tensors& tensors, const std::vector<bool>& /*wanted*/) mutable {
     int count = 0;
     for (const Tensor& tensor : tensors) count += is_float(tensor.dtype) ? tensor.shape.size() : 0;
     int next = 0;
-    auto duals = std::apply(
-        [&](const auto&... args) {
-          return std::tuple<decltype(detail::seeded(args, count, next))...>{
-              detail::seeded(args, count, next)...};
-        },
-        detail::from_tensors<Args...>(tensors));
+    auto tensor = tensors.begin();
+    std::tuple<decltype(detail::seeded(Convert<Args>::from(*tensor), count, next))...> duals{
+        detail::seeded(Convert<Args>::from(*tensor++), count, next)...};
     Linearisation out{{{DType::f64, {0, count}, {}}}, {}};
-    detail::for_each_result(std::apply(function, duals),
-                            [&](const auto& result) { detail::add_duals(result, out); });
+    detail::add_duals(std::apply(function, duals), out);
     return out;
   };
   for (const ParameterType& parameter : f.value.parameters) {

@@ -24,6 +24,9 @@ struct ParameterType {
   DType dtype = DType::f64;
   // None for a number and two for a matrix. One for a vector, which takes a tensor of any rank.
   std::vector<int> sizes;
+  std::string spelling = {};  // "Eigen::Quaternion" or "Eigen::Isometry", for those.
+  int multiple = 1;           // Of the length of a vector of any size.
+  int other_size = 0;         // Another length that a vector may have.
 };
 
 struct Callable {
@@ -33,13 +36,28 @@ struct Callable {
 
 struct Linearisation {
   // One matrix for each float argument, or one for them all. Where an argument or a result is
-  // itself a matrix, its elements count column by column.
+  // itself a matrix, its elements count column by column. A sparse one has the dtype `extended`,
+  // and its data are the row, the column and the value of each entry.
   Tensors jacobians;
   Tensors results;  // What was computed on the way, if anything.
 };
 
 // A function with its derivative rules. It refuses an input by throwing.
 struct BlackBox {
+  BlackBox();
+  BlackBox(std::string function_name, Callable function);
+  BlackBox(const BlackBox&);
+  BlackBox(BlackBox&&) noexcept;
+  BlackBox& operator=(const BlackBox&);
+  BlackBox& operator=(BlackBox&&) noexcept;
+  ~BlackBox();
+
+  // From a rule that gives the matrices alone.
+  void set_jacobian(Callable rule);
+  // Both throw BadInput if they cannot fit. See Differentiable.
+  void set_plus(int argument, Callable move, int tangent_size);
+  void set_minus(int result, Callable measure);
+
   std::string name;
   Callable value;
   // From the arguments and a tangent for each float one, to a tangent for each float result.
@@ -50,10 +68,23 @@ struct BlackBox {
   std::function<Linearisation(const Tensors& args, const std::vector<bool>& wanted)> jacobian;
   // Whether `jacobian` heeds `wanted`. If so, fuzzing also holds some arguments constant.
   bool selective = false;
+  decltype(jacobian) precise_jacobian;  // The same formula with less rounding, if there is one.
+  // By position. One without `run` stands for addition or subtraction.
+  std::vector<Callable> plus;
+  std::vector<Callable> minus;
 };
 
-// The `jacobian` of the function `name`, from a rule that gives the matrices alone.
-decltype(BlackBox::jacobian) jacobian_rule(const std::string& name, Callable rule);
+namespace detail {
+
+// Gives the new tensor's elements, to be filled in.
+double* add_tensor(Tensors& tensors, DType dtype, const Shape& shape);
+// The items of a list make one argument.
+void append_argument(Tensors& args, Tensors items);
+int fixed_size_of(const ParameterType& type);
+Tensor item_of(const Tensor& list, const ParameterType& type, std::size_t position);
+Tensor product(const Tensor& a, const Tensor& b);
+
+}  // namespace detail
 
 struct CheckOptions {
   // Accepts a mismatch of up to atol + rtol * |true derivative|. Rounding needs neither.
@@ -62,7 +93,8 @@ struct CheckOptions {
   // Runs the function in a forked child, so that a crash or a hang is a verdict. By default that is
   // done unless the process has several threads, which a fork would lose.
   std::optional<bool> isolate = {};
-  double timeout = 10;  // The seconds after which one isolated call has hung.
+  double timeout = 10;          // The seconds after which one isolated call has hung.
+  std::vector<int> fixed = {};  // The positions of float arguments that are not differentiated.
 };
 
 struct FuzzOptions {

@@ -11,13 +11,14 @@
 namespace jacfuzz {
 namespace detail {
 
+inline Tensor unwritten(const Shape& shape) {
+  return {DType::f64, shape,
+          std::vector<double>(shape.size(), std::numeric_limits<double>::quiet_NaN())};
+}
+
 // `wanted` is null for the residuals alone. What Evaluate leaves unwritten stays NaN.
 inline Linearisation evaluate_cost(const ceres::CostFunction& cost, const Tensors& blocks,
                                    const std::vector<bool>* wanted) {
-  const auto unwritten = [](const Shape& shape) {
-    return Tensor{DType::f64, shape,
-                  std::vector<double>(shape.size(), std::numeric_limits<double>::quiet_NaN())};
-  };
   Linearisation out{{}, {unwritten({cost.num_residuals()})}};
   out.jacobians.reserve(blocks.size());
   std::vector<const double*> parameters;

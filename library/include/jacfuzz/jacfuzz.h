@@ -1,137 +1,84 @@
 // Checks hand-written derivatives of a function on numbers and Eigen types.
 #pragma once
 
-#include <Eigen/Core>
-#include <functional>
 #include <string>
-#include <tuple>
 #include <type_traits>
 #include <utility>
 
 #include "jacfuzz/black_box.h"
+#include "jacfuzz/convert.h"
 
 namespace jacfuzz {
 namespace detail {
 
-template <class T>
-concept Dense = std::is_base_of_v<Eigen::DenseBase<T>, T>;
-template <class T>
-concept TupleLike = requires { std::tuple_size<T>::value; };
-
-template <class Scalar>
-constexpr DType dtype_of() {
-  if constexpr (std::is_same_v<Scalar, bool>) {
-    return DType::boolean;
-  } else if constexpr (std::is_integral_v<Scalar>) {
-    return sizeof(Scalar) > 4 ? DType::i64 : DType::i32;
-  } else {
-    static_assert(std::is_same_v<Scalar, double> || std::is_same_v<Scalar, float>,
-                  "jacfuzz takes double, float, integers and bool, and dense Eigen types of them");
-    return std::is_same_v<Scalar, double> ? DType::f64 : DType::f32;
-  }
-}
-
-template <class T>
-ParameterType parameter_type() {
-  static_assert(Eigen::Dynamic == ParameterType::any_size);
-  if constexpr (!Dense<T>) {
-    return {dtype_of<T>(), {}};
-  } else if constexpr (T::IsVectorAtCompileTime) {
-    return {dtype_of<typename T::Scalar>(), {T::SizeAtCompileTime}};
-  } else {
-    return {dtype_of<typename T::Scalar>(), {T::RowsAtCompileTime, T::ColsAtCompileTime}};
-  }
-}
-
-// The tensor must fit parameter_type<T>().
-template <class T>
-auto from_tensor(const Tensor& tensor) {
-  if constexpr (Dense<T>) {
-    typename T::PlainObject x;
-    if constexpr (T::IsVectorAtCompileTime) {
-      x.resize(tensor.shape.size());
-    } else {
-      x.resize(tensor.shape[0], tensor.shape[1]);
-    }
-    for (Eigen::Index i = 0; i < x.size(); ++i) {
-      x(i / x.cols(), i % x.cols()) = static_cast<typename T::Scalar>(tensor.data[i]);
-    }
-    return x;
-  } else {
-    return static_cast<T>(tensor.data[0]);
-  }
-}
-
-template <class T>
-Tensor to_tensor(const T& value) {
-  if constexpr (requires { typename T::Scalar; }) {
-    // Also evaluates an expression, and fills in a diagonal or a sparse matrix.
-    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization)
-    const Eigen::Matrix<typename T::Scalar, T::RowsAtCompileTime, T::ColsAtCompileTime> x(value);
-    const auto rows = static_cast<int>(x.rows());
-    const auto cols = static_cast<int>(x.cols());
-    Tensor tensor{dtype_of<typename T::Scalar>(),
-                  T::RowsAtCompileTime == 1 || T::ColsAtCompileTime == 1 ? Shape{rows * cols}
-                                                                         : Shape{rows, cols},
-                  std::vector<double>(x.size())};
-    for (int i = 0; i < rows * cols; ++i)
-      tensor.data[i] = static_cast<double>(x(i / cols, i % cols));
-    return tensor;
-  } else {
-    return {dtype_of<T>(), {}, {static_cast<double>(value)}};
-  }
-}
-
-// Calls `visit` on a result, or on each of a tuple of results.
-template <class T, class Visit>
-void for_each_result(const T& results, Visit visit) {
-  if constexpr (TupleLike<T>) {
-    std::apply([&](const auto&... result) { (visit(result), ...); }, results);
-  } else {
-    visit(results);
-  }
-}
-
 template <class... Args>
-auto from_tensors(const Tensors& tensors) {
-  auto next = tensors.begin();
-  return std::tuple<decltype(from_tensor<Args>(*next))...>{from_tensor<Args>(*next++)...};
+struct TypeList {};
+
+template <class Result, class... Args>
+TypeList<std::decay_t<Args>...> parameters_of(Result (*)(Args...));
+template <class Result, class Owner, class... Args>
+TypeList<std::decay_t<Args>...> parameters_of(Result (Owner::*)(Args...));
+template <class Result, class Owner, class... Args>
+TypeList<std::decay_t<Args>...> parameters_of(Result (Owner::*)(Args...) const);
+template <class F, class = decltype(&F::operator())>
+auto parameters_of(const F&) -> decltype(parameters_of(&F::operator()));
+
+template <class F, class = void>
+inline constexpr bool has_parameters = false;
+template <class F>
+inline constexpr bool has_parameters<F, std::void_t<decltype(parameters_of(std::declval<F>()))>> =
+    true;
+
+// The arguments outlive the results, which may be expressions that refer to them.
+template <class F, class... Values>
+Tensors results_of(F& f, Values&&... values) {
+  Tensors results;
+  append(f(values...), results);
+  return results;
 }
 
-template <class... Args, class F>
-Callable callable_on(F f) {
-  return {{parameter_type<Args>()...}, [f = std::move(f)](const Tensors& tensors) mutable {
-            // The arguments outlive the results, which may be expressions that refer to them.
-            auto args = from_tensors<Args...>(tensors);
-            Tensors results;
-            for_each_result(std::apply(f, args),
-                            [&](const auto& result) { results.push_back(to_tensor(result)); });
-            return results;
+template <class... Args, class F, std::size_t... positions>
+Callable callable_on(F f, TypeList<Args...> /*parameters*/,
+                     std::index_sequence<positions...> /*all*/) {
+  return {{Convert<Args>::type()...}, [f = std::move(f)](const Tensors& tensors) mutable {
+            return results_of(f, Convert<Args>::from(tensors[positions])...);
           }};
 }
 
-template <class Result, class... Args>
-Callable deduce_callable(std::function<Result(Args...)> f) {
-  return callable_on<std::remove_cvref_t<Args>...>(std::move(f));
+template <class... Args, class F>
+Callable callable_on(F f, TypeList<Args...> parameters) {
+  return callable_on(std::move(f), parameters, std::index_sequence_for<Args...>());
 }
 
 template <class F>
 Callable callable(F f) {
-  static_assert(
-      requires { std::function{f}; }, "jacfuzz needs each parameter's type spelled out, not auto");
-  return deduce_callable(std::function{std::move(f)});
+  static_assert(has_parameters<F>, "jacfuzz needs each parameter's type spelled out, not auto");
+  return callable_on(std::move(f), decltype(parameters_of(f))());
+}
+
+template <class... Args>
+Tensors tensors_of(const Args&... args) {
+  Tensors tensors;
+  (append_argument(tensors,
+                   [&] {
+                     Tensors items;
+                     append(args, items);
+                     return items;
+                   }()),
+   ...);
+  return tensors;
 }
 
 }  // namespace detail
 
-// A function and each of its rules take numbers and dense Eigen types, and return one or a tuple.
+// A function and each of its rules take the types that Convert knows, and return one or a tuple.
 class Differentiable : public BlackBox {
  public:
   template <class F>
-  Differentiable(std::string function_name, F function) {
-    name = std::move(function_name);
-    value = detail::callable(std::move(function));
-  }
+  Differentiable(std::string function_name, F function)
+      : BlackBox(std::move(function_name), detail::callable(std::move(function))) {}
+  // Such as a cost function, to give it a plus.
+  explicit Differentiable(BlackBox function) : BlackBox(std::move(function)) {}
 
   // rule(args..., a tangent for each float argument) gives a tangent for each float result.
   template <class F>
@@ -149,24 +96,47 @@ class Differentiable : public BlackBox {
     return f;
   }
 
-  // rule(args...) gives the Jacobian, or a block of it for each float argument.
+  // rule(args...) gives the Jacobian, or a block of it for each float argument that is not fixed.
   template <class F>
   [[nodiscard]] Differentiable with_jacobian(F rule) const {
     Differentiable f = *this;
-    f.jacobian = jacobian_rule(name, detail::callable(std::move(rule)));
+    f.set_jacobian(detail::callable(std::move(rule)));
     return f;
+  }
+
+  // The argument at this position moves by plus(x, delta), and its derivatives are those in delta.
+  // The size is needed only if delta's type does not give it.
+  template <class F>
+  [[nodiscard]] Differentiable with_plus(int argument, F plus,
+                                         int tangent_size = ParameterType::any_size) const {
+    Differentiable f = *this;
+    f.set_plus(argument, detail::callable(std::move(plus)), tangent_size);
+    return f;
+  }
+
+  // The result at this position is measured by minus(y, at), a tangent at `at`.
+  template <class F>
+  [[nodiscard]] Differentiable with_minus(int result, F minus) const {
+    Differentiable f = *this;
+    f.set_minus(result, detail::callable(std::move(minus)));
+    return f;
+  }
+
+  template <class F>
+  [[nodiscard]] Differentiable with_minus(F minus) const {
+    return with_minus(0, std::move(minus));
   }
 };
 
 // Checks one point, with respect to every float argument.
 template <class... Args>
 CheckResult check(const BlackBox& f, const CheckOptions& options, const Args&... args) {
-  return check_tensors(f, {detail::to_tensor(args)...}, options);
+  return check_tensors(f, detail::tensors_of(args...), options);
 }
 
 template <class... Args>
 CheckResult check(const BlackBox& f, const Args&... args) {
-  return check_tensors(f, {detail::to_tensor(args)...});
+  return check_tensors(f, detail::tensors_of(args...));
 }
 
 }  // namespace jacfuzz

@@ -14,7 +14,7 @@ from .._cases import FLOATS
 
 Array = NDArray[Any]
 
-MATRICES = ("rotation", "definite", "symmetric", "lower", "upper")
+MATRICES = ("rotation", "pose", "definite", "symmetric", "lower", "upper")
 
 
 @dataclass

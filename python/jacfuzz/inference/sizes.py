@@ -64,7 +64,9 @@ class SizeFinder:
 
     def _is_a_point(self, k: int, axis: int) -> bool:
         p = self._parameters[k]
-        own = {"rotation": 2, "unit": p.data.shape[-1] <= _LONGEST_POINT}.get(p.structure, 0)
+        own = {"rotation": 2, "pose": 2, "unit": p.data.shape[-1] <= _LONGEST_POINT}.get(
+            p.structure, 0
+        )
         return bool(axis >= p.data.ndim - own)
 
     def _results(self, axes: Axes, length: int) -> list[Doubles] | None:

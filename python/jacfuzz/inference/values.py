@@ -69,6 +69,9 @@ def _structure(x: Array, tolerance: float) -> str:
     flipped = np.swapaxes(x, -1, -2) if square else x
     if square and unit and near(x @ flipped, np.eye(x.shape[-1])) and (np.linalg.det(x) > 0).all():
         return "rotation"
+    if square and x.shape[-1] > 2 and near(x[..., -1, :], np.eye(x.shape[-1])[-1]):
+        if _structure(x[..., :-1, :-1], tolerance) == "rotation":
+            return "pose"
     # A quaternion's identity is also a row of probabilities.
     identity = x.shape[-1] == 4 and (near(x[..., 0], 1) or near(x[..., 3], 1))
     if x.min() >= 0 and near(x.sum(-1), 1) and not identity:

@@ -42,17 +42,35 @@ class Role(NamedTuple):
         elif self.set in ("lower", "upper"):
             kept = np.tri(x.shape[-1])
             x = x * framework.tensor(kept if self.set == "lower" else kept.T, framework.dtype(x))
-        for _ in range(_STEPS_TO_A_ROTATION if self.set == "rotation" else 0):
-            x = x + (x - x @ framework.transposed(x) @ x) / 2
+        elif self.set == "rotation":
+            x = _as_a_rotation(framework, x)
+        elif self.set == "pose":
+            turn, shift, corner = (
+                framework.tensor(m, framework.dtype(x)) for m in _masks(x.shape[-1])
+            )
+            x = _as_a_rotation(framework, x * turn + corner) + x * shift
         return framework.as_complex(x) if self.complex else x
 
     def is_out_of_reach(self, x: Doubles) -> bool:
         """Whether `argument` would not reach the set from here."""
-        if self.set == "rotation" and x.size > 0:
+        if self.set in ("rotation", "pose") and x.size > 0:
+            x = x[..., :-1, :-1] if self.set == "pose" else x
             gap = np.linalg.norm(x @ np.swapaxes(x, -1, -2) - np.eye(x.shape[-1]), axis=(-2, -1))
             return not (gap.max() < _FARTHEST_FROM_A_ROTATION and np.linalg.det(x).min() > 0)
         axes = (-2, -1) if self.complex else -1
         return self.set in ("unit", "simplex") and not np.abs(x).sum(axes).all()
+
+
+def _as_a_rotation(framework: Framework, x: Tensor) -> Tensor:
+    for _ in range(_STEPS_TO_A_ROTATION):
+        x = x + (x - x @ framework.transposed(x) @ x) / 2
+    return x
+
+
+def _masks(side: int) -> tuple[Doubles, Doubles, Doubles]:
+    """Of a pose's rotation, its translation and its last element."""
+    last = np.eye(side)[-1]
+    return np.outer(1 - last, 1 - last), np.outer(1 - last, last), np.outer(last, last)
 
 
 PLAIN = Role()
