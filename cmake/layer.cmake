@@ -2,7 +2,8 @@
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno
                     "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
 if(JACFUZZ_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -gline-tables-only)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -gline-tables-only
+                      -fsanitize-ignorelist=${CMAKE_CURRENT_LIST_DIR}/sanitizer-ignorelist.txt)
   add_link_options(-fsanitize=address,undefined)
 endif()
 

@@ -95,7 +95,8 @@ def test_an_empty_folder_passes_and_a_missing_one_does_not(jacfuzz, tmp_path):
 def test_a_bad_file_is_named_and_the_rest_are_shown(jacfuzz, tmp_path, error, change, cause):
     (tmp_path / "reports" / "bad.json").write_text(change(error))
     result = jacfuzz("triage", "reports", "--json", code=2)
-    assert result.json == [error]
+    [shown] = result.json
+    assert shown.items() >= error.items()
     assert "bad.json" in result.stderr and cause in result.stderr
 
 

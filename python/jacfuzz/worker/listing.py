@@ -196,7 +196,8 @@ class Listing:
 
     def _with_picks(self, picks: Sequence[int]) -> tuple[list[str], str, Part] | None:
         """A pick for the result of each level, and one for the seed."""
-        lines, f, parts = [], "f", self._outputs
+        lines: list[str] = []
+        f, parts = "f", self._outputs
         for level, (mode, k) in enumerate(zip(self.modes, picks), 1):
             seeded, results = (self._inputs, parts) if mode == "forward" else (parts, self._inputs)
             last = level == len(self.modes)
