@@ -6,7 +6,7 @@ set -euo pipefail
 cmake -S "$SRC/jacfuzz" -B "$WORK/build" -G Ninja -DCMAKE_BUILD_TYPE=None \
   -DJACFUZZ_BUILD_CLI=OFF -DJACFUZZ_BUILD_TESTS=OFF -DJACFUZZ_COVERAGE=OFF \
   -DJACFUZZ_FUZZING_ENGINE="$LIB_FUZZING_ENGINE" \
-  -DCMAKE_BUILD_RPATH='$ORIGIN/lib' -DCMAKE_EXE_LINKER_FLAGS=-Wl,--disable-new-dtags
+  -DCMAKE_BUILD_RPATH="\$ORIGIN/lib" -DCMAKE_EXE_LINKER_FLAGS=-Wl,--disable-new-dtags
 cmake --build "$WORK/build" --target harnesses
 
 # The harnesses run in another image, which lacks these.

@@ -270,9 +270,12 @@ bool Subject::repeatable(int calls) const {
   for (int call = 0; call < here; ++call) {
     if (!same(value_, again.results.row(call))) return false;
   }
-  const Answer near = values_at(repeated(beside(point(), dtype_, random(0)), calls - here), false);
-  for (int call = 1; near.status == Status::ok && call < near.results.rows; ++call) {
-    if (!same(near.results.row(0), near.results.row(call))) return false;
+  if (calls - here > 1) {
+    const Answer near =
+        values_at(repeated(beside(point(), dtype_, random(0)), calls - here), false);
+    for (int call = 1; near.status == Status::ok && call < near.results.rows; ++call) {
+      if (!same(near.results.row(0), near.results.row(call))) return false;
+    }
   }
   repeats_ = calls;
   return true;

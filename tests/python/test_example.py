@@ -64,8 +64,8 @@ def test_a_tensor_that_is_held_is_named(kit):
 
 def test_a_function_of_symmetric_matrices_is_judged_along_them(kit):
     skew = kit.tensor([[0.0, 1.0], [-1.0, 0.0]], "float32")
-    f = kit.custom(kit.sin, lambda g, a: g * kit.cos(a) + skew * (g[0, 0] + g[1, 1]))
+    rule = kit.custom(kit.sin, lambda g, a: g * kit.cos(a) + skew * (g[0, 0] + g[1, 1]))
     result = jacfuzz.assert_gradients(
-        f, example=(kit.tensor([[1, 2], [2, -3]], "float32"),), runs=10
+        lambda a: rule(a + 0 * skew), example=(kit.tensor([[1, 2], [2, -3]], "float32"),), runs=10
     )
     assert result.signature.endswith("symmetric")

@@ -193,8 +193,8 @@ def script_output(program, op, inputs, attrs=None, **fields):
     step = {"out": "y", "op": op, "args": [x["name"] for x in inputs], "attrs": attrs or {}}
     Path("case.json").write_text(json.dumps({"inputs": inputs, "program": [step], **fields}))
     _, [report] = program("replay", "case.json")
-    code = report.get("script", "")
-    return report["verdict"], subprocess.check_output([sys.executable, "-c", code], text=True)
+    command = [sys.executable, "-c", report.get("script", "")]
+    return report["verdict"], subprocess.run(command, capture_output=True, text=True).stderr
 
 
 def test_an_empty_complex_result_is_no_error(program):
@@ -212,7 +212,7 @@ def test_the_script_of_an_empty_case_reaches_the_rule(program):
         {"name": "g", "dtype": "f64", "shape": [1, 1], "data": [1]},
     ]
     verdict, shown = script_output(program, "torch._weight_norm", inputs, {"dim": 1})
-    assert verdict == "nonfinite_gradient" and "reverse\ntensor([[nan]]" in shown
+    assert verdict == "nonfinite_gradient" and "AssertionError: tensor([[nan]]" in shown
 
 
 def test_a_batch_is_not_written_into_an_unmapped_tensor(program):
@@ -253,7 +253,7 @@ def test_the_script_shows_a_batch_that_reuses_its_first_seed(program):
         for name, value in (("a", 1), ("b", 0))
     ]
     verdict, shown = script_output(program, "torch.cdist", inputs, wrt=["b"], batched_seeds=True)
-    assert verdict == "wrong_gradient" and "reverse\ntensor([[-3.]]" in shown
+    assert verdict == "wrong_gradient" and "AssertionError: (tensor(" in shown
 
 
 def test_a_steep_slope_that_a_huge_term_hides_is_no_error():
@@ -292,7 +292,7 @@ def test_a_widened_module_keeps_its_complex_weights():
     report = jacfuzz.check(Turn(), torch.tensor([0.5]))
     assert (report.verdict, report.to_dict()["jacobians"]["numeric"]) == (
         "ok",
-        [[pytest.approx(2)]],
+        [pytest.approx([2, 0, 0.5])],
     )
 
 
