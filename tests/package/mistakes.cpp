@@ -171,20 +171,21 @@ TEST(Sets, OnlyDerivativesAlongThemCount) {
 
 TEST(Types, StandardContainers) {
   using Points = std::vector<Vector3d>;
-  const auto f =
-      Differentiable("dot",
-                     [](const Points& points, const std::array<double, 3>& w) {
-                       std::vector<double> dots;
-                       for (const Vector3d& p : points) dots.push_back(p.dot(Vector3d(w.data())));
+  const auto f = Differentiable("dot",
+                                [](const Points& points, const std::array<double, 3>& w) {
+                                  std::vector<double> dots;
+                                  for (const Vector3d& p : points)
+                                    dots.push_back(p.dot(Vector3d(w.data())));
+                                  return dots;
+                                })
+                     .with_jvp([](const Points& points, const std::array<double, 3>& w,
+                                  const Points& dp, const std::array<double, 3>& dw) {
+                       std::vector<double> dots(points.size());
+                       for (std::size_t i = 0; i < points.size(); ++i)
+                         dots[i] =
+                             dp[i].dot(Vector3d(w.data())) + points[i].dot(Vector3d(dw.data()));
                        return dots;
-                     })
-          .with_jvp([](const Points& points, const std::array<double, 3>& w, const Points& dp,
-                       const std::array<double, 3>& dw) {
-            std::vector<double> dots;
-            for (std::size_t i = 0; i < points.size(); ++i)
-              dots.push_back(dp[i].dot(Vector3d(w.data())) + points[i].dot(Vector3d(dw.data())));
-            return dots;
-          });
+                     });
   EXPECT_TRUE(jacfuzz::gradients_hold(f, "points: float[n 3], w: float[3]"));
   EXPECT_TRUE(
       says(jacfuzz::gradients_hold(f, "points: float[4], w: float[3]").message(), "points"));

@@ -113,6 +113,10 @@ class PipeFunction final : public Function {
     if (answer.status != Status::ok) return answer;
     if (answer.misshapen || answer.results.cols != outer) {
       if (query.levels.empty()) return {Status::raised, "the results changed their shape"};
+      if (!answer.misshapen) {
+        answer.message = "its size is " + std::to_string(answer.results.cols) + " instead of " +
+                         std::to_string(outer);
+      }
       answer.misshapen = true;
       answer.results = Matrix(rows, outer, std::numeric_limits<double>::quiet_NaN());
     }

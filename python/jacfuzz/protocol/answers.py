@@ -57,8 +57,8 @@ def evaluate(case: BoundCase, request: Json) -> Json:
                 rows = run.differences(points, count)
             else:
                 rows = run.rows(points, count)
-        except Misshapen:
-            return {"misshapen": True}
+        except Misshapen as cause:
+            return {"misshapen": True, "message": str(cause)}
         except Raised as raised:
             if run.compiled:
                 _require_compilable(case, points, wide)

@@ -245,7 +245,9 @@ class Query:
         for derivative, x in zip(filled, like):
             # Under a batch of seeds a shape may be unknown, so there only the total is checked.
             if derivative.shape != x.shape and not self.batched:
-                raise Misshapen
+                raise Misshapen(
+                    f"it has the shape {list(derivative.shape)} instead of {list(x.shape)}"
+                )
         return filled
 
     def _one(self, points: Doubles, index: int) -> Doubles:
@@ -301,8 +303,9 @@ class Query:
         seeds = self.levels[-1][1]
         stacked = self._call(Query._batch_at, point, [*self._seed_rows(0)[:-1], seeds])
         parts = [self.framework.numbers(tensor) for tensor in stacked]
-        if any(part.shape[:1] != (len(seeds),) for part in parts):
-            raise Misshapen
+        for part in parts:
+            if part.shape[:1] != (len(seeds),):
+                raise Misshapen(f"it has the shape {list(part.shape)} for {len(seeds)} seeds")
         return [
             np.concatenate([_NOTHING] + [p[i].ravel() for p in parts]) for i in range(len(seeds))
         ]

@@ -21,6 +21,7 @@ from .compiler import Compiler
 from .shared_source import transforms_used_by
 
 _MOST_PICKS = 6
+_ALL = -1  # As a pick.
 
 
 class Part(NamedTuple):
@@ -41,6 +42,20 @@ class Part(NamedTuple):
         shape = (rows, *self.shape) if rows else self.shape
         count = np.arange(math.prod(shape), dtype=float)
         return self.literal(np.asarray(((count % 7 + 1) * (-1) ** (count // 2)).reshape(shape)))
+
+
+class Seeded(NamedTuple):
+    """The outermost derivative along `seed`, with the lines that it needs."""
+
+    lines: list[str]
+    derivative: str
+    seed: Part
+    result: Part
+
+    def defined(self, rows: int = 0) -> list[str]:
+        """With `seed`, or so many `seeds`."""
+        seed = f"seed{'s' * bool(rows)} = {self.seed.code(rows)}"
+        return [*self.lines, f"derivative = lambda seed: {self.derivative}", seed]
 
 
 def listings(compiler: Compiler, case: Json, modes: Sequence[str], wide: bool) -> Iterator[Listing]:
@@ -129,8 +144,15 @@ class Listing:
         head = [f"{first}  # {self.framework.version}", *others, *remarks]
         return "\n".join([*head, *shared, code, ""])
 
+    def is_empty(self) -> bool:
+        return all(0 in part.shape for part in self._outputs)
+
     def call(self, f: str = "f") -> str:
         return f"{f}({self._args})"
+
+    def a_backward_pass(self) -> str:
+        seeds = [part.code() for part in self._outputs]
+        return self._derivative("reverse", "f", len(seeds), seeds)(0)
 
     def mapped(self, f: str, argument: str) -> str:
         return f"{self._spell(self._idiom.vmap, f, False, axes=(0,))}({argument})"
@@ -187,14 +209,15 @@ class Listing:
             code.append(f"{'-' * (weight < 0)}float({derivative(k)}{f'[{index}]' * bool(index)})")
         return lines, " + ".join(code)
 
-    def with_a_free_seed(self) -> Iterator[tuple[list[str], str, Part]]:
-        """For each choice of tensors: definitions, the outermost derivative along `seed`, and what
-        that seed is like."""
+    def with_a_free_seed(self) -> Iterator[Seeded]:
+        """One for each choice of tensors, and then one that keeps all of the inner levels'."""
         choices = range(max(len(self._inputs), len(self._outputs)))
         picks = itertools.product(choices, repeat=len(self.modes) + 1)
-        return itertools.islice(filter(None, map(self._with_picks, picks)), _MOST_PICKS)
+        yield from itertools.islice(filter(None, map(self._with_picks, picks)), _MOST_PICKS)
+        if len(self.modes) > 1 and len(choices) > 1:
+            yield from filter(None, [self._with_picks([_ALL] * (len(self.modes) - 1) + [0, 0])])
 
-    def _with_picks(self, picks: Sequence[int]) -> tuple[list[str], str, Part] | None:
+    def _with_picks(self, picks: Sequence[int]) -> Seeded | None:
         """A pick for the result of each level, and one for the seed."""
         lines: list[str] = []
         f, parts = "f", self._outputs
@@ -206,8 +229,8 @@ class Listing:
             seeds = ["seed" if last and i == picks[-1] else x.code() for i, x in enumerate(seeded)]
             derivative = self._derivative(mode, f, len(parts), seeds)(k)
             if last:
-                return lines, derivative, seeded[picks[-1]]
-            f, parts = f"d{level}", [results[k]]
+                return Seeded(lines, derivative, seeded[picks[-1]], results[k])
+            f, parts = f"d{level}", results if k == _ALL else [results[k]]
             lines.append(f"{f} = lambda {self._args}: {derivative}")
         return None
 
@@ -220,7 +243,10 @@ class Listing:
             self._idiom.forward if forward else self._idiom.reverse, f, results > 1, seeds=seeds
         )
         is_bare = forward and results == 1 and not self._idiom.takes_lists
-        return lambda k: code if is_bare else f"{code}[{k}]"
+        if is_bare:
+            return lambda k: code
+        several = (results if forward else len(self._inputs)) > 1
+        return lambda k: f"tuple({code})" if k == _ALL and several else f"{code}[{max(k, 0)}]"
 
     def _spell(
         self, template: str, f: str, several: bool, seeds: Sequence[str] = (), axes: object = None
@@ -267,7 +293,9 @@ class Listing:
         if not mapped and not compiled:
             return [*lines, f"f = lambda {self._args}: {call}"]
         lines.append(f"one = lambda {everything}: {call}")
-        whole = f"{self.framework.compiler}(one)" if compiled else "one"
+        whole = "compiled" if compiled else "one"
+        if compiled:
+            lines.append(f"compiled = {self.framework.compiler}(one)")
         if mapped:
             axes = tuple(self.case["vmap"].get(name) for name in self._names)
             whole = self._spell(self._idiom.vmap, whole, len(self._picks) > 1, axes=axes)

@@ -8,6 +8,7 @@ import textwrap
 from collections.abc import Iterator
 
 from .._cases import Json
+from ..protocol.server import describe
 from .compiler import Compiler
 from .listing import Listing, listings
 
@@ -38,7 +39,7 @@ def _shows(script: str, request: Json) -> bool:
     except Exception as error:
         if request["verdict"] != "exception":
             return isinstance(error, AssertionError)
-        return _gist(f"{type(error).__name__}: {error}") in _gist(request["detail"], 10**6)
+        return _gist(describe(error)) in _gist(request["detail"], 10**6)
     return False
 
 
@@ -88,19 +89,22 @@ def _at_the_entry(listing: Listing, request: Json) -> Iterator[list[str]]:
 
 
 def _of_any_seed(listing: Listing, request: Json) -> Iterator[list[str]]:
-    """What unit vectors do not show: a derivative that is not finite, or not linear."""
-    for lines, derivative, seed in listing.with_a_free_seed():
-        lines = [*lines, f"derivative = lambda seed: {derivative}", f"seed = {seed.code()}"]
-        if request["verdict"] == "wrong_gradient":
-            yield lines + listing.comparison("derivative(-2 * seed)", "-2 * derivative(seed)")
+    """What no entry shows: a derivative that is not finite, not linear, or of another shape."""
+    for seeded in listing.with_a_free_seed():
+        lines, got = seeded.defined(), "got = derivative(seed)"
+        if request["verdict"] != "wrong_gradient":
+            yield [*lines, got, f"assert {listing.say.all_finite.format('got')}, got"]
+            continue
+        yield [*lines, got, f"assert tuple(got.shape) == {seeded.result.shape}, got.shape"]
+        if listing.is_empty():
+            yield lines + listing.comparison("derivative(seed)", "0 * derivative(seed)")
         else:
-            finite = listing.say.all_finite.format("got")
-            yield [*lines, "got = derivative(seed)", f"assert {finite}, got"]
+            yield lines + listing.comparison("derivative(-2 * seed)", "-2 * derivative(seed)")
 
 
 def _of_a_batch(listing: Listing, request: Json) -> Iterator[list[str]]:
-    for (lines, derivative, seed), rows in itertools.product(listing.with_a_free_seed(), (2, 3)):
-        lines = [*lines, f"derivative = lambda seed: {derivative}", f"seeds = {seed.code(rows)}"]
+    for seeded, rows in itertools.product(listing.with_a_free_seed(), (2, 3)):
+        lines = seeded.defined(rows)
         mapped = listing.mapped("derivative", "seeds")
         if request["verdict"] in ("wrong_gradient", "nonfinite_gradient"):
             looped = f"{listing.say.module}.stack([derivative(seed) for seed in seeds])"
@@ -111,12 +115,9 @@ def _of_a_batch(listing: Listing, request: Json) -> Iterator[list[str]]:
 
 def _of_a_convention(listing: Listing, request: Json) -> Iterator[list[str]]:
     convention = request["convention"]
-    for lines, derivative, seed in listing.with_a_free_seed():
-        lines = [*lines, f"derivative = lambda seed: {derivative}", f"seed = {seed.code()}"]
-        plain, other = (
-            "derivative(seed)",
-            listing.framework.laid_out("seed", seed.shape, convention),
-        )
+    for seeded in listing.with_a_free_seed():
+        lines, seed, plain = seeded.defined(), seeded.seed, "derivative(seed)"
+        other = listing.framework.laid_out("seed", seed.shape, convention)
         if convention in _FACTORS:
             factor = (_HALF_FACTORS if seed.dtype == "f16" else _FACTORS)[convention]
             other = f"{factor!r} * seed"
@@ -147,8 +148,12 @@ def _of_a_call(listing: Listing, request: Json) -> Iterator[list[str]]:
     elif not listing.modes:
         yield [listing.call()]
     else:
-        for lines, derivative, seed in listing.with_a_free_seed():
-            yield [*lines, f"seed = {seed.code()}", derivative]
+        for lines, derivative, seed, _ in listing.with_a_free_seed():
+            lines = [*lines, f"seed = {seed.code()}"]
+            yield [*lines, derivative]
+            if listing.case.get("compiled"):
+                # A compiled function keeps what it has traced for an earlier derivative.
+                yield [*lines, listing.a_backward_pass(), derivative]
 
 
 def _of_values(listing: Listing, request: Json) -> Iterator[list[str]]:
