@@ -85,6 +85,16 @@ TEST(Oracle, BlamesNobodyForAKinkAtAStep) {
   EXPECT_EQ(verdict_on_engine(c), Verdict::kink);
 }
 
+TEST(Oracle, BlamesNobodyForAChoiceAmongEigenvectorsThatFollowsTheCotangent) {
+  Case c = program_on(
+      {{DType::f64, {3, 3}, Numbers(9, 2)}, vector_of({0, 0, 2}, DType::i32), vector_of({1, 1, 1})},
+      {{{"values", "vectors"}, "eigh", {"x0"}},
+       {{"logits"}, "callback_sin", {"vectors"}},
+       {{"y"}, "cross_entropy", {"logits", "x1", "x2"}}});
+  c.wrt = {"x2"};
+  EXPECT_EQ(verdict_on_engine(c), Verdict::inconclusive);
+}
+
 TEST(Oracle, TakesOverflowThroughSoundStepsForPrecisionLoss) {
   const Case c = program_on({scalar(1, DType::f16), scalar(1000, DType::f16)},
                             {{{"a"}, "divide", {"x0", "x1"}},

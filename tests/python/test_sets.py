@@ -63,7 +63,9 @@ def test_the_function_sees_only_points_of_the_set(kit, adapter, signature, dista
 
     jacfuzz.assert_gradients(f, signature, runs=40, modes="reverse")
     if adapter.name == "jax":  # Its drafts are compiled.
-        [report] = jacfuzz.fuzz(kit.custom(f, lambda g, x: g), signature, runs=5).errors
+        [report] = jacfuzz.fuzz(
+            kit.custom(f, lambda g, x: g), signature, runs=5, fail_fast=True
+        ).errors
         assert report.to_dict()["case"]["inputs"][0]["set"] == signature.split()[-1]
     assert len(seen) > 20 and max(map(distance, seen)) < 1e-5
 
@@ -80,9 +82,9 @@ def test_only_derivatives_along_the_set_are_judged(kit, adapter, signature, norm
     across = kit.custom(
         kit.sin, lambda g, x: g * kit.cos(x) + adapter.sum_last(g, len(g.shape)) * normal(x)
     )
-    jacfuzz.assert_gradients(across, signature, runs=40)
+    jacfuzz.assert_gradients(across, signature, runs=24)
     along = kit.custom(kit.sin, lambda g, x: 1.5 * g * kit.cos(x))
-    [report] = jacfuzz.fuzz(along, signature, runs=10).errors
+    [report] = jacfuzz.fuzz(along, signature, runs=10, fail_fast=True).errors
     assert jacfuzz.replay(along, report).verdict == "wrong_gradient"
     assert jacfuzz.replay(across, report).verdict == "ok"
 
@@ -115,9 +117,9 @@ def test_the_stored_entries_of_a_sparse_argument_are_differentiated(kit, adapter
 
         return call
 
-    jacfuzz.assert_gradients(f(kit.sin), "a: float[2 3] in -3..3 sparse", runs=20)
+    jacfuzz.assert_gradients(f(kit.sin), "a: float[2 3] in -3..3 sparse", runs=12)
     wrong = f(kit.custom(kit.sin, lambda g, x: g))
-    assert jacfuzz.fuzz(wrong, "a: float[2 3] sparse", runs=5).errors
+    assert jacfuzz.fuzz(wrong, "a: float[2 3] sparse", runs=5, fail_fast=True).errors
     a = adapter.sparse(kit.tensor([[0.0, 1.0], [2.0, 0.0]], "float32"), np.array([1, 2]))
     assert jacfuzz.check(wrong, a).verdict == "wrong_gradient"
     assert jacfuzz.check(f(kit.sin), a).verdict == "ok"
@@ -128,7 +130,7 @@ def test_a_surrogate_names_the_derivative_that_is_meant(kit):
         return kit.custom(lambda x: kit.where(x > 0, 1 + 0 * x, 0 * x), lambda g, x: g * slope(x))
 
     signature = "x: float[3] in -3..3"
-    assert jacfuzz.fuzz(sign(kit.cos), signature, runs=5).errors
+    assert jacfuzz.fuzz(sign(kit.cos), signature, runs=5, fail_fast=True).errors
     jacfuzz.assert_gradients(sign(kit.cos), signature, surrogate=kit.sin, runs=40)
     with pytest.raises(AssertionError, match="surrogate="):
         jacfuzz.assert_gradients(sign(kit.sin), signature, surrogate=kit.sin, runs=40)

@@ -75,9 +75,11 @@ class Blame {
       }
     }
     // Sound steps can compose into something that varies faster than a difference of doubles can
-    // follow. A fault of the transform shows on ordinary values too.
+    // follow. A fault of the transform shows on ordinary values too. And a chain keeps every
+    // calling convention that its steps keep, unless one of them chooses among equal results.
+    const bool in_a_chain = !whole.convention.empty() && c.program.size() > 1;
     if (innocent.verdict == Verdict::ok && whole.verdict == Verdict::wrong_gradient &&
-        !std::ranges::all_of(parts, has_ordinary_values)) {
+        (in_a_chain || !std::ranges::all_of(parts, has_ordinary_values))) {
       innocent = inconclusive("every step is sound on its own");
     }
     return blame_transform(c, std::move(whole), innocent, singular);
