@@ -66,6 +66,7 @@ std::string campaign_id(const CampaignOptions& options, const std::vector<fs::pa
   Json settings = {options.target.name, options.target.fault,     options.ops,
                    options.seed,        options.runs.value_or(0), options.jobs,
                    options.shard.index, options.shard.count,      options.guided};
+  if (!options.target.functions.empty()) settings.push_back(options.target.functions);
   for (const fs::path& input : inputs) settings.push_back(stable_hash(input.filename().string()));
   if (options.seconds) settings.push_back(std::random_device()());
   return to_hex(stable_hash(settings.dump(-1, ' ', false, Json::error_handler_t::replace)));
@@ -176,7 +177,7 @@ class Campaign {
   void begin(const Json& message) {
     started_at_ = seconds_now();
     const auto target = message["target"].get<std::vector<std::string>>();
-    target_ = {target.at(0), target.at(1), target.at(2)};
+    target_ = {target.at(0), target.at(1), target.at(2), target.at(3)};
     scope_ = message["ops"].get<std::vector<std::string>>();
     progress_ << "Fuzzing " << printable(target_.name + " " + target_.version)
               << (target_.fault.empty() ? "" : " with the fault " + target_.fault) << ": "

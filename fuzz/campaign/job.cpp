@@ -108,7 +108,8 @@ class Job final : public FuzzerClient {
 
   [[noreturn]] void run() {
     const TargetInfo info = target_->info();
-    outbox_.send({{"target", {info.name, info.version, info.fault}}, {"ops", ops_}});
+    outbox_.send(
+        {{"target", {info.name, info.version, info.fault, info.functions}}, {"ops", ops_}});
     if (const std::optional<Case> c = state_.vitals.unfinished_case()) rescue(*c);
     // A framework's worker has a time limit of its own.
     const TargetChoice& choice = plan_.options.target;

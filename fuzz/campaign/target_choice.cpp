@@ -1,8 +1,10 @@
 #include "campaign/target_choice.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "faults/faults.h"
+#include "generate/function_table.h"
 #include "support/text.h"
 #include "target/engine/engine_target.h"
 #include "target/pipe/worker.h"
@@ -14,6 +16,10 @@ void TargetChoice::validate() const {
   targets.insert(targets.end(), framework_names.begin(), framework_names.end());
   if (std::ranges::find(targets, name) == targets.end()) {
     throw BadInput("--target: " + unknown_name("target", name, targets));
+  }
+  if (!functions.empty()) {
+    if (is_engine()) throw BadInput("--functions: name the table's framework with --target");
+    read_function_table(functions);
   }
   if (fault.empty()) return;
   if (!is_engine()) throw BadInput("--fault: a fault can be planted only in the engine");
@@ -27,7 +33,10 @@ void TargetChoice::validate() const {
 std::unique_ptr<Target> TargetChoice::open(const Catalogue& catalogue,
                                            std::function<bool()> stop) const {
   validate();
-  if (!is_engine()) return make_framework_target({name, python, hang_seconds(), std::move(stop)});
+  if (!is_engine()) {
+    return make_framework_target({name, python, hang_seconds(), std::move(stop),
+                                  functions.empty() ? "" : std::filesystem::absolute(functions)});
+  }
   if (fault.empty()) return make_engine_target(catalogue);
   return make_engine_target(with_fault(catalogue, *find_fault(fault)), fault);
 }

@@ -17,6 +17,7 @@ struct TargetChoice {
   std::string fault;
   bool named = false;  // By the user, and not by default.
   std::string python;
+  std::string functions;  // A user's table.
   std::optional<double> timeout;
 
   bool is_engine() const { return name == "engine"; }

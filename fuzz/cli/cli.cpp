@@ -112,6 +112,8 @@ class Flags {
          });
     value("--python", "FILE", "A framework's interpreter (default: $JACFUZZ_PYTHON, or python3)",
           choice.python);
+    value("--functions", "FILE", "A table of your own functions, in place of the framework's",
+          choice.functions);
   }
 
   void checking(TargetChoice& choice) {

@@ -6,8 +6,9 @@
 namespace jacfuzz {
 
 // For each line, what an adapter needs to write its call: `name`, `signature`, `call` (or "") and
-// `parameters`, each with `name`, `optional`, `is_tensor` and `projection` (or ""). Throws BadInput
-// with the file and the line.
+// `parameters`, each with `name`, `optional`, `is_tensor` and `projection` (or ""). An import has
+// only `import`. Both have their `place`, which a BadInput names too.
 Json read_function_table(std::string_view text, const std::string& file);
+Json read_function_table(const std::filesystem::path& file);
 
 }  // namespace jacfuzz

@@ -185,6 +185,7 @@ Report make_report(const TargetInfo& target, const Case& c, const Judgement& jud
   if (!judgement.detail.empty()) report["detail"] = judgement.detail;
   report["target"] = {{"name", target.name}, {"version", target.version}};
   if (!target.fault.empty()) report["target"]["fault"] = target.fault;
+  if (!target.functions.empty()) report["target"]["functions"] = target.functions;
   if (is_finding(judgement.verdict)) report["trigger"] = context.triggers.names();
   if (!judgement.convention.empty()) report["convention"] = judgement.convention;
   if (judgement.reference_at_fault) report["reference_at_fault"] = true;

@@ -49,6 +49,7 @@ std::string replay_command(const std::filesystem::path& file, const Case& c,
                         shell_quote(path.starts_with('-') ? "./" + path : path);
   command += " --target " + shell_quote(target.name);
   if (!target.fault.empty()) command += " --fault " + shell_quote(target.fault);
+  if (!target.functions.empty()) command += " --functions " + shell_quote(target.functions);
   return command;
 }
 

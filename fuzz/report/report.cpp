@@ -123,7 +123,7 @@ Report::Report(Json document) {
   data->summary = top.at("summary").text();
   const Field target = top.at("target");
   data->target = {target.at("name").text(), text_or_empty(target, "version"),
-                  text_or_empty(target, "fault")};
+                  text_or_empty(target, "fault"), text_or_empty(target, "functions")};
   data->subject = case_from_json(top.at("case").json(), "case");
   if (const auto mismatch = top.find("mismatch")) data->mismatch = read_mismatch(*mismatch);
   if (const auto hits = top.find("hits")) data->hits = read_hits(*hits);

@@ -153,7 +153,8 @@ class Function {
 struct TargetInfo {
   std::string name;
   std::string version;
-  std::string fault;  // Empty unless one is planted.
+  std::string fault;      // Empty unless one is planted.
+  std::string functions;  // The file of a user's own table, if the ops come from one.
 };
 
 struct OpInfo {

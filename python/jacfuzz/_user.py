@@ -12,9 +12,9 @@ from ._call_script import Call
 from ._cases import DTYPE_NAMES, FLOATS, MODES, Json, case_dtype
 from ._identity import name_of
 from ._weights import ChosenWeights
-from .frameworks.adapter import Failure, Form, Framework, Tensor, Tensors, Unsupported
+from .frameworks.adapter import Form, Framework, Tensor, Tensors, Unsupported
 from .frameworks.module import Module
-from .protocol.bound import BoundCase, Owner, Plain, Program, results_of
+from .protocol.bound import BoundCase, Plain, Program, User, results_of
 from .protocol.server import Server
 
 # A function may refuse f64, or only the first few inputs that it is given.
@@ -47,10 +47,8 @@ class _Layout(NamedTuple):
         return _Layout(tuple(map(names.index, given)), tuple(weights.items()))
 
 
-class UserFunction(Owner):
+class UserFunction(User):
     """Without a `template` the function takes a case's inputs as they come."""
-
-    needs_values = True
 
     def __init__(
         self,
@@ -113,8 +111,7 @@ class UserFunction(Owner):
         self.constant = []
         if case.float_results > 1:
             case.constant = self.constant = self._constant_results(case)
-            why = "the function marks it as not differentiable"
-            left_out.update({f"result {k}": why for k in case.constant})
+            left_out.update(case.results_left_out())
         # A backward pass that crashes must do so in reverse mode, so its casts are sought later.
         if self._has_pulled_back and not self._probed_backward:
             self._probed_backward, self._tries_to_lift = True, _TRIES_TO_LIFT
@@ -138,10 +135,6 @@ class UserFunction(Owner):
                 raise Unsupported("a reentrant checkpoint needs its inputs to require gradients")
         self._has_pulled_back = self._has_pulled_back or "reverse" in form.modes
         return Form(*form[:4], lifted=wide and self._inner is not None, users=True)
-
-    def declines(self, framework: Framework, failure: Failure) -> bool:
-        transformed = bool(failure.form.modes) or failure.form.mapped
-        return transformed and framework.lacks(failure)
 
     def draft(self, framework: Framework) -> None:
         """The process is the user's, so nothing is set up for drafts."""
@@ -184,16 +177,8 @@ class UserFunction(Owner):
         return {"weights": why} if count and not self.weights.left_out else {}
 
     def _constant_results(self, case: BoundCase) -> list[int]:
-        def run(change: Callable[[Tensor], Tensor]) -> Tensors:
-            floats = [tensor["dtype"] in FLOATS for tensor in case.inputs]
-            args = [change(x) if varies else x for x, varies in zip(case.arguments(), floats)]
-            return results_of(self.framework, case.program(False)(*case.in_roles(args)))
-
-        try:
-            with self.compilation.eagerly() if self._runs_eagerly else contextlib.nullcontext():
-                return self.framework.constant_results(run)
-        except Exception:
-            return []  # Reverse mode will show whose fault that is.
+        with self.compilation.eagerly() if self._runs_eagerly else contextlib.nullcontext():
+            return case.marked_as_constant()
 
     def _try_to_lift(self, case: BoundCase) -> None:
         self._tries_to_lift -= 1

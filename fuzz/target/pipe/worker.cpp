@@ -39,15 +39,17 @@ class Embedded:
 sys.meta_path.insert(0, Embedded())
 sys.modules["jacfuzz"] = types.ModuleType("jacfuzz")
 sys.modules["jacfuzz"].__path__ = []
-importlib.import_module("jacfuzz.worker.main").main(sys.argv[1], sources["functions"], requests, 3)
+importlib.import_module("jacfuzz.worker.main").main(sys.argv[1], sources, requests, 3)
 )";
 
-std::string package_message(const std::string& framework) {
-  Json sources = Json::object();
+std::string package_message(const WorkerOptions& options) {
+  const bool of_a_user = !options.functions.empty();
+  Json sources = {{"of_a_user", of_a_user}};
+  if (of_a_user) sources["functions"] = read_function_table(options.functions);
   for (const auto& [name, source] : python_modules()) {
     if (name.starts_with("jacfuzz.")) sources[name] = source;
-    if (name == framework)
-      sources["functions"] = read_function_table(source, "functions/" + framework + ".txt");
+    if (name == options.framework && !of_a_user)
+      sources["functions"] = read_function_table(source, "functions/" + options.framework + ".txt");
   }
   return json_line(sources);
 }
@@ -60,7 +62,8 @@ std::string last_words(std::string_view noise) {
 
 class Worker final : public Connection {
  public:
-  explicit Worker(WorkerOptions options) : options_(std::move(options)) {
+  explicit Worker(WorkerOptions options)
+      : options_(std::move(options)), package_(package_message(options_)) {
     const char* variable = std::getenv("JACFUZZ_PYTHON");
     if (options_.python.empty() && variable != nullptr) options_.python = variable;
     if (options_.python.empty()) options_.python = "python3";
@@ -68,14 +71,19 @@ class Worker final : public Connection {
 
   // Empty if the wait was stopped.
   std::optional<Hello> start() {
+    std::optional<std::string> greeting;
     try {
-      return greet();
+      greeting = greet();
     } catch (const BadInput& error) {
       process_.reset();
       throw BadInput("cannot start the " + options_.framework + " worker: " + error.what() +
                      ". Name a Python that has " + options_.framework +
                      " and NumPy with --python or JACFUZZ_PYTHON");
     }
+    if (!greeting) return std::nullopt;
+    Hello hello = read_hello(read_message(*greeting));
+    hello.target.functions = options_.functions.string();
+    return hello;
   }
 
   bool prepare() override {
@@ -122,24 +130,24 @@ class Worker final : public Connection {
     return " ended with " + process_->death() + last_words(process_->channel().noise());
   }
 
-  std::optional<Hello> greet() {
+  std::optional<std::string> greet() {
     process_ = std::make_unique<Child>(std::vector<std::string>{
         options_.python, "-c", std::string(bootstrap), options_.framework});
     queries_ = 0;
     Channel& channel = process_->channel();
     std::string line;
-    const auto outcome =
-        channel.exchange(package_message(options_.framework), line, {start_seconds, options_.stop});
+    const auto outcome = channel.exchange(package_, line, {start_seconds, options_.stop});
     if (outcome == Channel::Outcome::timed_out) throw BadInput(options_.python + " did not answer");
     if (outcome == Channel::Outcome::closed) throw BadInput(options_.python + ending());
     if (outcome == Channel::Outcome::stopped) {
       process_.reset();
       return std::nullopt;
     }
-    return read_hello(read_message(line));
+    return line;
   }
 
   WorkerOptions options_;
+  std::string package_;
   std::unique_ptr<Child> process_;
   std::int64_t queries_ = 0;
 };

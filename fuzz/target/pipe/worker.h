@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <string>
@@ -20,6 +21,7 @@ struct WorkerOptions {
   double timeout_seconds = 30;
   // If set and true, the wait for an answer ends at once, with Status::unsupported.
   std::function<bool()> stop;
+  std::filesystem::path functions;  // A user's table, in place of all the framework's ops.
 };
 
 // Starts a worker, and throws BadInput if the interpreter or the framework is missing. A worker

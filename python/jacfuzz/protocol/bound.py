@@ -64,6 +64,22 @@ class Owner:
         framework.set_up_for_drafts()
 
 
+class User(Owner):
+    """An owner whose functions are a user's. No wording of an exception excuses a mode."""
+
+    needs_values = True
+
+    def prepare(self, case: BoundCase) -> Json:
+        case.constant = case.marked_as_constant() if case.float_results > 1 else []
+        return {"constant": case.constant, "left_out": case.results_left_out()}
+
+    def admit(self, case: BoundCase, form: Form, wide: bool) -> Form:
+        return form._replace(users=True)
+
+    def declines(self, framework: Framework, failure: Failure) -> bool:
+        return bool(failure.form.modes or failure.form.mapped) and framework.lacks(failure)
+
+
 class BoundCase:
     def __init__(self, framework: Framework, case: Json, owner: Owner, draft: bool = False) -> None:
         self.draft = draft
@@ -117,6 +133,22 @@ class BoundCase:
 
     def constants(self) -> list[int]:
         return [k for k in range(len(self.inputs)) if k not in self.wrt]
+
+    def marked_as_constant(self) -> list[int]:
+        """The results that the function marks as not differentiable."""
+
+        def run(change: Callable[[Tensor], Tensor]) -> Tensors:
+            floats = [tensor["dtype"] in FLOATS for tensor in self.inputs]
+            args = [change(x) if varies else x for x, varies in zip(self.arguments(), floats)]
+            return results_of(self.framework, self.program(False)(*self.in_roles(args)))
+
+        try:
+            return self.framework.constant_results(run)
+        except Exception:
+            return []  # Reverse mode will show whose fault that is.
+
+    def results_left_out(self) -> dict[str, str]:
+        return {f"result {k}": "the function marks it as not differentiable" for k in self.constant}
 
     def in_roles(self, inputs: Tensors) -> Tensors:
         return roles.arguments(self.framework, self.roles, inputs) if self.roles else inputs

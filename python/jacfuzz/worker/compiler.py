@@ -15,9 +15,12 @@ from ..frameworks.dialect import Dialect, Op, Variable
 from ..frameworks.source import Code, Names, number
 from ..protocol.bound import Program
 from .functions import read_table
+from .library import import_modules
 
 # A script has these names beside those of its case.
-_IN_SCRIPTS = "f g one d1 d2 got expected seed seeds derivative copy item xs filled vjp jvp vmap"
+_IN_SCRIPTS = (
+    "f g one d1 d2 got expected seed seeds derivative copy compiled item xs filled vjp jvp vmap"
+)
 _RESERVED = [*_IN_SCRIPTS.split(), *vars(builtins)]
 _NON_FINITE = ("nan", "inf", "-inf")
 
@@ -46,15 +49,21 @@ def _attribute(name: str, value: Any, wide: bool) -> Any:
 
 
 class Compiler:
-    def __init__(self, framework: Framework, dialect: Dialect, functions: list[Json]) -> None:
-        """`functions` has the lines of the framework's table, as the program has read them."""
+    def __init__(
+        self, framework: Framework, dialect: Dialect, functions: list[Json], of_a_user: bool = False
+    ) -> None:
+        """`functions` has the lines of a table, as the program has read them."""
         self.framework = framework
         self.dialect = dialect
         self.namespace: dict[str, Any] = {}
         exec("\n".join([framework.imports, *dialect.helpers.values()]), self.namespace)
-        table = {name: op if isinstance(op, Op) else Op(op) for name, op in dialect.ops.items()}
+        self.of_a_user = of_a_user
+        self.modules = import_modules(functions, self.namespace) if of_a_user else []
+        exec("\n".join(f"import {module}" for module in self.modules), self.namespace)
+        ops = {} if of_a_user else dialect.ops
+        table = {name: op if isinstance(op, Op) else Op(op) for name, op in ops.items()}
         self.table = {name: op for name, op in table.items() if self._has(op.needs)}
-        self.table.update(read_table(functions, self._has))
+        self.table.update(read_table([line for line in functions if "name" in line], self._has))
         # One function for each source, so that a framework finds it in its caches.
         self._define = functools.lru_cache(maxsize=256)(self._define_anew)
 
@@ -87,7 +96,7 @@ class Compiler:
 
     def scope(self, case: Json) -> tuple[Names, dict[str, Variable]]:
         """A variable for each input."""
-        names = Names([*_RESERVED, *self.dialect.helpers])
+        names = Names([*_RESERVED, *self.namespace])
         scope = {}
         for tensor in case["inputs"]:
             variable = scope[tensor["name"]] = Variable(names.fresh(tensor["name"]))

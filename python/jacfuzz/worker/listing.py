@@ -92,9 +92,12 @@ def _results(compiler: Compiler, case: Json, only_floats: bool) -> list[tuple[st
     framework, found = compiler.framework, []
     mapped = case.get("vmap", {})
     batch = [x["shape"][mapped[x["name"]]] for x in case["inputs"] if x["name"] in mapped][:1]
-    returned = BoundCase(framework, case, Owner(compiler.program)).call_once()
-    for keys, y in _tree.leaves(returned, framework.is_tensor):
-        code = "{}" + "".join(f".{k}" if isinstance(k, str) else f"[{k}]" for k in keys)
+    bound = BoundCase(framework, case, Owner(compiler.program))
+    constant = bound.marked_as_constant() if compiler.of_a_user and only_floats else []
+    for k, (keys, y) in enumerate(_tree.leaves(bound.call_once(), framework.is_tensor)):
+        if k in constant:
+            continue
+        code = "{}" + "".join(f".{n}" if isinstance(n, str) else f"[{n}]" for n in keys)
         if "complex" in framework.dtype(y):
             code, y = f"as_real({code})", framework.as_real(y)
         if (dtype := case_dtype(framework.dtype(y))) in FLOATS or not only_floats:
@@ -117,7 +120,7 @@ class Listing:
         self.framework, self.say = compiler.framework, compiler.dialect
         self.case, self.modes, self._idiom = case, modes, idiom
         self._source = compiler.source(case, wide)
-        self._helpers = compiler.helpers
+        self._helpers, self._modules = compiler.helpers, compiler.modules
         self._names = {name: str(variable) for name, variable in compiler.scope(case)[1].items()}
         by_name = {tensor["name"]: tensor for tensor in case["inputs"]}
         self._wrt = [by_name[name] for name in case["wrt"]]
@@ -141,6 +144,7 @@ class Listing:
             zeros = f"{self.say.module}.zeros_like(x) if d is None else d"
             shared.append(f"filled = lambda ds, xs: [{zeros} for d, x in zip(ds, xs)]")
         first, *others = self.framework.imports.splitlines()
+        others += [f"import {module}" for module in self._modules]
         head = [f"{first}  # {self.framework.version}", *others, *remarks]
         return "\n".join([*head, *shared, code, ""])
 

@@ -23,7 +23,7 @@ _DEFAULTS = {
 _ADDRESSED = re.compile(rb'{"request":"(bind|restart)","draft":(true|false)')
 
 
-def main(name: str, functions: list[dict[str, Any]], requests: BinaryIO, descriptor: int) -> None:
+def main(name: str, package: dict[str, Any], requests: BinaryIO, descriptor: int) -> None:
     os.set_inheritable(descriptor, False)
     for variable, value in _DEFAULTS.items():
         os.environ.setdefault(variable, value)
@@ -31,17 +31,23 @@ def main(name: str, functions: list[dict[str, Any]], requests: BinaryIO, descrip
 
     # Not before now, since NumPy reads those variables too. The program shows an ImportError.
     from ..frameworks import load
-    from ..protocol.bound import Owner
+    from ..protocol.bound import Owner, User
     from ..protocol.isolate import Isolated
     from ..protocol.lines import line
     from ..protocol.server import Server, hello
     from .compiler import Compiler
+    from .library import TableError
     from .script import standalone_script
 
     framework = load(name)
     dialect = importlib.import_module(f"..frameworks.{name}.ops", __package__).DIALECT
-    compiler = Compiler(framework, dialect, functions)
-    owner = Owner(compiler.program, functools.partial(standalone_script, compiler))
+    try:
+        compiler = Compiler(framework, dialect, package["functions"], package["of_a_user"])
+    except TableError as error:
+        os.write(descriptor, line({"error": str(error)}))
+        return
+    kind = User if compiler.of_a_user else Owner
+    owner = kind(compiler.program, functools.partial(standalone_script, compiler))
     server = Server(framework, owner)
     # This process runs no case, so the framework has started no thread that a fork would lose.
     child = faithful = Isolated(server)
