@@ -3,6 +3,7 @@
 #include <nettle/base64.h>
 
 #include <bit>
+#include <cstdint>
 
 namespace jacfuzz {
 
@@ -19,7 +20,7 @@ std::optional<std::vector<double>> decode_numbers(std::string_view text) {
   std::vector<double> numbers(BASE64_DECODE_LENGTH(text.size()) / sizeof(double) + 1);
   base64_decode_ctx context{};
   base64_decode_init(&context);
-  std::size_t bytes = 0;
+  std::size_t bytes = numbers.size() * sizeof(double);
   if (base64_decode_update(&context, &bytes, reinterpret_cast<std::uint8_t*>(numbers.data()),
                            text.size(), text.data()) == 0 ||
       bytes % sizeof(double) != 0)
