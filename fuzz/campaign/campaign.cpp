@@ -262,6 +262,14 @@ class Campaign {
       add_problem("nothing was checked: no case was decided in " +
                   counted(all_cases(verdicts), "run"));
     }
+    std::vector<OpReach> ops = sum_reach(ledgers_, scope_);
+    // A framework has functions that only raise, but a user has listed each one to be checked.
+    for (const OpReach& reach : ops) {
+      if (!target_.functions.empty() && decided_cases(reach.verdicts) == 0) {
+        add_problem(reach.op + " was not checked: no case was decided in " +
+                    counted(all_cases(reach.verdicts), "run"));
+      }
+    }
     const Shard shard = options_.shard;
     result.outcome = {.target = target_,
                       .seed = options_.seed,
@@ -270,7 +278,7 @@ class Campaign {
                                    : "",
                       .seconds = seconds,
                       .verdicts = verdicts,
-                      .ops = sum_reach(ledgers_, scope_),
+                      .ops = std::move(ops),
                       .findings = findings_.reports(),
                       .problems = problems_};
     return result;

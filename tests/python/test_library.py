@@ -12,6 +12,7 @@ import pytest
 OPS = """
 from test_{framework} import Kit as kit
 
+one = kit.cos(kit.tensor(0.0))  # Starts the framework's threads.
 sound = kit.custom(kit.sin, lambda g, x: g * kit.cos(x))
 doubled = kit.custom(kit.sin, lambda g, x: 2 * g * kit.cos(x))
 
@@ -40,7 +41,7 @@ def test_a_campaign_finds_the_faults_and_they_replay(program):
         encoding="utf-8-sig",
     )
     code, summary = program(
-        "fuzz", "--functions", "table.txt", "--runs", 12, "--seed", 1, "--reports", "found"
+        "fuzz", "--functions", "table.txt", "--runs", 160, "--seed", 1, "--reports", "found"
     )
     assert code == 1 and len(summary["ops"]) == 3
     reports = {(r := json.loads(p.read_text()))["op"]: r for p in Path("found").glob("*.json")}
@@ -53,6 +54,16 @@ def test_a_campaign_finds_the_faults_and_they_replay(program):
     _, _, name, *flags = shlex.split(report["replay"])
     assert program("replay", Path("found", name), *flags[2:])[0] == 1
     assert program("replay", Path("found", name))[1][0]["verdict"] == "unsupported"
+
+
+def test_a_function_that_is_never_decided_fails_the_campaign(program, framework, capsys):
+    if framework != "torch":
+        pytest.skip("one framework is enough")
+    Path("table.txt").write_text(
+        "mylib.ops.sound(x: float[2])\nmylib.miscalled(x: float[2]) -> mylib.ops.sound(x, x)"
+    )
+    assert program("fuzz", "--functions", "table.txt", "--runs", 20)[0] == 2
+    assert "mylib.miscalled was not checked" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

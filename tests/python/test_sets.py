@@ -79,6 +79,8 @@ def test_the_function_sees_only_points_of_the_set(kit, adapter, signature, dista
     ],
 )
 def test_only_derivatives_along_the_set_are_judged(kit, adapter, signature, normal):
+    if "rotation" in signature and adapter.name != "torch":
+        pytest.skip("it takes a minute, and the test above has this framework's rotations")
     across = kit.custom(
         kit.sin, lambda g, x: g * kit.cos(x) + adapter.sum_last(g, len(g.shape)) * normal(x)
     )

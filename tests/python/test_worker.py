@@ -112,6 +112,13 @@ def test_ops_mean_what_they_mean_in_the_engine(program):
     assert report["values"][0]["data"] == [6, 22.5]
 
 
+def test_a_mask_that_absorbs_the_logits_loses_precision(program, framework, root):
+    if framework == "tensorflow":
+        pytest.skip("Keras 3 refuses the mask's shape")
+    _, [report] = program("replay", root / "corpus/cases/softmax-mask.json")
+    assert report["verdict"] == "precision_loss"
+
+
 def test_a_findings_script_shows_it_without_jacfuzz(program):
     # Each framework takes the slope of tanh from its value, and so loses it in the tail.
     hostile = "import os'\n\"; raise SystemExit"

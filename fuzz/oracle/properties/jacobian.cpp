@@ -86,6 +86,16 @@ Judgement judge_screened(const Reference& reference, std::optional<Screening> fi
   return judgement;
 }
 
+// Rounding can give a function other values than it has in f64, and jumps of its own. The function
+// in f64 then neither acquits nor convicts, but it can show that rounding ruins the rules too.
+std::optional<Judgement> lost_with_the_value(const Subject& subject, const Effort& effort) {
+  if (!fits_whole(subject) || !usable(subject.values_around(repeated(subject.point(), 1), true)))
+    return std::nullopt;
+  Judgement judgement = judge_entries(*make_fine_reference(subject), whole_block(subject), effort);
+  if (judgement.verdict != Verdict::precision_loss) return std::nullopt;
+  return judgement;
+}
+
 Judgement judge_by_differences(const Subject& subject, const Effort& effort) {
   const bool thorough = effort.thorough && !subject.is_huge();
   const bool quick =
@@ -119,6 +129,12 @@ Judgement judge_by_differences(const Subject& subject, const Effort& effort) {
   const bool explained = judgement.verdict == Verdict::ok ||
                          (judgement.verdict == Verdict::precision_loss && judgement.right_in_f64);
   if (waits && !explained && allow_for_rounding(false)) judgement = run();
+  const bool undecided =
+      judgement.verdict == Verdict::kink || judgement.verdict == Verdict::inconclusive;
+  if (undecided && thorough && subject.narrow() && !reference->wide()) {
+    if (std::optional<Judgement> lost = lost_with_the_value(subject, effort))
+      return *std::move(lost);
+  }
   const bool accuses = judgement.verdict <= Verdict::nonfinite_gradient ||
                        judgement.verdict == Verdict::wrong_at_kink;
   return accuses && allow_for_rounding(true) ? run() : judgement;

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import functools
 import importlib
+import multiprocessing
 import os
 import re
 import warnings
+from collections.abc import Callable
 from typing import Any, BinaryIO
 
 _DEFAULTS = {
@@ -21,6 +23,13 @@ _DEFAULTS = {
 }
 # The requests that say which child they are for. The others follow the last "bind".
 _ADDRESSED = re.compile(rb'{"request":"(bind|restart)","draft":(true|false)')
+
+
+def _succeeds_in_a_child(work: Callable[[], None]) -> bool:
+    child = multiprocessing.get_context("fork").Process(target=work)
+    child.start()
+    child.join()
+    return child.exitcode == 0
 
 
 def main(name: str, package: dict[str, Any], requests: BinaryIO, descriptor: int) -> None:
@@ -41,20 +50,33 @@ def main(name: str, package: dict[str, Any], requests: BinaryIO, descriptor: int
 
     framework = load(name)
     dialect = importlib.import_module(f"..frameworks.{name}.ops", __package__).DIALECT
-    try:
-        compiler = Compiler(framework, dialect, package["functions"], package["of_a_user"])
-    except TableError as error:
-        os.write(descriptor, line({"error": str(error)}))
+    of_a_user = package["of_a_user"]
+    compiler = functools.cache(
+        lambda: Compiler(framework, dialect, package["functions"], of_a_user)
+    )
+
+    def greet() -> None:
+        try:
+            greeting = {**hello(framework, compiler().ops()), "drafts": True}
+        except TableError as error:
+            greeting = {"error": str(error)}
+        with open(descriptor, "wb", closefd=False) as replies:
+            replies.write(line(greeting))
+
+    # Importing a user's library may start threads, so only the children do it.
+    if not of_a_user:
+        greet()
+    elif not _succeeds_in_a_child(greet):
         return
-    kind = User if compiler.of_a_user else Owner
-    owner = kind(compiler.program, functools.partial(standalone_script, compiler))
+    owner = (User if of_a_user else Owner)(
+        lambda case: compiler().program(case),
+        lambda case, request: standalone_script(compiler(), case, request),
+    )
     server = Server(framework, owner)
     # This process runs no case, so the framework has started no thread that a fork would lose.
     child = faithful = Isolated(server)
     drafting = Isolated(server)
     with open(descriptor, "wb", closefd=False) as replies:
-        replies.write(line({**hello(framework, compiler.ops()), "drafts": True}))
-        replies.flush()
         for text in requests:
             if addressed := _ADDRESSED.match(text):
                 named = drafting if addressed[2] == b"true" else faithful

@@ -191,7 +191,13 @@ class Adapter(Framework):
         error, form = failure.error, failure.form
         # A bare LookupError stands for an op without a gradient. Forward mode cannot enter the loop
         # that vectorized_map falls back on.
-        absent = type(error) is LookupError or isinstance(error, tf.errors.UnimplementedError)
+        # AutoGraph of TensorFlow 2.9 keeps only the name of that class.
+        cause = getattr(getattr(error, "ag_error_metadata", None), "cause_message", "")
+        absent = (
+            type(error) is LookupError
+            or cause.startswith("LookupError:")
+            or isinstance(error, tf.errors.UnimplementedError)
+        )
         if absent or (form.mapped and "forward" in form.modes):
             return not raised_outside(error, self.name)
         return super().lacks(failure)

@@ -30,6 +30,17 @@ def _raw(variable: Any) -> Any:
     return getattr(variable, "_variable", getattr(variable, "_value", variable))
 
 
+def _variables(module: Any, kind: str = "variables") -> list[Any]:
+    try:
+        return list(getattr(module, kind))
+    except ValueError:  # A model of Keras 2 that is not built yet.
+        return []
+
+
+def _trainable(module: Any) -> list[Any]:
+    return _variables(module, "trainable_variables")
+
+
 def _named(variables: Any) -> dict[str, Any]:
     named: dict[str, Any] = {}
     for variable in variables:
@@ -49,14 +60,14 @@ class _Module(Module):
         self._values: list[tuple[Any, Any]] = []  # Of the user's variables, as they were.
 
     def weights(self) -> Weights:
-        variables = _named(self._module.trainable_variables)
+        variables = _named(_trainable(self._module))
         return {name: tf.identity(variable) for name, variable in variables.items()}
 
     def left_out(self) -> dict[str, str]:
-        trained = {id(_raw(variable)) for variable in self._module.trainable_variables}
+        trained = {id(_raw(variable)) for variable in _trainable(self._module)}
         return {
             name: "it is not trainable"
-            for name, variable in _named(self._module.variables).items()
+            for name, variable in _named(_variables(self._module)).items()
             if id(variable) not in trained and variable.dtype.is_floating
         }
 
@@ -69,7 +80,7 @@ class _Module(Module):
             if not self._values:
                 with tf.init_scope():
                     self._remember()
-            names = _named(self._module.trainable_variables)
+            names = _named(_trainable(self._module))
             for name, variable in zip(names, module.trainable_variables):
                 if name in weights:
                     _stand_in(weights[name], _raw(variable))
@@ -95,7 +106,7 @@ class _Module(Module):
         return parts_among_attributes(module, _is_module)
 
     def _remember(self) -> None:
-        variables = map(_raw, self._module.variables)
+        variables = map(_raw, _variables(self._module))
         self._values = [(variable, tf.identity(variable)) for variable in variables]
 
     @contextlib.contextmanager
