@@ -286,7 +286,7 @@ std::vector<double> beside(std::span<const double> point, DType dtype, Random ra
   std::vector<double> moved(point.begin(), point.end());
   const double distance = noise::neighbour_distance(dtype);
   const auto move = [&](double& x) {
-    x += distance * random.uniform(1, 4) * (x != 0 ? std::abs(x) : 1);
+    if (std::isfinite(x)) x += distance * random.uniform(1, 4) * (x != 0 ? std::abs(x) : 1);
   };
   for (const int j : inputs) move(moved[j]);
   if (inputs.empty()) std::ranges::for_each(moved, move);

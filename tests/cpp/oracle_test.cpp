@@ -176,6 +176,25 @@ TEST(Oracle, BlamesTheOpThatARuleEmits) {
   EXPECT_EQ(judgement.modes, Modes{.forward = true});
 }
 
+std::unique_ptr<Target> planted(const std::string& name) {
+  return make_engine_target(with_fault(builtin_catalogue(), *find_fault(name)), name);
+}
+
+TEST(Oracle, JudgesTiesBesideAMaskedElement) {
+  const Case c = call_of("max", {vector_of({1, -INFINITY, 1})});
+  EXPECT_EQ(verdict_on_engine(c), Verdict::kink);
+  EXPECT_EQ(judge(*planted("max-tie"), c).verdict, Verdict::wrong_at_kink);
+}
+
+TEST(Oracle, BlamesAStepThatIsNotDifferentiatedForItsValue) {
+  Case c = program_on(
+      {{DType::f64, {2, 1}, {1, 0}}, vector_of({2})},
+      {{{"sorted"}, "sort", {"x0"}, {{"axis", 0}}}, {{"y"}, "multiply", {"sorted", "x1"}}});
+  c.wrt = {"x1"};
+  c.vmap = {{"x0", 1}, {"x1", 0}};
+  EXPECT_EQ(judge(*planted("sort-vmap-axis"), c).op, "sort");
+}
+
 TEST(Oracle, LeavesACaseUndecidedRatherThanHang) {
   const Case c = call_of("erfinv", {vector_of({1e-200, 0.9999999, -0.9999999})});
   EXPECT_EQ(judge(engine(), c, {.exact_seconds = 1e-6}).verdict, Verdict::inconclusive);

@@ -65,6 +65,15 @@ class Blame {
       if (!singular && flips(part)) singular = Verdict::kink;
       combine(innocent, std::move(judgement));
     }
+    // A wrong value can come from a step that nothing is differentiated through.
+    for (Case part : parts) {
+      if (whole.verdict != Verdict::wrong_value || !part.wrt.empty()) continue;
+      for (const Input& input : part.inputs) {
+        if (is_float(input.tensor.dtype)) part.wrt.push_back(input.name);
+      }
+      Judgement judgement = judge_part(part);
+      if (judgement.verdict == Verdict::wrong_value) return within(part, std::move(judgement));
+    }
     // An operand that comes through a flat op has no tangent, and takes a constant's code path.
     for (const Case& part : parts) {
       for (std::size_t k = 0; !singular && part.wrt.size() > 1 && k < part.wrt.size(); ++k) {

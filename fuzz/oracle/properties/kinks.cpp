@@ -148,9 +148,11 @@ Judgement judge_ties(const Subject& subject, const Effort& effort) {
 Judgement judge_kink(const Comparison& comparison, const Effort& effort) {
   const Subject& subject = comparison.subject();
   if (subject.order() > 1 || subject.has_ties() || !effort.at_the_point() ||
-      !subject.finite_inputs() || !all_finite(subject.value()))
+      std::ranges::any_of(subject.point(), [](double x) { return std::isnan(x); }) ||
+      !all_finite(subject.value()))
     return nothing_checked();
-  Judgement judgement = judge_finiteness(comparison);
+  // An infinity, as in a mask, excuses a NaN but no wrong share of a tie.
+  Judgement judgement = subject.finite_inputs() ? judge_finiteness(comparison) : nothing_checked();
   if (!is_error(judgement.verdict)) judgement = judge_ties(subject, effort);
   if (is_error(judgement.verdict) && !subject.repeatable(repeats_before_convicting))
     return not_repeatable();
