@@ -256,6 +256,12 @@ def test_the_script_shows_a_batch_that_reuses_its_first_seed(program):
     assert verdict == "wrong_gradient" and "AssertionError: (tensor(" in shown
 
 
+@bug_of_2_14
+def test_a_second_derivative_is_not_said_to_be_zero_where_the_first_is_flat_with_rounding():
+    report = jacfuzz.check(torch.sinc, torch.tensor([1e-239], dtype=torch.float64), order=2)
+    assert report.verdict == "nonfinite_gradient" and "instead of 0" not in report.summary
+
+
 def test_a_steep_slope_that_a_huge_term_hides_is_no_error():
     x = torch.tensor([1e36, 1e-12], dtype=torch.float64)
     assert jacfuzz.check(lambda x: x.sqrt().sum() ** 2, x).severity == "none"

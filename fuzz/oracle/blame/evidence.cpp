@@ -30,6 +30,14 @@ const Reading& telling_reading(const Comparison& comparison, int row, int col) {
   return rival ? estimate.rival : estimate.best;
 }
 
+// Where a higher derivative is NaN, the one below is often flat with rounding, as for sinc at 0.
+bool zero_may_be_rounding(const Comparison& comparison, int row, int col) {
+  return comparison.subject().order() > 1 && !comparison.has_exact_rules() &&
+         std::ranges::any_of(both_modes, [&](Mode mode) {
+           return comparison.has(mode) && !std::isfinite(comparison.native(mode, row, col));
+         });
+}
+
 // As the judgement chose it.
 std::unique_ptr<Reference> reference_for(const Subject& subject) {
   std::unique_ptr<Reference> reference = make_reference(subject);
@@ -289,7 +297,8 @@ class Gatherer {
         const int row = rows[block.outputs[b]];
         // What lies within its own error of zero is shown as zero.
         const Reading& shown = telling_reading(comparison, a, b);
-        numeric_(row, block.inputs[a]) = std::abs(shown.value) <= shown.bound ? 0 : shown.value;
+        const double zero = zero_may_be_rounding(comparison, a, b) ? NAN : 0;
+        numeric_(row, block.inputs[a]) = std::abs(shown.value) <= shown.bound ? zero : shown.value;
         slack_(row, block.inputs[a]) =
             shown.bound + comparison.allowance(a, b, comparison.native_dtype());
       }
