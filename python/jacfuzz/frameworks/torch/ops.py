@@ -25,6 +25,10 @@ F = "torch.nn.functional"
 LINALG = "torch.linalg"
 
 _HELPERS = {
+    "push_forward": """\
+def push_forward(f, xs, seeds, ad=torch.autograd.forward_ad):
+    with ad.dual_level():
+        return ad.unpack_dual(f(*map(ad.make_dual, xs, seeds))).tangent""",
     # PyTorch reads one triangle of these, and documents its gradient for symmetric input only.
     "symmetric": "symmetric = lambda x: (x + x.transpose(-1, -2)) / 2",
     "tril": "tril = torch.tril",
@@ -272,14 +276,18 @@ _OPS: dict[str, Any] = {
     "callback_sin": Op(lambda x: f"callback_sin.apply({x})", needs="torch.func"),
 }
 
+_RECORDED_VJP = "torch.autograd.functional.vjp({f}, {arg_tuple}, {cotangent}, True)[1]"
 _IDIOMS = (
-    Idiom("torch.autograd.functional.vjp({f}, {arg_tuple}, {cotangent}, True)[1]"),
+    Idiom(_RECORDED_VJP),
     Idiom(
         "torch.func.vjp({f}, {args})[1]({cotangent})",
         "torch.func.jvp({f}, {arg_tuple}, {seed_tuple})[1]",
         "torch.func.jvp({f}, {arg_tuple}, {seed_tuple})[0]",
         "torch.vmap({f}, {axes})",
     ),
+    # Some rules take another path if they are not differentiated again, or run on dual tensors.
+    Idiom("torch.autograd.functional.vjp({f}, {arg_tuple}, {cotangent})[1]"),
+    Idiom(_RECORDED_VJP, "push_forward({f}, [{args}], [{seeds}])"),
 )
 DIALECT = Dialect(
     _OPS,
