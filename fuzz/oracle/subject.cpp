@@ -232,9 +232,17 @@ Answer Subject::derivative_at(const Matrix& points, Mode mode, const Matrix& see
   if (answer.results.cols != (forward ? outputs() : outer.points->cols)) answer.misshapen = true;
   if (forward || !has_ties() || answer.misshapen) return answer;
   Matrix sums(answer.results.rows, inputs());
+  Matrix sizes = sums;
   for (int row = 0; row < sums.rows; ++row) {
-    for (int k = 0; k < answer.results.cols; ++k)
+    for (int k = 0; k < answer.results.cols; ++k) {
       sums(row, ties_[k].leader) += ties_[k].sign * answer.results(row, k);
+      sizes(row, ties_[k].leader) += std::abs(answer.results(row, k));
+    }
+  }
+  // Where the shares cancel, their rounding to doubles is ours and not the rule's.
+  for (std::size_t k = 0; k < sums.data.size(); ++k) {
+    if (std::abs(sums.data[k]) < noise::roundings_of_a_value * DBL_EPSILON * sizes.data[k])
+      sums.data[k] = 0;
   }
   answer.results = std::move(sums);
   return answer;

@@ -186,6 +186,13 @@ TEST(Oracle, JudgesTiesBesideAMaskedElement) {
   EXPECT_EQ(judge(*planted("max-tie"), c).verdict, Verdict::wrong_at_kink);
 }
 
+TEST(Oracle, TakesSharesOfATieThatCancelForZero) {
+  Case c = program_on({{DType::f64, {3, 3}, Numbers(9, 3.5859516892810574e-07)}},
+                      {{{"values", "vectors"}, "eigh", {"x0"}}});
+  c.outputs = {"vectors"};
+  EXPECT_EQ(verdict_on_engine(c), Verdict::kink);
+}
+
 TEST(Oracle, BlamesAStepThatIsNotDifferentiatedForItsValue) {
   Case c = program_on(
       {{DType::f64, {2, 1}, {1, 0}}, vector_of({2})},
