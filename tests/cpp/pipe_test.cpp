@@ -88,7 +88,8 @@ TEST(Pipe, DeathAndSilenceAreToldApart) {
 
 TEST(Pipe, ATableMayComeFromAnyEditorAndABadLineIsNamed) {
   const std::string text =
-      "\xEF\xBB\xBF# A note\r\n \r\n\tf(a?: float[n n] lower, x: float[n], k: (1, 2)) -> g(a) \r\n";
+      "\xEF\xBB\xBF# A note\r\n \r\n\tm.f(a?: float[n n] lower, x: float[n], k: (1, 2)) -> g(a) "
+      "\r\n";
   const Json form = read_function_table(text, "t.txt").at(0);
   EXPECT_EQ(form["call"], "g(a)");
   EXPECT_EQ(
