@@ -6,7 +6,7 @@ import sys
 import time
 
 import pytest
-from jacfuzz._program import find_program
+from jacfuzz.protocol.program import find_program
 
 CAMPAIGN = "--ops", "segment_max,segment_sum,tanh,log", "--fault", "segment-max-empty"
 
