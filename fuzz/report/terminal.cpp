@@ -146,9 +146,9 @@ std::string findings_table(std::span<const Report> findings, const Baseline& bas
       const std::size_t others = group.members.size() - 1;
       add(has_news(group) ? *std::ranges::find_if(group.members, is_new) : group.members[0],
           group.id + (others > 0 ? " +" + std::to_string(others) : ""));
+    } else {
+      for (const std::size_t k : group.members) add(k, group.id);
     }
-    for (const std::size_t k : folded ? std::span<const std::size_t>() : group.members)
-      add(k, group.id);
   }
   for (Row& row : rows) row.erase(row.begin(), row.begin() + (options.with_status ? 0 : 1));
   std::string text =

@@ -66,8 +66,9 @@ class Blame {
       combine(innocent, std::move(judgement));
     }
     // A wrong value can come from a step that nothing is differentiated through.
-    for (Case part : parts) {
-      if (whole.verdict != Verdict::wrong_value || !part.wrt.empty()) continue;
+    for (const Case& constant : parts) {
+      if (whole.verdict != Verdict::wrong_value || !constant.wrt.empty()) continue;
+      Case part = constant;
       for (const Input& input : part.inputs) {
         if (is_float(input.tensor.dtype)) part.wrt.push_back(input.name);
       }

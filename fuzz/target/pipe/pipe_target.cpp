@@ -50,10 +50,11 @@ class PipeTarget final : public Target {
     if (subject.verdict != "crash" || c.program[0].op == call_op) return text(0);
     for (int attempt = 0; attempt < most_attempts; ++attempt) {
       std::string script = text(attempt);
+      if (script.empty()) break;
       const Connection::Reply reply = request(attempt, true);
       const bool died =
           reply.status != Status::ok || read_message(reply.text).value("status", "") == "crashed";
-      if (script.empty() || died) return script;
+      if (died) return script;
     }
     return {};
   }

@@ -151,8 +151,8 @@ class Listing:
     def is_empty(self) -> bool:
         return all(0 in part.shape for part in self._outputs)
 
-    def call(self, f: str = "f") -> str:
-        return f"{f}({self._args})"
+    def call(self) -> str:
+        return f"f({self._args})"
 
     def a_backward_pass(self) -> str:
         seeds = [part.code() for part in self._outputs]

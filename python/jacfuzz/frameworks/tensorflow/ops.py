@@ -46,6 +46,14 @@ def callback_sin(x):
     y = tf.numpy_function(np.sin, [x], x.dtype)
     y.set_shape(x.shape)
     return y, lambda dy: dy * tf.cos(x)""",
+    "pull_back": """\
+def pull_back(f, xs, seed):
+    with tf.GradientTape() as tape: tape.watch(xs); y = f(*xs)
+    return tape.gradient(y, xs, seed, "zero")""",
+    "push_forward": """\
+def push_forward(f, xs, seeds):
+    with tf.autodiff.ForwardAccumulator(xs, seeds) as accumulator: y = f(*xs)
+    return accumulator.jvp(y, "zero")""",
 }
 
 
@@ -267,12 +275,6 @@ _OPS: dict[str, Any] = {
     "callback_sin": lambda x: f"callback_sin({x})",
 }
 
-_HELPERS["pull_back"] = """def pull_back(f, xs, seed):
-    with tf.GradientTape() as tape: tape.watch(xs); y = f(*xs)
-    return tape.gradient(y, xs, seed, "zero")"""
-_HELPERS["push_forward"] = """def push_forward(f, xs, seeds):
-    with tf.autodiff.ForwardAccumulator(xs, seeds) as accumulator: y = f(*xs)
-    return accumulator.jvp(y, "zero")"""
 _IDIOM = Idiom("pull_back({f}, [{args}], {cotangent})", "push_forward({f}, [{args}], [{seeds}])")
 DIALECT = Dialect(
     _OPS,
