@@ -250,9 +250,13 @@ class Campaign {
     CampaignResult result{.first_runs = findings_.first_runs(),
                           .cpu_seconds = cpu_seconds_with_children(),
                           .interrupted = interrupted != 0};
+    std::string why_undecided = "no case was sound, or the time was too short";
     for (const Slot& slot : slots_) {
       result.mpfr_seconds += slot.state->mpfr_seconds;
       const Ledger& ledger = slot.state->ledger;
+      result.compiled_runs += ledger.compiled.passed;
+      if (ledger.compiled.tried > ledger.compiled.passed)
+        why_undecided = ledger.compiled.why.view();
       if (ledger.malformed == 0) continue;
       notify("jacfuzz could not run " + counted(ledger.malformed, "generated case") +
              ", the last because: " + std::string(ledger.last_malformed.view()));
@@ -262,6 +266,8 @@ class Campaign {
       add_problem("nothing was checked: no case was decided in " +
                   counted(all_cases(verdicts), "run"));
     }
+    if (!options_.compiler.empty() && result.compiled_runs == 0)
+      add_problem("nothing was checked under " + options_.compiler + ": " + why_undecided);
     std::vector<OpReach> ops = sum_reach(ledgers_, scope_);
     // A framework has functions that only raise, but a user has listed each one to be checked.
     for (const OpReach& reach : ops) {

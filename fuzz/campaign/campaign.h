@@ -12,6 +12,7 @@ namespace jacfuzz {
 struct CampaignResult {
   CampaignOutcome outcome;
   std::map<std::string, std::int64_t> first_runs;  // By fingerprint.
+  std::int64_t compiled_runs = 0;                  // That were decided.
   double cpu_seconds = 0;
   double mpfr_seconds = 0;
   bool interrupted = false;

@@ -94,7 +94,9 @@ class Job final : public FuzzerClient {
                            .ops = ops_.size(),
                            .guided = plan.options.guided,
                            .repeatable = plan.options.runs.has_value(),
-                           .stored = [this] { return next_stored(); }}),
+                           .stored = [this] { return next_stored(); },
+                           .reruns = true,
+                           .compiler = plan.options.compiler}),
         quota_(run_quota(plan)),
         earlier_mpfr_seconds_(state_.mpfr_seconds) {
     session_.out_of_time = [this] {
@@ -132,7 +134,7 @@ class Job final : public FuzzerClient {
     bool keep = false;
     or_give_up([&] {
       const Judgement judgement = check();
-      keep = judgement.verdict != Verdict::unsupported;
+      keep = judgement.verdict != Verdict::unsupported && !search_.is_rerun();
       if (!keep) return;
       mark_features(search_.current(), judgement, counters);
       if (!plan_.options.corpus.empty() && state_.seen.add(counters) && !search_.is_stored()) {

@@ -20,6 +20,7 @@ struct Shard {
 struct CampaignOptions {
   TargetChoice target;
   std::vector<std::string> ops;  // Empty for all that the target has.
+  std::string compiler;          // If set, most of the time goes to compiling sound cases with it.
   std::optional<double> seconds;
   std::optional<std::int64_t> runs;
   std::uint64_t seed = 0;

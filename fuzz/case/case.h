@@ -71,6 +71,7 @@ struct Case {
   bool batched_seeds = false;
   // Takes the derivatives of the compiled function, and holds them against the eager one.
   bool compiled = false;
+  std::string compiler;                     // One of the target's. Empty for its first.
   std::uint32_t probe_seed = 0;             // Of the random tangents and cotangents.
   Layout seed_layout = Layout::contiguous;  // Of every tangent and cotangent.
   Tolerance tolerance;

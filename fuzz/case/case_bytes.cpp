@@ -3,6 +3,7 @@
 // little-endian IEEE 754, of 8 bytes for f64 and 4 for the narrower dtypes.
 #include "case/case_bytes.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <type_traits>
@@ -20,6 +21,7 @@ constexpr std::uint64_t version = 1;
 // The stored numbers of these enums and of Attr's alternatives must never change.
 static_assert(static_cast<int>(DType::f64) == 3 && static_cast<int>(DType::u8) == 8);
 static_assert(static_cast<int>(Layout::strided) == 2);
+static_assert(static_cast<int>(Set::sparse) == 5 && static_cast<int>(Set::upper) == 8);
 static_assert(std::is_same_v<std::variant_alternative_t<5, Attr>, Integers>);
 
 class Writer {
@@ -199,8 +201,10 @@ void transfer(Stream& stream, SomeCase& c) {
     stream(mapped.first);
     stream.small(mapped.second, Shape::max_rank);
   });
-  unsigned flags = (c.batched_seeds ? 1U : 0U) | (c.compiled ? 2U : 0U);
-  stream.small(flags, 3U);
+  const auto has_a_role = [](const Input& input) { return input.role != Role{}; };
+  const bool more = !c.compiler.empty() || std::ranges::any_of(c.inputs, has_a_role);
+  unsigned flags = (c.batched_seeds ? 1U : 0U) | (c.compiled ? 2U : 0U) | (more ? 4U : 0U);
+  stream.small(flags, 7U);
   if constexpr (!std::is_const_v<SomeCase>) {
     c.batched_seeds = (flags & 1U) != 0;
     c.compiled = (flags & 2U) != 0;
@@ -209,6 +213,14 @@ void transfer(Stream& stream, SomeCase& c) {
   stream.small(c.seed_layout, Layout::strided);
   stream(c.tolerance.relative);
   stream(c.tolerance.absolute);
+  if ((flags & 4U) == 0) return;
+  stream(c.compiler);
+  for (auto& input : c.inputs) {
+    stream(input.role.complex);
+    stream.small(input.role.set, Set::upper);
+    stream(input.role.weight);
+    stream(input.role.tangent);
+  }
 }
 
 Case decode(std::string_view bytes) {

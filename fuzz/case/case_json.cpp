@@ -98,7 +98,11 @@ void read_options(const Field& root, Case& c) {
     c.order = static_cast<int>(order->integer(1, max_order));
   if (const auto vmap = root.find("vmap")) read_vmap(*vmap, c);
   if (const auto batched = root.find("batched_seeds")) c.batched_seeds = batched->flag();
-  if (const auto compiled = root.find("compiled")) c.compiled = compiled->flag();
+  if (const auto compiled = root.find("compiled")) {
+    const bool named = compiled->json().is_string();
+    c.compiled = named || compiled->flag();
+    if (named) c.compiler = compiled->text();
+  }
   if (const auto seed = root.find("probe_seed")) {
     c.probe_seed = static_cast<std::uint32_t>(seed->integer(0, UINT32_MAX));
   }
@@ -131,7 +135,7 @@ Json case_to_json(const Case& c) {
   if (c.order != 1) json["order"] = c.order;
   for (const auto& [name, axis] : c.vmap) json["vmap"][name] = axis;
   if (c.batched_seeds) json["batched_seeds"] = true;
-  if (c.compiled) json["compiled"] = true;
+  if (c.compiled) json["compiled"] = c.compiler.empty() ? Json(true) : Json(c.compiler);
   if (c.probe_seed != 0) json["probe_seed"] = c.probe_seed;
   if (c.seed_layout != Layout::contiguous) json["seed_layout"] = layout_to_json(c.seed_layout);
   if (c.tolerance.relative != 0) json["tolerance"]["relative"] = c.tolerance.relative;

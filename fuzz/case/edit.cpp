@@ -33,6 +33,12 @@ void drop_unused(Case& c) {
   std::erase_if(c.vmap, [&](const auto& mapped) { return !used.contains(mapped.first); });
 }
 
+Case uncompiled(Case c) {
+  c.compiled = false;
+  c.compiler.clear();
+  return c;
+}
+
 Case widened(Case c) {
   for (Input& input : c.inputs) {
     if (is_float(input.tensor.dtype)) input.tensor.dtype = DType::f64;

@@ -13,5 +13,6 @@ std::vector<std::size_t> live_steps(const Case& c);
 void drop_unused(Case& c);
 // The same numbers, with every float input in f64.
 Case widened(Case c);
+Case uncompiled(Case c);
 
 }  // namespace jacfuzz

@@ -71,8 +71,13 @@ void check_role(const Case& c, const Input& input, const std::string& place) {
   const Role role = input.role;
   if (role == Role{}) return;
   const Shape& shape = input.tensor.shape;
-  if (!is_float(input.tensor.dtype) || c.ops() != std::vector{std::string(call_op)})
-    fail(place, "only a float input of a user's function can be complex, in a set or a weight");
+  const std::vector<std::string> ops = c.ops();
+  const bool of_a_user = ops == std::vector{std::string(call_op)};
+  const bool of_a_table = ops.size() == 1 && ops[0].find('.') != std::string::npos;
+  if (!is_float(input.tensor.dtype) || !(of_a_user || (of_a_table && role.is_argument())))
+    fail(place,
+         "only a float input of a user's or a framework's function can be complex or in a set, and "
+         "only one of a user's a weight");
   const int free_axes = shape.rank() - role.own_axes();
   if (!fits_its_shape(role, shape))
     fail(place + ".shape", "does not fit a complex input, or one in this set");

@@ -150,6 +150,8 @@ void add_fuzz(CLI::App& app, const Catalogue& catalogue, Action& chosen) {
   Flags flags(app, "fuzz", "Run a campaign: generate cases and report wrong derivatives");
   flags.checking(options.target);
   flags.list("--ops", "Only these ops", options.ops)->delimiter(',')->type_name("A,B");
+  flags.value("--compiler", "NAME", "Spend most of the time on this compiler of the framework",
+              options.compiler);
   flags.number("--time", "SECONDS", "Stop after this time (default: 60, unless --runs is given)",
                options.seconds, 0.0, a_year);
   flags.number<std::int64_t>("--runs", "N", "Stop after this many cases", options.runs, 0,

@@ -56,6 +56,7 @@ Json to_json(const CampaignResult& result, const Baseline& baseline) {
     if (!baseline.entries.empty()) finding["known"] = baseline.find(report) != nullptr;
   }
   return {{"runs", all_cases(outcome.verdicts)},
+          {"compiled_runs", result.compiled_runs},
           {"seconds", outcome.seconds},
           {"cpu_seconds", result.cpu_seconds},
           {"mpfr_seconds", result.mpfr_seconds},

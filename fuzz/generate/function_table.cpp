@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <nlohmann/json.hpp>
+#include <regex>
 #include <sstream>
 
 #include "case/limits.h"
@@ -13,10 +14,11 @@ namespace jacfuzz {
 namespace {
 
 // A finite difference leaves the set of such matrices, so each is projected onto it.
-std::string_view projection_onto(Signature::Structure structure) {
+std::string_view projection_onto(const Signature::Parameter& p) {
   using enum Signature::Structure;
-  if (structure == symmetric || structure == definite) return "symmetric";
-  return structure == lower ? "tril" : (structure == upper ? "triu" : "");
+  if (p.structure == symmetric || p.structure == definite)
+    return p.role.complex ? "self_adjoint" : "symmetric";
+  return p.structure == lower ? "tril" : (p.structure == upper ? "triu" : "");
 }
 
 bool is_dotted_name(const std::string& name) {
@@ -47,12 +49,35 @@ Json read_form(const std::string& line) {
     parameters.push_back({{"name", p.name},
                           {"optional", p.optional},
                           {"is_tensor", p.is_tensor()},
-                          {"projection", projection_onto(p.structure)}});
+                          {"projection", projection_onto(p)},
+                          {"is_complex", p.role.complex},
+                          {"is_sparse", p.role.set == Set::sparse}});
   }
   return {{"name", name},
           {"signature", signature},
           {"call", line.substr(std::min(close + arrow.size(), line.size()))},
           {"parameters", parameters}};
+}
+
+// The line with its `inexact` tensors all real and all complex, and with the first unlike the rest.
+// A range binds only a real one.
+std::vector<std::string> spelled_out(const std::string& line) {
+  static const std::regex inexact(R"(\binexact( *\[[^\]]*\])( *in +[^ ,]+? *\.\. *[^ ,)]+)?)");
+  constexpr std::size_t longest_line = 4096;  // Matching recurses for each character.
+  require(line.size() <= longest_line, "a line with inexact is limited to 4096 bytes");
+  const auto with = [&](bool first, bool rest) {
+    const auto type = [](bool complex) { return complex ? "complex$1" : "float$1$2"; };
+    return std::regex_replace(
+        std::regex_replace(line, inexact, type(first), std::regex_constants::format_first_only),
+        inexact, type(rest));
+  };
+  std::vector<std::string> lines;
+  for (const auto& [first, rest] :
+       {std::pair(false, false), {true, true}, {true, false}, {false, true}}) {
+    std::string next = with(first, rest);
+    if (std::ranges::count(lines, next) == 0) lines.push_back(std::move(next));
+  }
+  return lines;
 }
 
 }  // namespace
@@ -68,12 +93,15 @@ Json read_function_table(std::string_view text, const std::string& file) {
     const std::string place = file + ", line " + std::to_string(number);
     try {
       constexpr std::string_view keyword = "import ";
-      forms.push_back(line.starts_with(keyword) ? read_import(line.substr(keyword.size()))
-                                                : read_form(line));
+      const bool imports = line.starts_with(keyword);
+      for (const std::string& form :
+           line.find("inexact") == line.npos ? std::vector{line} : spelled_out(line)) {
+        forms.push_back(imports ? read_import(form.substr(keyword.size())) : read_form(form));
+        forms.back()["place"] = place;
+      }
     } catch (const BadInput& error) {
       throw BadInput(place + ": " + error.what());
     }
-    forms.back()["place"] = place;
   }
   if (std::ranges::none_of(forms, [](const Json& form) { return form.contains("name"); }))
     throw BadInput(file + ": the table has no function");

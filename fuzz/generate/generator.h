@@ -33,7 +33,7 @@ class Generator {
   // case with the nearest ordinary ones.
   virtual std::optional<Case> made_ordinary(const Case& /*c*/) const { return std::nullopt; }
 
-  // The rest is for a single function with a signature. Its sizes are numbered as they are named.
+  // The rest is for a function with a signature. Its sizes are numbered as they are named.
   virtual std::vector<std::string> size_names() const { return {}; }
   virtual std::vector<int> sizes_of(const Case& /*c*/) const { return {}; }
   // With plain values, and that size at the longest that is allowed up to `length`.

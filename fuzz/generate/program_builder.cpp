@@ -216,6 +216,12 @@ void ProgramBuilder::extend() {
   }
 }
 
+void ProgramBuilder::resume(const std::string& name) {
+  const auto value = std::ranges::find(values_, name, &Value::name);
+  std::rotate(value, value + 1, values_.end());
+  values_.back().used = false;
+}
+
 bool ProgramBuilder::has_float_result() const {
   return std::ranges::any_of(
       values_, [](const Value& value) { return value.is_result && is_float(value.array.dtype()); });

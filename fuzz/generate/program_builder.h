@@ -35,6 +35,9 @@ class ProgramBuilder {
   bool add(const Op& op);
   // Tries random ops until one can follow.
   void extend();
+  // Makes an earlier value the latest again. It is an output unless a later step uses it.
+  void resume(const std::string& name);
+  const Step& last_step() const { return case_.program.back(); }
   bool has_float_result() const;
   int steps() const { return static_cast<int>(case_.program.size()); }
   // Every result that no step uses is an output.

@@ -291,7 +291,8 @@ class Parser {
     for (std::size_t k = 1; k < structure_names.size() && p.structure == Structure::none; ++k) {
       if (accept_word(structure_names[k])) p.structure = static_cast<Structure>(k);
     }
-    if (p.structure != Structure::none && p.role.complex)
+    if (p.structure != Structure::none && p.role.complex &&
+        (only_tensors_ || p.structure >= Structure::sorted))
       fail_at(start, "a complex tensor can only be unit");
     if (p.structure == Structure::none || p.structure == Structure::sorted) return;
     if (p.structure == Structure::unique) {

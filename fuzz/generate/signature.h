@@ -85,8 +85,8 @@ struct Signature {
     bool has_range = false;
     Structure structure = Structure::none;
     Role role;  // The shape of a complex one has the axis of its two parts.
-    bool turns =
-        false;  // Its range is in terms of pi, as that of an angle or a rotation vector is.
+    // Its range is in terms of pi, as that of an angle or a rotation vector is.
+    bool turns = false;
     // If set, a sparse matrix has entries only below, on or above its diagonal, as these say.
     std::optional<std::array<bool, 3>> bands;
     bool fixed = false;  // Neither differentiated nor mapped.

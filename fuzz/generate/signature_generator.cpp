@@ -21,7 +21,7 @@ using Parameter = Signature::Parameter;
 
 constexpr int max_batch = 3;
 
-enum Transform : std::uint8_t { plain, mapped, batched, compiled };
+enum Transform : std::uint8_t { plain, mapped, batched };
 
 // Values that independent draws seldom give.
 enum class Plant : std::uint8_t { nothing, zeros, one_input_zero, ties };
@@ -38,7 +38,14 @@ struct Theme {
   Plant plant = Plant::nothing;
   Layout layout = Layout::contiguous;
   bool powers_of_two = false;
+  bool spares_extremes = false;
 };
+
+// Half precision shows an overflow on ordinary values, which makes the better report of it.
+void spare_extremes(DType dtype, Draw& d) {
+  if (dtype != DType::f16 && (d.flavour == Flavour::wide || d.flavour == Flavour::extreme))
+    d.flavour = Flavour::saturating;
+}
 
 // The likeliest triggers in a user's function, each in every dtype. One length serves most, since a
 // framework may compile for each.
@@ -69,7 +76,7 @@ constexpr auto first_themes = std::to_array<Theme>({{.length = 2},
                                                     {.order = 2, .length = 4},
                                                     {.empty = true},
                                                     {.dtype = DType::f32, .transform = mapped},
-                                                    {.transform = compiled},
+                                                    {.dtype = DType::f16, .length = 1},
                                                     {.empty = true},
                                                     {.order = 2},
                                                     {.mixed = true},
@@ -91,8 +98,11 @@ class SignatureGenerator final : public Generator {
   Case draw(Random& random) override { return draw_anew(random); }
 
   Case draw_in_turn(std::size_t turn, Random& random) override {
-    if (options_.survey)
-      return turn < first_themes.size() ? draw_anew(random, first_themes[turn]) : draw(random);
+    if (options_.survey && turn < first_themes.size()) {
+      Theme theme = first_themes[turn];
+      theme.spares_extremes = true;
+      return draw_anew(random, theme);
+    }
     if (turn >= opening_turns()) return draw(random);
     Theme theme = opening_themes[turn / options_.dtypes.size()];
     theme.dtype = options_.dtypes[turn % options_.dtypes.size()];
@@ -166,7 +176,7 @@ class SignatureGenerator final : public Generator {
   }
 
   bool admits(const Case& c) const override {
-    if (c.order > options_.order || (c.compiled && !options_.compiled)) return false;
+    if (c.order > options_.order || (c.compiled && !options_.survey)) return false;
     if (!options_.aliases && !c.program.empty() && has_aliases(c)) return false;
     const auto is_held = [&](const Input& input) {
       const auto p = std::ranges::find(signature_.parameters, input.name, &Parameter::name);
@@ -181,12 +191,12 @@ class SignatureGenerator final : public Generator {
   std::vector<std::string> size_names() const override {
     std::vector<std::string> names = signature_.sizes;
     for (const std::string& group : signature_.groups) names.push_back("*" + group);
-    return options_.survey ? std::vector<std::string>() : names;
+    return names;
   }
 
   std::vector<int> sizes_of(const Case& c) const override {
     const bool has_sizes = !signature_.sizes.empty() || !signature_.groups.empty();
-    const std::optional<SignedCall> call = has_sizes && !options_.survey ? read(c) : std::nullopt;
+    const std::optional<SignedCall> call = has_sizes ? read(c) : std::nullopt;
     if (!call) return {};
     std::vector<int> sizes = call->extents.sizes;
     for (const Shape& group : call->extents.groups)
@@ -247,9 +257,13 @@ class SignatureGenerator final : public Generator {
   Draw drawing_for(const Case& c, Random& random) const {
     using enum Flavour;
     Draw d(random.bits(), DType::f64);
-    if (!options_.survey || d.flavour != ordinary || d.chance(0.2)) return d;
+    if (!options_.survey) return d;
     // What a narrow dtype adds is its range.
     const DType dtype = c.inputs[0].tensor.dtype;
+    if (dtype == DType::f64 &&
+        std::ranges::all_of(c.point(), [](double x) { return noise::is_ordinary(x); }))
+      spare_extremes(dtype, d);
+    if (d.flavour != ordinary || d.chance(0.2)) return d;
     d.flavour = is_float(dtype) && dtype != DType::f64
                     ? d.pick({special, saturating, wide, wide})
                     : d.pick({special, special, round, saturating});
@@ -286,7 +300,7 @@ class SignatureGenerator final : public Generator {
     }
     theme.empty = random.chance(0.03);
     theme.mixed = random.chance(0.15);
-    if (random.chance(0.15)) theme.transform = random.pick({mapped, mapped, batched, compiled});
+    if (random.chance(0.12)) theme.transform = random.pick({mapped, mapped, batched});
     // A fault of vmap shows at the first order, and the second is slow to trace.
     if (theme.transform == mapped || theme.transform == batched || random.chance(0.85))
       theme.order = 1;
@@ -298,6 +312,7 @@ class SignatureGenerator final : public Generator {
   Case draw_anew(Random& random, const Theme& theme) const {
     Draw d(random.bits(), theme.dtype);
     d.flavour = theme.flavour.value_or(d.flavour);
+    if (theme.spares_extremes) spare_extremes(theme.dtype, d);
     Extents extents = space_.draw(d, theme.empty);
     if (options_.survey && d.chance(0.97)) space_.shrink(extents, d.pick({4, 8, 16, 32}), d);
     if (std::optional<Extents> even = theme.length > 0 ? space_.even(theme.length) : std::nullopt) {
@@ -313,7 +328,6 @@ class SignatureGenerator final : public Generator {
     if (!theme.flavour) hold_some_constant(c, d);
     if (options_.vmap && theme.transform == mapped) map(c, arguments, extents, d);
     c.batched_seeds = options_.vmap && theme.transform == batched;
-    c.compiled = options_.compiled && theme.transform == compiled;
     lay_out(c, d);
     c.probe_seed = static_cast<std::uint32_t>(d.bits());
     if (options_.aliases && !theme.flavour && arguments.size() > 1 && d.chance(0.2))
@@ -365,7 +379,10 @@ class SignatureGenerator final : public Generator {
   }
 
   DType usual_dtype(const Parameter& p, DType floats) const {
-    if (p.role.complex && floats != DType::f64) floats = DType::f32;
+    const auto is_complex = [](const Parameter& any) { return any.role.complex; };
+    const bool beside_complex =
+        options_.survey && std::ranges::any_of(signature_.parameters, is_complex);
+    if ((p.role.complex || beside_complex) && floats != DType::f64) floats = DType::f32;
     return p.dtype.value_or(p.kind == Kind::real ? floats : options_.integer_dtype);
   }
 
@@ -373,7 +390,7 @@ class SignatureGenerator final : public Generator {
   static void mix_dtypes(Case& c, const Argument& argument, const Extents& extents, Draw& d) {
     const Parameter& p = *argument.parameter;
     Tensor& tensor = c.find_input(argument.input)->tensor;
-    if (p.dtype || c.inputs.size() == 1) return;
+    if (p.dtype || c.inputs.size() == 1 || p.role != Role{}) return;
     if (p.kind == Kind::integer) {
       tensor.dtype = tensor.dtype == DType::i64 ? DType::i32 : DType::i64;
       return;

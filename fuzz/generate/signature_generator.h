@@ -17,9 +17,8 @@ struct SignatureOptions {
   DType integer_dtype = DType::i64;  // Of `int`.
   int min_size = 1;                  // Of the named sizes.
   int order = 1;
-  bool vmap = false;      // Maps some cases over a batch, and batches the seeds of some.
-  bool layouts = false;   // Varies memory layouts.
-  bool compiled = false;  // Has some cases compiled.
+  bool vmap = false;     // Maps some cases over a batch, and batches the seeds of some.
+  bool layouts = false;  // Varies memory layouts.
   // Holds some float inputs constant. A rule that cannot be told so must not be blamed for the
   // 0 * inf that their singularities leave in the others' derivatives.
   bool constants = true;

@@ -5,12 +5,14 @@
 
 #include "generate/catalogue_generator.h"
 #include "generate/signature_generator.h"
+#include "generate/view_programs.h"
 
 namespace jacfuzz {
 namespace {
 
 // The engine's ops repeat the framework's functions, and are there for their programs.
 constexpr std::size_t turns_per_engine_op = 12;
+constexpr std::size_t turns_per_complex_form = 5;
 
 std::unique_ptr<Generator> generator_of_form(const Target& target, const OpInfo& op,
                                              const std::string& signature) {
@@ -25,7 +27,6 @@ std::unique_ptr<Generator> generator_of_form(const Target& target, const OpInfo&
                                      .order = traits.highest_order,
                                      .vmap = traits.vmap,
                                      .layouts = traits.layouts,
-                                     .compiled = traits.compiles,
                                      .aliases = true,
                                      .survey = true});
   } catch (const BadInput& error) {
@@ -41,8 +42,10 @@ class TargetGenerator final : public Generator {
       : programs_(std::move(programs)) {
     for (const OpInfo* op : functions) {
       Forms& forms = forms_[op->name];
-      for (const std::string& signature : op->signatures)
-        forms.push_back(generator_of_form(target, *op, signature));
+      for (const std::string& signature : op->signatures) {
+        const bool complex = signature.find("complex[") != std::string::npos;
+        (complex ? forms.complex : forms.real).push_back(generator_of_form(target, *op, signature));
+      }
       in_turn_.push_back(&forms);
     }
     // The tables are sorted, and a short campaign should not see one module only.
@@ -59,7 +62,15 @@ class TargetGenerator final : public Generator {
       turn -= turn / period + 1;
     }
     const Forms& forms = *in_turn_[turn % in_turn_.size()];
-    return random.pick(forms)->draw_in_turn(turn / in_turn_.size(), random);
+    turn /= in_turn_.size();
+    if (forms.real.empty() || forms.complex.empty())
+      return random.pick(forms.real.empty() ? forms.complex : forms.real)
+          ->draw_in_turn(turn, random);
+    // Each kind counts its own turns.
+    const std::size_t complex_turns = (turn + 1) / turns_per_complex_form;
+    return (turn + 1) % turns_per_complex_form == 0
+               ? random.pick(forms.complex)->draw_in_turn(complex_turns - 1, random)
+               : random.pick(forms.real)->draw_in_turn(turn - complex_turns, random);
   }
 
   Case vary(const Case& c, Random& random) override {
@@ -81,8 +92,21 @@ class TargetGenerator final : public Generator {
     return forms_of(c) ? source_of(c) != nullptr : programs_ && programs_->admits(c);
   }
 
+  std::vector<int> sizes_of(const Case& c) const override {
+    const Generator* source = source_of(c);
+    return source != nullptr ? source->sizes_of(c) : std::vector<int>();
+  }
+
+  std::optional<Case> resized(const Case& c, std::size_t size, int length) const override {
+    const Generator* source = source_of(c);
+    return source != nullptr ? source->resized(c, size, length) : std::nullopt;
+  }
+
  private:
-  using Forms = std::vector<std::unique_ptr<Generator>>;
+  struct Forms {
+    std::vector<std::unique_ptr<Generator>> real;
+    std::vector<std::unique_ptr<Generator>> complex;
+  };
 
   const Forms* forms_of(const Case& c) const {
     const auto found = c.program.empty() ? forms_.end() : forms_.find(c.program[0].op);
@@ -92,9 +116,12 @@ class TargetGenerator final : public Generator {
   Generator* source_of(const Case& c) const {
     const Forms* forms = forms_of(c);
     if (forms == nullptr) return programs_.get();
-    const auto found =
-        std::ranges::find_if(*forms, [&](const auto& form) { return form->admits(c); });
-    return found == forms->end() ? nullptr : found->get();
+    for (const auto* kind : {&forms->real, &forms->complex}) {
+      const auto found =
+          std::ranges::find_if(*kind, [&](const auto& form) { return form->admits(c); });
+      if (found != kind->end()) return found->get();
+    }
+    return nullptr;
   }
 
   std::unique_ptr<Generator> programs_;
@@ -118,7 +145,10 @@ std::unique_ptr<Generator> make_target_generator(const Target& target, const Cat
     }
   }
   std::unique_ptr<Generator> programs;
-  if (!options.ops.empty()) programs = make_catalogue_generator(catalogue, std::move(options));
+  if (!options.ops.empty()) programs = make_catalogue_generator(catalogue, options);
+  // The engine has neither views nor a compiler.
+  if (programs && !target.traits().exact)
+    programs = with_view_programs(std::move(programs), catalogue, options.ops, target.ops());
   if (functions.empty()) return programs;
   return std::make_unique<TargetGenerator>(target, functions, std::move(programs), Random(seed));
 }

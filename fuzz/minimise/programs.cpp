@@ -82,7 +82,9 @@ bool offer_simpler_settings(const Case& c, const Offer& offer) {
   }
   if (c.batched_seeds && offer(edited(c, [](Case& next) { next.batched_seeds = false; })))
     return true;
-  if (c.compiled && offer(edited(c, [](Case& next) { next.compiled = false; }))) return true;
+  if (c.compiled && offer(uncompiled(c))) return true;
+  if (!c.compiler.empty() && offer(edited(c, [](Case& next) { next.compiler.clear(); })))
+    return true;
   if (c.seed_layout != Layout::contiguous &&
       offer(edited(c, [](Case& next) { next.seed_layout = Layout::contiguous; })))
     return true;

@@ -96,6 +96,10 @@ bool is_ordinary(const Case& c) {
   return std::ranges::all_of(floats_of(c), [](double x) { return noise::is_ordinary(x); });
 }
 
+bool has_a_role(const Case& c) {
+  return std::ranges::any_of(c.inputs, [](const Input& input) { return input.role != Role{}; });
+}
+
 Case contiguous(Case c) {
   for (Input& input : c.inputs) input.layout = Layout::contiguous;
   c.seed_layout = Layout::contiguous;
@@ -129,6 +133,16 @@ class Search {
   }
 
   Triggers run() {
+    Triggers triggers = of_the_call();
+    // Judging has passed on to the eager function what that shows too.
+    if (case_.compiled && !target_.traits().compilers.empty()) triggers.add(Trigger::compiled);
+    return triggers;
+  }
+
+ private:
+  enum class Outcome : std::uint8_t { recurs, cured, unknown };
+
+  Triggers of_the_call() {
     // Each experiment would take the whole time limit.
     if (wanted_.verdict == Verdict::timeout) return {form_of(case_)};
     if (!wanted_.convention.empty()) {
@@ -151,9 +165,6 @@ class Search {
     }
     return found_;
   }
-
- private:
-  enum class Outcome : std::uint8_t { recurs, cured, unknown };
 
   Outcome outcome_of(const Case& c) const {
     if (options_.on_experiment) options_.on_experiment();
@@ -257,13 +268,15 @@ class Search {
     };
     const Triggers traits = traits_of(c);
     if (c.program.size() != 1 || c.point().empty() || c.vmap.empty() != case_.vmap.empty() ||
-        !is_ordinary(c) || traits.has(Trigger::zero) || traits.has(Trigger::tie) ||
+        has_a_role(c) != has_a_role(case_) || !is_ordinary(c) || traits.has(Trigger::zero) ||
+        traits.has(Trigger::tie) ||
         (!std::ranges::all_of(c.inputs, differentiated) &&
          std::ssize(c.wrt) < std::min(count(c), std::ssize(case_.wrt))))
       return std::nullopt;
     c.order = case_.order;
     c.batched_seeds = case_.batched_seeds;
     c.compiled = case_.compiled;
+    c.compiler = case_.compiler;
     c.tolerance = case_.tolerance;
     return c;
   }
@@ -302,6 +315,7 @@ class Search {
 
 Triggers traits_of(const Case& c) {
   Triggers traits;
+  if (c.compiled) traits.add(Trigger::compiled);
   const std::vector<double> values = floats_of(c);
   if (std::ranges::count(values, 0.0) > 0) traits.add(Trigger::zero);
   if (has_a_singular_matrix(c)) traits.add(Trigger::singular);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "case/edit.h"
 #include "jacfuzz/big_float.h"
 #include "oracle/blame/culprit.h"
 #include "oracle/properties/batching.h"
@@ -32,6 +33,15 @@ Judgement judge(Target& target, const Case& c, const JudgeOptions& options) {
   if (Target* precise = target.with_precise_rules())
     ask_the_precise_rules(*precise, c, options, whole);
   if (!is_finding(whole.verdict)) return whole;
+  // A fault is reported where it starts.
+  if (c.compiled && !target.traits().compilers.empty()) {
+    const Case eager = uncompiled(c);
+    Judgement plain = judge(target, eager, options);
+    if (plain.verdict == whole.verdict || is_error(plain.verdict)) {
+      if (!plain.culprit) plain.culprit = eager;
+      return plain;
+    }
+  }
   Judgement judgement = find_culprit(target, c, std::move(whole), options);
   if (!is_finding(judgement.verdict)) judgement.op.clear();
   return judgement;

@@ -115,8 +115,8 @@ struct Judgement {
   std::string_view convention;      // The calling convention that is broken, if that is the fault.
   bool by_the_reference = false;    // It rests on a reference that the user has given.
   bool reference_at_fault = false;  // Differences refute that reference itself.
-  std::string
-      advice;  // What to check, if the user has given a Jacobian and not the rule of a mode.
+  // What to check, if the user has given a Jacobian and not the rule of a mode.
+  std::string advice;
   std::string wrong_part;          // Such as "dw".
   std::vector<std::string> notes;  // Sentences on where the fault is, and what it needs.
   Checked checked;

@@ -224,6 +224,8 @@ Report make_report(Target& target, const Case& c, const Judgement& given,
     judgement.advice =
         target.advice(c, mode, worst && !worst->positions.empty() ? &entry : nullptr);
   }
+  if (context.triggers.has(Trigger::compiled))
+    judgement.notes.emplace_back("It shows only when the function is compiled");
   std::string script;
   if (is_finding(judgement.verdict))
     script = target.script(

@@ -84,7 +84,7 @@ std::string request_line(const Case& c) {
     line += "; vmap over axis " + std::to_string(axis) + " of " + input;
   }
   if (c.batched_seeds) line += "; vmap over tangents and cotangents";
-  if (c.compiled) line += "; compiled";
+  if (c.compiled) line += "; compiled" + (c.compiler.empty() ? "" : " by " + c.compiler);
   if (c.seed_layout != Layout::contiguous) {
     line += "; " + layout_text(c.seed_layout) + " tangents and cotangents";
   }

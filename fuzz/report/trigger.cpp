@@ -34,7 +34,8 @@ unsigned Triggers::kinds() const {
                          magnitude,
                          has(narrow) && !magnitude,
                          has(layout),
-                         has(Trigger::empty) || has(large) || has(call)};
+                         has(Trigger::empty) || has(large) || has(call),
+                         has(compiled)};
   unsigned bits = 0;
   for (std::size_t k = 0; k < kinds.size(); ++k) bits |= kinds[k] ? 1U << k : 0;
   return bits;

@@ -20,12 +20,13 @@ enum class Trigger : std::uint8_t {
   layout,
   empty,
   large,
-  call
+  call,
+  compiled
 };
 
 inline constexpr auto trigger_names =
     std::to_array<std::string_view>({"zero", "singular", "tie", "exact", "range", "extreme",
-                                     "narrow", "layout", "empty", "large", "call"});
+                                     "narrow", "layout", "empty", "large", "call", "compiled"});
 
 // Empty if any input will do.
 class Triggers {

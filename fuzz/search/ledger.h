@@ -49,6 +49,7 @@ struct Ledger {
   std::array<Passes, 3> modes;  // Reverse, forward and vmap.
   std::array<Passes, max_order> orders;
   std::array<Passes, float_dtypes.size()> dtypes;
+  Passes compiled;  // Here any decided case counts as passed.
   std::array<LeftOut, 32> left_out;
   std::array<Size, 128> sizes;
   bool cut_short;  // The clock ended the run before it had done what a pass needs.

@@ -22,6 +22,9 @@ Search::Search(Session& session, SearchOptions options)
       first_turn_(traits_.costly_calls || options_.ops == 1 ? 0 : random_.below(options_.ops)) {
   if (options_.cpu_seconds)
     sizes_.emplace(generator_, traits_, options_.seed, options_.counts_runs);
+  if (options_.reruns)
+    reruns_.emplace(generator_, traits_,
+                    RerunOptions{options_.seed, options_.repeatable, options_.compiler});
 }
 
 void Search::draw(const Parent& first, const Parent& second) {
@@ -30,8 +33,11 @@ void Search::draw(const Parent& first, const Parent& second) {
     source_ = Source::large;
     case_ = *std::move(large);
   } else if (const Case* original = variants_.next()) {
-    source_ = Source::drawn;
+    source_ = is_rerun() ? Source::rerun : Source::drawn;
     case_ = generator_.vary(*original, random_);
+  } else if (std::optional<Case> again = reruns_ ? reruns_->next() : std::nullopt) {
+    source_ = Source::rerun;
+    case_ = *std::move(again);
   } else if (std::optional<Case> stored = options_.stored ? options_.stored() : std::nullopt) {
     source_ = Source::stored;
     case_ = *std::move(stored);
@@ -86,12 +92,14 @@ Judgement Search::check_and_pace() {
   const std::size_t findings = session_.ledger().finding_count;
   const double start = seconds_now();
   Judgement judgement = session_.check(case_);
+  const double taken = seconds_now() - start;
   // A finding is no waste of time.
   const bool charged = !options_.repeatable && session_.ledger().finding_count == findings;
-  const double seconds = charged ? seconds_now() - start : 0;
-  time_shares_.charge(case_.program[0].op, seconds);
+  const double seconds = charged ? taken : 0;
+  if (reruns_) reruns_->note(case_, judgement, taken, is_rerun());
+  if (!is_rerun()) time_shares_.charge(case_.program[0].op, seconds);
   if (is_decided(judgement.verdict)) turn_was_wasted_ = false;
-  if (source_ == Source::drawn && traits_.traces_each_shape)
+  if (is_rerun() ? case_.compiled : source_ == Source::drawn && traits_.traces_each_shape)
     variants_.note(case_, judgement.verdict, seconds);
   return judgement;
 }

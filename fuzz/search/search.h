@@ -4,6 +4,7 @@
 
 #include "search/guidance.h"
 #include "search/novelty.h"
+#include "search/reruns.h"
 #include "search/session.h"
 #include "search/sizes.h"
 #include "search/time_shares.h"
@@ -21,6 +22,8 @@ struct SearchOptions {
   // The processor time so far. If set, sizes climb.
   std::function<double()> cpu_seconds;
   bool counts_runs = false;  // So they should be the same on any machine.
+  bool reruns = false;       // Has some sound cases compiled or enlarged, as a campaign does.
+  std::string compiler;      // As in RerunOptions.
 };
 
 class Search {
@@ -39,9 +42,10 @@ class Search {
   const Case& current() const { return case_; }
   bool is_large() const { return source_ == Source::large; }
   bool is_stored() const { return source_ == Source::stored; }
+  bool is_rerun() const { return source_ == Source::rerun; }
 
  private:
-  enum class Source : std::uint8_t { stored, opening, large, drawn };
+  enum class Source : std::uint8_t { stored, opening, large, rerun, drawn };
 
   Judgement check_and_pace();
   Case choose(const Parent& first, const Parent& second);
@@ -55,6 +59,7 @@ class Search {
   Variants variants_;
   TimeShares time_shares_;
   std::optional<SizeLadder> sizes_;
+  std::optional<Reruns> reruns_;
   bool urgent_ = false;
   std::size_t first_turn_;
   std::size_t turn_ = 0;

@@ -18,8 +18,13 @@ constexpr int thorough_one_in = 128;
 // After this many tries with one outcome, a lead is no longer followed every time.
 constexpr int patience = 3;
 constexpr int most_malformed_in_a_row = 100;
+constexpr double longest_first_look = 10;
+constexpr double longest_compiled_look = 120;
 constexpr double longest_costly_shrink = 6;
+constexpr double longest_shrink_of_a_warning = 0.3;
 constexpr double longest_confirmation = 30;
+// A campaign has hundreds of findings to describe, once a fresh worker has shown each.
+constexpr double longest_step_in_a_campaign = 8;
 constexpr int chances_to_recur = 3;
 // A finding of the last moment is still confirmed and described, for so long.
 constexpr double grace_seconds = 1;
@@ -27,6 +32,24 @@ constexpr double grace_seconds = 1;
 // Another fault can have the symptom of a known one. Ever more rarely, a hit is followed up anyway.
 bool is_spot_check(unsigned hits) {
   return std::has_single_bit(hits) && std::countr_zero(hits) % 2 == 0;
+}
+
+// A case of a campaign that is merely slow must neither stall it nor count as a hang.
+Judgement judge_in_time(Target& target, const Case& c, const JudgeOptions& options) {
+  const bool large =
+      std::ranges::any_of(c.inputs, [](const Input& input) { return input.recipe.has_value(); });
+  const bool may_be_slow = large || c.compiled;
+  const double seconds = c.compiled ? longest_compiled_look : longest_first_look;
+  const double end = seconds_now() + seconds;
+  try {
+    const Deadline limit(seconds);
+    Judgement judgement = judge(target, c, options);
+    if (judgement.verdict != Verdict::timeout || !may_be_slow) return judgement;
+  } catch (const OutOfTime&) {
+    // One call has gone far past the end, as one that hangs does.
+    if (!may_be_slow && seconds_now() > end + grace_seconds) return judge(target, c, options);
+  }
+  return inconclusive("the case took too long for a campaign");
 }
 
 }  // namespace
@@ -127,7 +150,9 @@ Judgement Session::first_look(Target& target, const Case& c, bool thorough) {
       return true;
     };
   }
-  Judgement judgement = judge(target, c, options);
+  const bool in_a_campaign = target.traits().costly_calls && !for_a_user();
+  Judgement judgement =
+      in_a_campaign ? judge_in_time(target, c, options) : judge(target, c, options);
   if (settled) backoff_.settled(c, *settled, judgement);
   if (judgement.checked.precision != DType::f64 && !target.traits().exact)
     ++rounding_cases_[c.program[0].op];
@@ -220,11 +245,15 @@ bool Session::confirm(Target& target, Finding& finding) const {
 // stands, even if there is no time to be thorough.
 bool Session::confirm_afresh(Target& target, Finding& finding) const {
   const Deadline limit(std::clamp(Deadline::seconds_left(), grace_seconds, longest_confirmation));
-  if (!for_a_user()) target.restart();
+  if (!for_a_user() && is_error(finding.judgement)) target.restart();
   bool shown = false;
   try {
     if (!for_a_user() && is_error(finding.judgement))
       shown = judge(target, finding.c, {.thorough = false}).verdict == finding.judgement.verdict;
+    const bool may_be_brief = !for_a_user() && (shown || !is_error(finding.judgement));
+    const Deadline thorough(std::min(Deadline::seconds_left(), may_be_brief
+                                                                   ? longest_step_in_a_campaign
+                                                                   : longest_confirmation));
     return confirm(target, finding);
   } catch (const OutOfTime&) {
     // A user's run must not pass on that.
@@ -244,9 +273,8 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
   // Only a lead that keeps its verdict may later stand for a finding without a thorough check.
   Lead unrelated;
   Lead* same = &lead;
-  // Running a user's function as it is given can take all the time of a run, and a warning fails
-  // nothing.
-  Target& witness = for_a_user() && !is_error(finding.judgement) ? target.draft() : target;
+  // Running a function as it is given can take all the time of a run, and a warning fails nothing.
+  Target& witness = is_error(finding.judgement) ? target : target.draft();
   try {
     // A costly target is thorough only once the case is small.
     const bool costly = target.traits().costly_calls;
@@ -289,7 +317,8 @@ Judgement Session::report(Target& target, Finding finding, Lead& lead) {
   Triggers triggers;
   if (!finding.judgement.flaky) {
     const Deadline limit(
-        std::clamp(Deadline::seconds_left(), grace_seconds / 2, longest_confirmation));
+        std::clamp(Deadline::seconds_left(), grace_seconds / 2,
+                   for_a_user() ? longest_confirmation : longest_step_in_a_campaign));
     triggers = find_triggers(target.draft(), finding,
                              {.calls_of = options_.calls_of, .on_experiment = [this] {
                                 if (out_of_time) out_of_time();
@@ -345,7 +374,8 @@ Finding Session::shrink(Target& target, Finding finding) {
   }
   const bool keep_data = std::ranges::any_of(finding.c.inputs, follows_its_recipe);
   // A framework can take seconds to trace each smaller case.
-  const double deadline = seconds_now() + longest_costly_shrink;
+  const double deadline =
+      seconds_now() + (error ? longest_costly_shrink : longest_shrink_of_a_warning);
   const auto stop = [&] {
     return (out_of_time && out_of_time()) || (costly && seconds_now() > deadline);
   };
@@ -404,6 +434,14 @@ void Session::count(const Case& c, const Judgement& judgement) {
     row.orders |= (2U << static_cast<unsigned>(reached)) - 2;
   }
   if (!is_decided(judgement.verdict)) ledger_->details[verdict] = judgement.detail;
+  if (c.compiled) {
+    ++ledger_->compiled.tried;
+    if (is_decided(judgement.verdict)) {
+      ++ledger_->compiled.passed;
+    } else {
+      ledger_->compiled.why = judgement.detail;
+    }
+  }
   if (for_a_user()) count_coverage(*ledger_, generator_, c, judgement);
   ++ledger_->verdicts[verdict];
   ++ledger_->runs;

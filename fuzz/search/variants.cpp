@@ -11,6 +11,7 @@ constexpr int most_variants = 256;
 // What a variant counts as if it is not sound, since its siblings are likely to end the same way,
 // or if the variants have already cost as much as the new shape did.
 constexpr int cost_of_a_setback = 4;
+constexpr double most_overdraft_seconds = 1;
 
 }  // namespace
 
@@ -28,6 +29,7 @@ void Variants::note(const Case& c, Verdict verdict, double seconds) {
   }
   const bool sound = verdict == Verdict::ok || verdict == Verdict::kink;
   left_ -= sound && seconds_left_ > 0 ? 1 : cost_of_a_setback;
+  if (seconds_left_ < -most_overdraft_seconds) left_ = 0;
 }
 
 const Case* Variants::next() {

@@ -1,5 +1,6 @@
 // JAX compiles, and TensorFlow traces, for each new shape, which costs as much as a hundred cases.
-// So on such a target a case is followed by others that differ only in their values.
+// So there, and wherever it is compiled, a case is followed by others that differ only in their
+// values.
 #pragma once
 
 #include <optional>

@@ -166,6 +166,11 @@ struct OpInfo {
   std::vector<std::string> signatures;
 };
 
+struct Compiler {
+  std::string name;
+  double seconds = 0;  // That a small case takes it, roughly.
+};
+
 // What a target offers, and what that costs.
 struct TargetTraits {
   bool exact = false;  // Its functions can run in MPFR.
@@ -174,7 +179,7 @@ struct TargetTraits {
   int highest_order = max_order;  // That is worth a campaign's time.
   bool layouts = false;           // Its tensors have strides, and can be written to.
   bool vmap = false;
-  bool compiles = false;  // A case can be `compiled`.
+  std::vector<Compiler> compilers;  // By which a case can be `compiled`.
   bool traces_each_shape = false;
   DType integer_dtype = DType::i64;  // The usual one of indices.
 };

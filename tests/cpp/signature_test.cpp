@@ -143,7 +143,7 @@ TEST(Signature, ErrorsNameThePlaceAndTheCause) {
 }
 
 const SignatureOptions surveying{
-    .min_size = 0, .order = 2, .vmap = true, .compiled = true, .aliases = true, .survey = true};
+    .min_size = 0, .order = 2, .vmap = true, .aliases = true, .survey = true};
 
 TEST(Signature, GroupsOfAxesAgreeAndAnAxisFollowsItsSize) {
   std::set<int> ranks;
@@ -204,17 +204,14 @@ TEST(Signature, StructuresHold) {
 TEST(Signature, ASurveyMixesDtypesAndPassesATensorTwice) {
   std::set<DType> constants;
   int aliased = 0;
-  int compiled = 0;
   for (const Case& c : draws("x: float[*#s], y: float[*#s]", surveying)) {
     for (const Input& input : c.inputs) {
       if (std::ranges::count(c.wrt, input.name) == 0) constants.insert(input.tensor.dtype);
     }
     aliased += c.inputs.size() == 1 ? 1 : 0;
-    compiled += c.compiled ? 1 : 0;
   }
   EXPECT_TRUE(constants.contains(DType::u8) && constants.contains(DType::f64));
   EXPECT_GT(aliased, 0);
-  EXPECT_GT(compiled, 0);
 }
 
 TEST(Signature, ASurveySoonTakesTheSecondDerivativeOfARoomyZeroMatrix) {

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from jacfuzz.frameworks.dialect import Variable
 from jacfuzz.worker.functions import Form
 
 REACH = {"torch": 400, "jax": 250, "tensorflow": 200}
@@ -44,15 +45,14 @@ def form(parameters, call=""):
 
 
 def test_a_line_becomes_a_call():
+    p, q = Variable("p"), Variable("q")
     plain = form("X k W? A? by")
-    assert plain.call(["p"], {"k": 1, "by": None}) == "f(p, 1, by=None)"
-    assert (
-        plain.call(["p", "q"], {"k": 2, "w": None, "by": (1, 2)}) == "f(p, 2, a=tril(q), by=(1, 2))"
-    )
-    assert plain.call(["p"], {"k": 1}) is None
-    assert plain.call(["p"], {"k": 1, "by": None, "out": 1}) is None
+    assert plain.call([p], {"k": 1, "by": None}) == "f(p, 1, by=None)"
+    assert plain.call([p, q], {"k": 2, "w": None, "by": (1, 2)}) == "f(p, 2, a=tril(q), by=(1, 2))"
+    assert plain.call([p], {"k": 1}) is None
+    assert plain.call([p], {"k": 1, "by": None, "out": 1}) is None
     spelled = form("X mode? n?", 'g(x.n, "x", mode=mode, **options)')
-    assert spelled.call(["p"], {"n": 1}) == 'g(p.n, "x", mode=None, n=1)'
+    assert spelled.call([p], {"n": 1}) == 'g(p.n, "x", mode=None, n=1)'
 
 
 def test_the_target_lists_its_functions(program, framework):
@@ -73,7 +73,7 @@ def test_options_reach_the_function_and_nothing_else_is_called(program, framewor
         call(EINSUM[framework], [1], [2], attrs={"equation": hostile}),
     ]
     _, reports = program("replay", *cases)
-    compiled = "unsupported" if framework == "torch" else "ok"
+    compiled = "unsupported" if reports[0]["target"]["version"].startswith("1.") else "ok"
     verdicts = ["ok", compiled, "unsupported", "unsupported", "out_of_domain"]
     assert [report["verdict"] for report in reports] == verdicts
     assert reports[0]["jacobians"]["reverse"] == [[0.25, 0], [0, 1]]

@@ -186,6 +186,9 @@ class Blame {
     if (whole.verdict == Verdict::wrong_at_kink) return whole;
     if (whole.verdict == Verdict::nonfinite_gradient) {
       if (singular) return rough;
+      if (c.compiled && has_ordinary_values(c) &&
+          !is_finding(judge_whole(target_, uncompiled(c), options_).verdict))
+        return whole;
       whole.verdict = Verdict::precision_loss;
       whole.formula_is_right = true;
       whole.detail = "a tangent or cotangent overflows on its way through sound steps";

@@ -21,6 +21,7 @@ Case settings_of(const Case& c) {
   return {.order = c.order,
           .batched_seeds = c.batched_seeds,
           .compiled = c.compiled,
+          .compiler = c.compiler,
           .probe_seed = c.probe_seed,
           .seed_layout = c.seed_layout,
           .tolerance = c.tolerance};

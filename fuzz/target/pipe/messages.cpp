@@ -109,9 +109,15 @@ Hello read_hello(const Json& message) {
                     .highest_order = 2,
                     .layouts = message.value("layouts", false),
                     .vmap = message.value("vmap", false),
-                    .compiles = message.value("compiles", false),
                     .traces_each_shape = message.value("traces_each_shape", false),
                     .integer_dtype = read_dtype_name(message.value("integer_dtype", "i64"))};
+    const Json compiles = message.value("compiles", Json(false));
+    if (compiles.is_object()) {
+      for (const auto& item : compiles.items())
+        hello.traits.compilers.push_back({item.key(), item.value().get<double>()});
+    } else if (compiles.get<bool>()) {
+      hello.traits.compilers.emplace_back();
+    }
     for (const Json& op : message.at("ops")) {
       hello.ops.push_back({op.at("name").get<std::string>(), op.value("family", ""),
                            op.value("differences", true),

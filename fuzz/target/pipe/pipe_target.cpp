@@ -108,7 +108,9 @@ class PipeFunction final : public Function {
     Deadline::check();
     const std::string request =
         evaluate_request(query, target_.is_compact(), is_the_point(*query.points));
-    Connection::Reply reply = target_.ask(id_, case_, request, query.levels.size());
+    // Compiling may take as long as the highest order.
+    Connection::Reply reply =
+        target_.ask(id_, case_, request, case_.compiled ? max_order : query.levels.size());
     if (reply.status != Status::ok) return {reply.status, std::move(reply.text)};
     Answer answer = read_answer(reply.text, rows);
     if (answer.status != Status::ok) return answer;

@@ -6,9 +6,10 @@ import contextlib
 import dis
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .._ambient import Generator
@@ -52,6 +53,14 @@ class Form(NamedTuple):
     try_out: Callable[[Callable[[Tensor], Tensor]], Tensors]
     lifted: bool = False  # The function comes from `Framework.lifted`.
     users: bool = False  # It is a user's, and none of the framework's own.
+    compiled: bool = False
+
+
+class Backend(NamedTuple):
+    """A compiler of the framework."""
+
+    code: str  # Compiles `{}`.
+    seconds: float  # That it takes for a small case, roughly.
 
 
 class Failure(NamedTuple):
@@ -69,9 +78,10 @@ class Framework(ABC):
     imports: str  # As the first lines of a script.
     layouts = False
     has_vmap = True
-    compiler = ""  # What compiles a function, as a script spells it.
+    backends: Mapping[str, Backend] = {}  # The first is the default.
     traces_each_shape = False
     stages = False  # It has `staged`.
+    is_pure = False  # No call of its own functions leaves a trace on a later one.
     shakes_ops = False  # `with_noise` reaches the ops, and not only the inputs.
     lifts_with_noise = False  # `with_noise` lifts all casts itself.
     refuses_forks = False  # A fork handler of its own disables derivatives in the child.
@@ -89,6 +99,9 @@ class Framework(ABC):
     vmap: Callable[[Function, Sequence[int | None]], Function]
     # A complex tensor as a real one, with a last axis of length 2.
     as_real: Callable[[Tensor], Tensor]
+    as_complex: Callable[[Tensor], Tensor]
+    # A COO tensor of some entries. The indices have a row for each axis.
+    as_sparse: Callable[[Tensor, Any], Tensor]
 
     @abstractmethod
     def is_tensor(self, value: object) -> bool: ...
@@ -118,16 +131,12 @@ class Framework(ABC):
         """In the last two axes."""
 
     @abstractmethod
-    def as_complex(self, tensor: Tensor) -> Tensor:
-        """The reverse of `as_real`."""
-
-    @abstractmethod
     def is_sparse(self, value: object) -> bool:
         """Whether it is a COO tensor."""
 
-    @abstractmethod
     def sparse(self, tensor: Tensor, stored: NDArray[Any]) -> Tensor:
         """A COO tensor of the entries at these flat positions."""
+        return self.as_sparse(tensor, np.array(np.unravel_index(stored, tuple(tensor.shape))))
 
     @abstractmethod
     def dense(self, tensor: Tensor) -> Tensor: ...
@@ -155,8 +164,18 @@ class Framework(ABC):
     def dtype_code(self, dtype: str) -> str:
         """Source code for a dtype."""
 
-    def compiled(self, f: Callable[..., Any]) -> Callable[..., Any]:
-        raise Unsupported(f"jacfuzz does not compile {self.name} functions")
+    def backend(self, name: str | bool) -> Backend:
+        """Takes the field `compiled` of a case."""
+        for known, backend in self.backends.items():
+            if name in (known, True):
+                return backend
+        raise Unsupported(f"the compilers of this {self.name} are {list(self.backends)}")
+
+    def compiled(self, f: Callable[..., Any], name: str | bool) -> Callable[..., Any]:
+        """By the very code that a script shows."""
+        names = {"f": f}
+        exec(f"{self.imports.splitlines()[0]}\nf = {self.backend(name).code.format('f')}", names)
+        return names["f"]
 
     def staged(self, form: Hashable, f: Callable[..., Any], *args: Any) -> Any:
         """Calls `f` on arrays as one program, compiled in haste. Equal forms share one `f`."""
@@ -254,6 +273,9 @@ class Framework(ABC):
 
     def before_fork(self) -> None:  # noqa: B027
         """Does once what each child would otherwise do again. It must start no thread."""
+
+    def before_a_campaign(self) -> None:  # noqa: B027
+        """As `before_fork`, for what only hundreds of children make worth it."""
 
     def lacks(self, failure: Failure) -> bool:
         """Whether a user's function does not offer the transform, and has not broken in it.

@@ -17,6 +17,8 @@ class Variable(str):
 
     input: Json | None = None  # Set if it is an unmapped input, whose data is then known.
     rank: int | None = None  # Set if it is an input. Under vmap, that of one item.
+    is_complex = False
+    is_sparse = False
 
     def is_known_vector(self) -> bool:
         return self.rank == 1

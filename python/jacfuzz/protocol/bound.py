@@ -101,7 +101,8 @@ class BoundCase:
             self.roles = ()
         self.seed_layout: str = case.get("seed_layout", "contiguous")
         self.axes = tuple(map(case["vmap"].get, names)) if case.get("vmap") else None
-        self.compiled: bool = case.get("compiled", False)
+        self.compiler: str | bool = case.get("compiled", False)
+        self.compiled = self.compiler is not False
         self.has_64_bits = any(tensor["dtype"] in ("f64", "i64") for tensor in self.inputs)
         self.dtypes = [DTYPE_NAMES[tensor["dtype"]] for tensor in self.inputs]
         self.point: Doubles = np.concatenate([self.data[i] for i in self.wrt], None)
@@ -127,7 +128,12 @@ class BoundCase:
             make = _shared_function if self.draft else _function
             program = self.plain.program if plain and self.plain else self.program
             self._functions[key] = make(
-                framework, program(wide), compiled, self.axes, self.roles, past_the_edge
+                framework,
+                program(wide),
+                compiled and (self.compiler or True),
+                self.axes,
+                self.roles,
+                past_the_edge,
             )
         return self._functions[key]
 
@@ -180,13 +186,13 @@ class BoundCase:
 def _function(
     framework: Framework,
     program: Callable[..., Any],
-    compiled: bool,
+    compiler: str | bool,
     axes: tuple[int | None, ...] | None,
     of_inputs: tuple[Role, ...],
     past_the_edge: bool,
 ) -> Function:
-    if compiled:
-        program = framework.compiled(program)
+    if compiler:
+        program = framework.compiled(program, compiler)
 
     def f(args: Tensors) -> Tensors:
         given = roles.arguments(framework, of_inputs, args) if of_inputs else args

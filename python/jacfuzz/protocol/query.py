@@ -70,12 +70,15 @@ class Query:
         self.batched = batched and bool(levels)
         self.modes = [mode for mode, _ in levels]
         self.plain = not levels and case.plain is not None
-        self.staged = case.draft and case.framework.stages
+        # Staging would set the compiler's optimisations aside.
+        self.staged = case.draft and case.framework.stages and not compiled
         if not levels and case.plain is not None:
             self.staged = self.staged and case.plain.can_be_staged
         self.data = case.data
         self.in_backward = False
-        form = Form(self.modes, case.axes is not None, self.batched, case.try_out)
+        form = Form(
+            self.modes, case.axes is not None, self.batched, case.try_out, compiled=compiled
+        )
         self.form = case.owner.admit(case, form, wide)
         self.framework = case.framework.for_query(self.form)
         self.function = case.function(self.framework, wide, compiled, self.plain)

@@ -51,6 +51,13 @@ class Role(NamedTuple):
             x = _as_a_rotation(framework, x * turn + corner) + x * shift
         return framework.as_complex(x) if self.complex else x
 
+    def code(self, x: str, shape: Sequence[int]) -> str:
+        """As `argument`, for a script. A point of any other set is passed as it is."""
+        if self.set == "sparse":
+            indices = np.unravel_index(np.frombuffer(self.stored, np.int64), tuple(shape))
+            return f"as_sparse({x}, {np.array(indices).tolist()})"
+        return f"as_complex({x})" if self.complex else x
+
     def is_out_of_reach(self, x: Doubles) -> bool:
         """Whether `argument` would not reach the set from here."""
         if self.set in ("rotation", "pose") and x.size > 0:

@@ -28,7 +28,7 @@ def hello(framework: Framework, ops: list[Json]) -> Json:
         "version": framework.version,
         "layouts": framework.layouts,
         "vmap": framework.has_vmap,
-        "compiles": bool(framework.compiler),
+        "compiles": {name: backend.seconds for name, backend in framework.backends.items()},
         "traces_each_shape": framework.traces_each_shape,
         "integer_dtype": framework.integer_dtype,
         "compact": True,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import contextlib
 import functools
 import inspect
 import re
@@ -22,6 +23,7 @@ _IN_SCRIPTS = (
     "f g one d1 d2 got expected seed seeds derivative copy compiled item xs filled vjp jvp vmap"
 )
 _RESERVED = [*_IN_SCRIPTS.split(), *vars(builtins)]
+_DOTTED = re.compile(r"(?<![.\w])(?:torch|jax|jnp|flax|jsparse|tf)(?:\.\w+)+")
 _NON_FINITE = ("nan", "inf", "-inf")
 
 
@@ -56,14 +58,18 @@ class Compiler:
         self.framework = framework
         self.dialect = dialect
         self.namespace: dict[str, Any] = {}
-        exec("\n".join([framework.imports, *dialect.helpers.values()]), self.namespace)
+        exec(framework.imports, self.namespace)
+        for helper in dialect.helpers.values():
+            with contextlib.suppress(ImportError):  # A library of layers need not be installed.
+                exec(helper, self.namespace)
         self.of_a_user = of_a_user
         self.modules = import_modules(functions, self.namespace) if of_a_user else []
         exec("\n".join(f"import {module}" for module in self.modules), self.namespace)
         ops = {} if of_a_user else dialect.ops
         table = {name: op if isinstance(op, Op) else Op(op) for name, op in ops.items()}
         self.table = {name: op for name, op in table.items() if self._has(op.needs)}
-        self.table.update(read_table([line for line in functions if "name" in line], self._has))
+        forms = [line for line in functions if "name" in line]
+        self.table.update(read_table(forms, lambda call: of_a_user or self._has_all(call)))
         # One function for each source, so that a framework finds it in its caches.
         self._define = functools.lru_cache(maxsize=256)(self._define_anew)
 
@@ -102,7 +108,9 @@ class Compiler:
             variable = scope[tensor["name"]] = Variable(names.fresh(tensor["name"]))
             mapped = tensor["name"] in (case.get("vmap") or ())
             variable.input = None if mapped else tensor
-            variable.rank = len(tensor["shape"]) - mapped
+            variable.is_complex = tensor.get("complex", False)
+            variable.is_sparse = tensor.get("set") == "sparse"
+            variable.rank = len(tensor["shape"]) - mapped - variable.is_complex
         return names, scope
 
     def helpers(self, source: str) -> list[str]:
@@ -115,11 +123,15 @@ class Compiler:
         exec(source, defined)
         return defined["g"]
 
+    def _has_all(self, call: str) -> bool:
+        """Whether this version of the framework has what a call and its helpers name."""
+        return all(map(self._has, _DOTTED.findall(" ".join([call, *self.helpers(call)]))))
+
     def _has(self, dotted: str) -> bool:
         module, *path = dotted.split(".")
         try:
             return not dotted or functools.reduce(getattr, path, self.namespace[module]) is not None
-        except (AttributeError, ImportError):
+        except (AttributeError, ImportError, KeyError):
             return False
 
 

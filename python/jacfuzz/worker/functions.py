@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 from .._cases import Json
 from ..frameworks.adapter import Unsupported
-from ..frameworks.dialect import Op
+from ..frameworks.dialect import Op, Variable
 
-_DOTTED = re.compile(r"(?<![.\w])(?:torch|jax|jnp|tf)(?:\.\w+)+")
-_WORD = re.compile(r'"[^"]*"|, \*\*options|(?<![.\w])\w+\b(?!=[^=])')
+_WORD = re.compile(r'"[^"]*"|(?:, *)?\*\*options|(?<![.\w])\w+\b(?!=[^=])')
 
 
 class _Parameter(NamedTuple):
@@ -19,6 +18,8 @@ class _Parameter(NamedTuple):
     optional: bool
     is_tensor: bool
     projection: str
+    is_complex: bool = False
+    is_sparse: bool = False
 
 
 class Form:
@@ -30,11 +31,7 @@ class Form:
         self.template: str = line["call"]
         self.parameters = [_Parameter(**parameter) for parameter in line["parameters"]]
 
-    def needs(self) -> list[str]:
-        """The dotted names that a version of the framework must have."""
-        return _DOTTED.findall(self.template or self.name)
-
-    def call(self, args: Sequence[str], attrs: Mapping[str, Any]) -> str | None:
+    def call(self, args: Sequence[Variable], attrs: Mapping[str, Any]) -> str | None:
         """None if these are not this form's arguments."""
         given = self._bind(list(args), attrs)
         if given is None:
@@ -45,17 +42,20 @@ class Form:
         named = set(_WORD.findall(self.template))
 
         def replace(word: re.Match[str]) -> str:
-            if word[0] == ", **options":
-                return "".join(f", {k}={v}" for k, v in given.items() if k not in named)
+            if word[0].endswith("**options"):
+                rest = "".join(f", {k}={v}" for k, v in given.items() if k not in named)
+                return rest if word[0][0] == "," else rest.removeprefix(", ")
             return given.get(word[0], "None") if word[0] in names else word[0]
 
         return _WORD.sub(replace, self.template)
 
-    def _bind(self, args: list[str], attrs: Mapping[str, Any]) -> dict[str, str] | None:
+    def _bind(self, args: list[Variable], attrs: Mapping[str, Any]) -> dict[str, str] | None:
         given = {}
         for p in self.parameters:
             if p.is_tensor and args and p.name not in attrs:
                 arg = args.pop(0)
+                if (arg.is_complex, arg.is_sparse) != (p.is_complex, p.is_sparse):
+                    return None
                 given[p.name] = f"{p.projection}({arg})" if p.projection else arg
             elif not p.is_tensor and p.name in attrs:
                 given[p.name] = f"{attrs[p.name]}"
@@ -74,16 +74,16 @@ class Form:
 
 
 def read_table(lines: list[Json], has: Callable[[str], bool]) -> dict[str, Op]:
-    """An op for each function whose names `has` knows."""
+    """An op for each function whose call `has` accepts."""
     by_name: dict[str, list[Form]] = {}
     for form in map(Form, lines):
-        if all(map(has, form.needs())):
+        if has(form.template or form.name):
             by_name.setdefault(form.name, []).append(form)
     return {name: _op(forms) for name, forms in by_name.items()}
 
 
 def _op(forms: list[Form]) -> Op:
-    def render(*args: str, **attrs: Any) -> str:
+    def render(*args: Variable, **attrs: Any) -> str:
         for form in forms:
             call = form.call(args, attrs)
             if call is not None:

@@ -17,6 +17,7 @@ from ..frameworks.adapter import Form, Framework, Unsupported
 from ..frameworks.dialect import Idiom
 from ..frameworks.source import literal
 from ..protocol.bound import BoundCase, Owner
+from ..protocol.roles import Role
 from .compiler import Compiler
 from .shared_source import transforms_used_by
 
@@ -167,7 +168,7 @@ class Listing:
 
     def values(self) -> Iterator[tuple[str, str]]:
         """Each result under the case's transform, and without it."""
-        several, everything = len(self._outputs) > 1, ", ".join(self._names.values())
+        several = len(self._outputs) > 1
         for k in range(len(self._outputs)):
             pick = f"[{k}]" * several
             if "vmap" in self.case:
@@ -179,7 +180,7 @@ class Listing:
                 loop = f"[one({item}){pick} for item in range({self._outputs[k].shape[0]})]"
                 yield self.call() + pick, f"{self.say.module}.stack({loop})"
             elif self.case.get("compiled"):
-                yield self.call() + pick, f"one({everything}){pick}"
+                yield self.call() + pick, f"one({', '.join(self._in_roles(self._given()))}){pick}"
             if self.modes == ["forward"] and self._idiom.primal:
                 seeds = [part.code() for part in self._inputs]
                 primal = self._spell(self._idiom.primal, "f", several, seeds=seeds)
@@ -272,15 +273,16 @@ class Listing:
         everything = ", ".join(self._names.values())
         lines = self._source.splitlines()
         one_step = re.fullmatch(r" +(\w+(?:, \w+)*) = (.*)", lines[1]) if len(lines) == 3 else None
-        in_place = any(step["op"].endswith("_") for step in self.case["program"])
-        given = [
-            self.framework.laid_out(
-                name + ".clone()" * in_place, x["shape"], x.get("layout", "contiguous")
-            )
-            for name, x in zip(self._names.values(), self.case["inputs"])
-        ]
         mapped, compiled = "vmap" in self.case, self.case.get("compiled")
-        call = f"g({', '.join(self._names.values() if mapped else given)})"
+        # As in the adapter, a role lies inside vmap, and outside what is compiled.
+        outer, inner = self._given(), list(self._names.values())
+        if mapped:
+            inner = self._in_roles(inner)
+        elif compiled:
+            outer = self._in_roles(outer)
+        else:
+            inner = self._in_roles(outer)
+        call = f"g({', '.join(inner)})"
         if one_step and lines[2].strip() == f"return {one_step[1]}":
             as_it_is = call == f"g({everything})"
             lines, call = (
@@ -299,14 +301,23 @@ class Listing:
         lines.append(f"one = lambda {everything}: {call}")
         whole = "compiled" if compiled else "one"
         if compiled:
-            lines.append(f"compiled = {self.framework.compiler}(one)")
+            lines.append(f"compiled = {self.framework.backend(compiled).code.format('one')}")
         if mapped:
             axes = tuple(self.case["vmap"].get(name) for name in self._names)
             whole = self._spell(self._idiom.vmap, whole, len(self._picks) > 1, axes=axes)
+        return [*lines, f"f = lambda {self._args}: {whole}({', '.join(outer)})"]
+
+    def _given(self) -> list[str]:
+        in_place = any(step["op"].endswith("_") for step in self.case["program"])
         return [
-            *lines,
-            f"f = lambda {self._args}: {whole}({', '.join(given) if mapped else everything})",
+            self.framework.laid_out(
+                name + ".clone()" * in_place, x["shape"], x.get("layout", "contiguous")
+            )
+            for name, x in zip(self._names.values(), self.case["inputs"])
         ]
+
+    def _in_roles(self, codes: list[str]) -> list[str]:
+        return [Role.of(x).code(code, x["shape"]) for code, x in zip(codes, self.case["inputs"])]
 
 
 def _as_tuple(items: Sequence[str]) -> str:

@@ -19,6 +19,7 @@ _DEFAULTS = {
     "TF_NUM_INTRAOP_THREADS": "1",
     "TF_NUM_INTEROP_THREADS": "1",
     "TF_CPP_MIN_LOG_LEVEL": "2",
+    "TORCHINDUCTOR_COMPILE_THREADS": "1",
     "JAX_ENABLE_X64": "1",
 }
 # The requests that say which child they are for. The others follow the last "bind".
@@ -81,8 +82,12 @@ def main(name: str, package: dict[str, Any], requests: BinaryIO, descriptor: int
             if addressed := _ADDRESSED.match(text):
                 named = drafting if addressed[2] == b"true" else faithful
                 if addressed[1] == b"restart":
-                    named.close()
+                    # Compiling every primitive again would take most of a campaign's time.
+                    if of_a_user or not framework.is_pure:
+                        named.close()
                     continue
+                if named is drafting and not drafting.cases:
+                    framework.before_a_campaign()
                 child = named
             reply = child.relay(text)
             if reply is not None:

@@ -15,13 +15,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._cases import Doubles
-from ..adapter import Failure, Form, Framework, Function, Tensor, Tensors, Unsupported
+from ..adapter import Backend, Failure, Form, Framework, Function, Tensor, Tensors, Unsupported
 from ..compilation import Compilation
 from ..module import Module
 from ..noise import Noise
 from . import lift, shake, transforms
 from .module import module_of
 
+_BACKENDS = {"xla": Backend("jax.jit({})", 0.3)}
 # Halves the time to compile, and rounds after each op as eager code does.
 _DRAFT_OPTIONS = {
     "xla_backend_optimization_level": 0,
@@ -61,7 +62,8 @@ class Adapter(Framework):
     name = "jax"
     version = jax.__version__
     imports = 'import jax, jax.numpy as jnp\njax.config.update("jax_enable_x64", True)'
-    compiler = "jax.jit"
+    backends = _BACKENDS
+    is_pure = True
     traces_each_shape = True
     stages = True
     shakes_ops = lifts_with_noise = True
@@ -73,7 +75,8 @@ class Adapter(Framework):
     def __init__(self) -> None:
         self.device: Any = None
         self.jvp, self.vjp, self.vmap = transforms.jvp, transforms.vjp, transforms.vmap
-        self.as_real = transforms.as_real
+        self.as_real, self.as_complex = transforms.as_real, transforms.as_complex
+        self.as_sparse = transforms.as_sparse
 
     def for_query(self, form: Form) -> Framework:
         if form.lifted and form.modes:
@@ -104,19 +107,9 @@ class Adapter(Framework):
     def transposed(self, tensor: Tensor) -> Tensor:
         return tensor.mT
 
-    def as_complex(self, tensor: Tensor) -> Tensor:
-        return jax.lax.complex(tensor[..., 0], tensor[..., 1])
-
     def is_sparse(self, value: Any) -> bool:
         sparse = sys.modules.get("jax.experimental.sparse")
         return sparse is not None and isinstance(value, sparse.BCOO)
-
-    def sparse(self, tensor: Tensor, stored: NDArray[Any]) -> Tensor:
-        from jax.experimental.sparse import BCOO
-
-        indices = np.array(np.unravel_index(stored, tensor.shape), np.int32)
-        entries = tensor[tuple(indices)], indices.T
-        return BCOO(entries, shape=tensor.shape, indices_sorted=True, unique_indices=True)
 
     def dense(self, tensor: Tensor) -> Tensor:
         return tensor.todense() if self.is_sparse(tensor) else tensor
@@ -140,10 +133,6 @@ class Adapter(Framework):
 
     def dtype_code(self, dtype: str) -> str:
         return f"jnp.{dtype}"
-
-    def compiled(self, f: Callable[..., Any]) -> Callable[..., Any]:
-        jitted: Callable[..., Any] = jax.jit(f)
-        return jitted
 
     def staged(self, form: Hashable, f: Callable[..., Any], *args: Any) -> Any:
         slot = _slot(form)

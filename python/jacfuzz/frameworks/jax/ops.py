@@ -21,6 +21,19 @@ from ..dialect import (
 
 _HELPERS = {
     "symmetric": "symmetric = lambda x: (x + x.mT) / 2",
+    "self_adjoint": "self_adjoint = lambda x: (x + x.mT.conj()) / 2",
+    "jsparse": "from jax.experimental import sparse as jsparse",
+    "flax": "import flax.linen",
+    "layer": """def layer(module):
+    def call(weights, *args, **keywords):
+        own = jax.eval_shape(lambda *xs: module.init(jax.random.key(0), *xs, **keywords), *args)
+        leaves, tree = jax.tree.flatten(own["params"])
+        given, end = [], 0
+        for leaf in leaves:
+            start, end = end, end + leaf.size
+            given.append(jnp.resize(weights, end)[start:].reshape(leaf.shape))
+        return module.apply({"params": tree.unflatten(given)}, *args, mutable=True, **keywords)[0]
+    return call""",
     "tril": "tril = jnp.tril",
     "triu": "triu = jnp.triu",
     "Rotation": "from jax.scipy.spatial.transform import Rotation",

@@ -6,6 +6,7 @@ They may use nothing but the framework, each other and builtins. None stands for
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -30,3 +31,14 @@ def vmap(f: Function, axes: Sequence[int | None]) -> Function:
 
 def as_real(y: Tensor) -> Tensor:
     return jnp.stack([y.real, y.imag], -1)
+
+
+def as_complex(x: Tensor) -> Tensor:
+    return jax.lax.complex(x[..., 0], x[..., 1])
+
+
+def as_sparse(x: Tensor, indices: Any) -> Tensor:
+    from jax.experimental.sparse import BCOO
+
+    at = jnp.asarray(indices, "int32")
+    return BCOO((x[tuple(at)], at.T), shape=x.shape, indices_sorted=True, unique_indices=True)

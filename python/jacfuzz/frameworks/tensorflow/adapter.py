@@ -17,6 +17,7 @@ from tensorflow.python.eager import context
 from ..._ambient import Generator, Shared
 from ..._cases import Doubles
 from ..adapter import (
+    Backend,
     Failure,
     Form,
     Framework,
@@ -30,6 +31,10 @@ from ..module import Module
 from . import transforms
 from .module import module_of
 
+_BACKENDS = {
+    "graph": Backend("tf.function({}, autograph=False)", 0.4),
+    "xla": Backend("tf.function({}, autograph=False, jit_compile=True)", 0.8),
+}
 _LOG_LEVEL = Shared(lambda: tf.get_logger().level, tf.get_logger().setLevel)
 
 
@@ -77,7 +82,7 @@ class Adapter(Framework):
     name = "tensorflow"
     version = tf.__version__
     imports = "import tensorflow as tf"
-    compiler = "tf.function"
+    backends = _BACKENDS
     traces_each_shape = True  # Forward mode traces each op.
     forward_heeds_custom_rules = False
     generators = (Generator(Shared(_SEED.save, _SEED.restore), _SEED.seed, _SEED.position),)
@@ -86,7 +91,7 @@ class Adapter(Framework):
         r"No OpKernel was registered|No registered '|not in (the )?list of allowed values|"
         r"No converter defined|Gradient explicitly disabled|[Cc]urrently there is no way|"
         r"symbolic `?tf.Tensor|Cannot convert a symbolic|object has no attribute 'numpy'|"
-        r"must not have zero elements|"
+        r"must not have zero elements|Detected unsupported operations|compile-time constant|"
         # Forward mode cannot enter the loop that vectorized_map falls back on.
         r"OOM when allocating|'variant'> is not compatible with"
     )
@@ -94,7 +99,8 @@ class Adapter(Framework):
     def __init__(self) -> None:
         self.device: Any = None
         self.jvp, self.vjp, self.vmap = transforms.jvp, transforms.vjp, transforms.vmap
-        self.as_real = transforms.as_real
+        self.as_real, self.as_complex = transforms.as_real, transforms.as_complex
+        self.as_sparse = transforms.as_sparse
 
     def for_query(self, form: Form) -> Framework:
         if form.batched and form.modes[-1] == "forward":
@@ -127,15 +133,8 @@ class Adapter(Framework):
     def transposed(self, tensor: Tensor) -> Tensor:
         return tf.linalg.matrix_transpose(tensor)
 
-    def as_complex(self, tensor: Tensor) -> Tensor:
-        return tf.complex(*tf.unstack(tensor, axis=-1))
-
     def is_sparse(self, value: object) -> bool:
         return isinstance(value, tf.SparseTensor)
-
-    def sparse(self, tensor: Tensor, stored: NDArray[Any]) -> Tensor:
-        indices = np.array(np.unravel_index(stored, tuple(tensor.shape))).T
-        return tf.SparseTensor(indices, tf.gather_nd(tensor, indices), tuple(tensor.shape))
 
     def dense(self, tensor: Tensor) -> Tensor:
         if not self.is_sparse(tensor):
@@ -152,10 +151,6 @@ class Adapter(Framework):
 
     def dtype_code(self, dtype: str) -> str:
         return f"tf.{dtype}"
-
-    def compiled(self, f: Callable[..., Any]) -> Callable[..., Any]:
-        traced: Callable[..., Any] = tf.function(f, autograph=False)
-        return traced
 
     @contextlib.contextmanager
     def serving(self) -> Iterator[None]:

@@ -29,6 +29,23 @@ NUMPY = "tf.experimental.numpy"
 _HELPERS = {
     # TensorFlow reads one triangle of these, and its gradient is for symmetric input only.
     "symmetric": "symmetric = lambda x: (x + tf.linalg.matrix_transpose(x)) / 2",
+    "self_adjoint": "self_adjoint = lambda x: (x + tf.linalg.adjoint(x)) / 2",
+    "layer": """def layer(kind, *sizes, made={}, **options):
+    def call(weights, *args, **keywords):
+        key = repr((kind, sizes, options, weights.dtype, [x.shape for x in args]))
+        if key not in made:
+            with tf.init_scope():
+                built = kind(*sizes, dtype=weights.dtype.name, **options)
+                built(*[tf.zeros(x.shape, x.dtype) for x in args])
+            made[key] = built
+        own, given, end = made[key], [], 0
+        for shape in (tf.TensorShape(v.shape) for v in own.trainable_variables):
+            start, end = end, end + shape.num_elements()
+            positions = [k % weights.shape[0] for k in range(start, end)]
+            given.append(tf.reshape(tf.gather(weights, tf.constant(positions, tf.int32)), shape))
+        kept = [v.value for v in own.non_trainable_variables]
+        return tf.keras.Layer.stateless_call(own, given, kept, *args, **keywords)[0]
+    return call""",
     "tril": "tril = lambda x: tf.linalg.band_part(x, -1, 0)",
     "triu": "triu = lambda x: tf.linalg.band_part(x, 0, -1)",
     "along": """def along(x, indices, axis):

@@ -6,6 +6,7 @@ They may use nothing but the framework, each other and builtins. None stands for
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import tensorflow as tf
 
@@ -48,3 +49,12 @@ def vmap(f: Function, axes: Sequence[int | None]) -> Function:
 
 def as_real(y: Tensor) -> Tensor:
     return tf.stack([tf.math.real(y), tf.math.imag(y)], -1)
+
+
+def as_complex(x: Tensor) -> Tensor:
+    return tf.complex(*tf.unstack(x, axis=-1))
+
+
+def as_sparse(x: Tensor, indices: Any) -> Tensor:
+    at = tf.constant(list(zip(*indices)), tf.int64, [len(indices[0]), len(indices)])
+    return tf.SparseTensor(at, tf.gather_nd(x, at), tuple(x.shape))

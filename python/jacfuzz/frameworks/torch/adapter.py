@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import importlib
 import re
 import traceback
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -11,11 +12,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from ..._ambient import Generator, Shared, quiet
 from ..._cases import Doubles
 from ..adapter import (
+    Backend,
     Failure,
     Form,
     Framework,
@@ -30,13 +31,18 @@ from ..compilation import Compilation
 from ..module import Module
 from ..noise import Noise
 from . import graph, transforms
-from .compilation import compilation
+from .compilation import compilation, without_limits
 from .module import module_of
 
 _HAS_FUNC = hasattr(torch, "func")
 _NAMES = {t: str(t).removeprefix("torch.") for t in vars(torch).values() if type(t) is torch.dtype}
 _IN_NUMPY = frozenset(("float32", "float64", "int32", "int64", "bool"))
 _HAS_MODES = hasattr(torch.overrides, "TorchFunctionMode")
+# Without fullgraph, what Dynamo cannot trace would silently run eagerly.
+_BACKENDS = {
+    name: Backend(f'torch.compile({{}}, backend="{name}", fullgraph=True, dynamic=False)', seconds)
+    for name, seconds in (("aot_eager", 0.3), ("inductor", 8))
+}
 _THREADS = Shared(torch.get_num_threads, torch.set_num_threads)
 
 
@@ -55,6 +61,7 @@ class Adapter(Framework):
     version = str(torch.__version__).partition("+")[0]
     imports = "import torch"
     layouts = True
+    backends = _BACKENDS if hasattr(torch, "compile") else {}
     has_vmap = _HAS_FUNC
     shakes_ops = _HAS_MODES
     # PyTorch 1 does so after any backward pass, though on the CPU that needs no other thread.
@@ -76,13 +83,16 @@ class Adapter(Framework):
         self.nested = False
         self.lifts = False
         self.jvp, self.vjp, self.vmap = transforms.jvp, transforms.vjp, transforms.vmap
-        self.as_real = transforms.as_real
+        self.as_real, self.as_complex = transforms.as_real, transforms.as_complex
+        self.as_sparse = transforms.as_sparse
         self._variants: dict[tuple[bool, ...], Adapter] = {}
 
     def for_query(self, form: Form) -> Framework:
         # Dual levels do not nest, and only torch.func has a vmap.
         functional = form.mapped or form.batched or form.modes.count("forward") > 1
         nested = len(form.modes) > 1
+        if form.compiled and (functional or form.modes not in ([], ["reverse"])):
+            raise Unsupported("torch.compile gives only one backward pass")
         if functional and not _HAS_FUNC:
             raise Unsupported("this PyTorch has no torch.func")
         if nested or (form.users and (functional or "forward" in form.modes)):
@@ -132,15 +142,8 @@ class Adapter(Framework):
     def transposed(self, tensor: Tensor) -> Tensor:
         return tensor.transpose(-1, -2)
 
-    def as_complex(self, tensor: Tensor) -> Tensor:
-        return torch.complex(tensor[..., 0], tensor[..., 1])
-
     def is_sparse(self, value: Any) -> bool:
         return isinstance(value, torch.Tensor) and value.is_sparse and value.dense_dim() == 0
-
-    def sparse(self, tensor: Tensor, stored: NDArray[Any]) -> Tensor:
-        indices = torch.tensor(np.array(np.unravel_index(stored, tensor.shape))).to(tensor.device)
-        return torch.sparse_coo_tensor(indices, tensor[tuple(indices)], tensor.shape).coalesce()
 
     def dense(self, tensor: Tensor) -> Tensor:
         return _dense(tensor)
@@ -174,6 +177,9 @@ class Adapter(Framework):
             return "contiguous"
         transposed = tensor.permute(tuple(reversed(range(tensor.dim())))).is_contiguous()
         return "transposed" if transposed else "strided"
+
+    def compiled(self, f: Callable[..., Any], name: str | bool) -> Callable[..., Any]:
+        return without_limits(super().compiled(f, name))
 
     def _vjp_of_a_user(self, f: Function, args: Tensors, reused: bool) -> tuple[Tensors, Pullback]:
         grad = torch.autograd.grad
@@ -295,8 +301,12 @@ class Adapter(Framework):
         return self.device is not None
 
     def before_fork(self) -> None:
-        # The first derivative imports SymPy and Dynamo, which takes over a second.
+        # The first derivative imports SymPy, and in some versions Dynamo, which takes seconds.
         _take_a_derivative()
+
+    def before_a_campaign(self) -> None:
+        if _HAS_FUNC:
+            importlib.import_module("torch._dynamo")
 
 
 @functools.cache
@@ -304,6 +314,8 @@ def _take_a_derivative() -> None:
     with contextlib.suppress(RuntimeError), quiet():
         one = torch.ones(1, device="cpu")
         transforms.jvp(lambda args: [args[0] * one], [one], [one])
+        if _HAS_FUNC:  # A backward pass would start autograd's threads.
+            importlib.import_module("torch.fx.experimental.symbolic_shapes")
 
 
 class _Functional(Adapter):

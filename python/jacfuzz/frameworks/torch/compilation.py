@@ -18,12 +18,22 @@ from ..compilation import Compilation
 _FEWEST_COMPILATIONS = 6
 _MOST_COMPILATIONS = 48
 _SECONDS_TO_COMPILE = 10
-_NO_LIMIT = 10**6
+_NO_LIMITS = dict.fromkeys(("cache_size_limit", "accumulated_cache_size_limit"), 10**6)
 
 
 def compilation() -> Compilation:
     in_use = "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance")
     return _Dynamo() if in_use else Compilation()
+
+
+def without_limits(compiled: Callable[..., Any]) -> Callable[..., Any]:
+    """It may be compiled for any number of shapes."""
+
+    def call(*args: Any) -> Any:
+        with torch._dynamo.config.patch(_NO_LIMITS):
+            return compiled(*args)
+
+    return call
 
 
 class _Dynamo(Compilation):
@@ -54,10 +64,8 @@ class _Dynamo(Compilation):
     def _lift_the_limits(self) -> None:
         """Past them, Dynamo runs a function eagerly for good. The user's calls may have used them
         up, and ours must not."""
-        config = torch._dynamo.config
-        names = "cache_size_limit", "accumulated_cache_size_limit"
         self._settings = contextlib.ExitStack()
-        self._settings.enter_context(config.patch(dict.fromkeys(names, _NO_LIMIT)))
+        self._settings.enter_context(torch._dynamo.config.patch(_NO_LIMITS))
         self._settings.callback(torch._dynamo.reset)
         torch._dynamo.reset()
 

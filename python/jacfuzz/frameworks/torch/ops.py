@@ -31,6 +31,19 @@ def push_forward(f, xs, seeds, ad=torch.autograd.forward_ad):
         return ad.unpack_dual(f(*map(ad.make_dual, xs, seeds))).tangent""",
     # PyTorch reads one triangle of these, and documents its gradient for symmetric input only.
     "symmetric": "symmetric = lambda x: (x + x.transpose(-1, -2)) / 2",
+    "self_adjoint": "self_adjoint = lambda x: (x + x.mH) / 2",
+    "layer": """def layer(kind, *sizes, training=True, made={}, **options):
+    if (key := (kind, training, *sizes, *options.items())) not in made:
+        with torch._C._DisableFuncTorch():
+            made[key] = kind(*sizes, **options).double().train(training)
+    def call(weights, *args, **keywords):
+        state = {name: x.to(weights.dtype, copy=True) for name, x in made[key].named_buffers()}
+        end = 0
+        for name, own in made[key].named_parameters():
+            start, end = end, end + own.numel()
+            state[name] = weights[torch.arange(start, end) % len(weights)].view(own.shape)
+        return torch.func.functional_call(made[key], state, args, keywords)
+    return call""",
     "tril": "tril = torch.tril",
     "triu": "triu = torch.triu",
     "segments": """def segments(data, ids, count, how, empty):
@@ -146,7 +159,14 @@ def _wrapped(x: str, indices: str, axis: int) -> str:
     return f"{indices}.long() % {x}.shape[{axis}]"
 
 
+def _in_place(method: str) -> Op:
+    return Op(lambda x, *rest: f"{x}.{method}({', '.join(rest)})", f"torch.Tensor.{method}")
+
+
+_WRITES = """abs_ add_ atan_ atan2_ cos_ divide_ erf_ exp_ expm1_ hypot_ multiply_ negative_
+reciprocal_ relu_ sigmoid_ sin_ square_ subtract_ tanh_"""
 _OPS: dict[str, Any] = {
+    **{method: _in_place(method) for method in _WRITES.split()},
     **directly(
         "torch",
         """abs acos acosh add asin asinh atan atan2 atanh ceil copysign cos cosh digamma divide erf

@@ -57,3 +57,12 @@ def lay_out(x: Tensor, layout: str) -> Tensor:
 def as_real(y: Tensor) -> Tensor:
     # The backward of view_as_real alone raises on the strides of some empty cotangents.
     return torch.stack([y.real, y.imag], -1)
+
+
+def as_complex(x: Tensor) -> Tensor:
+    return torch.complex(x[..., 0], x[..., 1])
+
+
+def as_sparse(x: Tensor, indices: Any) -> Tensor:
+    at = torch.as_tensor(indices, dtype=torch.int64, device=x.device)
+    return torch.sparse_coo_tensor(at, x[tuple(at)], x.shape).coalesce()
