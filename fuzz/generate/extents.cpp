@@ -305,8 +305,8 @@ void ExtentSpace::shrink(Extents& extents, int wanted, Random& random) const {
   for (Shape& group : extents.groups) {
     for (int axis = 0; axis < group.rank(); ++axis) lengths.push_back(&group[axis]);
   }
-  // A tensor of a fixed size, such as a layer's weights, must not squeeze the others.
-  const double most = wanted + std::max(0.0, elements(floors_) - 16);
+  // A tensor that cannot be small, such as a layer's weights, must not squeeze the others.
+  const double most = wanted + std::max(0.0, elements(floors_) - 4);
   for (int tries = 0; tries < 40 && !lengths.empty() && elements(extents) > most; ++tries) {
     int& length = *random.pick(lengths);
     const int before = std::exchange(length, std::min(length, std::max(1, 2 * length / 3)));

@@ -39,6 +39,7 @@ struct Theme {
   Layout layout = Layout::contiguous;
   bool powers_of_two = false;
   bool spares_extremes = false;
+  bool every_option = false;
 };
 
 // Half precision shows an overflow on ordinary values, which makes the better report of it.
@@ -70,7 +71,7 @@ constexpr std::size_t likeliest_themes = 4;
 // A function may get only a few turns, too few to leave these to chance.
 constexpr auto first_themes = std::to_array<Theme>({{.length = 2},
                                                     {.order = 2, .length = 3},
-                                                    {.empty = true},
+                                                    {.empty = true, .every_option = true},
                                                     {.dtype = DType::f16, .length = 3},
                                                     {.mixed = true},
                                                     {.order = 2, .length = 4},
@@ -148,7 +149,7 @@ class SignatureGenerator final : public Generator {
         data[k] = old[k] == 0 || data[k] == 0 ? old[k] : data[k];
     }
     next.probe_seed = static_cast<std::uint32_t>(d.bits());
-    if (!c.wrt.empty() && d.chance(options_.survey ? 0.08 : 0.03)) level(next, d);
+    if (!c.wrt.empty() && d.chance(options_.survey ? 0.12 : 0.03)) level(next, d);
     return has_aliases(c) && !admits(next) ? c : next;
   }
 
@@ -320,10 +321,14 @@ class SignatureGenerator final : public Generator {
       space_.shrink(extents, 40, d);
     }
 
+    // An option may be what allows an empty axis, and an axis beside it would leave no result.
+    for (Shape& group : extents.groups) {
+      if (theme.empty && theme.every_option && group.size() == 0) group = {0};
+    }
     if (theme.powers_of_two) extents = space_.powers_of_two(d);
 
     Case c{.order = std::min(theme.order, options_.order), .tolerance = options_.tolerance};
-    const std::vector<Argument> arguments = draw_call(c, extents, d);
+    const std::vector<Argument> arguments = draw_call(c, extents, theme.every_option, d);
     if (theme.mixed) mix_dtypes(c, d.pick(arguments), extents, d);
     if (!theme.flavour) hold_some_constant(c, d);
     if (options_.vmap && theme.transform == mapped) map(c, arguments, extents, d);
@@ -354,13 +359,14 @@ class SignatureGenerator final : public Generator {
           theme.plant == Plant::one_input_zero && !c.wrt.empty() ? &d.pick(c.wrt) : nullptr);
   }
 
-  std::vector<Argument> draw_call(Case& c, const Extents& extents, Draw& d) const {
+  std::vector<Argument> draw_call(Case& c, const Extents& extents, bool every_option,
+                                  Draw& d) const {
     const DType dtype = d.dtype;
     Step& step = c.program.emplace_back(Step{.out = {result_name()}, .op = options_.op});
     std::vector<Argument> arguments;
     std::vector<std::string> skipped;
     for (const Parameter& p : signature_.parameters) {
-      if (p.optional && d.chance(0.3)) {
+      if (p.optional && !every_option && d.chance(0.3)) {
         if (p.is_tensor()) skipped.push_back(p.name);
       } else if (!p.is_tensor()) {
         step.attrs.set(p.name, draw_option(signature_, p, extents, d));

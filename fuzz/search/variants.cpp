@@ -11,7 +11,7 @@ constexpr int most_variants = 256;
 // What a variant counts as if it is not sound, since its siblings are likely to end the same way,
 // or if the variants have already cost as much as the new shape did.
 constexpr int cost_of_a_setback = 4;
-constexpr double most_overdraft_seconds = 1;
+constexpr double most_overdraft_seconds = 4;
 
 }  // namespace
 
