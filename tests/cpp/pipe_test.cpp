@@ -94,7 +94,8 @@ TEST(Pipe, ATableMayComeFromAnyEditorAndABadLineIsNamed) {
   EXPECT_EQ(form["call"], "g(a)");
   EXPECT_EQ(
       form["parameters"][0],
-      parse_json(R"({"name": "a", "optional": true, "is_tensor": true, "projection": "tril"})"));
+      parse_json(R"({"name": "a", "optional": true, "is_tensor": true, "projection": "tril",
+                           "is_complex": false, "is_sparse": false})"));
   EXPECT_EQ(form["parameters"][2]["is_tensor"], false);
   try {
     read_function_table(text + "g x", "t.txt");

@@ -76,7 +76,8 @@ TEST(Variants, AreFewerIfTheyAreSlow) {
     return made;
   };
   EXPECT_EQ(count(0), 47);
-  EXPECT_EQ(count(1), 12);
+  EXPECT_EQ(count(0.3), 12);
+  EXPECT_EQ(count(1), 5);
 }
 
 TEST_F(SessionTest, ManyHitsAreOneFinding) {

@@ -2,10 +2,11 @@
 
 #include <gtest/gtest.h>
 
+#include <nlohmann/json.hpp>
 #include <set>
-#include <sstream>
 
 #include "case/case_bytes.h"
+#include "generate/function_table.h"
 #include "generate/signature_generator.h"
 #include "target/pipe/sources.h"
 
@@ -232,14 +233,12 @@ TEST(Signature, EveryLineOfTheTablesGivesCasesThatFitIt) {
   int lines = 0;
   for (const PythonModule& table : python_modules()) {
     if (table.name.starts_with("jacfuzz.")) continue;
-    std::istringstream text{std::string(table.source)};
-    for (std::string line; std::getline(text, line);) {
-      if (line.empty() || line[0] == '#') continue;
+    for (const Json& line : read_function_table(table.source, "table")) {
       ++lines;
-      const std::string head = line.substr(0, line.find(" -> "));
-      const std::size_t first = head.find('(') + 1;
-      const auto generator = make_signature_generator(
-          parse_signature(head.substr(first, head.size() - first - 1)), surveying);
+      SignatureOptions options = surveying;
+      options.op = line["name"];
+      const auto generator =
+          make_signature_generator(parse_signature(line["signature"].get<std::string>()), options);
       const Case c = generator->draw(random);
       EXPECT_TRUE(generator->admits(decode_case(encode_case(c)))) << line;
       EXPECT_TRUE(generator->admits(generator->mutate(generator->vary(c, random), random))) << line;

@@ -10,10 +10,14 @@ import pytest
 JOBS = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", os.cpu_count())
 ADAPTERS = """
 foreach(test adapters mistakes)
-  add_executable(${{test}} "{}/${{test}}.cpp")
+  add_executable(${{test}} "{0}/${{test}}.cpp")
   target_include_directories(${{test}} PRIVATE .)
   target_link_libraries(${{test}} PRIVATE jacfuzz::jacfuzz Ceres::ceres GTest::gtest_main)
 endforeach()
+add_executable(docs docs.cpp)
+target_include_directories(docs PRIVATE "{0}")
+target_link_libraries(docs PRIVATE jacfuzz::jacfuzz Ceres::ceres GTest::gtest_main)
+set_target_properties(docs PROPERTIES CXX_STANDARD 20)
 set_target_properties(geometry mistakes cost_function PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF)
 """
 DISABLED = "--gtest_also_run_disabled_tests"
@@ -26,8 +30,20 @@ def prefix(tmp_path_factory, root, run):
     return (folder / "first").rename(folder / "moved here")
 
 
-def build_examples(folder, root, run, *options):
+def source_of(docs):
+    """A test for each example that asserts something."""
+    tests = []
+    for page, code in docs.blocks("cpp"):
+        code = re.sub(r"(?m)^#include.*", "", code)
+        if "EXPECT_" in code:
+            name = re.search(r'"(\w+)"', code)[1]
+            tests.append(code if "TEST(" in code else f"TEST({page}, {name}) {{\n{code}}}")
+    return "\n".join(['#include "docs.h"', "namespace docs {", *tests, "}"])
+
+
+def build_examples(folder, root, run, docs, *options):
     shutil.copytree(root / "examples", folder / "source")
+    (folder / "source/docs.cpp").write_text(source_of(docs))
     with (folder / "source/CMakeLists.txt").open("a") as project:
         project.write(ADAPTERS.format(root / "tests/package"))
     run("cmake", "-S", folder / "source", "-B", folder / "build", "-G", "Ninja", *options)
@@ -36,11 +52,11 @@ def build_examples(folder, root, run, *options):
 
 
 @pytest.fixture(scope="module")
-def examples(tmp_path_factory, root, run, prefix):
+def examples(tmp_path_factory, root, run, docs, prefix):
     folder = tmp_path_factory.mktemp("examples")
     flags = "-O1 -Wall -Wextra -Wno-missing-field-initializers -Werror"
     options = f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_CXX_FLAGS={flags}"
-    return build_examples(folder, root, run, *options)
+    return build_examples(folder, root, run, docs, *options)
 
 
 def test_the_package_stands_alone(prefix, root, run):
@@ -64,6 +80,12 @@ def test_a_failure_shows_its_input_and_later_tests_still_run(examples, run):
     output = run(examples / "hand_written", DISABLED, "--gtest_repeat=2", code=1).stdout
     assert output.count("error: nonfinite_gradient in prod (forward)") == 2
     assert "const Eigen::VectorXd x{{0.0}};\njacfuzz::check(f, x);" in output
+
+
+def test_the_examples_of_the_docs_pass_but_for_the_two_that_show_a_fault(examples, run):
+    output = run(examples / "docs", code=1).stdout
+    assert set(re.findall(r"FAILED  \] (\w+\.\w+)", output)) == {"Prod.Gradient", "cpp.atan2"}
+    assert "PASSED  ] 5 tests" in output
 
 
 def failure(run, program, test):
@@ -103,7 +125,7 @@ def test_an_op_of_ones_own_gets_the_whole_command_line(examples, run, tmp_path):
     )
 
 
-def test_add_subdirectory_serves_too(full, tmp_path, root, run):
+def test_add_subdirectory_serves_too(full, tmp_path, root, run, docs):
     options = f"-DJACFUZZ_CHECKOUT={root}", "-DCMAKE_CXX_FLAGS=-O1"
-    build = build_examples(tmp_path, root, run, *options)
+    build = build_examples(tmp_path, root, run, docs, *options)
     assert "0 tests failed out of 5" in run("ctest", "--test-dir", build).stdout

@@ -1,0 +1,45 @@
+"""The docs' Python examples, on sound functions."""
+
+import runpy
+
+import jacfuzz
+import pytest
+import torch
+
+pytestmark = pytest.mark.skipif(not hasattr(torch, "func"), reason="they are for PyTorch 2")
+
+
+def segment_mean(x, ids):
+    counts = torch.bincount(ids, minlength=4).clamp(min=1)
+    return x.new_zeros(4, x.shape[1]).index_add(0, ids, x) / counts[:, None]
+
+
+def test_every_example_passes(docs, root, monkeypatch):
+    plain = runpy.run_path(str(root / "examples/kernel.py"))["plain_rms_norm"]
+    torch.manual_seed(0)
+    names = {
+        "jacfuzz": jacfuzz,
+        "x": torch.randn(5, 3),
+        "ids": torch.tensor([0, 3, 1, 1, 2]),
+        "logits": torch.randn(5, 4),
+        "labels": torch.tensor([0, 3, 1, 1, 2]),
+        "my_layer": torch.nn.Linear(3, 2),
+        "segment_mean": segment_mean,
+        "loss": torch.nn.functional.cross_entropy,
+        "fused_norm": lambda x, w: plain(x.float(), w.float()).to(x.dtype),
+        "plain_norm": plain,
+    }
+    results = []
+    real = jacfuzz.assert_gradients
+    monkeypatch.setattr(
+        jacfuzz,
+        "assert_gradients",
+        lambda *args, **options: results.append(real(*args, runs=40, **options)),
+    )
+    # The kernel's page shows a failure, which test_torch_kernels.py meets.
+    blocks = [code for page, code in docs.blocks("python") if page != "kernels"]
+    for code in blocks:
+        exec(code, scope := dict(names))
+        for name in [name for name in scope if name.startswith("test_")]:
+            scope[name]()
+    assert len(results) == "".join(blocks).count("assert_gradients(") >= 5
