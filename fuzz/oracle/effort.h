@@ -6,6 +6,7 @@
 namespace jacfuzz {
 
 struct Effort {
+  Target* target;
   const JudgeOptions* options;
   bool thorough = true;       // As in JudgeOptions, which side checks need not be.
   bool costly_calls = false;  // As in TargetTraits.

@@ -92,8 +92,9 @@ Subject Subject::moved(std::span<const double> point) const {
   return next;
 }
 
-Subject Subject::on(Function& function) const {
+Subject Subject::on(Function& function, const Case& c) const {
   Subject next = *this;
+  next.case_ = &c;
   next.function_ = &function;
   return next;
 }

@@ -42,8 +42,9 @@ class Subject {
   // The derivative along one seed, which by default is random. See `status`.
   Subject derived(Mode mode) const;
   Subject derived(Mode mode, Matrix seed) const;
-  // The same derivative of another function, whose inputs and results are laid out alike.
-  Subject on(Function& function) const;
+  // The same derivative of another function, whose inputs and results are laid out alike, and
+  // whose constants are those of `c`.
+  Subject on(Function& function, const Case& c) const;
   // The case itself, at this point.
   Subject underived() const;
   // The same function at another point, which is rounded to the inputs' dtypes. See `status`.

@@ -220,6 +220,34 @@ def test_a_batch_is_not_written_into_an_unmapped_tensor(program):
     assert script_output(program, "torch.Tensor.add_", inputs, vmap={"z": 0})[0] == "unsupported"
 
 
+def floats(dtype, **data):
+    return [{"name": k, "dtype": dtype, "shape": [len(x)], "data": x} for k, x in data.items()]
+
+
+def test_rounding_that_hangs_on_a_constant_is_no_error(program):
+    inputs = floats("f32", x=[-100], weights=[1] * 6)
+    verdict, _ = script_output(program, "torch.nn.LayerNorm", inputs, wrt=["weights"])
+    assert verdict in ("ok", "precision_loss")
+
+
+def test_a_power_of_a_negative_base_has_no_slope_among_huge_exponents(program):
+    inputs = floats("f64", x=[-1], z=[-1e17])
+    assert script_output(program, "torch.pow", inputs, wrt=["z"])[0] == "out_of_domain"
+
+
+@pytest.mark.parametrize("size", [3, 300])
+def test_a_slope_beyond_the_dtype_excuses_the_zeros_beside_it(program, size):
+    inputs = floats("f16", x=[1] * (size - 1) + [0.001])
+    assert script_output(program, "torch.reciprocal", inputs)[0] == "out_of_domain"
+
+
+def test_running_statistics_under_vmap_are_a_stated_limit(program):
+    inputs = [{"name": "x", "dtype": "f64", "shape": [1, 1, 1, 2], "data": [1, 2]}]
+    inputs += floats("f64", weights=[1] * 6)
+    verdict, _ = script_output(program, "torch.nn.BatchNorm1d", inputs, vmap={"x": 0})
+    assert verdict == "unsupported"
+
+
 def test_partials_without_a_derivative_owe_no_second_one():
     zeros = torch.zeros(2, 2, dtype=torch.float64)
     assert jacfuzz.check(lambda a: torch.linalg.eig(a)[0], zeros, order=2).severity == "none"

@@ -1,5 +1,7 @@
 #include "oracle/defences/hearing.h"
 
+#include <utility>
+
 #include "oracle/combine.h"
 #include "oracle/properties/entries.h"
 #include "oracle/reference/noise.h"
@@ -9,6 +11,33 @@ namespace {
 
 constexpr int neighbour_purpose = 20;
 constexpr double tame_octaves = 2;
+
+// The subject of a hearing, with another value for each element of its float constants.
+class OtherConstants {
+ public:
+  template <class Change>
+  OtherConstants(const Hearing& hearing, const Change& change)
+      : original_(hearing.subject), case_(original_.source()) {
+    bool changed = false;
+    for (Input& input : case_.inputs) {
+      if (!is_float(input.tensor.dtype) || case_.is_differentiated(input)) continue;
+      for (double& x : input.tensor.data) {
+        const double other = round_to(input.tensor.dtype, change(x));
+        changed = std::exchange(x, other) != other || changed;
+      }
+    }
+    if (changed) function_ = hearing.effort.target->bind(case_);
+  }
+
+  bool differ() const { return function_ != nullptr; }
+  bool are_refused() const { return differ() && function_->values().status != Status::ok; }
+  Subject subject() const { return differ() ? original_.on(*function_, case_) : original_; }
+
+ private:
+  const Subject& original_;
+  Case case_;
+  std::unique_ptr<Function> function_;
+};
 
 }  // namespace
 
@@ -30,6 +59,19 @@ Hearing::Hearing(const Comparison& comparison, const Charge& charge, const Effor
       error(estimate.best.distance(claimed)) {}
 
 std::vector<double> Hearing::entry_at(const Matrix& points, bool in_f64) const {
+  return entry_of(subject, points, in_f64);
+}
+
+double Hearing::rounding_with_constants_times(double factor) const {
+  const OtherConstants constants(*this, [&](double x) { return x * factor; });
+  if (!constants.differ() || constants.are_refused()) return 0;
+  const Subject moved = constants.subject();
+  const Matrix point = repeated(subject.point(), 1);
+  return entry_of(moved, point, false)[0] - entry_of(moved, point, true)[0];
+}
+
+std::vector<double> Hearing::entry_of(const Subject& function, const Matrix& points,
+                                      bool in_f64) const {
   const bool forward = charge.mode == Mode::forward;
   const std::array seeded{forward ? input : output};
   Matrix seed = repeated(unit_vectors(seeded, forward ? subject.inputs() : subject.outputs()).data,
@@ -37,7 +79,7 @@ std::vector<double> Hearing::entry_at(const Matrix& points, bool in_f64) const {
   // The seed is nudged too, since a rule's rounding may depend only on inputs that are held fixed.
   const double epsilon = noise::epsilon(in_f64 ? reference.precision() : comparison.native_dtype());
   for (int k = 0; k < seed.rows; ++k) seed(k, seeded[0]) += k * epsilon;
-  const Answer answer = subject.derivative_at(points, charge.mode, seed, {.wide = in_f64});
+  const Answer answer = function.derivative_at(points, charge.mode, seed, {.wide = in_f64});
   std::vector<double> entries(points.rows, NAN);
   for (int k = 0; k < points.rows && usable(answer); ++k) {
     entries[k] = answer.results(k, forward ? output : input) / seed(k, seeded[0]);
@@ -86,17 +128,22 @@ bool Hearing::recurs_beside(std::span<const int> rows) {
   const std::vector<double> point =
       beside(subject.point(), comparison.native_dtype(), subject.random(neighbour_purpose), inputs);
   return recurs_beside_.emplace(
-      recurs_at(reference, block, point, charge, effort.at_a_neighbour()));
+      recurs_at(reference, block, subject.moved(point), charge, effort.at_a_neighbour()));
 }
 
 bool Hearing::recurs_when_tamed() const {
   const double octaves = std::log2(std::max(subject.largest_input(), 1 / subject.smallest_input()));
   if (effort.tamed || octaves <= tame_octaves) return true;
+  const auto tame = [&](double x) {
+    return std::copysign(std::pow(std::abs(x), tame_octaves / octaves), x);
+  };
   std::vector<double> tamed(subject.point().begin(), subject.point().end());
-  for (double& x : tamed) x = std::copysign(std::pow(std::abs(x), tame_octaves / octaves), x);
+  std::ranges::transform(tamed, tamed.begin(), tame);
+  const OtherConstants constants(*this, tame);
+  const Subject function = constants.are_refused() ? subject : constants.subject();
   Effort there = effort.quick();
   there.tamed = true;
-  return recurs_at(reference, comparison.block(), tamed, charge, there);
+  return recurs_at(reference, comparison.block(), function.moved(tamed), charge, there);
 }
 
 bool Hearing::changes_on_repeating() {

@@ -41,7 +41,10 @@ class Hearing {
   double scale() const { return comparison.scale(charge.row, charge.col); }
   // The charged entry as its mode gives it at each of these points; NaN if it fails there.
   std::vector<double> entry_at(const Matrix& points, bool in_f64) const;
-  // The same where only the charged input moves, by each of these steps.
+  // What the narrow dtype adds to that entry where all float constants are scaled by a factor.
+  // Zero if there are none.
+  double rounding_with_constants_times(double factor) const;
+  // As `entry_at`, where only the charged input moves, by each of these steps.
   std::vector<double> entry_along(std::span<const double> steps) const;
   // The central slopes of the charged entry on these steps, or one side's where the other jumps.
   std::vector<double> slopes_on(std::span<const double> steps) const;
@@ -50,12 +53,15 @@ class Hearing {
   // once.
   bool recurs_beside(std::span<const int> rows = {});
   bool rests_on_a_neighbour() const { return recurs_beside_.value_or(false); }
-  // Whether it is upheld where all magnitudes are near 1, with signs, zeros and ties kept.
+  // Whether it is upheld where all magnitudes are near 1, those of constants too, with signs, zeros
+  // and ties kept.
   bool recurs_when_tamed() const;
   // Whether the mode gives another answer when it is asked again.
   bool changes_on_repeating();
 
  private:
+  std::vector<double> entry_of(const Subject& function, const Matrix& points, bool in_f64) const;
+
   std::optional<bool> recurs_beside_;
   std::optional<bool> changes_;
 };

@@ -10,15 +10,31 @@ namespace {
 
 constexpr int nudges_purpose = 3;
 
+// In units in the last place.
+std::array<int, 8> nudges(DType dtype) {
+  return noise::is_half(dtype) ? std::array{1, -1, 2, -2, 3, -3, 4, -4}
+                               : std::array{1, -1, 2, -3, 5, -7, 11, -13};
+}
+
 // The point times factors a few units in the last place from 1, which keeps its zeros and ties.
 Matrix nudged_points(const Subject& subject, DType dtype) {
-  const std::array ulps = noise::is_half(dtype) ? std::array{1, -1, 2, -2, 3, -3, 4, -4}
-                                                : std::array{1, -1, 2, -3, 5, -7, 11, -13};
+  const std::array ulps = nudges(dtype);
   Matrix points = repeated(subject.point(), ulps.size());
   for (int k = 0; k < points.rows; ++k) {
     for (double& x : points.row(k)) x *= 1 + ulps[k] * noise::epsilon(dtype);
   }
   return points;
+}
+
+// The gradient of a weight may round in the layer's input alone, which can be a constant.
+bool scatters_with_the_constants(const Hearing& hearing, double slack) {
+  if (!hearing.charge.narrow_only) return false;
+  return std::ranges::any_of(nudges(hearing.dtype), [&](int ulps) {
+    const double error =
+        hearing.rounding_with_constants_times(1 + ulps * noise::epsilon(hearing.dtype));
+    return std::isfinite(error) && std::abs(error) > slack &&
+           std::abs(hearing.truth() + error - hearing.claimed) > slack;
+  });
 }
 
 // The rounding noise of the rule, which third differences over close points lay bare.
@@ -73,8 +89,9 @@ bool error_scatters(Hearing& hearing) {
   const double x = std::abs(hearing.subject.point()[hearing.input]);
   const bool cancels =
       x > 0 && hearing.error * std::pow(x, hearing.subject.order()) <= noise::roundings * epsilon;
-  const bool scatters =
-      strays > (exact ? 1 : 0) || (cancels && !std::ranges::all_of(entries, stays));
+  const bool scatters = strays > (exact ? 1 : 0) ||
+                        (cancels && !std::ranges::all_of(entries, stays)) ||
+                        scatters_with_the_constants(hearing, slack);
   return scatters && !hearing.changes_on_repeating();
 }
 

@@ -8,7 +8,7 @@
 namespace jacfuzz {
 namespace {
 
-enum Purpose : std::uint8_t { mixed_directions = 1, neighbours };
+enum Purpose : std::uint8_t { mixed_directions = 1, neighbours, all_inputs = 4 };
 
 // The rows with an entry that casts doubt on the charge, since it is not smooth.
 std::vector<int> singular_rows(const Comparison& comparison, const Charge& charge) {
@@ -124,6 +124,36 @@ bool diverge_on_a_coarse_grid(const Hearing& hearing) {
   return !all_finite(entries) || spread(entries) > size / 2;
 }
 
+// Where all floats are whole numbers, a function that takes no others looks defined all around.
+bool takes_only_whole_numbers(const Hearing& hearing) {
+  const Subject& subject = hearing.subject;
+  const double x = subject.point()[hearing.input];
+  const double first_without_halves = 1 / noise::epsilon(hearing.reference.precision());
+  if (std::abs(x) < first_without_halves) return false;
+  Matrix points = repeated(subject.point(), 2);
+  points(0, hearing.input) = std::copysign(first_without_halves / 2, x);
+  points(1, hearing.input) = points(0, hearing.input) + 0.5;
+  const Answer answer = subject.values_at(points, hearing.reference.wide());
+  return usable(answer) && !std::isnan(answer.results(0, hearing.output)) &&
+         std::isnan(answer.results(1, hearing.output));
+}
+
+// A zero in the seed times such a slope spoils an entry of the block.
+bool overflows_outside_the_block(const Hearing& hearing) {
+  if (hearing.comparison.block().whole) return false;
+  const Subject& subject = hearing.subject;
+  Random random = subject.random(all_inputs);
+  const Estimates measured =
+      hearing.charge.mode == Mode::reverse
+          ? hearing.comparison.measure(unit_vectors(std::array{hearing.input}, subject.inputs()),
+                                       whole_block(subject).outputs)
+          : hearing.comparison.measure(subject.random_seeds(Mode::forward, 1, random),
+                                       std::array{hearing.output});
+  return std::ranges::any_of(measured.data, [&](const Estimate& estimate) {
+    return std::abs(estimate.best.value) > noise::largest_fitting(hearing.reference.range());
+  });
+}
+
 }  // namespace
 
 bool another_entry_is_singular(Hearing& hearing) {
@@ -155,7 +185,7 @@ bool first_derivative_is_lacking(Hearing& hearing) {
 }
 
 bool rounds_onto_an_edge(Hearing& hearing) {
-  if (!hearing.charge.narrow_only) return false;
+  if (!hearing.charge.narrow_only) return takes_only_whole_numbers(hearing);
   const Subject& subject = hearing.subject;
   Matrix points = repeated(subject.point(), 3);
   for (double& x : points.row(1)) x *= 1 + 2 * noise::epsilon(subject.dtype());
@@ -171,6 +201,7 @@ bool no_step_resolves_the_slope(Hearing& hearing) {
 // Even a slope that overflows moves a huge value by less than its rounding, over a step as small as
 // a tiny input.
 bool may_overflow_unseen(Hearing& hearing) {
+  if (overflows_outside_the_block(hearing)) return true;
   const Charge& charge = hearing.charge;
   const double x = std::abs(hearing.subject.point()[hearing.input]);
   const double y = std::abs(hearing.subject.value()[hearing.output]);

@@ -33,7 +33,7 @@ struct Miss {
 class Round {
  public:
   Round(const Subject& subject, Function& reference, Mode mode, int number)
-      : subject_(subject), plain_(subject.on(reference)), mode_(mode) {
+      : subject_(subject), plain_(subject.on(reference, subject.source())), mode_(mode) {
     Random random = subject.random(seed_purpose_of_a_comparison + number);
     Matrix seed = subject.random_seeds(mode, 1, random);
     // Sums that do not cancel show an accumulator that is too narrow.

@@ -141,9 +141,8 @@ Judgement judge_entries(const Reference& reference, Block block, const Effort& e
   return EntryCheck(reference, std::move(block), effort).run();
 }
 
-bool recurs_at(const Reference& reference, const Block& block, std::span<const double> point,
+bool recurs_at(const Reference& reference, const Block& block, const Subject& neighbour,
                const Charge& charge, const Effort& effort) {
-  const Subject neighbour = reference.subject().moved(point);
   if (neighbour.status() != Status::ok || !all_finite(neighbour.value())) return false;
   const std::unique_ptr<Reference> there = reference.at(neighbour);
   Answer answer = claim(neighbour, charge.mode, block);

@@ -9,7 +9,7 @@ namespace jacfuzz {
 Judgement judge_entries(const Reference& reference, Block block, const Effort& effort);
 
 // Whether a charge about this block is upheld at another point too, for the same entry.
-bool recurs_at(const Reference& reference, const Block& block, std::span<const double> point,
+bool recurs_at(const Reference& reference, const Block& block, const Subject& neighbour,
                const Charge& charge, const Effort& effort);
 
 }  // namespace jacfuzz

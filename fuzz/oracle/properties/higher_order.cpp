@@ -79,7 +79,7 @@ Judgement judge_orders(Target& target, Function& function, const Case& c,
                        const JudgeOptions& options) {
   const Values& values = function.values();
   if (auto judgement = nothing_to_differentiate(values, c)) return *std::move(judgement);
-  const Effort effort{&options, options.thorough, target.traits().costly_calls,
+  const Effort effort{&target, &options, options.thorough, target.traits().costly_calls,
                       differences_can_judge(target, c)};
   std::vector<Subject> subjects;
   subjects.emplace_back(function, c);

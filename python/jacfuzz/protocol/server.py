@@ -37,6 +37,9 @@ def hello(framework: Framework, ops: list[Json]) -> Json:
 
 
 def describe(error: BaseException) -> str:
+    # What an extension module leaves unhandled comes wrapped in words that tell nothing.
+    while isinstance(error, SystemError) and error.__context__:
+        error = error.__context__
     text = " ".join(_WRAPPED.sub("", str(error)).split())
     if not isinstance(error, Unsupported):
         text = f"{type(error).__name__}: {text}".removesuffix(": ")

@@ -154,6 +154,9 @@ def _of_a_call(listing: Listing, request: Json) -> Iterator[list[str]]:
             if listing.case.get("compiled"):
                 # A compiled function keeps what it has traced for an earlier derivative.
                 yield [*lines, listing.a_backward_pass(), derivative]
+        if listing.is_empty():
+            # An empty seed from NumPy has strides of zero, as that of a sum has.
+            yield from _of_a_convention(listing, {**request, "convention": "stride_zero"})
 
 
 def _of_values(listing: Listing, request: Json) -> Iterator[list[str]]:

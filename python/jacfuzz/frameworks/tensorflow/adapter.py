@@ -92,6 +92,7 @@ class Adapter(Framework):
         r"No converter defined|Gradient explicitly disabled|[Cc]urrently there is no way|"
         r"symbolic `?tf.Tensor|Cannot convert a symbolic|object has no attribute 'numpy'|"
         r"must not have zero elements|Detected unsupported operations|compile-time constant|"
+        r"XLA compilation requires a fixed tensor list size|"
         # Forward mode cannot enter the loop that vectorized_map falls back on.
         r"OOM when allocating|'variant'> is not compatible with"
     )

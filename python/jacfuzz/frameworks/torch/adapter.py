@@ -75,7 +75,8 @@ class Adapter(Framework):
         r"inside a function (being )?transformed|During a grad .* transform|functorch transform|"
         r"Can't call numpy\(\) on Tensor that requires grad|in combination with fork|"
         r"Batching rule|not allowed to call|can't allocate memory|doesn't handle types|"
-        r"is now removed|specified up to multiplication by e"
+        r"is now removed|specified up to multiplication by e|Batch norm got a batched tensor|"
+        r"is unsupported for Sparse|Sparse \w+ tensors do not have"
     )
 
     def __init__(self) -> None:
