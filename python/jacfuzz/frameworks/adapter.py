@@ -26,7 +26,7 @@ Pullback = Callable[[Tensors], Tensors]
 
 _UNCHANGED = contextlib.nullcontext()
 _NOT_IMPLEMENTED = re.compile(
-    r"not (yet |been )?implemented|unimplemented|not (currently |yet )?supported|"
+    r"not (yet |been )?implemented|unimplemented|(not|n't) (currently |yet )?supported|"
     r"does(n't| not) (yet |currently )?support|do(n't| not) (yet |currently )?support",
     re.IGNORECASE,
 )
@@ -295,7 +295,7 @@ class Framework(ABC):
 
     def declines(self, error: Exception, transformed: bool) -> bool:
         """Whether one of the framework's own ops says that something is not offered."""
-        if isinstance(error, (Unsupported, MemoryError)):
+        if isinstance(error, (Unsupported, MemoryError, ModuleNotFoundError)):
             return True
         text = str(error)
         if isinstance(error, NotImplementedError):
