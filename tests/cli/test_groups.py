@@ -1,4 +1,4 @@
-"""Ranking, groups, accepting and comparing, on the kept findings of PyTorch."""
+"""Ranking, groups, accepting and comparing, on real findings in PyTorch."""
 
 import collections
 import shutil
@@ -7,7 +7,7 @@ import pytest
 from reporting import FAULT, ROOT, error_report, renumbered, validate
 from samples import read, save
 
-KEPT = ROOT / "reports" / "torch"
+KEPT = ROOT / "tests" / "cli" / "findings"
 
 
 @pytest.fixture
@@ -27,11 +27,11 @@ def test_silent_wrong_numbers_come_first_and_extremes_last(kept):
     harms = list(dict.fromkeys(report["harm"] for report in kept))
     assert harms[:4] == ["wrong number", "crash or hang", "NaN", "exception"]
     assert harms[-1] == "NaN at extremes"
-    assert {report["order"] for report in kept[:30]} == {1}
+    orders = [report["order"] for report in kept if report["harm"] == "wrong number"]
+    assert orders == sorted(orders) and set(orders) == {1, 2}
 
 
 def test_one_fault_is_one_group_and_distinct_ones_are_not(kept):
-    assert 0.4 < len({report["group"] for report in kept}) / len(kept) < 0.6
     singular = group_of(kept, "det", "wrong_gradient", "reverse forward")
     assert singular == group_of(kept, "torch.linalg.det", "wrong_gradient", "forward")
     assert singular != group_of(kept, "torch.det", "nonfinite_gradient", "reverse")

@@ -25,7 +25,7 @@ def test_the_commands_run(program, framework, docs, root, monkeypatch, capsys):
     shutil.copytree(root / "reports", "reports", ignore=shutil.ignore_patterns(f"{framework}-*"))
     for folder in "jacfuzz-out/reports", "before/reports", "after/reports":
         Path(folder).mkdir(parents=True)
-        shutil.copy(next(root.glob("reports/torch/torch-torch.det-*")), folder)
+        shutil.copy(next(root.glob("reports/torch/torch-det-wrong_gradient-*")), folder)
     Path("mylib").mkdir()
     Path("mylib/norms.py").write_text(NORMS)
     Path("mylib/native.py").write_text(NATIVE)
