@@ -149,7 +149,7 @@ class SignatureGenerator final : public Generator {
         data[k] = old[k] == 0 || data[k] == 0 ? old[k] : data[k];
     }
     next.probe_seed = static_cast<std::uint32_t>(d.bits());
-    if (!c.wrt.empty() && d.chance(options_.survey ? 0.12 : 0.03)) level(next, d);
+    if (!c.wrt.empty() && d.chance(options_.survey ? 0.2 : 0.03)) level(next, d);
     return has_aliases(c) && !admits(next) ? c : next;
   }
 
@@ -271,16 +271,20 @@ class SignatureGenerator final : public Generator {
     return d;
   }
 
-  // Gives one input, or all, a single value throughout: ties across inputs, or a zero vector. An
-  // input whose range or structure forbids that stays as it is.
+  // Gives one input, or all, a single value throughout: ties across inputs, or a zero vector. The
+  // inputs whose range forbids `value` share one of their own, or else stay as they are.
   void level(Case& c, double value, const std::string* only) const {
+    std::optional<double> stand_in;
     for (Input& input : c.inputs) {
       if (!is_float(input.tensor.dtype) || (only != nullptr && input.name != *only)) continue;
       const std::vector<double> drawn = input.tensor.data;
       if (drawn.empty()) continue;
-      for (const double choice : {value, drawn[0]}) {
+      for (const double choice : {value, stand_in.value_or(drawn[0]), drawn[0]}) {
         std::ranges::fill(input.tensor.data, round_to(input.tensor.dtype, choice));
-        if (admits(c)) break;
+        if (admits(c)) {
+          if (choice != value) stand_in = choice;
+          break;
+        }
         input.tensor.data = drawn;
       }
     }
@@ -330,12 +334,14 @@ class SignatureGenerator final : public Generator {
     Case c{.order = std::min(theme.order, options_.order), .tolerance = options_.tolerance};
     const std::vector<Argument> arguments = draw_call(c, extents, theme.every_option, d);
     if (theme.mixed) mix_dtypes(c, d.pick(arguments), extents, d);
-    if (!theme.flavour) hold_some_constant(c, d);
+    // A theme of one length may be the only turn of its order or dtype, so each input takes part.
+    const bool every_input = theme.length > 0;
+    if (!every_input) hold_some_constant(c, d);
     if (options_.vmap && theme.transform == mapped) map(c, arguments, extents, d);
     c.batched_seeds = options_.vmap && theme.transform == batched;
     lay_out(c, d);
     c.probe_seed = static_cast<std::uint32_t>(d.bits());
-    if (options_.aliases && !theme.flavour && arguments.size() > 1 && d.chance(0.2))
+    if (options_.aliases && !every_input && arguments.size() > 1 && d.chance(0.2))
       pass_one_tensor_twice(c, d);
     if (theme.flavour) {
       follow(c, theme, d);

@@ -228,6 +228,21 @@ TEST(Signature, ASurveySoonTakesTheSecondDerivativeOfARoomyZeroMatrix) {
   EXPECT_GT(zero_matrices, 0);
 }
 
+TEST(Signature, ASurveysFirstSecondDerivativeIsInEveryInputAndSoonAtATie) {
+  const auto generator =
+      make_signature_generator(parse_signature("a: float in 3..9, b: float in 3..9"), surveying);
+  Random random(1);
+  int ties = 0;
+  for (int k = 0; k < 200; ++k) {
+    const Case c = generator->draw_in_turn(1, random);
+    ASSERT_EQ(c.order, 2);
+    ASSERT_EQ(c.wrt.size(), 2U);
+    const std::vector<double> point = generator->vary(c, random).point();
+    ties += point[0] == point[1] && point[0] > 3 && point[0] < 9 ? 1 : 0;
+  }
+  EXPECT_GT(ties, 15);
+}
+
 TEST(Signature, EveryLineOfTheTablesGivesCasesThatFitIt) {
   Random random(3);
   int lines = 0;

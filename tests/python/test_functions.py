@@ -92,6 +92,19 @@ def test_a_campaign_decides_cases_of_each_function(program, framework):
     assert summary["never_decided"] == [] and summary["verdicts"]["ok"] >= 50
 
 
+def test_a_step_on_constants_does_not_hide_the_fault_of_another(program, framework):
+    op, data = ("digamma", [-779.25] * 4) if framework == "jax" else ("det", [1.0] * 4)
+    inputs = [
+        {"name": "x", "dtype": "f64", "shape": [2, 2], "data": data},
+        {"name": "c", "dtype": "f64", "shape": [], "data": [0.5]},
+    ]
+    steps = [("k", "exp", ["c"]), ("y", op, ["x"]), ("z", "multiply", ["y", "k"])]
+    case = {"inputs": inputs, "program": [dict(zip(("out", "op", "args"), s)) for s in steps]}
+    Path("case.json").write_text(json.dumps({**case, "wrt": ["x"]}))
+    code, [report] = program("replay", "case.json")
+    assert (code, report["op"]) == (1, op)
+
+
 def test_kept_findings_replay_as_known_and_their_scripts_run(program, framework, root):
     folder = root / "reports" / framework
     _, [plain] = program("replay", call(LEAKY[framework][0], [1]))
