@@ -69,21 +69,27 @@ constexpr auto opening_themes = std::to_array<Theme>({
 constexpr std::size_t likeliest_themes = 4;
 
 // A function may get only a few turns, too few to leave these to chance.
-constexpr auto first_themes = std::to_array<Theme>({{.length = 2},
-                                                    {.order = 2, .length = 3},
-                                                    {.empty = true, .every_option = true},
-                                                    {.dtype = DType::f16, .length = 3},
-                                                    {.mixed = true},
-                                                    {.order = 2, .length = 4},
-                                                    {.empty = true},
-                                                    {.dtype = DType::f32, .transform = mapped},
-                                                    {.dtype = DType::f16, .length = 1},
-                                                    {.empty = true},
-                                                    {.order = 2},
-                                                    {.mixed = true},
-                                                    {.dtype = DType::bf16},
-                                                    {.transform = batched},
-                                                    {.dtype = DType::f32, .order = 2}});
+constexpr auto first_themes = std::to_array<Theme>({
+    {.length = 2},
+    {.order = 2, .length = 3},
+    {.empty = true, .every_option = true},
+    {.dtype = DType::f16, .length = 3},
+    {.mixed = true},
+    {.order = 2, .length = 4},
+    {.empty = true},
+    {.dtype = DType::f32, .transform = mapped},
+    {.dtype = DType::f16, .length = 1},
+    {.empty = true},
+    {.order = 2},
+    {.mixed = true},
+    {.dtype = DType::bf16},
+    {.transform = batched},
+    {.dtype = DType::f32, .order = 2},
+    {.order = 2, .length = 2, .flavour = Flavour::ordinary, .plant = Plant::zeros},
+    {.order = 2, .length = 2, .flavour = Flavour::ordinary, .plant = Plant::ties},
+    {.order = 2, .length = 2, .flavour = Flavour::saturating},
+    {.dtype = DType::f16, .length = 3, .flavour = Flavour::wide},
+});
 
 class SignatureGenerator final : public Generator {
  public:
