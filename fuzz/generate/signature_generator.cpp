@@ -87,7 +87,7 @@ constexpr auto first_themes = std::to_array<Theme>({
     {.dtype = DType::f32, .order = 2},
     {.order = 2, .length = 2, .flavour = Flavour::ordinary, .plant = Plant::zeros},
     {.order = 2, .length = 2, .flavour = Flavour::ordinary, .plant = Plant::ties},
-    {.order = 2, .length = 2, .flavour = Flavour::saturating},
+    {.dtype = DType::f32, .order = 2, .length = 4, .flavour = Flavour::saturating},
     {.dtype = DType::f16, .length = 3, .flavour = Flavour::wide},
 });
 
