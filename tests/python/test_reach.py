@@ -92,6 +92,20 @@ def test_what_only_a_compiler_gets_wrong_is_named_so(error_in, framework):
     assert "only when the function is compiled" in error["summary"]
 
 
+def test_a_compilers_own_random_numbers_are_no_error(program, framework):
+    if framework != "tensorflow":
+        pytest.skip("only its stateless samplers depend on the compiler")
+    noise = "tf.random.stateless_normal(x.shape, (0, 0), dtype=x.dtype)"
+    Path("table.txt").write_text(f"mylib.long(x: float[3]) -> x * {noise}")
+    inputs = [{"name": "x", "dtype": "f64", "shape": [3], "data": [1, 2, 3]}]
+    steps = [{"out": "y", "op": "mylib.long", "args": ["x"]}]
+    for compiler, verdict in ("xla", "unsupported"), ("graph", "ok"):
+        case = {"inputs": inputs, "program": steps, "compiled": compiler}
+        Path("case.json").write_text(json.dumps(case))
+        _, [report] = program("replay", "case.json", "--functions", "table.txt")
+        assert report["verdict"] == verdict
+
+
 def test_a_compiler_that_checks_nothing_fails_the_campaign(program, framework, capsys):
     if framework != "torch":
         pytest.skip("one framework is enough")

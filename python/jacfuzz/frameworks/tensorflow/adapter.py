@@ -35,6 +35,7 @@ _BACKENDS = {
     "graph": Backend("tf.function({}, autograph=False)", 0.4),
     "xla": Backend("tf.function({}, autograph=False, jit_compile=True)", 0.8),
 }
+_RANDOM_OP = re.compile("Random|TruncatedNormal|Multinomial")
 _LOG_LEVEL = Shared(lambda: tf.get_logger().level, tf.get_logger().setLevel)
 
 
@@ -109,6 +110,19 @@ class Adapter(Framework):
         if ("forward", "reverse") in zip(form.modes, form.modes[1:]):
             raise Unsupported("a tape does not see tangents that pass through a tf.function")
         return self
+
+    def compiled(self, f: Callable[..., Any], name: str | bool) -> Callable[..., Any]:
+        if self.backend(name) != _BACKENDS["xla"]:
+            return super().compiled(f, name)
+
+        def traced(*args: Any) -> Any:
+            results = f(*args)
+            ops = tf.compat.v1.get_default_graph().get_operations()
+            if any(_RANDOM_OP.search(op.type) for op in ops):
+                raise Unsupported("XLA draws other random numbers than the eager function")
+            return results
+
+        return super().compiled(traced, name)
 
     def is_tensor(self, value: object) -> bool:
         return isinstance(value, (tf.Tensor, tf.Variable))
