@@ -229,8 +229,8 @@ TEST(Signature, ASurveySoonTakesTheSecondDerivativeOfARoomyZeroMatrix) {
 }
 
 TEST(Signature, ASurveysFirstSecondDerivativeIsInEveryInputAndSoonAtATie) {
-  const auto generator =
-      make_signature_generator(parse_signature("a: float in 3..9, b: float in 3..9"), surveying);
+  const Signature signature = parse_signature("a: float[] in 3..9, b: float[] in 3..9");
+  const auto generator = make_signature_generator(signature, surveying);
   Random random(1);
   int ties = 0;
   for (int k = 0; k < 200; ++k) {
