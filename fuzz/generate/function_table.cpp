@@ -84,11 +84,11 @@ std::vector<std::string> spelled_out(const std::string& line) {
 
 Json read_function_table(std::string_view text, const std::string& file) {
   Json forms = Json::array();
-  std::istringstream lines(to_utf8(text));
+  std::istringstream lines(std::regex_replace(to_utf8(text), std::regex("\r\n?"), "\n"));
   int number = 0;
   for (std::string line; std::getline(lines, line);) {
     ++number;
-    line.erase(line.find_last_not_of(" \t\r") + 1).erase(0, line.find_first_not_of(" \t"));
+    line.erase(line.find_last_not_of(" \t") + 1).erase(0, line.find_first_not_of(" \t"));
     if (line.empty() || line[0] == '#') continue;
     const std::string place = file + ", line " + std::to_string(number);
     try {

@@ -97,6 +97,7 @@ TEST(Pipe, ATableMayComeFromAnyEditorAndABadLineIsNamed) {
       parse_json(R"({"name": "a", "optional": true, "is_tensor": true, "projection": "tril",
                            "is_complex": false, "is_sparse": false})"));
   EXPECT_EQ(form["parameters"][2]["is_tensor"], false);
+  EXPECT_EQ(read_function_table("# A note\rm.f(x: float[])\rm.g(x: float[])", "t.txt").size(), 2U);
   try {
     read_function_table(text + "g x", "t.txt");
     ADD_FAILURE();
