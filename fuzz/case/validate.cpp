@@ -182,7 +182,9 @@ bool check_calls(const std::vector<Step>& program, const Catalogue& catalogue,
     const std::string place = item(prefix + "program", i);
     if (const Op* op = catalogue.find(step.op)) {
       check_call(step, *op, place);
-    } else if (const Op* written = step.op.ends_with('_') ? catalogue.find(step.op.substr(0, step.op.size() - 1)) : nullptr) {
+    } else if (const Op* written = step.op.ends_with('_')
+                                       ? catalogue.find(step.op.substr(0, step.op.size() - 1))
+                                       : nullptr) {
       check_call(step, *written, place);  // In place, which only a framework offers.
       all_known = false;
     } else if (step.op == call_op || step.op.find('.') != std::string::npos) {

@@ -92,9 +92,8 @@ TEST(Pipe, ATableMayComeFromAnyEditorAndABadLineIsNamed) {
       "\r\n";
   const Json form = read_function_table(text, "t.txt").at(0);
   EXPECT_EQ(form["call"], "g(a)");
-  EXPECT_EQ(
-      form["parameters"][0],
-      parse_json(R"({"name": "a", "optional": true, "is_tensor": true, "projection": "tril",
+  EXPECT_EQ(form["parameters"][0],
+            parse_json(R"({"name": "a", "optional": true, "is_tensor": true, "projection": "tril",
                            "is_complex": false, "is_sparse": false})"));
   EXPECT_EQ(form["parameters"][2]["is_tensor"], false);
   EXPECT_EQ(read_function_table("# A note\rm.f(x: float[])\rm.g(x: float[])", "t.txt").size(), 2U);
