@@ -106,7 +106,7 @@ class BoundCase:
         self.has_64_bits = any(tensor["dtype"] in ("f64", "i64") for tensor in self.inputs)
         self.dtypes = [DTYPE_NAMES[tensor["dtype"]] for tensor in self.inputs]
         # A step of a program may have only constants, and is still asked for its values.
-        self.point: Doubles = np.concatenate([self.data[i] for i in self.wrt] or [[]], None)
+        self.point: Doubles = np.concatenate([self.data[i] for i in self.wrt] + [np.zeros(0)], None)
         self.all_vary = self.wrt == list(range(len(names)))
         self.point_shapes = [self.data[i].shape for i in self.wrt]
         self._functions: dict[tuple[object, ...], Function] = {}
