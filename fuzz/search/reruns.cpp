@@ -95,8 +95,10 @@ void Reruns::note(const Case& c, const Judgement& judgement, double seconds, boo
     ways_[current_].spent += seconds;
     // The results may grow with the cube of a size, so only a quick case is followed by a larger.
     if (!c.compiled && !repeatable_ && judgement.verdict == Verdict::ok &&
-        seconds < longest_rung_seconds_ && (tile_ *= 4) <= widest_tile)
+        seconds < longest_rung_seconds_ && 4 * tile_ <= widest_tile) {
+      tile_ *= 4;
       next_rung_ = at_an_edge(c);
+    }
     return;
   }
   if (!is_worth_a_rerun(c, judgement)) return;

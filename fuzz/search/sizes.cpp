@@ -13,7 +13,7 @@ constexpr int small_between_edges = 31;
 
 }  // namespace
 
-SizeLadder::SizeLadder(Generator& generator, TargetTraits traits, std::uint64_t seed,
+SizeLadder::SizeLadder(Generator& generator, const TargetTraits& traits, std::uint64_t seed,
                        bool repeatable)
     : generator_(generator),
       traits_(traits),

@@ -13,7 +13,7 @@ namespace jacfuzz {
 class SizeLadder {
  public:
   // If `repeatable`, time decides only where the climb ends.
-  SizeLadder(Generator& generator, TargetTraits traits, std::uint64_t seed, bool repeatable);
+  SizeLadder(Generator& generator, const TargetTraits& traits, std::uint64_t seed, bool repeatable);
 
   // A large case, if one is due. If `urgent`, any that the climb has left is.
   std::optional<Case> next(bool urgent);
