@@ -32,6 +32,7 @@ def test_silent_wrong_numbers_come_first_and_extremes_last(kept):
 
 
 def test_one_fault_is_one_group_and_distinct_ones_are_not(kept):
+    assert 0.4 < len({report["group"] for report in kept}) / len(kept) < 0.6
     singular = group_of(kept, "det", "wrong_gradient", "reverse forward")
     assert singular == group_of(kept, "torch.linalg.det", "wrong_gradient", "forward")
     assert singular != group_of(kept, "torch.det", "nonfinite_gradient", "reverse")
