@@ -9,6 +9,7 @@ namespace {
 constexpr int highest_exponent = 13;
 constexpr int highest_repeatable_exponent = 7;
 constexpr int small_between_rungs = 3;
+constexpr int small_between_repeatable_rungs = 1;  // There are twice as many.
 constexpr int small_between_edges = 31;
 
 }  // namespace
@@ -34,7 +35,8 @@ std::optional<Case> SizeLadder::next(bool urgent) {
   const bool climbing = is_climbing();
   // A target that compiles for each shape needs its time for the small ones too.
   const double share = traits_.traces_each_shape ? 0.2 : (climbing ? 0.75 : 0.3);
-  const bool due = small_in_a_row_ >= (climbing ? small_between_rungs : small_between_edges) &&
+  const int between_rungs = repeatable_ ? small_between_repeatable_rungs : small_between_rungs;
+  const bool due = small_in_a_row_ >= (climbing ? between_rungs : small_between_edges) &&
                    (repeatable_ || large_seconds_ <= share * all_seconds_);
   if (!due && !(urgent && climbing)) return std::nullopt;
   std::optional<Case> c = climbing ? climb_on() : any_edge();
@@ -96,20 +98,27 @@ void SizeLadder::note(const Case& c, const Judgement& judgement, double seconds)
 void SizeLadder::advance(Climb& climb, bool decided, double seconds) const {
   if (decided) climb.top = climb.exponent;
   if (!decided && !std::exchange(climb.off_edge, true)) return;
-  const double longest = traits_.costly_calls ? 1 : 0.1;
+  const int steps = doublings(climb, seconds);
+  ++climb.rungs;
+  climb.last_exponent = climb.exponent;
+  climb.last_seconds = seconds;
+  climb.arrived = climb.arrived || !decided || steps == 0 || climb.exponent == highest_exponent;
+  climb.exponent = std::min(climb.exponent + steps, highest_exponent);
+}
+
+int SizeLadder::doublings(const Climb& climb, double seconds) const {
+  const double patience = traits_.traces_each_shape ? 4 : 1;
+  // A forecast would turn the jitter of quick cases into another run.
+  if (repeatable_) return seconds < patience ? 1 : 0;
   // What doubling the size does to the time. At first that is mostly overhead.
-  const double growth = climb.rungs++ == 0
+  const double growth = climb.rungs == 0
                             ? 2
                             : std::clamp(std::pow(seconds / std::max(climb.last_seconds, 1e-4),
                                                   1.0 / (climb.exponent - climb.last_exponent)) *
                                              1.2,
                                          1.2, 8.0);
-  climb.last_exponent = climb.exponent;
-  climb.last_seconds = seconds;
-  const double limit = traits_.traces_each_shape ? 4 * longest : longest;
-  const int steps = seconds * growth * growth < limit ? 2 : (seconds * growth < limit ? 1 : 0);
-  climb.arrived = climb.arrived || !decided || steps == 0 || climb.exponent == highest_exponent;
-  climb.exponent = std::min(climb.exponent + steps, highest_exponent);
+  const double limit = traits_.costly_calls ? patience : patience / 10;
+  return seconds * growth * growth < limit ? 2 : (seconds * growth < limit ? 1 : 0);
 }
 
 }  // namespace jacfuzz

@@ -12,7 +12,7 @@ namespace jacfuzz {
 
 class SizeLadder {
  public:
-  // If `repeatable`, time decides only where the climb ends.
+  // If `repeatable`, time has no say but that a slow case ends its climb.
   SizeLadder(Generator& generator, const TargetTraits& traits, std::uint64_t seed, bool repeatable);
 
   // A large case, if one is due. If `urgent`, any that the climb has left is.
@@ -37,6 +37,8 @@ class SizeLadder {
   std::optional<Case> climb_on();
   std::optional<Case> any_edge();
   void advance(Climb& climb, bool decided, double seconds) const;
+  // How far the next rung lies above one that took so long. Zero if there is to be none.
+  int doublings(const Climb& climb, double seconds) const;
 
   Generator& generator_;
   TargetTraits traits_;

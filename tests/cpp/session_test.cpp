@@ -5,8 +5,10 @@
 #include "case/case_json.h"
 #include "faults/faults.h"
 #include "generate/catalogue_generator.h"
+#include "generate/signature_generator.h"
 #include "jacfuzz/catalogue.h"
 #include "search/budget.h"
+#include "search/sizes.h"
 #include "search/time_shares.h"
 #include "search/variants.h"
 #include "target/engine/engine_target.h"
@@ -127,6 +129,30 @@ TEST_F(SessionTest, ASlowTargetStopsPayingForAKnownFault) {
   ASSERT_EQ(session.findings().size(), 1);
   EXPECT_GT(session.findings()[0].total_hits(), 3);
   EXPECT_LT(session.findings()[0].total_hits(), 10);
+}
+
+// The sizes that a ladder tries in a counted number of runs, if a case takes so many seconds.
+std::vector<int> sizes_tried(const std::function<double(int size)>& seconds) {
+  const auto generator = make_signature_generator(parse_signature("x: float[n]"), {});
+  SizeLadder ladder(*generator, {}, 1, true);
+  Random random(1);
+  const Case small = generator->draw(random);
+  std::vector<int> sizes;
+  for (int run = 0; run < 200; ++run) {
+    const std::optional<Case> large = ladder.next(false);
+    if (large) sizes.push_back(generator->sizes_of(*large).at(0));
+    ladder.note(large.value_or(small), {}, large ? seconds(sizes.back()) : 0);
+  }
+  return sizes;
+}
+
+TEST(SizeLadder, CountedRunsHeedTheClockOnlyAfterASlowCase) {
+  const std::vector<int> steady = sizes_tried([](int) { return 1e-4; });
+  EXPECT_EQ(std::ranges::max(steady), 8193);
+  Random random(2);
+  for (int k = 0; k < 10; ++k)
+    EXPECT_EQ(sizes_tried([&](int) { return std::ldexp(0.9, -random.between(0, 12)); }), steady);
+  EXPECT_EQ(std::ranges::max(sizes_tried([](int size) { return size / 400.0; })), 513);
 }
 
 }  // namespace
