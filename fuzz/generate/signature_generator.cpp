@@ -285,7 +285,9 @@ class SignatureGenerator final : public Generator {
       if (!is_float(input.tensor.dtype) || (only != nullptr && input.name != *only)) continue;
       const std::vector<double> drawn = input.tensor.data;
       if (drawn.empty()) continue;
-      for (const double choice : {value, stand_in.value_or(drawn[0]), drawn[0]}) {
+      std::vector<double> choices{value, drawn[0]};
+      if (stand_in) choices.insert(choices.begin() + 1, *stand_in);
+      for (const double choice : choices) {
         std::ranges::fill(input.tensor.data, round_to(input.tensor.dtype, choice));
         if (admits(c)) {
           if (choice != value) stand_in = choice;

@@ -58,6 +58,17 @@ Judgement overflowing_seed(const JudgeOptions& options) {
   return judge_whole(engine(), c, options);
 }
 
+// A hinge whose margin is lost in f16, at 0. Beyond the kink the slope is 0.
+Defendant hinge_with(double narrow_slope) {
+  return written(
+      call_at({0}, DType::f16),
+      [](const Numbers& x, bool wide) { return std::max(x[0] + (wide ? 1e-6 : 0), 0.0); },
+      [=](const Numbers& x, bool wide) {
+        if (!wide && x[0] == 0) return Numbers{narrow_slope};
+        return Numbers{x[0] + 1e-6 > 0 ? 1.0 : 0.0};
+      });
+}
+
 const std::map<std::string_view, Defendant>& defendants() {
   static const std::map<std::string_view, Defendant> all{
       {"unrepeatable", rarely_random},
@@ -93,6 +104,7 @@ const std::map<std::string_view, Defendant>& defendants() {
                             const double large = 1e15 * x[0];
                             return Numbers{std::cos(x[0]) + (std::exp(std::log(large)) - large)};
                           })},
+      {"across_a_kink", hinge_with(0)},
       {"noisy_rule", written(call_at({0.9}, DType::f32), sine,
                              [](const Numbers& x, bool wide) {
                                return Numbers{rounded(std::cos(x[0]) + 1e7, wide) - 1e7};
@@ -138,6 +150,12 @@ TEST_P(EachDefence, AloneAcquitsASoundFunction) {
   const Judgement undefended = defendant({.without_defence = GetParam()});
   EXPECT_TRUE(is_error(undefended.verdict))
       << name(undefended.verdict) << " " << undefended.defence;
+}
+
+TEST(AKinkWithinOneRounding, ExcusesOnlyItsOwnSlopes) {
+  EXPECT_EQ(hinge_with(0.5)({}).verdict, Verdict::precision_loss);
+  EXPECT_EQ(hinge_with(-1)({}).verdict, Verdict::wrong_gradient);
+  EXPECT_EQ(hinge_with(2)({}).verdict, Verdict::wrong_gradient);
 }
 
 std::vector<std::string_view> defence_names() {

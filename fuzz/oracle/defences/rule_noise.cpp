@@ -95,6 +95,25 @@ bool error_scatters(Hearing& hearing) {
   return scatters && !hearing.changes_on_repeating();
 }
 
+// A tiny constant can set a kink just beside a zero or a tie, which no common factor moves. A
+// narrow dtype loses the constant, and gives the slope of the far side or one in between.
+bool rounds_across_a_kink(Hearing& hearing) {
+  if (!hearing.charge.narrow_only) return false;
+  const double x = std::abs(hearing.subject.point()[hearing.input]);
+  const double step = noise::epsilon(hearing.dtype) * (x > 0 ? x : hearing.subject.largest_input());
+  return std::ranges::any_of(std::array{step, -step}, [&](double side) {
+    Matrix points = repeated(hearing.subject.point(), 2);
+    points(0, hearing.input) += side / 2;
+    points(1, hearing.input) += 2 * side;
+    const std::vector<double> beyond = hearing.entry_at(points, true);
+    const double jump = beyond[0] - hearing.truth();
+    const double share = (hearing.claimed - hearing.truth()) / jump;
+    const double slack = noise::resolution(hearing.dtype);
+    return std::abs(beyond[1] - beyond[0]) < slack * std::abs(jump) && share > noise::gross &&
+           share < 1 + slack;
+  });
+}
+
 // Scaling all inputs alike may not stir the rounding of an ill-conditioned rule. In f64 only a
 // slight error is excused, since a rule is noisy beside a removable singularity too.
 bool rule_is_noisy(Hearing& hearing) {

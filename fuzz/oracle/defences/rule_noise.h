@@ -7,6 +7,7 @@ namespace jacfuzz {
 
 bool overflows_in_a_sound_rule(Hearing& hearing);
 bool error_scatters(Hearing& hearing);
+bool rounds_across_a_kink(Hearing& hearing);
 bool rule_is_noisy(Hearing& hearing);
 bool rule_rounds_inside(Hearing& hearing);
 bool value_depends_on_dtype(Hearing& hearing);

@@ -17,6 +17,9 @@ from .roles import PLAIN, Role
 # Gives the function of a case's inputs, with every float dtype as f64 if asked.
 Program = Callable[[bool], Callable[..., Any]]
 
+# NumPy refuses to concatenate an empty list.
+NOTHING: Doubles = np.empty(0)
+
 
 class Plain(NamedTuple):
     """What gives a case's values, if that is not what gives its derivatives."""
@@ -106,7 +109,7 @@ class BoundCase:
         self.has_64_bits = any(tensor["dtype"] in ("f64", "i64") for tensor in self.inputs)
         self.dtypes = [DTYPE_NAMES[tensor["dtype"]] for tensor in self.inputs]
         # A step of a program may have only constants, and is still asked for its values.
-        self.point: Doubles = np.concatenate([self.data[i] for i in self.wrt] + [np.zeros(0)], None)
+        self.point: Doubles = np.concatenate([self.data[i] for i in self.wrt] + [NOTHING], None)
         self.all_vary = self.wrt == list(range(len(names)))
         self.point_shapes = [self.data[i].shape for i in self.wrt]
         self._functions: dict[tuple[object, ...], Function] = {}

@@ -13,10 +13,9 @@ import numpy as np
 
 from .._cases import DTYPE_NAMES, FLOATS, Doubles, Json
 from ..frameworks.adapter import Form, Function, Pullback, Tensors, Unsupported
-from .bound import BoundCase
+from .bound import NOTHING, BoundCase
 
 _FLOAT_NAMES = frozenset(DTYPE_NAMES[dtype] for dtype in FLOATS)
-_NOTHING: Doubles = np.empty(0)
 
 
 class Raised(Exception):
@@ -310,14 +309,14 @@ class Query:
             if part.shape[:1] != (len(seeds),):
                 raise Misshapen(f"it has the shape {list(part.shape)} for {len(seeds)} seeds")
         return [
-            np.concatenate([_NOTHING] + [p[i].ravel() for p in parts]) for i in range(len(seeds))
+            np.concatenate([NOTHING] + [p[i].ravel() for p in parts]) for i in range(len(seeds))
         ]
 
     def _flat(self, tensors: Tensors) -> Doubles:
         """Always a copy, since the function may hand out a buffer that it reuses."""
         if len(tensors) == 1:
             return self.framework.numbers(tensors[0]).flatten()
-        return np.concatenate([self.framework.numbers(t).ravel() for t in tensors] or [_NOTHING])
+        return np.concatenate([self.framework.numbers(t).ravel() for t in tensors] or [NOTHING])
 
 
 def _split(flat: Doubles, shapes: Sequence[tuple[int, ...]]) -> list[Doubles]:
