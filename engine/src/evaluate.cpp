@@ -1,6 +1,7 @@
 #include "jacfuzz/evaluate.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <utility>
 
@@ -21,10 +22,11 @@ constexpr std::ptrdiff_t lane_budget = std::is_same_v<T, double> ? 1 << 19 : 1 <
 
 enum class Rounding : std::uint8_t { none, to_double, to_dtype };
 
-void add_to_profile(RunProfile& profile, std::span<const double> values) {
-  for (const double value : values) {
-    const double magnitude = std::abs(value);
-    if (magnitude == 0 || !std::isfinite(magnitude)) continue;
+template <class T>
+void add_to_profile(RunProfile& profile, std::span<const T> values) {
+  for (const T& value : values) {
+    const double magnitude = std::min(std::abs(static_cast<double>(value)), DBL_MAX);
+    if (magnitude == 0 || !math::isfinite(value)) continue;
     profile.smallest = std::min(profile.smallest, magnitude);
     profile.largest = std::max(profile.largest, magnitude);
   }
@@ -261,8 +263,9 @@ void evaluate(const Arrays& outputs, std::span<const Binding<double>> inputs,
 void evaluate(const Arrays& outputs, std::span<const Binding<BigFloat>> inputs,
               const RunOptions& options, std::span<BigFloat> results) {
   if (outputs.empty() || options.lanes == 0) return;
-  Run<BigFloat>(outputs, inputs, options, options.round ? Rounding::to_dtype : Rounding::none)
-      .execute(results);
+  Run<BigFloat> run(outputs, inputs, options, options.round ? Rounding::to_dtype : Rounding::none);
+  run.execute(results);
+  if (options.profile != nullptr) *options.profile = run.profile();
 }
 
 int total_size(const Arrays& arrays) {

@@ -127,6 +127,7 @@ class ExactFunction {
     Matrix left;  // A row for each direction.
     Matrix right;
     Matrix gap;  // right - left, subtracted before rounding.
+    double largest_intermediate = 1;
   };
   struct Scale {
     int exponent;     // No intermediate lies beyond 2^exponent or, unless zero, below 2^-exponent.

@@ -42,6 +42,18 @@ TEST(Oracle, TakesASteepSlopeBesideAPoleForNoKink) {
     EXPECT_EQ(verdict_on_engine(call_of(op, {scalar(0.9999999999999998)})), Verdict::ok) << op;
 }
 
+// tan(atan2(1, 0)) is as large as the precision allows, and hides the term beside it.
+TEST(Oracle, BlamesNobodyOnAPoleThatNoNumberHits) {
+  for (const char* last : {"negative", "sin"}) {
+    Case c = program_on({scalar(1), vector_of({2, 0})}, {{{"angle"}, "atan2", {"x0", "x1"}},
+                                                         {{"t"}, "tan", {"angle"}},
+                                                         {{"s"}, "sum", {"t"}},
+                                                         {{"y"}, last, {"s"}}});
+    c.wrt = {"x0"};
+    EXPECT_EQ(verdict_on_engine(c), Verdict::out_of_domain) << last;
+  }
+}
+
 // Each partial derivative of a middle rank is 0, and its slope in any direction is odd.
 TEST(Oracle, SeesTheKinkOfManyTies) {
   for (const int count : {3, 51, 301}) {

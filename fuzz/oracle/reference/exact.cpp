@@ -37,16 +37,23 @@ class ExactReference final : public Reference {
     for (const double pace : directions.data)
       slowest = pace != 0 ? std::min(slowest, std::abs(pace)) : slowest;
     const ExactPlan plan = ExactPlan::resolving(scale().exponent, slowest * need.smallest_slope);
-    Estimates all = differences(directions, outputs, plan);
+    const ExactFunction::Slopes slopes = subject_.slopes(directions, plan.bits, plan.step_bits);
+    Estimates all = estimates(slopes, outputs, plan);
     for (int row = 0; row < all.rows; ++row) {
       const auto has_a_gap = [](const Estimate& estimate) {
         return !estimate.smooth() && std::isfinite(estimate.gap);
       };
       if (!need.twice && std::ranges::none_of(all.row(row), has_a_gap)) continue;
-      const Estimates finer =
-          differences(Matrix::of_row(directions.row(row)), outputs, plan.finer());
-      for (int col = 0; col < all.cols; ++col)
-        all(row, col) = confirmed(all(row, col), finer(0, col));
+      const ExactPlan finer_plan = plan.finer();
+      const ExactFunction::Slopes finer_slopes = subject_.slopes(
+          Matrix::of_row(directions.row(row)), finer_plan.bits, finer_plan.step_bits);
+      const Estimates finer = estimates(finer_slopes, outputs, finer_plan);
+      const bool on_a_pole = grows_with_the_precision(slopes, finer_slopes);
+      for (int col = 0; col < all.cols; ++col) {
+        Estimate& estimate = all(row, col);
+        estimate = confirmed(estimate, finer(0, col));
+        if (on_a_pole && estimate.smooth()) estimate.kind = Kind::outside;
+      }
     }
     return all;
   }
@@ -74,10 +81,16 @@ class ExactReference final : public Reference {
     return finer;
   }
 
-  Estimates differences(const Matrix& directions, std::span<const int> outputs,
-                        const ExactPlan& plan) const {
-    const auto [left, right, gaps] = subject_.slopes(directions, plan.bits, plan.step_bits);
-    Estimates all(directions.rows, static_cast<int>(outputs.size()));
+  // A pole that no number hits, as that of tan, gives a value that absorbs every step.
+  static bool grows_with_the_precision(const ExactFunction::Slopes& first,
+                                       const ExactFunction::Slopes& finer) {
+    return finer.largest_intermediate / first.largest_intermediate > 0x1p32;
+  }
+
+  static Estimates estimates(const ExactFunction::Slopes& slopes, std::span<const int> outputs,
+                             const ExactPlan& plan) {
+    const auto& [left, right, gaps, largest_intermediate] = slopes;
+    Estimates all(left.rows, static_cast<int>(outputs.size()));
     for (int row = 0; row < all.rows; ++row) {
       for (int col = 0; col < all.cols; ++col) {
         const int i = outputs[col];

@@ -236,12 +236,15 @@ ExactFunction::Slopes EngineFunction::slopes(const Query& query, const Matrix& d
   std::vector<Binding<BigFloat>> bindings = bind<BigFloat>(stage, query, std::ref(numbers));
   bind_row<BigFloat>(bindings, wrt_, points.data(), directions.cols);
   Grid<BigFloat> values(2 * directions.rows + 1, size);
+  RunProfile profile;
   try {
-    jacfuzz::evaluate(stage.outputs, bindings, {.lanes = values.rows, .round = false, .hold = true},
+    jacfuzz::evaluate(stage.outputs, bindings,
+                      {.lanes = values.rows, .round = false, .hold = true, .profile = &profile},
                       values.data);
   } catch (const DomainError&) {
     return slopes;
   }
+  slopes.largest_intermediate = profile.largest;
 
   for (int row = 0; row < directions.rows; ++row) {
     for (int i = 0; i < size; ++i) {
