@@ -158,6 +158,25 @@ TEST(AKinkWithinOneRounding, ExcusesOnlyItsOwnSlopes) {
   EXPECT_EQ(hinge_with(2)({}).verdict, Verdict::wrong_gradient);
 }
 
+// |x| just below 0, whose f16 rule takes the sign of x + 1 - 1.
+Verdict verdict_beside_an_offset(bool value_has_the_offset) {
+  const auto shifted = [](double x, bool wide) {
+    return wide ? x : round_to(DType::f16, x + 1) - 1;
+  };
+  const auto value = [=](const Numbers& x, bool wide) {
+    return std::abs(shifted(x[0], wide || !value_has_the_offset));
+  };
+  const auto gradient = [=](const Numbers& x, bool wide) {
+    return Numbers{shifted(x[0], wide) < 0 ? -1.0 : 1.0};
+  };
+  return written(call_at({-2e-4}, DType::f16), value, gradient)({}).verdict;
+}
+
+TEST(AKinkWithinOneRounding, MayBeThatOfAnOffsetWhichTheValueShowsToo) {
+  EXPECT_EQ(verdict_beside_an_offset(true), Verdict::precision_loss);
+  EXPECT_EQ(verdict_beside_an_offset(false), Verdict::wrong_gradient);
+}
+
 std::vector<std::string_view> defence_names() {
   std::vector<std::string_view> names;
   for (const Defence& defence : all_defences()) names.push_back(defence.name);

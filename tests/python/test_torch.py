@@ -230,6 +230,14 @@ def test_rounding_that_hangs_on_a_constant_is_no_error(program):
     assert verdict in ("ok", "precision_loss")
 
 
+def test_a_sign_that_a_dtype_chooses_is_no_error_at_a_zero():
+    def oriented(x):
+        sign = 1 if x.dtype == torch.float64 else -1
+        return sign * torch.stack([x[0], 1 + 0 * x[1]])
+
+    assert jacfuzz.check(oriented, torch.tensor([0, 1e4])).severity == "none"
+
+
 def test_a_power_of_a_negative_base_has_no_slope_among_huge_exponents(program):
     inputs = floats("f64", x=[-1], z=[-1e17])
     assert script_output(program, "torch.pow", inputs, wrt=["z"])[0] == "out_of_domain"

@@ -36,7 +36,7 @@ constexpr auto defences = std::to_array<Defence>({
     {"scatter", unproved, error_scatters, precision_loss,
      "the error scatters when the input is nudged"},
     {"across_a_kink", unproved, rounds_across_a_kink, precision_loss,
-     "a kink lies within one rounding of the input, and the mode gives the slope beyond it"},
+     "a kink lies within one rounding, and the mode gives the slope beyond it"},
     {"noisy_rule", unproved, rule_is_noisy, precision_loss,
      "the error lies within the measured noise of the rule"},
     {"rule_rounds_inside", unproved, rule_rounds_inside, precision_loss,

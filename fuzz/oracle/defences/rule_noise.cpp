@@ -60,6 +60,32 @@ double spread_of(std::span<const double> point) {
   return std::max(largest_magnitude(point) / smallest, 1.0);
 }
 
+// Whether the rule in f64 jumps within half a step to one side, by at least as much as is claimed.
+bool claims_the_slope_beyond(const Hearing& hearing, double step) {
+  return std::ranges::any_of(std::array{step, -step}, [&](double side) {
+    Matrix points = repeated(hearing.subject.point(), 2);
+    points(0, hearing.input) += side / 2;
+    points(1, hearing.input) += 2 * side;
+    const std::vector<double> beyond = hearing.entry_at(points, true);
+    const double jump = beyond[0] - hearing.truth();
+    const double share = (hearing.claimed - hearing.truth()) / jump;
+    const double slack = noise::resolution(hearing.dtype);
+    return std::abs(beyond[1] - beyond[0]) < slack * std::abs(jump) && share > noise::gross &&
+           share < 1 + slack;
+  });
+}
+
+// Whether the narrow value stays as it is over this step, to at least one side.
+bool value_absorbs(const Hearing& hearing, double step) {
+  Matrix points = repeated(hearing.subject.point(), 2);
+  points(0, hearing.input) += step;
+  points(1, hearing.input) -= step;
+  const Answer moved = hearing.subject.values_at(points, false);
+  const double value = hearing.subject.value()[hearing.output];
+  return usable(moved) &&
+         (moved.results(0, hearing.output) == value || moved.results(1, hearing.output) == value);
+}
+
 }  // namespace
 
 // A higher derivative passes through the ops of a rule, where it may overflow on its way.
@@ -95,23 +121,18 @@ bool error_scatters(Hearing& hearing) {
   return scatters && !hearing.changes_on_repeating();
 }
 
-// A tiny constant can set a kink just beside a zero or a tie, which no common factor moves. A
-// narrow dtype loses the constant, and gives the slope of the far side or one in between.
+// A tiny constant can set a kink just beside a zero or a tie, and so can an offset that absorbs a
+// small input. No common factor moves either. A narrow dtype then gives the slope of the far side,
+// or one in between.
 bool rounds_across_a_kink(Hearing& hearing) {
   if (!hearing.charge.narrow_only) return false;
+  const double epsilon = noise::epsilon(hearing.dtype);
   const double x = std::abs(hearing.subject.point()[hearing.input]);
-  const double step = noise::epsilon(hearing.dtype) * (x > 0 ? x : hearing.subject.largest_input());
-  return std::ranges::any_of(std::array{step, -step}, [&](double side) {
-    Matrix points = repeated(hearing.subject.point(), 2);
-    points(0, hearing.input) += side / 2;
-    points(1, hearing.input) += 2 * side;
-    const std::vector<double> beyond = hearing.entry_at(points, true);
-    const double jump = beyond[0] - hearing.truth();
-    const double share = (hearing.claimed - hearing.truth()) / jump;
-    const double slack = noise::resolution(hearing.dtype);
-    return std::abs(beyond[1] - beyond[0]) < slack * std::abs(jump) && share > noise::gross &&
-           share < 1 + slack;
-  });
+  if (claims_the_slope_beyond(hearing, epsilon * (x > 0 ? x : hearing.subject.largest_input())))
+    return true;
+  return x < 1 && value_absorbs(hearing, epsilon / 8) &&
+         (claims_the_slope_beyond(hearing, epsilon) ||
+          claims_the_slope_beyond(hearing, 4 * epsilon));
 }
 
 // Scaling all inputs alike may not stir the rounding of an ill-conditioned rule. In f64 only a
@@ -146,9 +167,20 @@ bool value_depends_on_dtype(Hearing& hearing) {
   const Subject& subject = hearing.subject;
   if (hearing.dtype == DType::f64 || !subject.narrow() || !hearing.reference.wide()) return false;
   const Answer wide = subject.values_around(repeated(subject.point(), 1), true);
-  const double value = subject.value()[hearing.output];
-  return !usable(wide) || !(std::abs(wide.results(0, hearing.output) - value) <=
-                            noise::resolution(subject.dtype()) * (std::abs(value) + noise::slight));
+  if (!usable(wide)) return true;
+  const auto agrees = [&](int output, double share) {
+    const double value = subject.value()[output];
+    return std::abs(wide.results(0, output) - value) <= share * (std::abs(value) + noise::slight);
+  };
+  const double resolution = noise::resolution(subject.dtype());
+  if (!agrees(hearing.output, resolution)) return true;
+  // A zero is the same under any choice of sign or phase, as of an eigenvector. The rest show it.
+  if (std::abs(subject.value()[hearing.output]) > resolution * noise::slight) return false;
+  for (int output = 0; output < subject.outputs(); ++output) {
+    const double size = std::abs(subject.value()[output]);
+    if (std::isfinite(size) && size > noise::slight && !agrees(output, noise::gross)) return true;
+  }
+  return false;
 }
 
 // A zero that comes from overflow or underflow inside goes away at another scale.
