@@ -244,15 +244,19 @@ class UserFunction(User):
         return as_given
 
     def _call_eagerly(self, f: Callable[..., Any], inputs: Sequence[Tensor]) -> Any:
-        """A function that only works compiled has no eager self. Nor has a random one, since a
-        compiler draws other numbers."""
+        """A function that only works compiled has no eager self. Nor has one that leaves the
+        compiler a choice, such as that of random numbers."""
         try:
             result = self.compilation.call_eagerly(f, *inputs)
         except Exception:
             if self._runs_eagerly or not self.compilation.does_compile:
                 raise
         else:
-            if not (self.compilation.may_compile and self._randomness.was_used()):
+            differs = self.compilation.may_compile and (
+                self._randomness.was_used()
+                or (self._runs_eagerly is None and self.compilation.makes_own_choices(f, *inputs))
+            )
+            if not differs:
                 self._runs_eagerly = self.compilation.may_compile
                 return result
         result = self.compilation.call(f, *inputs)

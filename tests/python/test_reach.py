@@ -92,11 +92,17 @@ def test_what_only_a_compiler_gets_wrong_is_named_so(error_in, framework):
     assert "only when the function is compiled" in error["summary"]
 
 
-def test_a_compilers_own_random_numbers_are_no_error(program, framework):
+@pytest.mark.parametrize(
+    "call",
+    [
+        "x * tf.random.stateless_normal(x.shape, (0, 0), dtype=x.dtype)",
+        "tf.linalg.eigh(tf.linalg.diag(x) + 1)",
+    ],
+)
+def test_a_compilers_own_choices_are_no_error(program, framework, call):
     if framework != "tensorflow":
-        pytest.skip("only its stateless samplers depend on the compiler")
-    noise = "tf.random.stateless_normal(x.shape, (0, 0), dtype=x.dtype)"
-    Path("table.txt").write_text(f"mylib.long(x: float[3]) -> x * {noise}")
+        pytest.skip("only its ops depend on the compiler")
+    Path("table.txt").write_text(f"mylib.long(x: float[3]) -> {call}")
     inputs = [{"name": "x", "dtype": "f64", "shape": [3], "data": [1, 2, 3]}]
     steps = [{"out": "y", "op": "mylib.long", "args": ["x"]}]
     for compiler, verdict in ("xla", "unsupported"), ("graph", "ok"):

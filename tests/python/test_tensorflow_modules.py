@@ -59,6 +59,20 @@ def test_a_traced_function_is_held_against_its_eager_self():
     assert not tf.config.functions_run_eagerly()
 
 
+@pytest.mark.parametrize("factor, verdict", [(1, "ok"), (2, "wrong_gradient")])
+def test_xla_may_choose_the_sign_of_a_vector(factor, verdict):
+    f = tf.function(lambda x: tf.linalg.svd(scaled(x, factor)), jit_compile=True, autograph=False)
+    assert jacfuzz.check(f, X, modes="reverse").verdict == verdict
+
+
+def test_xla_has_no_choice_of_singular_values():
+    def shifted(x):
+        return tf.linalg.svd(x, compute_uv=False) + float(not tf.executing_eagerly())
+
+    f = tf.function(shifted, jit_compile=True, autograph=False)
+    assert jacfuzz.check(f, X, modes="reverse").verdict == "wrong_value"
+
+
 def test_a_function_that_needs_a_graph_is_still_checked():
     f = tf.function(lambda x: tf.gradients(tf.sin(x), x)[0], autograph=False)
     assert jacfuzz.check(f, X, modes="reverse").verdict == "ok"

@@ -29,5 +29,9 @@ class Compilation:
         """Raises Unsupported rather than run eagerly what is meant to be compiled."""
         return f(*args)
 
+    def makes_own_choices(self, f: Callable[..., Any], *args: Any) -> bool:
+        """Whether the compiled function may rightly differ, as in the sign of an eigenvector."""
+        return False
+
     def close(self) -> None:
         """Puts back the compiler's settings."""

@@ -29,13 +29,13 @@ from ..adapter import (
 from ..compilation import Compilation
 from ..module import Module
 from . import transforms
+from .compilation import Traced, leaves_choices
 from .module import module_of
 
 _BACKENDS = {
     "graph": Backend("tf.function({}, autograph=False)", 0.4),
     "xla": Backend("tf.function({}, autograph=False, jit_compile=True)", 0.8),
 }
-_RANDOM_OP = re.compile("Random|TruncatedNormal|Multinomial")
 _LOG_LEVEL = Shared(lambda: tf.get_logger().level, tf.get_logger().setLevel)
 
 
@@ -67,16 +67,6 @@ class _GlobalSeed:
 
 
 _SEED = _GlobalSeed()
-
-
-@contextlib.contextmanager
-def _eagerly() -> Iterator[None]:
-    was = tf.config.functions_run_eagerly()
-    tf.config.run_functions_eagerly(True)
-    try:
-        yield
-    finally:
-        tf.config.run_functions_eagerly(was)
 
 
 class Adapter(Framework):
@@ -117,9 +107,8 @@ class Adapter(Framework):
 
         def traced(*args: Any) -> Any:
             results = f(*args)
-            ops = tf.compat.v1.get_default_graph().get_operations()
-            if any(_RANDOM_OP.search(op.type) for op in ops):
-                raise Unsupported("XLA draws other random numbers than the eager function")
+            if leaves_choices(tf.compat.v1.get_default_graph()):
+                raise Unsupported("XLA may choose other random numbers, signs or orders")
             return results
 
         return super().compiled(traced, name)
@@ -188,7 +177,7 @@ class Adapter(Framework):
         return module_of(f)
 
     def compilation(self, f: Any) -> Compilation:
-        return Compilation(_eagerly if hasattr(f, "get_concrete_function") else None)
+        return Traced() if hasattr(f, "get_concrete_function") else Compilation()
 
     def count_held_weights(
         self, try_out: Callable[[Callable[[Tensor], Tensor]], Tensors], given: int

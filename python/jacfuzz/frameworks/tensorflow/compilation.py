@@ -1,0 +1,62 @@
+"""tf.function, and the ops to which XLA may give another right result than an eager call."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import tensorflow as tf
+
+from ..compilation import Compilation
+
+_RANDOM_OP = re.compile("Random|TruncatedNormal|Multinomial")
+# The flag, and its value, with which an op leaves a sign or an order open.
+_OPEN_IF = {
+    "SelfAdjointEigV2": ("compute_v", True),
+    "Svd": ("compute_uv", True),
+    "TopKV2": ("sorted", False),
+}
+
+
+def _nodes(graph: Any) -> list[Any]:
+    definition = graph.as_graph_def()
+    return [*definition.node, *(node for f in definition.library.function for node in f.node_def)]
+
+
+def _leaves_a_choice(node: Any) -> bool:
+    if node.op in _OPEN_IF:
+        flag, value = _OPEN_IF[node.op]
+        return bool(node.attr[flag].b == value)
+    return node.op == "Qr" or _RANDOM_OP.search(node.op) is not None
+
+
+def leaves_choices(graph: Any) -> bool:
+    return any(map(_leaves_a_choice, _nodes(graph)))
+
+
+@contextlib.contextmanager
+def _eagerly() -> Iterator[None]:
+    was = tf.config.functions_run_eagerly()
+    tf.config.run_functions_eagerly(True)
+    try:
+        yield
+    finally:
+        tf.config.run_functions_eagerly(was)
+
+
+class Traced(Compilation):
+    def __init__(self) -> None:
+        super().__init__(_eagerly)
+
+    def makes_own_choices(self, f: Callable[..., Any], *args: Any) -> bool:
+        def without_results() -> None:
+            f(*args)
+
+        try:
+            graph = tf.function(without_results, autograph=False).get_concrete_function().graph
+        except Exception:
+            return False  # The compiled call will show whose fault that is.
+        uses_xla = any(node.attr["_XlaMustCompile"].b for node in _nodes(graph))
+        return uses_xla and leaves_choices(graph)
