@@ -111,3 +111,11 @@ def test_our_x64_does_not_change_a_narrow_call():
 
     result = jacfuzz.assert_gradients(f, "x: float[2] in 1..2", runs=30)
     assert result.checked["dtypes"] == ["f32"] and "f64" in result.checked["left_out"]
+
+
+def test_a_kernel_may_lose_the_tail_that_its_reference_keeps():
+    def kernel(x):
+        return x / 2 * (1 + jax.lax.erf(x / 2**0.5))
+
+    report = jacfuzz.check(kernel, jnp.array([-7.0]), reference=lambda x: jax.nn.gelu(x, False))
+    assert report.severity == "none"

@@ -52,6 +52,28 @@ def test_uninitialised_memory_in_a_value():
     assert (report.verdict, report.to_dict()["convention"]) == ("wrong_value", "uninitialised")
 
 
+F = torch.nn.functional
+
+
+@needs_func
+@pytest.mark.parametrize(
+    ("kernel", "reference"),
+    [
+        (F.gelu, F.gelu),
+        (lambda x: x / 2 * torch.erfc(-x / 2**0.5), F.gelu),
+        (lambda x: torch.log(1 + x.exp()), F.softplus),
+    ],
+)
+def test_the_tail_of_an_activation_may_be_lost_but_not_its_slope(kernel, reference):
+    def check(f, x):
+        return jacfuzz.check(f, torch.tensor([x]), reference=reference, isolate=False)
+
+    for x in -5.0, -7.0, -9.0, -20.0:
+        assert check(kernel, x).severity == "none"
+    steeper = check(lambda x: kernel(x + 0.1 * (x - x.detach())), -3.0)
+    assert steeper.verdict == "wrong_gradient"
+
+
 def test_a_result_may_be_unused():
     class Both(torch.autograd.Function):
         @staticmethod

@@ -8,6 +8,8 @@ import numpy as np
 
 from .._cases import Doubles
 
+_LOST_IN_F64 = 2.0**-44
+
 
 class Noise(NamedTuple):
     """As in the pipe protocol. With a `unit` of 0 nothing moves."""
@@ -18,16 +20,20 @@ class Noise(NamedTuple):
     seed: int
 
 
-def shaken(xp: Any, noise: Noise, x: Any, own: Any, shared: Any, least_size: float = 0) -> Any:
+def of_cancelling(xp: Any, noise: Noise, x: Any, terms: Any) -> Any:
+    """The further reach of a result that is left of such terms. A tail can be lost whole, but no
+    more, and the reference in f64 loses it too."""
+    return xp.minimum(xp.abs(x) + terms * _LOST_IN_F64, xp.zeros_like(x) + terms * noise.unit)
+
+
+def shaken(xp: Any, noise: Noise, x: Any, own: Any, shared: Any, further: Any = 0) -> Any:
     """`xp` is the array's module. `own` is uniform in (-1, 1) for each element, and `shared` is one
     such number: a sum inherits the rounding of a factor that all its terms have."""
     size = xp.abs(x)
     underflowed = xp.where(
         size < noise.least_normal, xp.round(x / noise.subnormal) * noise.subnormal, x
     )
-    reach = (size + least_size) * noise.unit + xp.clip(size, 0, 4 * noise.subnormal) * (
-        noise.unit > 0
-    )
+    reach = size * noise.unit + further + xp.clip(size, 0, 4 * noise.subnormal) * (noise.unit > 0)
     moved = underflowed + reach * own + x * (shared * noise.unit / 2)
     return xp.where(xp.isfinite(x), moved, x)
 

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from ..noise import Noise, shaken
+from ..noise import Noise, of_cancelling, shaken
 from .lift import lifted
 
 # These only move or choose numbers.
@@ -38,6 +38,9 @@ def run(f: Callable[..., Any], noise: Noise, *args: Any) -> tuple[Any, Any]:
             return y
         peaks.append(jnp.where(jnp.isfinite(y), jnp.abs(y), 0).max())
         own = _uniform(jnp.uint32(noise.seed), len(peaks), y.shape)
-        return shaken(jnp, noise, y, own[1:].reshape(y.shape), own[0], float(name == "log"))
+        further = noise.unit * (name == "log")
+        if name in ("log1p", "expm1", "erfc"):
+            further = of_cancelling(jnp, noise, y, 1.0)
+        return shaken(jnp, noise, y, own[1:].reshape(y.shape), own[0], further)
 
     return lifted(f, after)(*args), jax.lax.reduce_max(jnp.stack(peaks), (0,))

@@ -11,7 +11,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ... import _tree
-from ..noise import Noise, shaken
+from ..noise import Noise, of_cancelling, shaken
 from .lift import eagerly
 
 # These only move or choose numbers.
@@ -20,6 +20,10 @@ _EXACT = re.compile(
     r"gather|index$|index_select|embedding$|constant_pad|(select|slice)_backward|_unsafe_view|new_|"
     r".*_like|relu|threshold|clamp|sort|topk|repeat|floor|ceil|round|trunc|lift|detach"
 )
+# The usual formulas of these take a difference, such as 1 + erf(x) or exp(x) - 1. Its terms are as
+# large as the first operand, or as 1.
+_CANCELS_ITS_OPERAND = re.compile(r"(gelu|mish)(_backward)?$")
+_CANCELS_ONE = re.compile(r"(softplus|log_sigmoid_forward|elu|celu|log1p|expm1|erfc)$")
 _UNINITIALISED = re.compile(r"(new_)?empty")
 
 
@@ -42,17 +46,24 @@ class Shaking(TorchDispatchMode):  # type: ignore[misc]
         made = not any(True for _ in _tree.leaves(args, _is_float))
         if made or op.is_view or op._schema.is_mutable or _EXACT.match(name):
             return results
-        # A probability's relative error is an absolute one in its logarithm.
-        least_size = float(name == "_log_softmax")
-        moved = [self._shaken(y, least_size) for _, y in _tree.leaves(results, _is_float)]
+        moved = [self._shaken(y, name, args[0]) for _, y in _tree.leaves(results, _is_float)]
         return _tree.replace(results, _is_float, iter(moved))
 
-    def _shaken(self, y: Any, least_size: float) -> Any:
+    def _further_reach(self, y: Any, name: str, operand: Any) -> Any:
+        if _CANCELS_ITS_OPERAND.match(name):
+            return of_cancelling(torch, self.noise, y, operand.abs().nan_to_num(0, 0, 0))
+        if _CANCELS_ONE.match(name):
+            return of_cancelling(torch, self.noise, y, 1.0)
+        # A probability's relative error is an absolute one in its logarithm.
+        return self.noise.unit * (name == "_log_softmax")
+
+    def _shaken(self, y: Any, name: str, operand: Any) -> Any:
         if y.layout != torch.strided or y._is_zerotensor():
             return y
         self.peak = max(self.peak, y.abs().nan_to_num_(0, 0, 0).max().item())
         own = torch.empty(y.numel() + 1, device="cpu").uniform_(-1, 1, generator=self.random)
-        moved = shaken(torch, self.noise, y, own[1:].view(y.shape).to(y), own[0].item(), least_size)
+        further = self._further_reach(y, name, operand)
+        moved = shaken(torch, self.noise, y, own[1:].view(y.shape).to(y), own[0].item(), further)
         # Autograd may rely on the strides that the op chose.
         return moved if moved.stride() == y.stride() else torch.empty_like(y).copy_(moved)
 
