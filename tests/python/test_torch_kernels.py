@@ -74,6 +74,17 @@ def test_the_tail_of_an_activation_may_be_lost_but_not_its_slope(kernel, referen
     assert steeper.verdict == "wrong_gradient"
 
 
+@needs_func
+def test_a_norm_may_round_where_its_terms_cancel():
+    def norm(x, w):
+        return F.layer_norm(x, x.shape[-1:], w)
+
+    in_the_value = torch.tensor([[1.3984375]]).bfloat16(), torch.ones(1).bfloat16()
+    in_the_gradient = torch.zeros(8, 1), torch.tensor([1.3])
+    for args in in_the_value, in_the_gradient:
+        assert jacfuzz.check(norm, *args, reference=norm).severity == "none"
+
+
 def test_a_result_may_be_unused():
     class Both(torch.autograd.Function):
         @staticmethod

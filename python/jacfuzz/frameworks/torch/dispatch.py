@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
+from torch._decomp import get_decompositions
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ... import _tree
@@ -24,6 +25,17 @@ _EXACT = re.compile(
 # large as the first operand, or as 1.
 _CANCELS_ITS_OPERAND = re.compile(r"(gelu|mish)(_backward)?$")
 _CANCELS_ONE = re.compile(r"(softplus|log_sigmoid_forward|elu|celu|log1p|expm1|erfc)$")
+# These cancel terms that are neither operands nor results, so each of their steps is shaken.
+_STEPS_OF = get_decompositions(
+    [
+        torch.ops.aten.binary_cross_entropy_with_logits,
+        torch.ops.aten.glu_backward,
+        torch.ops.aten.native_group_norm,
+        torch.ops.aten.native_group_norm_backward,
+        torch.ops.aten.native_layer_norm,
+        torch.ops.aten.native_layer_norm_backward,
+    ]
+)
 _UNINITIALISED = re.compile(r"(new_)?empty")
 
 
@@ -41,6 +53,9 @@ class Shaking(TorchDispatchMode):  # type: ignore[misc]
         self.peak = 0.0
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if op in _STEPS_OF:
+            with self:
+                return _STEPS_OF[op](*args, **kwargs or {})
         results = op(*args, **kwargs or {})
         name = op.overloadpacket.__name__
         made = not any(True for _ in _tree.leaves(args, _is_float))
