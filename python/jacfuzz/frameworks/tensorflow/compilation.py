@@ -58,5 +58,6 @@ class Traced(Compilation):
             graph = tf.function(without_results, autograph=False).get_concrete_function().graph
         except Exception:
             return False  # The compiled call will show whose fault that is.
-        uses_xla = any(node.attr["_XlaMustCompile"].b for node in _nodes(graph))
-        return uses_xla and leaves_choices(graph)
+        nodes = _nodes(graph)
+        uses_xla = any(node.attr["_XlaMustCompile"].b for node in nodes)
+        return uses_xla and any(map(_leaves_a_choice, nodes))
