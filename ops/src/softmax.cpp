@@ -155,11 +155,13 @@ Sample draw_masked(Draw& draw) {
           along(draw.axis(shape.rank()))};
 }
 
-// A float mask follows the usual formula step by step, with all its rounding. The factor does not
-// fit f16, so the half formats compute it wider.
+// A float mask follows the usual formula step by step, with all its rounding. The factor of 1e9
+// would blow that rounding up beyond what a half-precision gradient can hold, so the op computes
+// wider if either operand is in half precision.
 Array softmax_with_penalty(Array x, Array mask, int axis) {
+  const auto is_half = [](Array a) { return a.dtype() == DType::f16 || a.dtype() == DType::bf16; };
   const DType dtype = promote(x.dtype(), mask.dtype());
-  const DType working = dtype == DType::f16 || dtype == DType::bf16 ? DType::extended : dtype;
+  const DType working = is_half(x) || is_half(mask) ? DType::extended : dtype;
   const Array penalty = (1 - converted(mask, working)) * -1e9;
   return converted(softmax(converted(x, working) + penalty, axis), dtype);
 }

@@ -84,11 +84,6 @@ TEST(Oracle, BlamesNobodyForAComparisonThatFlips) {
   EXPECT_EQ(verdict_on_engine(always_tied), Verdict::kink);
 }
 
-TEST(Oracle, TakesRoundingErrorThatOverflowsANarrowInputForPrecisionLoss) {
-  const Case c = call_of("masked_softmax", {scalar(-1e30), vector_of({1, 0}, DType::f16)});
-  EXPECT_EQ(verdict_on_engine(c), Verdict::precision_loss);
-}
-
 TEST(Oracle, BlamesNobodyForAKinkAtAStep) {
   const Case c = program_on({scalar(0)}, {{{"minus"}, "negative", {"x0"}},
                                           {{"a"}, "relu", {"x0"}},
@@ -266,6 +261,33 @@ TEST(SoundEngine, GivesNoError) {
   for (const Report& report : session.findings())
     EXPECT_FALSE(is_error(report.verdict())) << report.fingerprint();
   EXPECT_GT(session.ledger().verdicts[static_cast<int>(Verdict::ok)], 1600);
+}
+
+TEST(SoundEngine, GivesAFiniteGradientForAHalfPrecisionMask) {
+  Case c =
+      call_of("masked_softmax", {vector_of({1, -20}, DType::f32), vector_of({0, 0}, DType::f16)});
+  c.wrt = {"x1"};
+  EXPECT_NEAR(jacobian_of(c, Mode::reverse)[0], 0.758, 1e-3);
+  EXPECT_EQ(verdict_on_engine(c), Verdict::ok);
+}
+
+TEST(SoundEngine, GivesNoErrorInAnyOpThatMixesDtypes) {
+  const auto generator = make_catalogue_generator(builtin_catalogue(), {.max_order = 1});
+  Random random(1);
+  for (int mixed = 0; mixed < 5000;) {
+    Case c = generator->draw(random);
+    if (c.program.size() != 1 || c.wrt.size() < 2) continue;
+    for (Input& input : c.inputs) {
+      if (is_float(input.tensor.dtype))
+        round_to(input.tensor.dtype = float_dtypes.at(random.below(4)), input.tensor.data);
+    }
+    c.wrt = {random.pick(c.wrt)};
+    if (!generator->admits(c)) continue;
+    ++mixed;
+    const Judgement judgement =
+        judge(engine(), c, {.thorough = false, .exact_seconds = campaign_exact_seconds});
+    EXPECT_FALSE(is_error(judgement.verdict)) << c.program[0].op;
+  }
 }
 
 TEST(PlantedFaults, AreFoundAndBlamedOnTheirOpAndModes) {
