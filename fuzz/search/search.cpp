@@ -21,7 +21,7 @@ Search::Search(Session& session, SearchOptions options)
       // A black box's function goes through its themes from turn 0.
       first_turn_(traits_.costly_calls || options_.ops == 1 ? 0 : random_.below(options_.ops)) {
   if (options_.cpu_seconds)
-    sizes_.emplace(generator_, traits_, options_.seed, options_.counts_runs);
+    sizes_.emplace(generator_, session.target(), options_.seed, options_.counts_runs);
   if (options_.reruns)
     reruns_.emplace(generator_, traits_,
                     RerunOptions{options_.seed, options_.repeatable, options_.compiler});

@@ -7,6 +7,7 @@ namespace jacfuzz {
 namespace {
 
 constexpr int highest_exponent = 13;
+constexpr double most_work = 0x1p21;  // A dense Jacobian of 16 MB.
 constexpr int highest_repeatable_exponent = 7;
 constexpr int small_between_rungs = 3;
 constexpr int small_between_repeatable_rungs = 1;  // There are twice as many.
@@ -14,13 +15,13 @@ constexpr int small_between_edges = 31;
 
 }  // namespace
 
-SizeLadder::SizeLadder(Generator& generator, const TargetTraits& traits, std::uint64_t seed,
-                       bool repeatable)
+SizeLadder::SizeLadder(Generator& generator, Target& target, std::uint64_t seed, bool repeatable)
     : generator_(generator),
-      traits_(traits),
+      target_(target),
+      traits_(target.traits()),
       random_(Random(seed).bits()),
       repeatable_(repeatable),
-      climbs_(generator.size_names().size(), {.exponent = traits.traces_each_shape ? 7 : 5}) {}
+      climbs_(generator.size_names().size(), {.exponent = traits_.traces_each_shape ? 7 : 5}) {}
 
 bool SizeLadder::is_done(const Climb& climb) const {
   return climb.arrived && (climb.top == 0 || climb.dtypes_done == generator_.dtype_count());
@@ -45,6 +46,11 @@ std::optional<Case> SizeLadder::next(bool urgent) {
   return c;
 }
 
+std::optional<Case> SizeLadder::resized(const Case& c, std::size_t size, int length) const {
+  std::optional<Case> larger = generator_.resized(c, size, length);
+  return larger && target_.work(*larger) <= most_work ? larger : std::nullopt;
+}
+
 // At the top every dtype gets positive values, whose sums do not cancel.
 std::optional<Case> SizeLadder::climb_on() {
   while (base_ && is_climbing()) {
@@ -54,8 +60,8 @@ std::optional<Case> SizeLadder::climb_on() {
     const int length =
         (1 << (climb.arrived ? climb.top : climb.exponent)) + (climb.off_edge ? 0 : 1);
     const std::size_t dtype = climb.arrived ? climb.dtypes_done++ : climb.rungs + size;
-    std::optional<Case> c = generator_.resized(
-        generator_.with_plain_values(*base_, dtype, climb.arrived, random_), size, length);
+    std::optional<Case> c =
+        resized(generator_.with_plain_values(*base_, dtype, climb.arrived, random_), size, length);
     if (c && !climb.arrived) climbing_now_ = size;
     // A bound may have cut it short.
     if (!c || generator_.sizes_of(*c).at(size) < length - 1) climb.arrived = true;
@@ -75,7 +81,7 @@ std::optional<Case> SizeLadder::any_edge() {
       {power - 1, power, power, power + 1, 3 * power / 4, random_.between(power / 2, power)});
   Case c = generator_.with_plain_values(*base_, random_.bits() >> 1U, random_.chance(0.3), random_);
   generator_.vary_the_call(c, random_);
-  return generator_.resized(c, size, length);
+  return resized(c, size, length);
 }
 
 void SizeLadder::note(const Case& c, const Judgement& judgement, double seconds) {

@@ -13,7 +13,7 @@ namespace jacfuzz {
 class SizeLadder {
  public:
   // If `repeatable`, time has no say but that a slow case ends its climb.
-  SizeLadder(Generator& generator, const TargetTraits& traits, std::uint64_t seed, bool repeatable);
+  SizeLadder(Generator& generator, Target& target, std::uint64_t seed, bool repeatable);
 
   // A large case, if one is due. If `urgent`, any that the climb has left is.
   std::optional<Case> next(bool urgent);
@@ -34,6 +34,8 @@ class SizeLadder {
   };
 
   bool is_done(const Climb& climb) const;
+  // Empty if the signature does not allow that size, or if the case would be too much work.
+  std::optional<Case> resized(const Case& c, std::size_t size, int length) const;
   std::optional<Case> climb_on();
   std::optional<Case> any_edge();
   void advance(Climb& climb, bool decided, double seconds) const;
@@ -41,6 +43,7 @@ class SizeLadder {
   int doublings(const Climb& climb, double seconds) const;
 
   Generator& generator_;
+  Target& target_;
   TargetTraits traits_;
   Random random_;
   bool repeatable_;

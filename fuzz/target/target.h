@@ -203,6 +203,9 @@ class Target {
   virtual std::unique_ptr<Function> bind(const Case& c) = 0;
 
   virtual TargetTraits traits() const { return {}; }
+  // How many numbers one derivative of the case takes, if that can be far more than its inputs and
+  // results have. Otherwise 0.
+  virtual double work(const Case& /*c*/) { return 0; }
   // The ops that the case's steps and their rules emit up to `order`, innermost first: each as a
   // case of one step on its actual inputs.
   virtual std::vector<Case> emitted_calls(const Case& /*c*/, int /*order*/) { return {}; }

@@ -42,6 +42,17 @@ CheckResult only_error(const BlackBox& f, const char* signature, FuzzOptions opt
   return result.errors.at(0);
 }
 
+TEST(Sizes, StopWhereADenseJacobianWouldBeTooMuchWork) {
+  Eigen::Index longest = 0;
+  const Differentiable dense = squares().with_jacobian([&](const VectorXd& x) {
+    longest = std::max(longest, x.size());
+    return MatrixXd((2 * x).asDiagonal());
+  });
+  EXPECT_TRUE(gradients_hold(dense, vector_signature, {.runs = 100, .isolate = false}));
+  EXPECT_GT(longest, 128);
+  EXPECT_LE(longest, 1025);
+}
+
 void expect_refusal(const std::function<void()>& call, const std::string& part) {
   try {
     call();

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "case/case_json.h"
+#include "cases.h"
 #include "faults/faults.h"
 #include "generate/catalogue_generator.h"
 #include "generate/signature_generator.h"
@@ -134,7 +135,7 @@ TEST_F(SessionTest, ASlowTargetStopsPayingForAKnownFault) {
 // The sizes that a ladder tries in a counted number of runs, if a case takes so many seconds.
 std::vector<int> sizes_tried(const std::function<double(int size)>& seconds) {
   const auto generator = make_signature_generator(parse_signature("x: float[n]"), {});
-  SizeLadder ladder(*generator, {}, 1, true);
+  SizeLadder ladder(*generator, on_engine::engine(), 1, true);
   Random random(1);
   const Case small = generator->draw(random);
   std::vector<int> sizes;

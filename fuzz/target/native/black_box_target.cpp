@@ -226,6 +226,8 @@ class BoundCall final : public Function {
   void linearise(Answer& answer) {
     const Tensors& results = values().tensors;
     const Linearisation given = jacobian_rule_(point_, wanted_);
+    if (std::ranges::count(given.jacobians, DType::extended, &Tensor::dtype) == 0)
+      target_.has_dense_jacobian = true;
     jacobian_ = GivenJacobian::assemble(chart_, results, given.jacobians, answer.message);
     if (answer.primal.empty() && !chart_.measures_results())
       answer.primal = flatten(results, given.results).value_or(Flat());
@@ -255,6 +257,16 @@ std::unique_ptr<Function> BlackBoxTarget::bind(const Case& c) {
   BlackBoxTarget& watched = owner_ != nullptr ? *owner_ : *this;
   return std::make_unique<BoundCall>(
       watched, f_, owner_ != nullptr ? f_.precise_jacobian : f_.jacobian, c, ++watched.bindings_);
+}
+
+double BlackBoxTarget::work(const Case& c) {
+  if (!has_dense_jacobian) return 0;
+  double inputs = 0;
+  for (const Input& input : c.inputs) inputs += input.tensor.shape.size();
+  double outputs = 0;
+  const std::unique_ptr<Function> function = bind(c);
+  for (const Tensor& result : function->values().tensors) outputs += result.shape.size();
+  return inputs * outputs;
 }
 
 std::string BlackBoxTarget::advice(const Case& c, Mode mode, const WrongEntry* entry) {

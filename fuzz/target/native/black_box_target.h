@@ -19,6 +19,7 @@ class BlackBoxTarget final : public Target {
   TargetInfo info() const override { return {.name = std::string(cpp_target)}; }
   const std::vector<OpInfo>& ops() const override { return ops_; }
   std::unique_ptr<Function> bind(const Case& c) override;
+  double work(const Case& c) override;
   std::string script(const Case& c, const ScriptSubject& subject) override;
   Target* with_precise_rules() override { return precise_.get(); }
   std::string advice(const Case& c, Mode mode, const WrongEntry* entry) override;
@@ -27,6 +28,8 @@ class BlackBoxTarget final : public Target {
   std::function<void(const Case&, std::int64_t binding)> before_call;
   // Set once a rule has turned out to take other arguments than it is given.
   std::exception_ptr misuse;
+  // Set once the function has given its Jacobian as a dense matrix.
+  bool has_dense_jacobian = false;
 
  private:
   // With an owner, it stands for that one's precise rules.
