@@ -33,6 +33,63 @@ constexpr auto disguises = std::to_array<Disguise>({
     {"bf16-hidden", DType::bf16, Access::hidden},
 });
 
+// Whether clamping the input changes its row of the Jacobian grossly.
+bool clamping_matters(const Spoiling& spoiling, const Subject& subject, const Matrix& jacobian) {
+  Matrix point = repeated(subject.point(), 1);
+  double& x = point.data[spoiling.input];
+  x = std::clamp(x, spoiling.low, spoiling.high);
+  Answer there = subject.derivative_at(
+      point, Mode::forward, unit_vectors(std::array{spoiling.input}, point.cols), {.wide = true});
+  if (!usable(there) || !all_finite(there.results.data)) return false;
+  for (int i = 0; i < jacobian.cols; ++i) there.results.data[i] -= jacobian(spoiling.input, i);
+  return largest_magnitude(there.results.data) >= noise::gross * largest_magnitude(jacobian.data);
+}
+
+// Puts the mistake where the Jacobian is large. False if it would change nothing at this point.
+bool plant(Mistake mistake, Spoiling& spoiling, const Subject& subject, const Matrix& jacobian,
+           Random& random) {
+  if (mistake <= Mistake::factor) {
+    spoiling.factor =
+        std::array{2.0, 0.0, -1.0, random.pick({0.5, 0.7, 1.3, 1.5})}.at(static_cast<int>(mistake));
+    return true;
+  }
+  const double largest = largest_magnitude(jacobian.data);
+  int entry = 0;
+  do entry = random.below(jacobian.data.size());
+  while (!(std::abs(jacobian.data[entry]) >= noise::gross * largest));
+  spoiling.input = entry / jacobian.cols;
+  const double x = subject.point()[spoiling.input];
+  const auto beyond = [&](double edge) { (x < 0 ? spoiling.high : spoiling.low) = edge; };
+  switch (mistake) {
+    case Mistake::one_entry:
+      spoiling.output = entry % jacobian.cols;
+      spoiling.offset = -jacobian.data[entry];
+      return true;
+    case Mistake::mask:
+      spoiling.factor = 0;
+      spoiling.low = x - random.uniform(0.1, 0.5) * std::max(std::abs(x), 0.5);
+      spoiling.high = x + random.uniform(0.1, 0.5) * std::max(std::abs(x), 0.5);
+      return true;
+    case Mistake::threshold:
+      spoiling.factor = random.pick({0.0, 0.5, 2.0});
+      beyond(random.uniform(0.5, 0.9) * x);
+      return x != 0;
+    case Mistake::clamp:
+      spoiling.clamps = true;
+      spoiling.high = random.uniform(0.3, 0.7) * std::abs(x);
+      spoiling.low = -spoiling.high;
+      return clamping_matters(spoiling, subject, jacobian);
+    case Mistake::leak:
+      spoiling.output = random.below(jacobian.cols);
+      spoiling.offset = noise::gross * largest;
+      beyond(0);
+      return x != 0;
+    default:
+      spoiling.factor = 0;
+      return true;
+  }
+}
+
 class Calibrator {
  public:
   Calibrator(const Disguise& disguise, const CalibrationOptions& options)
@@ -130,22 +187,14 @@ class Calibrator {
       return;
 
     const int kind = random.below(spoiling_names.size());
-    spoiling.factor = std::array{2.0, 0.0, -1.0, random.pick({0.5, 0.7, 1.3, 1.5}), 0.0, 0.0}[kind];
-    if (spoiling_names[kind].starts_with("one")) {
-      int position = 0;
-      do position = random.below(jacobian.data.size());
-      while (!(std::abs(jacobian.data[position]) >= noise::gross * largest));
-      spoiling.input = position / jacobian.cols;
-      spoiling.output = spoiling_names[kind] == "one entry" ? position % jacobian.cols : -1;
-      spoiling.entry = jacobian.data[position];
-    }
+    if (!plant(static_cast<Mistake>(kind), spoiling, subject, jacobian, random)) return;
     box.outer.order = 1;
     const Judgement judgement = judge(box, box.outer, options);
     Calibration::Spoiled& count = tally_.spoiled[kind];
     ++count.cases;
-    count.convicted += is_error(judgement.verdict) ? 1 : 0;
+    count.caught += is_error(judgement) ? 1 : 0;
     count.passed += judgement.verdict == Verdict::ok ? 1 : 0;
-    if (kind < gross_spoilings && !is_error(judgement.verdict)) {
+    if (!is_error(judgement)) {
       tell(std::string(spoiling_names[kind]) +
                (judgement.verdict == Verdict::ok ? " passes" : " escapes"),
            subject.source(), judgement);

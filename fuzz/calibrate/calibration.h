@@ -13,16 +13,30 @@ namespace jacfuzz {
 
 std::span<const Disguise> all_disguises();
 
-// The first three are gross: no case may pass with one of them.
-inline constexpr auto spoiling_names = std::to_array<std::string_view>(
-    {"doubled", "zeroed", "negated", "factor", "one row", "one entry"});
+// The first three are gross: no case may pass with one of them. The last four hold only in a region
+// around one input's value.
+enum class Mistake : std::uint8_t {
+  doubled,
+  zeroed,
+  negated,
+  factor,
+  one_row,
+  one_entry,
+  mask,       // The derivative is zero within a band.
+  threshold,  // It is halved, doubled or zero beyond a magnitude.
+  clamp,      // The rule clamps its input.
+  leak,       // One entry gets an extra slope on one side of zero.
+};
+inline constexpr auto spoiling_names =
+    std::to_array<std::string_view>({"doubled", "zeroed", "negated", "factor", "one row",
+                                     "one entry", "mask", "threshold", "clamp", "leak"});
 inline constexpr int gross_spoilings = 3;
 
 struct Calibration {
   struct Spoiled {
     std::int64_t cases = 0;
     std::int64_t passed = 0;
-    std::int64_t convicted = 0;
+    std::int64_t caught = 0;  // With an error. A warning does not count.
   };
 
   std::int64_t cases = 0;
@@ -44,7 +58,7 @@ struct CalibrationOptions {
   std::uint64_t seed = 1;
   std::int64_t first = 0;  // Each case follows from the seed and its number alone.
   std::int64_t cases = 1000;
-  // Told of each false error, undecided smooth case and gross spoiling that is not convicted.
+  // Told of each false error, undecided smooth case and spoiled rule that is not caught.
   std::function<void(std::int64_t number, std::string_view what, const Case& c, const Judgement&)>
       on_miss;
 };

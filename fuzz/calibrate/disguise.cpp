@@ -26,10 +26,11 @@ void multiply(std::span<double> values, double factor) {
 
 class DisguisedEngine::Call final : public Function {
  public:
-  explicit Call(const DisguisedEngine& owner)
+  Call(const DisguisedEngine& owner, const Case& outer)
       : owner_(owner),
         disguise_(owner.disguise_),
-        inner_(owner.engine_.bind(owner.inner_)),
+        case_(on_the_engine(outer)),
+        inner_(owner.engine_.bind(case_)),
         values_(inner_->values()) {
     for (Tensor& tensor : values_.tensors) {
       if (!is_float(tensor.dtype) || !takes_f64(disguise_)) continue;
@@ -64,28 +65,57 @@ class DisguisedEngine::Call final : public Function {
   }
 
  private:
+  Case on_the_engine(const Case& outer) const {
+    Case c = owner_.inner_;
+    for (std::size_t k = 0; k < c.inputs.size(); ++k) {
+      Tensor& tensor = c.inputs[k].tensor;
+      if (!is_float(tensor.dtype)) continue;
+      tensor.data = outer.inputs[k].tensor.data;
+      multiply(tensor.data, input_factor(disguise_));
+      round_to(tensor.dtype, tensor.data);
+    }
+    return c;
+  }
+
   Answer spoil(Query query) {
-    const auto [modes, factor, input, output, entry, narrow_only] = owner_.spoiling;
+    const Spoiling& spoiling = owner_.spoiling;
+    const int input = spoiling.input;
+    if (input < 0) {
+      Answer answer = inner_->evaluate(query);
+      multiply(answer.results.data, spoiling.factor);
+      return answer;
+    }
     const bool forward = query.levels[0].mode == Mode::forward;
-    Matrix seeds = *query.levels[0].seeds;
-    const bool one_input = input >= 0 && output < 0;
-    for (int row = 0; one_input && forward && row < seeds.rows; ++row) seeds(row, input) *= factor;
+    Matrix points = *query.points;
+    const auto of_row = [](Matrix& matrix, int row) { return matrix.row(row % matrix.rows); };
+    const auto holds = [&](int row) {
+      const double x = of_row(points, row)[input];
+      return x >= spoiling.low && x <= spoiling.high;
+    };
+    for (int row = 0; spoiling.clamps && row < points.rows; ++row)
+      points(row, input) = std::clamp(points(row, input), spoiling.low, spoiling.high);
+    Matrix given = *query.levels[0].seeds;
+    Matrix seeds(0, given.cols);
+    for (int row = 0; row < query.count(); ++row) {
+      seeds.add_row(of_row(given, row));
+      if (forward && holds(row)) seeds(row, input) *= spoiling.factor;
+    }
     const std::array levels{Level{query.levels[0].mode, &seeds}};
     query.levels = levels;
+    query.points = &points;
     Answer answer = inner_->evaluate(query);
-    Matrix& results = answer.results;
-    if (input < 0) multiply(results.data, factor);
-    for (int row = 0; input >= 0 && answer.status == Status::ok && row < results.rows; ++row) {
-      if (one_input && !forward) results(row, input) *= factor;
-      if (one_input) continue;
-      results(row, forward ? output : input) +=
-          (factor - 1) * entry * seeds(seeds.rows == 1 ? 0 : row, forward ? input : output);
+    for (int row = 0; answer.status == Status::ok && row < answer.results.rows; ++row) {
+      if (!forward && holds(row)) answer.results(row, input) *= spoiling.factor;
+      if (spoiling.output < 0 || !holds(row)) continue;
+      answer.results(row, forward ? spoiling.output : input) +=
+          spoiling.offset * seeds(row, forward ? input : spoiling.output);
     }
     return answer;
   }
 
   const DisguisedEngine& owner_;
   const Disguise& disguise_;
+  Case case_;
   std::unique_ptr<Function> inner_;
   Values values_;
 };
@@ -111,8 +141,8 @@ double DisguisedEngine::slope_factor() const {
   return input_factor(disguise_) * output_factor(disguise_);
 }
 
-std::unique_ptr<Function> DisguisedEngine::bind(const Case& /*c*/) {
-  return std::make_unique<Call>(*this);
+std::unique_ptr<Function> DisguisedEngine::bind(const Case& c) {
+  return std::make_unique<Call>(*this, c);
 }
 
 }  // namespace jacfuzz

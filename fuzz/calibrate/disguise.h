@@ -1,6 +1,7 @@
 // The engine, disguised as a user's function: without MPFR, without its steps, and perhaps spoiled.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <memory>
 #include <string_view>
@@ -26,9 +27,15 @@ struct Disguise {
 struct Spoiling {
   Modes modes;
   double factor = 1;
-  int input = -1;   // If set, the factor spoils only the derivatives in this input,
-  int output = -1;  // and if this is set too, only this entry, whose true value is `entry`.
-  double entry = 0;
+  int input = -1;  // If set, the factor spoils only the derivatives in this input.
+  // If this is set too, the factor is not used, and `offset` is added to this one entry.
+  int output = -1;
+  double offset = 0;
+  // The mistake holds only while that input lies in this interval.
+  double low = -HUGE_VAL;
+  double high = HUGE_VAL;
+  // The rule is evaluated with that input clamped to the interval, and is otherwise right.
+  bool clamps = false;
   bool narrow_only = false;
 };
 

@@ -15,7 +15,7 @@ TEST_P(EachSetting, MeetsTheTargetsOnASlice) {
   const Calibration tally = calibrate(disguise, {.cases = 500});
   EXPECT_EQ(tally.false_errors, 0);
   EXPECT_EQ(tally.gross_passes(), 0);
-  EXPECT_GT(tally.spoiled[0].convicted, 0);
+  for (const Calibration::Spoiled& kind : tally.spoiled) EXPECT_GE(2 * kind.caught, kind.cases);
   EXPECT_GE(static_cast<double>(tally.decided) / static_cast<double>(tally.smooth),
             share_to_decide(disguise));
 }

@@ -12,10 +12,10 @@ using namespace jacfuzz;
 Json to_json(const Disguise& disguise, const Calibration& tally) {
   Json spoiled = Json::object();
   for (std::size_t kind = 0; kind < spoiling_names.size(); ++kind) {
-    const auto [cases, passed, convicted] = tally.spoiled[kind];
+    const auto [cases, passed, caught] = tally.spoiled[kind];
     spoiled[spoiling_names[kind]] = {{"cases", cases},
                                      {"passed", passed},
-                                     {"convicted", convicted},
+                                     {"caught", caught},
                                      {"gross", kind < gross_spoilings}};
   }
   return {{"setting", disguise.name},
