@@ -1,7 +1,7 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-set(libraries jacfuzz_engine jacfuzz_ops jacfuzz_core jacfuzz_library)
+set(libraries jacfuzz_engine jacfuzz_ops ${JACFUZZ_LAYERS} jacfuzz_core jacfuzz_library)
 set(programs "")
 if(JACFUZZ_BUILD_CLI)
   list(APPEND libraries jacfuzz_cli jacfuzz_extend)

@@ -4,15 +4,28 @@ find_library(JACFUZZ_NETTLE nettle REQUIRED)
 # It has only headers, so the installed package does not need it. The same goes for CLI11.
 set(json $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
-# Everything that runs in a plain loop, without libFuzzer.
+# Cases, and the interface of a target.
+jacfuzz_layer(jacfuzz_case support case)
+target_include_directories(jacfuzz_case PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
+target_link_libraries(jacfuzz_case PUBLIC jacfuzz_engine PRIVATE ${json} ${JACFUZZ_NETTLE} $<BUILD_INTERFACE:Eigen3::Eigen>)
+target_include_directories(jacfuzz_case SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR})
+
+# The oracle's layers, from the lowest. tests/cli/test_layers.py holds each to those before it.
+set(below jacfuzz_case)
+foreach(folder oracle/decide oracle/probe oracle/measure oracle/properties oracle blame)
+  string(MAKE_C_IDENTIFIER jacfuzz_${folder} layer)
+  jacfuzz_layer(${layer} ${folder})
+  target_link_libraries(${layer} PUBLIC ${below})
+  list(APPEND JACFUZZ_LAYERS ${below})
+  set(below ${layer})
+endforeach()
+set(JACFUZZ_LAYERS ${JACFUZZ_LAYERS} ${below} PARENT_SCOPE)
+
+# Everything else that runs in a plain loop, without libFuzzer.
 jacfuzz_layer(jacfuzz_core
-  support process case target target/engine target/pipe search
-  oracle oracle/reference oracle/properties oracle/defences oracle/blame
-  generate minimise report faults)
-target_include_directories(jacfuzz_core PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
+  process target target/engine target/pipe search generate minimise report faults)
 target_compile_definitions(jacfuzz_core PRIVATE JACFUZZ_VERSION="${PROJECT_VERSION}")
-target_link_libraries(jacfuzz_core PUBLIC jacfuzz_ops PRIVATE ${json} ${JACFUZZ_NETTLE} $<BUILD_INTERFACE:Eigen3::Eigen>)
-target_include_directories(jacfuzz_core SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR})
+target_link_libraries(jacfuzz_core PUBLIC jacfuzz_blame jacfuzz_ops PRIVATE ${json} ${JACFUZZ_NETTLE} $<BUILD_INTERFACE:Eigen3::Eigen>)
 include(report/page/embed.cmake)
 jacfuzz_embed_page(jacfuzz_core)
 

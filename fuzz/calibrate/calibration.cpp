@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "blame/diagnose.h"
 #include "case/edit.h"
 #include "generate/catalogue_generator.h"
 #include "jacfuzz/catalogue.h"
-#include "oracle/claim.h"
-#include "oracle/combine.h"
-#include "oracle/oracle.h"
-#include "oracle/reference/noise.h"
+#include "oracle/decide/tolerances.h"
+#include "oracle/probe/claim.h"
+#include "oracle/properties/combine.h"
 #include "target/engine/engine_target.h"
 
 namespace jacfuzz {
@@ -122,10 +122,12 @@ class Calibrator {
     const Subject subject(*function, c);
     if (subject.dtype() != disguise_.dtype || subject.outputs() == 0) return false;
 
-    const Verdict truth = judge_whole(*engine_, c, {.thorough = false}).verdict;
+    const Verdict truth = diagnose_whole(*engine_, c, {.screens = true}).verdict;
     DisguisedEngine box(*engine_, disguise_, c, unrounded);
     box.offers_forward = random.chance(0.5);
-    const JudgeOptions options{.thorough = number_ % 2 == 0, .seeks_rounding = number_ % 16 == 1};
+    DiagnoseOptions options{.screens = number_ % 2 == 1};
+    if (options.screens) options.effort.longest_side = longest_side_in_a_search;
+    options.effort.seeks_rounding = number_ % 16 == 1;
     const bool smooth = truth == Verdict::ok || truth == Verdict::precision_loss;
     judge_sound(box, c, options, smooth);
     if (truth == Verdict::ok) judge_spoiled(box, subject, options, random);
@@ -147,13 +149,18 @@ class Calibrator {
                                [slack](double a, double b) { return std::abs(a - b) <= slack; });
   }
 
-  void judge_sound(DisguisedEngine& box, const Case& c, const JudgeOptions& options, bool smooth) {
-    const Judgement judgement = judge(box, box.outer, options);
-    if (!judgement.defence.empty()) ++tally_.defences[std::string(judgement.defence)];
+  void judge_sound(DisguisedEngine& box, const Case& c, const DiagnoseOptions& options,
+                   bool smooth) {
+    const Judgement judgement = diagnose(box, box.outer, options);
+    if (!judgement.excuse.empty()) ++tally_.excuses[std::string(judgement.excuse)];
     // Sound steps can compose into a wrong derivative, and then the error is true. So is a NaN that
     // the engine would excuse as no single op's fault.
-    if (is_error(judgement.verdict) &&
-        !is_error(judge_whole(*engine_, c, {.without_defence = "overflow_in_rule"}).verdict)) {
+    const auto engine_errs = [&] {
+      const Judgement own = judge(*engine_, c);
+      return is_error(own.verdict) ||
+             (own.verdict == Verdict::precision_loss && own.excuse == "range");
+    };
+    if (is_error(judgement.verdict) && !engine_errs()) {
       const bool ruined = value_is_ruined(c);
       ++(ruined ? tally_.errors_on_ruined_values : tally_.false_errors);
       tell(ruined ? "error on a ruined value" : "false error", c, judgement);
@@ -168,7 +175,7 @@ class Calibrator {
     }
   }
 
-  void judge_spoiled(DisguisedEngine& box, const Subject& subject, const JudgeOptions& options,
+  void judge_spoiled(DisguisedEngine& box, const Subject& subject, const DiagnoseOptions& options,
                      Random& random) {
     constexpr int most_entries = 10000;
     if (subject.inputs() * subject.outputs() > most_entries) return;
@@ -189,7 +196,7 @@ class Calibrator {
     const int kind = random.below(spoiling_names.size());
     if (!plant(static_cast<Mistake>(kind), spoiling, subject, jacobian, random)) return;
     box.outer.order = 1;
-    const Judgement judgement = judge(box, box.outer, options);
+    const Judgement judgement = diagnose(box, box.outer, options);
     Calibration::Spoiled& count = tally_.spoiled[kind];
     ++count.cases;
     count.caught += is_error(judgement) ? 1 : 0;

@@ -49,7 +49,7 @@ struct Calibration {
   std::int64_t ok = 0;
   std::array<Spoiled, spoiling_names.size()> spoiled;
   std::map<std::string, std::int64_t>
-      defences;  // How often each stopped a conviction of sound rules.
+      excuses;  // How often each explained a mismatch of sound rules.
 
   std::int64_t gross_passes() const;
 };

@@ -6,7 +6,7 @@
 #include <memory>
 #include <string_view>
 
-#include "oracle/verdict.h"
+#include "oracle/decide/verdict.h"
 
 namespace jacfuzz {
 

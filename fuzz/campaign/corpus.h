@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "oracle/verdict.h"
+#include "oracle/decide/verdict.h"
 
 namespace jacfuzz {
 

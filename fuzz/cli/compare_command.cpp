@@ -3,9 +3,9 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "blame/diagnose.h"
 #include "campaign/check_files.h"
 #include "cli/commands.h"
-#include "oracle/oracle.h"
 #include "report/folder.h"
 #include "report/terminal.h"
 
@@ -54,8 +54,8 @@ void replay_the_unseen(Changes& changes, const TargetChoice& target, const Catal
     by_path.emplace(files.back(), std::move(report));
   }
   const auto verdict_of = [](const LoadedCase& loaded) -> Json {
-    return {
-        {"verdict", (loaded.foregone ? *loaded.foregone : judge(loaded.target, loaded.c)).verdict}};
+    return {{"verdict",
+             (loaded.foregone ? *loaded.foregone : diagnose(loaded.target, loaded.c)).verdict}};
   };
   check_files(files, target, catalogue, verdict_of, [&](const fs::path& path, Json& result) {
     const Verdict verdict = result.value("verdict", Verdict::inconclusive);

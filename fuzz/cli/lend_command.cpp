@@ -6,6 +6,7 @@
 #include <ctime>
 #include <nlohmann/json.hpp>
 
+#include "blame/diagnose.h"
 #include "case/case_json.h"
 #include "case/validate.h"
 #include "cli/commands.h"
@@ -13,7 +14,6 @@
 #include "generate/signed_call.h"
 #include "generate/weights.h"
 #include "minimise/circumstances.h"
-#include "oracle/oracle.h"
 #include "process/channel.h"
 #include "report/baseline.h"
 #include "report/folder.h"
@@ -77,21 +77,17 @@ Json check(Target& target, const Json& job) {
   // A rehearsal only has to call every mode in every way.
   const bool thorough = !job.value("rehearsal", false);
   RecordingTarget recording(target);
-  Judgement judgement = judge(recording, c, {.thorough = thorough, .seeks_rounding = thorough});
+  Judgement judgement = diagnose(recording, c, thorough ? DiagnoseOptions{} : quickly());
   for (std::size_t i = 1; i < cases.size(); ++i) {
     if (is_error(judgement.verdict) || !is_decided(judgement.verdict)) break;
     Case variant =
         cases[i].contains("inputs") ? case_from_json(cases[i]) : with_settings(c, cases[i]);
     // Another layout or fewer inputs change the code that runs, and not the function.
     const bool same_function = variant.vmap == c.vmap && !variant.batched_seeds;
-    Judgement other =
-        judge(target, variant,
-              {.thorough = thorough && !same_function,
-               .seeks_rounding = thorough && judgement.checked.precision != DType::f64,
-               .tries_conventions = false});
-    if (thorough && same_function && other.verdict != Verdict::ok &&
-        other.verdict != judgement.verdict)
-      other = judge(target, variant);
+    DiagnoseOptions options = thorough && !same_function ? DiagnoseOptions{} : quickly();
+    options.effort.tries_conventions = false;
+    options.effort.seeks_rounding = judgement.checked.precision != DType::f64;
+    Judgement other = diagnose(target, variant, options);
     if (is_error(other.verdict)) {
       c = std::move(variant);
       judgement = std::move(other);

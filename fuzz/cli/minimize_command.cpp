@@ -1,11 +1,11 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "blame/diagnose.h"
 #include "campaign/check_files.h"
 #include "case/case_json.h"
 #include "cli/commands.h"
 #include "minimise/minimise.h"
-#include "oracle/oracle.h"
 #include "report/terminal.h"
 #include "support/files.h"
 
@@ -19,7 +19,7 @@ std::string size_of(const Case& c) {
 }
 
 Json minimise_case(const LoadedCase& loaded, const std::filesystem::path& output) {
-  Finding finding{loaded.c, loaded.foregone ? *loaded.foregone : judge(loaded.target, loaded.c)};
+  Finding finding{loaded.c, loaded.foregone ? *loaded.foregone : diagnose(loaded.target, loaded.c)};
   const Verdict verdict = finding.judgement.verdict;
   if (!is_finding(verdict)) {
     throw BadInput("there is nothing to minimise: the verdict is " + std::string(name(verdict)));

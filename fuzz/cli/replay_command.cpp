@@ -2,11 +2,11 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "blame/diagnose.h"
 #include "campaign/check_files.h"
 #include "campaign/tally.h"
 #include "case/case_file.h"
 #include "cli/commands.h"
-#include "oracle/oracle.h"
 #include "process/child.h"
 #include "report/ci.h"
 #include "report/terminal.h"
@@ -66,7 +66,7 @@ Json replay_case(const LoadedCase& loaded, int repeat) {
   VerdictCounts counts{};
   Judgement gravest;
   for (int i = 0; i < repeat; ++i) {
-    Judgement judgement = judge(loaded.target, loaded.c);
+    Judgement judgement = diagnose(loaded.target, loaded.c);
     ++counts[static_cast<int>(judgement.verdict)];
     if (i == 0 || judgement.verdict < gravest.verdict) gravest = std::move(judgement);
     loaded.beat();

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "jacfuzz/op.h"
-#include "oracle/verdict.h"
+#include "oracle/decide/verdict.h"
 
 namespace jacfuzz {
 

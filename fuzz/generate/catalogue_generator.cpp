@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "case/batch.h"
 #include "case/edit.h"
 #include "case/limits.h"
 #include "case/validate.h"
 #include "generate/mutations.h"
 #include "generate/program_builder.h"
-#include "oracle/blame/parts.h"
 #include "target/engine/trace_case.h"
 
 namespace jacfuzz {

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "oracle/verdict.h"
+#include "oracle/decide/verdict.h"
 
 namespace jacfuzz {
 

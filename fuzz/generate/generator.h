@@ -9,6 +9,8 @@
 
 namespace jacfuzz {
 
+enum class Magnitudes : std::uint8_t { all, small };
+
 class Generator {
  public:
   virtual ~Generator() = default;
@@ -29,9 +31,11 @@ class Generator {
   // Whether a case is well-formed and within the campaign's scope. Corpus entries and the
   // minimiser's candidates are held against this.
   virtual bool admits(const Case& c) const = 0;
-  // Empty unless the case has values beyond the ordinary that nobody has asked for. Otherwise the
-  // case with the nearest ordinary ones.
-  virtual std::optional<Case> made_ordinary(const Case& /*c*/) const { return std::nullopt; }
+  // Empty unless the case has values beyond the ordinary, or only below them, that nobody has asked
+  // for. Otherwise the case with the nearest ordinary ones in their place.
+  virtual std::optional<Case> made_ordinary(const Case& /*c*/, Magnitudes /*which*/) const {
+    return std::nullopt;
+  }
 
   // The rest is for a function with a signature. Its sizes are numbered as they are named.
   virtual std::vector<std::string> size_names() const { return {}; }

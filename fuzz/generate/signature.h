@@ -83,6 +83,8 @@ struct Signature {
     std::vector<Axes> shape;
     Range range;
     bool has_range = false;
+    // The magnitudes from the first to the second are ordinary too, since an example has such.
+    std::pair<double, double> example_sizes{1, 1};
     Structure structure = Structure::none;
     Role role;  // The shape of a complex one has the axis of its two parts.
     // Its range is in terms of pi, as that of an angle or a rotation vector is.

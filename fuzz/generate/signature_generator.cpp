@@ -10,7 +10,7 @@
 #include "generate/options.h"
 #include "generate/sets.h"
 #include "generate/signed_call.h"
-#include "oracle/reference/noise.h"
+#include "oracle/decide/tolerances.h"
 
 namespace jacfuzz {
 namespace {
@@ -124,7 +124,7 @@ class SignatureGenerator final : public Generator {
     return options_.survey ? 0 : likeliest_themes * options_.dtypes.size();
   }
 
-  std::optional<Case> made_ordinary(const Case& c) const override {
+  std::optional<Case> made_ordinary(const Case& c, Magnitudes which) const override {
     const std::optional<SignedCall> call = options_.survey ? std::nullopt : read(c);
     if (!call) return std::nullopt;
     Case plain = c;
@@ -133,7 +133,12 @@ class SignatureGenerator final : public Generator {
       Tensor& tensor = plain.find_input(input)->tensor;
       if (p->has_range || is_bounded(p->role.set) || !is_float(tensor.dtype)) continue;
       for (double& x : tensor.data) {
-        changed = changed || !noise::is_ordinary(x);
+        const double size = std::abs(x);
+        const bool like_the_example =
+            size >= p->example_sizes.first && size <= p->example_sizes.second;
+        if (noise::is_ordinary(x) || like_the_example || (which == Magnitudes::small && size > 1))
+          continue;
+        changed = true;
         x = round_to(tensor.dtype, noise::nearest_ordinary(x));
       }
     }

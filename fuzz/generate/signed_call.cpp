@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "case/axes.h"
+#include "case/batch.h"
 #include "generate/operands.h"
 #include "generate/options.h"
-#include "oracle/blame/parts.h"
 
 namespace jacfuzz {
 namespace {
@@ -48,8 +48,15 @@ Signature beside_an_example(Signature signature, const Case* example) {
     if (p.structure == symmetric || p.structure == definite) p.role.set = Set::symmetric;
     if (p.structure == lower) p.role.set = Set::lower;
     if (p.structure == upper) p.role.set = Set::upper;
-    if (example == nullptr || p.role.set != Set::sparse || p.shape.size() < 2) continue;
+    if (example == nullptr) continue;
     const auto& [dtype, shape, data] = example->inputs.at(k).tensor;
+    auto& [least, most] = p.example_sizes;
+    for (const double x : data) {
+      if (x == 0 || !std::isfinite(x)) continue;
+      least = std::min(least, std::abs(x) / 2);
+      most = std::max(most, 2 * std::abs(x));
+    }
+    if (p.role.set != Set::sparse || p.shape.size() < 2) continue;
     if (shape.rank() < 2 || shape.back() != shape[shape.rank() - 2] ||
         p.shape[p.shape.size() - 2].group >= 0)
       continue;

@@ -70,8 +70,8 @@ class WithWeights final : public Generator {
            calls_->admits(without_weights(c));
   }
 
-  std::optional<Case> made_ordinary(const Case& c) const override {
-    return keeping(c, calls_->made_ordinary(without_weights(c)));
+  std::optional<Case> made_ordinary(const Case& c, Magnitudes which) const override {
+    return keeping(c, calls_->made_ordinary(without_weights(c), which));
   }
   std::optional<Case> with_own_weights(const Case& c) const override {
     return like(c, without_weights(c), nullptr);

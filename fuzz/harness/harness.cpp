@@ -4,6 +4,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "blame/diagnose.h"
 #include "case/case_bytes.h"
 #include "case/json_text.h"
 #include "faults/faults.h"
@@ -11,7 +12,6 @@
 #include "generate/target_generator.h"
 #include "jacfuzz/catalogue.h"
 #include "minimise/triggers.h"
-#include "oracle/oracle.h"
 #include "process/child.h"
 #include "report/fingerprint.h"
 #include "report/folder.h"
@@ -86,8 +86,8 @@ class Harness {
     // Chosen by the input alone, so that every crash reproduces.
     const bool thorough = stable_hash(input) % thorough_one_in == 0;
     try {
-      Judgement judgement = judge(*target_, *c, {.thorough = thorough});
-      if (is_error(judgement) && !thorough) judgement = judge(*target_, *c);
+      Judgement judgement = diagnose(*target_, *c, {.screens = !thorough});
+      if (is_error(judgement) && !thorough) judgement = diagnose(*target_, *c);
       if (is_error(judgement) && fails({*c, judgement})) report_and_abort({*c, judgement});
       mark_features(*c, judgement, semantic_counters);
       return judgement.verdict != Verdict::unsupported;

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "blame/diagnose.h"
 #include "minimise/sizes.h"
-#include "oracle/oracle.h"
-#include "oracle/reference/noise.h"
-#include "process/deadline.h"
+#include "oracle/decide/tolerances.h"
+#include "support/deadline.h"
 #include "support/text.h"
 
 namespace jacfuzz {
@@ -59,13 +59,14 @@ class Circumstances {
   void note_sizes() {
     const std::vector<int> lengths = generator_->sizes_of(case_);
     for (std::size_t size = 0; size < lengths.size(); ++size) {
-      const std::optional<Case> shorter = lengths[size] > longest_small_size
-                                              ? generator_->resized(case_, size, lengths[size] - 1)
-                                              : std::nullopt;
-      const int length = shorter ? generator_->sizes_of(*shorter).at(size) : lengths[size];
-      if (!shorter || length >= lengths[size]) continue;
-      const Judgement below = judged(*shorter);
-      if (is_error(below)) continue;
+      if (lengths[size] <= longest_small_size) continue;
+      const std::optional<Case> head = cropped(*generator_, case_, size, lengths[size] - 1, false);
+      const std::optional<Case> tail = cropped(*generator_, case_, size, lengths[size] - 1, true);
+      if (!head || !tail) continue;
+      // A value that is the cause would still be in one of them.
+      const Judgement below = judged(*head);
+      if (is_error(below) || is_error(judged(*tail))) continue;
+      const int length = generator_->sizes_of(*head).at(size);
       triggers_.add(Trigger::large);
       std::string note = (found_.wrong_part.empty() ? "It" : found_.wrong_part) +
                          " is wrong from " + generator_->size_names()[size] + " = " +
@@ -106,7 +107,7 @@ class Circumstances {
   bool admits(const Case& c) const { return generator_ == nullptr || generator_->admits(c); }
   Judgement judged(const Case& c) const {
     try {
-      return judge(target_, c, options_for(found_, false));
+      return diagnose(target_, c, options_for(found_, false));
     } catch (const BadInput&) {
       return {.verdict = Verdict::inconclusive};
     }
@@ -124,7 +125,9 @@ class Circumstances {
 
 void add_circumstances(Target& target, const Generator* generator, Finding& finding,
                        Triggers& triggers) {
-  if (!is_error(finding.judgement) || is_fatal(finding.judgement.verdict)) return;
+  if (!is_error(finding.judgement) || is_fatal(finding.judgement.verdict) ||
+      finding.judgement.intermittent)
+    return;
   Circumstances circumstances(target, generator, finding, triggers);
   try {
     if (generator != nullptr) circumstances.note_sizes();

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "blame/diagnose.h"
 #include "case/case_bytes.h"
 #include "case/validate.h"
 #include "minimise/candidates.h"
-#include "oracle/oracle.h"
-#include "oracle/subject.h"
-#include "process/deadline.h"
+#include "oracle/probe/subject.h"
+#include "support/deadline.h"
 
 namespace jacfuzz {
 namespace {
@@ -93,7 +93,7 @@ class Minimiser {
     ++checks_;
     Judgement judgement;
     try {
-      judgement = judge(target_, c, options_for(best_.judgement, options_.thorough));
+      judgement = diagnose(target_, c, options_for(best_.judgement, options_.thorough));
     } catch (const BadInput&) {
       return false;
     }

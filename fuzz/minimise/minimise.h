@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "oracle/oracle.h"
+#include "blame/diagnose.h"
 
 namespace jacfuzz {
 
@@ -14,7 +14,7 @@ struct Finding {
 
 struct MinimiseOptions {
   int max_checks = 2000;
-  bool thorough = true;  // As in JudgeOptions.
+  bool thorough = true;  // Judges each candidate, and lets no screening clear it.
   // If set, only cases that it accepts are tried.
   std::function<bool(const Case&)> admits;
   // If set and true, the smallest case so far is returned at once.
@@ -26,10 +26,11 @@ struct MinimiseOptions {
 };
 
 // How to look for this finding again.
-inline JudgeOptions options_for(const Judgement& wanted, bool thorough) {
-  return {.thorough = thorough,
-          .rules_out_rounding = is_error(wanted.verdict) && wanted.checked.precision == DType::f64,
-          .tries_conventions = !wanted.convention.empty() || wanted.reference_at_fault};
+inline DiagnoseOptions options_for(const Judgement& wanted, bool thorough) {
+  return {.effort = {.longest_side = thorough ? longest_whole_side : longest_side_in_a_search,
+                     .tries_conventions = !wanted.convention.empty() || wanted.reference_at_fault,
+                     .seeks_rounding = wanted.checked.precision != DType::f64},
+          .screens = !thorough};
 }
 bool is_the_same_finding(const Judgement& found, const Judgement& wanted);
 

@@ -1,9 +1,10 @@
 // Candidates with fewer settings, steps and attributes.
 #include <algorithm>
 
+#include "blame/parts.h"
+#include "case/batch.h"
 #include "case/edit.h"
 #include "minimise/candidates.h"
-#include "oracle/blame/parts.h"
 
 namespace jacfuzz {
 namespace {

@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <set>
 
+#include "blame/diagnose.h"
 #include "case/case_json.h"
 #include "case/edit.h"
-#include "oracle/oracle.h"
-#include "oracle/reference/noise.h"
-#include "process/deadline.h"
+#include "oracle/decide/tolerances.h"
+#include "support/deadline.h"
 
 namespace jacfuzz {
 namespace {
@@ -170,7 +170,7 @@ class Search {
     if (options_.on_experiment) options_.on_experiment();
     Judgement judgement;
     try {
-      judgement = judge(target_, c, options_for(wanted_, false));
+      judgement = diagnose(target_, c, options_for(wanted_, false));
     } catch (const BadInput&) {
       return Outcome::unknown;
     }
@@ -332,8 +332,9 @@ Triggers traits_of(const Case& c) {
 }
 
 Triggers find_triggers(Target& target, const Finding& finding, const TriggerOptions& options) {
-  return is_finding(finding.judgement.verdict) ? Search(target, finding, options).run()
-                                               : Triggers();
+  return is_finding(finding.judgement.verdict) && !finding.judgement.intermittent
+             ? Search(target, finding, options).run()
+             : Triggers();
 }
 
 }  // namespace jacfuzz

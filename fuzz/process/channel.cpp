@@ -8,7 +8,7 @@
 #include <array>
 #include <cerrno>
 
-#include "process/deadline.h"
+#include "support/deadline.h"
 
 namespace jacfuzz {
 namespace {

@@ -13,7 +13,7 @@
 
 #include "case/json_text.h"
 #include "process/channel.h"
-#include "process/deadline.h"
+#include "support/deadline.h"
 
 namespace jacfuzz {
 

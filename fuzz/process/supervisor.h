@@ -10,7 +10,7 @@
 #include <memory>
 
 #include "case/limits.h"
-#include "oracle/verdict.h"
+#include "oracle/decide/verdict.h"
 #include "process/child.h"
 #include "support/short_text.h"
 

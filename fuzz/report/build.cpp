@@ -26,7 +26,7 @@ Json matrix_to_json(const std::optional<Matrix>& matrix, bool nan_is_undecided) 
   return rows;
 }
 
-Json element_to_json(const Mismatch::Element& element) {
+Json element_to_json(const Element& element) {
   if (element.name.empty()) return nullptr;
   return {{"name", element.name}, {"index", element.index}};
 }
@@ -191,8 +191,8 @@ Report make_report(const TargetInfo& target, const Case& c, const Judgement& jud
   if (judgement.reference_at_fault) report["reference_at_fault"] = true;
   if (judgement.flaky) report["flaky"] = true;
   if (judgement.beyond_ordinary) report["beyond_ordinary"] = true;
-  if (!judgement.defence.empty() && !is_error(judgement.verdict))
-    report["defence"] = judgement.defence;
+  if (!judgement.excuse.empty() && !is_error(judgement.verdict))
+    report["defence"] = judgement.excuse;
   report["checked"] = checked_to_json(c, judgement);
   // Without its folder, the command stays right wherever the report is copied or merged to.
   const std::string file =

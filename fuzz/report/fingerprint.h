@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "oracle/verdict.h"
+#include "oracle/decide/verdict.h"
 #include "report/trigger.h"
 
 namespace jacfuzz {

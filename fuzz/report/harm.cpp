@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "minimise/triggers.h"
-#include "oracle/reference/noise.h"
+#include "oracle/decide/tolerances.h"
 
 namespace jacfuzz {
 namespace {

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string>
 
-#include "oracle/verdict.h"
+#include "oracle/decide/verdict.h"
 
 namespace jacfuzz {
 

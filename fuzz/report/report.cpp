@@ -43,9 +43,9 @@ int read_count(const Field& field) { return static_cast<int>(field.integer(0, IN
 
 double read_number(const Field& field) { return number_from_json(field.json(), field.place()); }
 
-Mismatch::Element read_element(const Field& field) {
+Element read_element(const Field& field) {
   if (field.json().is_null()) return {};
-  Mismatch::Element element{field.at("name").text(), {}};
+  Element element{field.at("name").text(), {}};
   for (const Field& item : field.at("index").items(Shape::max_rank)) {
     element.index.push_back(read_count(item));
   }

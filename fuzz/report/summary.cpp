@@ -11,7 +11,7 @@
 namespace jacfuzz {
 namespace {
 
-std::string element_name(const Mismatch::Element& element, const char* unnamed) {
+std::string element_name(const Element& element, const char* unnamed) {
   if (element.name.empty()) return unnamed;
   std::vector<std::string> index;
   index.reserve(element.index.size());
@@ -76,8 +76,7 @@ std::string loss_of_precision(const Judgement& judgement, const std::string& wha
            "; the formula is right, and needs a more stable form or a wider dtype";
   }
   std::string text = "The " + what + " is inaccurate" + shown + "; rounding could explain that";
-  if (!judgement.defence.empty() && !judgement.detail.empty())
-    text += ", since " + judgement.detail;
+  if (!judgement.excuse.empty() && !judgement.detail.empty()) text += ", since " + judgement.detail;
   return judgement.right_in_f64 ? text + ", and it is right in f64" : text;
 }
 

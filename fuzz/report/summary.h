@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "oracle/blame/evidence.h"
+#include "blame/evidence.h"
 
 namespace jacfuzz {
 

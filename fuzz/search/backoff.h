@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "oracle/oracle.h"
+#include "oracle/decide/verdict.h"
 
 namespace jacfuzz {
 

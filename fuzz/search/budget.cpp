@@ -4,8 +4,8 @@
 #include <ctime>
 #include <memory>
 
-#include "process/deadline.h"
 #include "search/search.h"
+#include "support/deadline.h"
 
 namespace jacfuzz {
 namespace {

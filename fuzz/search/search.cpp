@@ -1,6 +1,6 @@
 #include "search/search.h"
 
-#include "process/deadline.h"
+#include "support/deadline.h"
 
 namespace jacfuzz {
 namespace {

@@ -4,12 +4,13 @@
 #include <optional>
 #include <utility>
 
+#include "blame/diagnose.h"
 #include "case/case_json.h"
 #include "minimise/circumstances.h"
 #include "minimise/sizes.h"
-#include "oracle/oracle.h"
-#include "process/deadline.h"
+#include "oracle/decide/tolerances.h"
 #include "search/coverage.h"
+#include "support/deadline.h"
 
 namespace jacfuzz {
 namespace {
@@ -35,7 +36,7 @@ bool is_spot_check(unsigned hits) {
 }
 
 // A case of a campaign that is merely slow must neither stall it nor count as a hang.
-Judgement judge_in_time(Target& target, const Case& c, const JudgeOptions& options) {
+Judgement judge_in_time(Target& target, const Case& c, const DiagnoseOptions& options) {
   const bool large =
       std::ranges::any_of(c.inputs, [](const Input& input) { return input.recipe.has_value(); });
   const bool may_be_slow = large || c.compiled;
@@ -43,13 +44,29 @@ Judgement judge_in_time(Target& target, const Case& c, const JudgeOptions& optio
   const double end = seconds_now() + seconds;
   try {
     const Deadline limit(seconds);
-    Judgement judgement = judge(target, c, options);
+    Judgement judgement = diagnose(target, c, options);
     if (judgement.verdict != Verdict::timeout || !may_be_slow) return judgement;
   } catch (const OutOfTime&) {
     // One call has gone far past the end, as one that hangs does.
-    if (!may_be_slow && seconds_now() > end + grace_seconds) return judge(target, c, options);
+    if (!may_be_slow && seconds_now() > end + grace_seconds) return diagnose(target, c, options);
   }
   return inconclusive("the case took too long for a campaign");
+}
+
+// The frameworks' own forward-mode formulas overflow f16 at ordinary values, as that of a layer
+// norm does on a constant row. A user whose gradient is right there has nothing to mend.
+bool only_forward_mode_overflows_f16(Target& target, const Finding& finding) {
+  const Judgement& judgement = finding.judgement;
+  if (judgement.verdict != Verdict::nonfinite_gradient ||
+      judgement.modes != Modes{.forward = true} || judgement.order > 1 || !judgement.witness ||
+      judgement.witness->inputs[0] == along_a_seed ||
+      judgement.checked.left_out.contains("reverse"))
+    return false;
+  const std::unique_ptr<Function> function = target.bind(finding.c);
+  const Subject subject(*function, finding.c);
+  return subject.dtype() == DType::f16 &&
+         subject.overflows_in(
+             {Mode::forward, judgement.witness->inputs[0], judgement.witness->output, false});
 }
 
 }  // namespace
@@ -123,24 +140,22 @@ std::vector<Report> Session::findings() const {
 }
 
 Judgement Session::first_look(Target& target, const Case& c, bool thorough) {
-  JudgeOptions options{.thorough = thorough, .exact_seconds = campaign_exact_seconds};
+  DiagnoseOptions options{search_effort, !thorough};
   if (!target.traits().exact) {
-    // A framework's own op seldom rounds inside, and confirming a finding shows if it does.
-    options.rules_out_rounding =
-        target.traits().costly_calls && !for_a_user() && rounding_cases_[c.program[0].op] == 0;
-    options.seeks_rounding = !options.rules_out_rounding && seeks_rounding(c);
-    options.tries_conventions = thorough || tries_conventions(c);
+    options.effort.seeks_rounding =
+        (for_a_user() || rounding_cases_[c.program[0].op] > 0) && seeks_rounding(c);
+    options.effort.tries_conventions = thorough || tries_conventions(c);
   }
   std::optional<Suspicion> settled;
-  options.settles_partly = target.traits().costly_calls && (!for_a_user() || has_error_);
   if (target.traits().costly_calls) {
-    options.worth_settling = [&](Suspicion suspicion) {
-      // Until a user's function has failed, only what cannot become an error may wait: values that
-      // the signature has not asked for, and a blurred reference with which no mode disagrees.
-      if (!options.settles_partly) {
-        if (generator_.made_ordinary(c)) {
+    options.worth_judging = [&](Suspicion suspicion) {
+      // Until a user's function has failed, every mismatch on the values that it is meant for is
+      // judged. Of the rest, ever fewer are if they keep ending alike.
+      if (for_a_user() && !has_error_) {
+        if (generator_.made_ordinary(c, Magnitudes::small)) {
           suspicion = {.nonfinite = suspicion.nonfinite, .extreme = true};
-        } else if (suspicion.modes.any() || !suspicion.extreme) {
+        } else if (!generator_.made_ordinary(c, Magnitudes::all) &&
+                   (suspicion.modes.any() || !suspicion.extreme)) {
           return true;
         }
       }
@@ -152,7 +167,7 @@ Judgement Session::first_look(Target& target, const Case& c, bool thorough) {
   }
   const bool in_a_campaign = target.traits().costly_calls && !for_a_user();
   Judgement judgement =
-      in_a_campaign ? judge_in_time(target, c, options) : judge(target, c, options);
+      in_a_campaign ? judge_in_time(target, c, options) : diagnose(target, c, options);
   if (settled) backoff_.settled(c, *settled, judgement);
   if (judgement.checked.precision != DType::f64 && !target.traits().exact)
     ++rounding_cases_[c.program[0].op];
@@ -204,17 +219,38 @@ bool Session::was_followed_up(Finding& finding, Lead& lead) {
   return true;
 }
 
+// A finite wrong number stays an error at large values, since the oracle has excused any overflow.
+// Below the ordinary ones, an epsilon in a denominator may be its cause.
 void Session::prefer_ordinary_values(Target& target, Finding& finding) const {
-  std::optional<Case> plain =
-      is_error(finding.judgement) ? generator_.made_ordinary(finding.c) : std::nullopt;
-  if (!plain) return;
-  Judgement judgement =
-      generator_.admits(*plain) ? judge(target, *plain, {.thorough = false}) : Judgement{};
-  if (is_error(judgement)) {
+  if (!is_error(finding.judgement) || !generator_.made_ordinary(finding.c, Magnitudes::all)) return;
+  const auto recurs = [&](Magnitudes magnitudes) {
+    std::optional<Case> plain = generator_.made_ordinary(finding.c, magnitudes);
+    if (!plain) return true;
+    Judgement judgement =
+        generator_.admits(*plain) ? diagnose(target, *plain, quickly()) : Judgement{};
+    if (!is_error(judgement) ||
+        (magnitudes == Magnitudes::small && judgement.verdict != Verdict::wrong_gradient))
+      return false;
     finding = {*std::move(plain), std::move(judgement)};
-  } else {
+    return true;
+  };
+  const bool finite = finding.judgement.verdict == Verdict::wrong_gradient;
+  if (!recurs(Magnitudes::all) && !(finite && recurs(Magnitudes::small)))
     finding.judgement.beyond_ordinary = true;
-  }
+}
+
+// A gross mismatch that no repetition has shown again is an error once another case has it too. At
+// a tie, a mode may choose another slope each time.
+void Session::count_sighting(Finding& finding) {
+  Judgement& judgement = finding.judgement;
+  const auto& witness = judgement.witness;
+  const bool slight = witness && std::abs(witness->got / witness->expected - 1) < noise::gross;
+  if (!judgement.flaky || judgement.beyond_ordinary || slight ||
+      traits_of(finding.c).has(Trigger::tie) || ++flaky_cases_ < 2)
+    return;
+  judgement.flaky = false;
+  judgement.intermittent = true;
+  judgement.notes.push_back(how_often(flaky_cases_, ledger_->runs + 1, "cases"));
 }
 
 // Judges the case again, thoroughly and on the real target. An error that is gone is flaky, unless
@@ -224,15 +260,14 @@ bool Session::confirm(Target& target, Finding& finding) const {
   for (int chance = 0;
        chance < (for_a_user() && is_error(finding.judgement.verdict) ? chances_to_recur : 1);
        ++chance) {
-    again = judge(target, finding.c);
+    again = diagnose(target, finding.c);
     if (is_error(again) || (is_finding(again.verdict) && !is_error(finding.judgement.verdict))) {
       finding.judgement = std::move(again);
       return true;
     }
   }
   const bool was_error = is_error(finding.judgement.verdict);
-  if (was_error && for_a_user() &&
-      !is_error(judge(target.draft(), finding.c, {.thorough = false}))) {
+  if (was_error && for_a_user() && !is_error(diagnose(target.draft(), finding.c, quickly()))) {
     finding.judgement.flaky = true;
     return true;
   }
@@ -249,7 +284,7 @@ bool Session::confirm_afresh(Target& target, Finding& finding) const {
   bool shown = false;
   try {
     if (!for_a_user() && is_error(finding.judgement))
-      shown = judge(target, finding.c, {.thorough = false}).verdict == finding.judgement.verdict;
+      shown = diagnose(target, finding.c, quickly()).verdict == finding.judgement.verdict;
     const bool may_be_brief = !for_a_user() && (shown || !is_error(finding.judgement));
     const Deadline thorough(std::min(Deadline::seconds_left(), may_be_brief
                                                                    ? longest_step_in_a_campaign
@@ -264,6 +299,9 @@ bool Session::confirm_afresh(Target& target, Finding& finding) const {
 }
 
 Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
+  // Neither minimising nor confirming would meet it again.
+  if (Lead none; for_a_user() && finding.judgement.intermittent)
+    return report(target, std::move(finding), none);
   prefer_ordinary_values(target.draft(), finding);
   const std::string first_symptom = symptom_of(finding.judgement);
   Lead& lead = leads_[first_symptom];
@@ -305,13 +343,20 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
     }
   } catch (const OutOfTime&) {  // NOLINT(bugprone-empty-catch): the finding stands as it is.
   }
-  finding.judgement.beyond_ordinary = beyond_ordinary && is_error(finding.judgement.verdict) &&
-                                      generator_.made_ordinary(finding.c).has_value();
+  finding.judgement.beyond_ordinary =
+      beyond_ordinary && is_error(finding.judgement.verdict) &&
+      generator_.made_ordinary(finding.c, Magnitudes::all).has_value();
   Target& shown_on = is_error(finding.judgement) ? target : witness;
   return report(shown_on, std::move(finding), *same);
 }
 
 Judgement Session::report(Target& target, Finding finding, Lead& lead) {
+  if (for_a_user()) count_sighting(finding);
+  if (for_a_user() && only_forward_mode_overflows_f16(target, finding)) {
+    finding.judgement.verdict = Verdict::precision_loss;
+    finding.judgement.excuse = "range";
+    finding.judgement.detail = "an intermediate result overflows f16";
+  }
   if (!is_error(finding.judgement) && count_if_known(finding.judgement, {}, lead))
     return finding.judgement;
   Triggers triggers;
@@ -346,7 +391,7 @@ void Session::try_each_input_alone(Target& target, const Case& c, const Judgemen
     if (out_of_time && out_of_time()) return;
     Case alone = c;
     alone.wrt = {name};
-    Judgement judgement = judge(target.draft(), alone, {.thorough = false});
+    Judgement judgement = diagnose(target.draft(), alone, quickly());
     if (is_error(judgement.verdict))
       follow_up(target, {std::move(alone), std::move(judgement)}, false);
   }
@@ -368,7 +413,7 @@ Finding Session::shrink(Target& target, Finding finding) {
                               }});
   }
   if (std::optional<Case> own = error ? generator_.with_own_weights(finding.c) : std::nullopt) {
-    Judgement judgement = judge(target, *own, options_for(finding.judgement, false));
+    Judgement judgement = diagnose(target, *own, options_for(finding.judgement, false));
     if (is_the_same_finding(judgement, finding.judgement))
       finding = {*std::move(own), std::move(judgement)};
   }

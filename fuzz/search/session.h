@@ -68,6 +68,7 @@ class Session {
   Judgement follow_up(Target& target, Finding finding, bool thorough);
   bool was_followed_up(Finding& finding, Lead& lead);
   void prefer_ordinary_values(Target& target, Finding& finding) const;
+  void count_sighting(Finding& finding);
   bool confirm(Target& target, Finding& finding) const;
   bool confirm_afresh(Target& target, Finding& finding) const;
   bool seeks_rounding(const Case& c);
@@ -94,6 +95,7 @@ class Session {
   std::vector<std::pair<Report, std::size_t>> reports_;  // Each with its row.
   Backoff backoff_;
   bool has_error_ = false;
+  int flaky_cases_ = 0;
   std::unordered_map<std::string, std::int64_t> rounding_cases_;  // By op.
   int malformed_in_a_row_ = 0;
 };

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "generate/generator.h"
-#include "oracle/verdict.h"
+#include "oracle/decide/verdict.h"
 
 namespace jacfuzz {
 

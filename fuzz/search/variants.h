@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "oracle/verdict.h"
+#include "oracle/decide/verdict.h"
 
 namespace jacfuzz {
 

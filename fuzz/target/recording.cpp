@@ -38,7 +38,7 @@ class RecordingTarget::Call final : public Function {
   }
 
   Answer evaluate(const Query& query) override {
-    if (query.convention != nullptr) return inner_->evaluate(query);
+    if (query.convention != nullptr || query.watches_range) return inner_->evaluate(query);
     if (owner_.playing_) {
       const auto found = recording_.answers.find(key_of(query));
       return found != recording_.answers.end() ? found->second : inner_->evaluate(query);

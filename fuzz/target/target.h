@@ -78,6 +78,7 @@ struct Query {
   int bits = 0;
   const Convention* convention = nullptr;
   const Noise* noise = nullptr;
+  bool watches_range = false;  // Asks for Answer::overflowed.
 
   int count() const {
     int rows = points->rows;
@@ -99,6 +100,7 @@ struct Answer {
   bool misshapen = false;
   std::vector<std::string> overwritten;  // Such as "its input x".
   double peak = 0;                       // With noise: the largest finite number that was met.
+  bool overflowed = false;               // The target has seen finite numbers give an infinite one.
 };
 
 // The results of a case at its own inputs, with their dtypes and shapes; integers and bools too.

@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "blame/diagnose.h"
 #include "case/case_file.h"
 #include "case/json_text.h"
 #include "case/validate.h"
 #include "minimise/triggers.h"
-#include "oracle/oracle.h"
 #include "results.h"
 #include "runner.h"
 #include "target/native/chart.h"
@@ -21,7 +21,7 @@ CheckResult check_case(const BlackBox& f, const Case& c, const CheckOptions& opt
   target.bind(c);  // Refuses a case that does not fit, before anything runs.
   const ReportContext context{.function = {f.name}, .triggers = {Trigger::call}};
   const auto check_on = [&](Target& stand_in, const Case& /*died_on*/, const Emit& emit) {
-    const Judgement judgement = judge(stand_in, c);
+    const Judgement judgement = diagnose(stand_in, c);
     if (target.misuse) std::rethrow_exception(target.misuse);
     const Triggers triggers = find_triggers(stand_in, {c, judgement}, {.recorded = recorded});
     emit(make_report(stand_in, c, judgement, {.function = context.function, .triggers = triggers}));

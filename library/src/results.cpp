@@ -17,7 +17,8 @@ CheckResult to_result(const BlackBox& f, const Report& report) {
                      .modes = report.modes().names(),
                      .text = describe(report),
                      .json = format_json(report.json()),
-                     .trigger = report.triggers().names()};
+                     .trigger = report.triggers().names(),
+                     .summary = report.json()["summary"]};
   const Json& checked = report.json()["checked"];
   checked["modes"].get_to(result.checked.modes);
   checked["dtypes"].get_to(result.checked.dtypes);

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ._api import assert_gradients, check, fuzz, replay
-    from ._results import Report, Result
+    from ._results import GradientWarning, Report, Result
 
-__all__ = ["Report", "Result", "assert_gradients", "check", "fuzz", "replay"]
+__all__ = ["GradientWarning", "Report", "Result", "assert_gradients", "check", "fuzz", "replay"]
 
 
 def __getattr__(name: str) -> Any:
     """Every run of pytest imports the plugin, which must not cost it NumPy."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    home = "_results" if name in ("Report", "Result") else "_api"
+    home = "_results" if name in ("GradientWarning", "Report", "Result") else "_api"
     globals()[name] = getattr(importlib.import_module(f"{__name__}.{home}"), name)
     return globals()[name]
 

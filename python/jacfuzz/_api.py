@@ -14,7 +14,7 @@ from . import _options, _run, _settings, _tree, frameworks
 from ._arguments import Arguments
 from ._cases import Json
 from ._point import Vmap, cases_at
-from ._results import Report, Result, inferred_text
+from ._results import GradientWarning, Report, Result, inferred_text
 from ._search import Search, example_of
 from ._submodule import find_submodule
 from ._user import Options, UserFunction
@@ -192,7 +192,8 @@ def fuzz(
 def assert_gradients(f: Any, signature: str | None = None, **options: Any) -> Result:
     """As `fuzz`, but the first error raises an AssertionError that shows the minimal input.
 
-    Under pytest that input is saved in `.jacfuzz/`, and the test's next run tries it first.
+    Under pytest that input is saved in `.jacfuzz/`, and the test's next run tries it first. Each
+    finding that is only a warning is shown as a GradientWarning.
     """
     __tracebackhide__ = True
     result = fuzz(f, signature, **{**options, "fail_fast": True})
@@ -202,8 +203,7 @@ def assert_gradients(f: Any, signature: str | None = None, **options: Any) -> Re
             f"{result.errors[0]}\n\nFound at run {result.runs}, seed {result.seed}.{inferred}"
         )
     for report in result.warnings:
-        if report.flaky:
-            warnings.warn(f"jacfuzz met a flaky finding: {report}", stacklevel=2)
+        warnings.warn(f"jacfuzz: {report.summary}", GradientWarning, stacklevel=2)
     return result
 
 

@@ -9,6 +9,10 @@ from dataclasses import dataclass, field
 from ._cases import Json
 
 
+class GradientWarning(UserWarning):
+    """A finding of `assert_gradients` that does not fail the test."""
+
+
 class Report:
     """A verdict on one input, with the numbers behind it."""
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "blame/diagnose.h"
 #include "jacfuzz/catalogue.h"
-#include "oracle/claim.h"
-#include "oracle/oracle.h"
+#include "oracle/probe/claim.h"
 #include "target/engine/engine_target.h"
 
 namespace jacfuzz::on_engine {

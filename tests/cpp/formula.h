@@ -1,6 +1,7 @@
 // A black box of a few numbers, written out with its gradient.
 #pragma once
 
+#include <cfenv>
 #include <functional>
 #include <numeric>
 
@@ -37,12 +38,14 @@ class Formula final : public Target {
       if (query.levels.size() > 1) return {Status::unsupported, "no higher order"};
       const DType dtype = query.wide ? DType::f64 : dtype_;
       Answer answer;
+      std::feclearexcept(FE_OVERFLOW);
       for (int k = 0; k < query.count(); ++k) {
         Numbers result = evaluate_row(query, k, dtype);
         round_to(dtype, result);
         if (k == 0) answer.results = Matrix(query.count(), static_cast<int>(result.size()));
         std::ranges::copy(result, answer.results.row(k).begin());
       }
+      answer.overflowed = std::fetestexcept(FE_OVERFLOW) != 0;
       return answer;
     }
 

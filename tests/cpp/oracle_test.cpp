@@ -3,17 +3,17 @@
 
 #include <set>
 
+#include "blame/evidence.h"
 #include "cases.h"
 #include "faults/faults.h"
 #include "generate/catalogue_generator.h"
 #include "jacfuzz/elementwise.h"
-#include "oracle/blame/evidence.h"
 #include "search/budget.h"
 
 namespace jacfuzz::on_engine {
 namespace {
 
-Verdict verdict_on_engine(const Case& c) { return judge(engine(), c).verdict; }
+Verdict verdict_on_engine(const Case& c) { return diagnose(engine(), c).verdict; }
 
 // The engine, with one op's rules changed.
 std::unique_ptr<Target> changing(const std::string& name, const std::function<void(Op&)>& change) {
@@ -67,7 +67,7 @@ TEST(Oracle, SeesTheKinkOfManyTies) {
 TEST(Oracle, SeesTheKinkOfTiesThatNoNudgeBreaks) {
   Case c = call_of("sort", {vector_of(Numbers(41, 1), DType::f16)});
   for (c.probe_seed = 0; c.probe_seed < 40; ++c.probe_seed) {
-    EXPECT_FALSE(is_error(judge(engine(), c, {.thorough = false}).verdict)) << c.probe_seed;
+    EXPECT_FALSE(is_error(diagnose(engine(), c, quickly()).verdict)) << c.probe_seed;
   }
 }
 
@@ -108,7 +108,7 @@ TEST(Oracle, TakesOverflowThroughSoundStepsForPrecisionLoss) {
                              {{"b"}, "divide", {"a", "x1"}},
                              {{"c"}, "multiply", {"b", "x1"}},
                              {{"y"}, "multiply", {"c", "x1"}}});
-  const Judgement judgement = judge(engine(), c);
+  const Judgement judgement = diagnose(engine(), c);
   EXPECT_EQ(judgement.verdict, Verdict::precision_loss);
   EXPECT_TRUE(judgement.modes.reverse);
 }
@@ -118,7 +118,7 @@ TEST(Oracle, ConvictsNothingThatVariesFasterThanTheFloats) {
   for (const double tooth : {3e-14, 3e-16, 3e-20}) {
     const Case c = program_on({scalar(tooth), scalar(10)},
                               {{{"a"}, "callback_sin", {"x0"}}, {{"y"}, "remainder", {"x1", "a"}}});
-    EXPECT_FALSE(is_error(judge_whole(engine(), c, {}).verdict)) << tooth;
+    EXPECT_FALSE(is_error(diagnose_whole(engine(), c, {}).verdict)) << tooth;
   }
 }
 
@@ -133,12 +133,12 @@ TEST(Oracle, TellsATextbookFormulaFromAWrongOne) {
       return seeds[0] * (1 - square(call.result()));
     };
   });
-  const Judgement saturated = judge(*textbook, call_of("tanh", {scalar(20)}));
+  const Judgement saturated = diagnose(*textbook, call_of("tanh", {scalar(20)}));
   EXPECT_EQ(saturated.verdict, Verdict::precision_loss);
   EXPECT_EQ(saturated.modes, Modes{.reverse = true});
 
   const auto flipped = changing("tanh", [](Op& op) { op.jvp = scaled(op.jvp, -1); });
-  EXPECT_EQ(judge(*flipped, call_of("tanh", {scalar(200)})).verdict, Verdict::wrong_gradient);
+  EXPECT_EQ(diagnose(*flipped, call_of("tanh", {scalar(200)})).verdict, Verdict::wrong_gradient);
 }
 
 TEST(Oracle, FindsASmallErrorInAnyDtypeAndSize) {
@@ -146,7 +146,7 @@ TEST(Oracle, FindsASmallErrorInAnyDtypeAndSize) {
   for (const DType dtype : float_dtypes) {
     for (const int size : {1, 500}) {
       const Judgement judgement =
-          judge(*target, call_of("exp", {vector_of(Numbers(size, 0.5), dtype)}));
+          diagnose(*target, call_of("exp", {vector_of(Numbers(size, 0.5), dtype)}));
       EXPECT_EQ(judgement.verdict, Verdict::wrong_gradient) << name(dtype) << size;
       EXPECT_EQ(judgement.modes, Modes{.reverse = true});
     }
@@ -155,8 +155,9 @@ TEST(Oracle, FindsASmallErrorInAnyDtypeAndSize) {
 
 TEST(Oracle, JudgesTheSmoothEntriesBesideAKink) {
   const auto target = changing("abs", [](Op& op) { op.jvp = scaled(op.jvp, 2); });
-  EXPECT_EQ(judge(*target, call_of("abs", {vector_of({0, 1})})).verdict, Verdict::wrong_gradient);
-  EXPECT_EQ(judge(*target, call_of("abs", {vector_of({0, 0})})).verdict, Verdict::kink);
+  EXPECT_EQ(diagnose(*target, call_of("abs", {vector_of({0, 1})})).verdict,
+            Verdict::wrong_gradient);
+  EXPECT_EQ(diagnose(*target, call_of("abs", {vector_of({0, 0})})).verdict, Verdict::kink);
 }
 
 TEST(Oracle, FindsARuleThatIsNotLinear) {
@@ -166,7 +167,7 @@ TEST(Oracle, FindsARuleThatIsNotLinear) {
     };
   });
   for (const int size : {2, 500}) {
-    EXPECT_EQ(judge(*target, call_of("exp", {vector_of(Numbers(size, 0.5))})).verdict,
+    EXPECT_EQ(diagnose(*target, call_of("exp", {vector_of(Numbers(size, 0.5))})).verdict,
               Verdict::wrong_gradient)
         << size;
   }
@@ -175,9 +176,9 @@ TEST(Oracle, FindsARuleThatIsNotLinear) {
 TEST(Oracle, BlamesTheOpThatARuleEmits) {
   const auto target = changing("cos", [](Op& op) { op.jvp = scaled(op.jvp, 2); });
   Case c = program_on({scalar(0.5)}, {{{"a"}, "exp", {"x0"}}, {{"y"}, "sin", {"a"}}});
-  EXPECT_EQ(judge(*target, c).verdict, Verdict::ok);
+  EXPECT_EQ(diagnose(*target, c).verdict, Verdict::ok);
   c.order = 2;
-  const Judgement judgement = judge(*target, c);
+  const Judgement judgement = diagnose(*target, c);
   EXPECT_EQ(judgement.op, "cos");
   EXPECT_EQ(judgement.order, 1);
   EXPECT_EQ(judgement.modes, Modes{.forward = true});
@@ -190,7 +191,7 @@ std::unique_ptr<Target> planted(const std::string& name) {
 TEST(Oracle, JudgesTiesBesideAMaskedElement) {
   const Case c = call_of("max", {vector_of({1, -INFINITY, 1})});
   EXPECT_EQ(verdict_on_engine(c), Verdict::kink);
-  EXPECT_EQ(judge(*planted("max-tie"), c).verdict, Verdict::wrong_at_kink);
+  EXPECT_EQ(diagnose(*planted("max-tie"), c).verdict, Verdict::wrong_at_kink);
 }
 
 TEST(Oracle, TakesSharesOfATieThatCancelForZero) {
@@ -206,12 +207,12 @@ TEST(Oracle, BlamesAStepThatIsNotDifferentiatedForItsValue) {
       {{{"sorted"}, "sort", {"x0"}, {{"axis", 0}}}, {{"y"}, "multiply", {"sorted", "x1"}}});
   c.wrt = {"x1"};
   c.vmap = {{"x0", 1}, {"x1", 0}};
-  EXPECT_EQ(judge(*planted("sort-vmap-axis"), c).op, "sort");
+  EXPECT_EQ(diagnose(*planted("sort-vmap-axis"), c).op, "sort");
 }
 
 TEST(Oracle, LeavesACaseUndecidedRatherThanHang) {
   const Case c = call_of("erfinv", {vector_of({1e-200, 0.9999999, -0.9999999})});
-  EXPECT_EQ(judge(engine(), c, {.exact_seconds = 1e-6}).verdict, Verdict::inconclusive);
+  EXPECT_EQ(diagnose(engine(), c, {{.exact_seconds = 1e-6}}).verdict, Verdict::inconclusive);
 }
 
 // y = a^2 b, whose only third derivatives are those by a, a and b.
@@ -284,8 +285,7 @@ TEST(SoundEngine, GivesNoErrorInAnyOpThatMixesDtypes) {
     c.wrt = {random.pick(c.wrt)};
     if (!generator->admits(c)) continue;
     ++mixed;
-    const Judgement judgement =
-        judge(engine(), c, {.thorough = false, .exact_seconds = campaign_exact_seconds});
+    const Judgement judgement = diagnose(engine(), c, quickly());
     EXPECT_FALSE(is_error(judgement.verdict)) << c.program[0].op;
   }
 }
@@ -297,8 +297,7 @@ TEST(PlantedFaults, AreFoundAndBlamedOnTheirOpAndModes) {
     Random random(1);
     Judgement judgement;
     for (int run = 0; run < 5000 && !is_error(judgement.verdict); ++run) {
-      judgement = judge(*target, generator->draw(random),
-                        {.thorough = false, .exact_seconds = campaign_exact_seconds});
+      judgement = diagnose(*target, generator->draw(random), quickly());
     }
     SCOPED_TRACE(fault.name);
     EXPECT_EQ(name(judgement.verdict), name(fault.verdict));

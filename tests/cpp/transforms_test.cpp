@@ -117,7 +117,7 @@ Body unary_body(const std::string& op) { return {{"p"}, {{{"t"}, op, {"p"}}}}; }
 void expect_slope(Case c, const Numbers& jacobian) {
   for (const Mode mode : both_modes) EXPECT_EQ(jacobian_of(c, mode), jacobian);
   c.order = 3;
-  EXPECT_EQ(judge(engine(), c).verdict, Verdict::ok);
+  EXPECT_EQ(diagnose(engine(), c).verdict, Verdict::ok);
 }
 
 TEST(ControlFlow, CondIgnoresTheBranchNotTaken) {

@@ -27,7 +27,7 @@ Json to_json(const Disguise& disguise, const Calibration& tally) {
           {"ok", tally.ok},
           {"to_decide", share_to_decide(disguise)},
           {"spoiled", spoiled},
-          {"defences", tally.defences}};
+          {"excuses", tally.excuses}};
 }
 
 void print_miss(std::int64_t number, std::string_view what, const Case& c,
@@ -37,7 +37,7 @@ void print_miss(std::int64_t number, std::string_view what, const Case& c,
             {"verdict", name(judgement.verdict)},
             {"order", judgement.order},
             {"precision", name(judgement.checked.precision)},
-            {"defence", judgement.defence},
+            {"excuse", judgement.excuse},
             {"detail", judgement.detail}};
   if (const auto& witness = judgement.witness) {
     miss["entry"] = {name(witness->mode), witness->output, witness->inputs,

@@ -3,11 +3,12 @@
 #include <algorithm>
 
 #include "case/edit.h"
-#include "oracle/blame/pattern.h"
-#include "oracle/combine.h"
+#include "oracle/decide/pattern.h"
+#include "oracle/decide/tolerances.h"
+#include "oracle/measure/given.h"
+#include "oracle/measure/rounding.h"
+#include "oracle/properties/combine.h"
 #include "oracle/properties/jacobian.h"
-#include "oracle/reference/given.h"
-#include "oracle/reference/noise.h"
 
 namespace jacfuzz {
 namespace {
@@ -32,8 +33,11 @@ struct Miss {
 // One seed through the function and through the reference.
 class Round {
  public:
-  Round(const Subject& subject, Function& reference, Mode mode, int number)
-      : subject_(subject), plain_(subject.on(reference, subject.source())), mode_(mode) {
+  Round(const Subject& subject, Function& reference, Mode mode, DType precision, int number)
+      : subject_(subject),
+        plain_(subject.on(reference, subject.source())),
+        mode_(mode),
+        precision_(precision) {
     Random random = subject.random(seed_purpose_of_a_comparison + number);
     Matrix seed = subject.random_seeds(mode, 1, random);
     // Sums that do not cancel show an accumulator that is too narrow.
@@ -41,7 +45,7 @@ class Round {
       for (double& x : seed.data) x = std::abs(x);
     got = subject.derivative(mode, seed);
     if (!usable(got)) return;
-    given = std::make_unique<GivenReference>(plain_, mode, std::move(seed));
+    given = std::make_unique<GivenReference>(plain_, mode, std::move(seed), precision);
     if (!usable(given->answer())) return;
     measure(draws_to_acquit);
     if (value.accuses() || derivative.accuses()) measure(draws_to_accuse);
@@ -82,18 +86,14 @@ class Round {
         against(subject_, mode_,
                 std::isfinite(number) ? Verdict::wrong_gradient : Verdict::nonfinite_gradient);
     if (of_value) judgement = {.verdict = Verdict::wrong_value};
-    const bool by_input = !of_value && mode_ == Mode::reverse;
-    judgement.witness = {
-        mode_,  by_input ? along_a_seed : miss.entry, {by_input ? miss.entry : along_a_seed},
-        number, expected.truth[miss.entry],           false};
+    judgement.witness = witness_along_a_seed(of_value ? Mode::forward : mode_, miss.entry, number,
+                                             expected.truth[miss.entry]);
+    judgement.witness->mode = mode_;
     const Part& part = *std::ranges::find_if(
         expected.parts, [&](const Part& each) { return miss.entry < each.range.last; });
-    const auto piece = [&](std::span<const double> all) {
-      return all.subspan(part.range.first, part.range.size());
-    };
     judgement.wrong_part = (of_value ? "" : "d") + part.name;
-    judgement.notes = describe_mistake(judgement.wrong_part, part.shape, piece(claimed),
-                                       piece(expected.truth), piece(miss.allowed));
+    judgement.notes = describe_mistake(judgement.wrong_part, part.shape, part.range.of(claimed),
+                                       part.range.of(expected.truth), part.range.of(miss.allowed));
     judgement.by_the_reference = true;
     return judgement;
   }
@@ -105,7 +105,7 @@ class Round {
 
  private:
   Miss miss_of(std::span<const double> claimed, const Expected& expected) const {
-    Miss miss{.allowed = expected.allowances(subject_.dtype(), subject_.source().tolerance)};
+    Miss miss{.allowed = expected.allowances(subject_, precision_)};
     const bool excused = given->may_overflow() || !subject_.finite_inputs();
     for (int k = 0; k < std::ssize(claimed); ++k) {
       const bool finite = std::isfinite(claimed[k]);
@@ -127,15 +127,13 @@ class Round {
   const Subject& subject_;
   Subject plain_;
   Mode mode_;
+  DType precision_;
 };
 
 }  // namespace
 
-ReferenceCheck::ReferenceCheck(Target& target, const Case& c, const Effort& effort)
-    : reference_(*target.reference()),
-      widened_(widened(c)),
-      function_(reference_.bind(widened_)),
-      effort_(effort) {}
+ReferenceCheck::ReferenceCheck(Target& target, const Case& c)
+    : widened_(widened(c)), function_(target.reference()->bind(widened_)) {}
 
 std::optional<Judgement> ReferenceCheck::unlike_results(const Subject& subject) const {
   const Values& plain = function_->values();
@@ -158,13 +156,15 @@ std::optional<Judgement> ReferenceCheck::unlike_results(const Subject& subject) 
   return std::nullopt;
 }
 
-std::optional<Judgement> ReferenceCheck::fault_of_the_reference(bool thorough) const {
-  const Subject plain(*function_, widened_);
-  if (plain.inputs() > most_inputs_for_differences || !noise::is_ordinary(plain))
+std::optional<Judgement> ReferenceCheck::fault_of_the_reference(const Subject& subject) const {
+  Subject plain(*function_, widened_);
+  if (plain.inputs() > most_inputs_for_differences || !plain.is_ordinary()) return std::nullopt;
+  while (plain.order() < subject.order() && plain.status() == Status::ok)
+    plain = plain.derived(Mode::reverse);
+  if (plain.status() != Status::ok || !plain.is_finite() ||
+      !screen_jacobian(plain, false).suspicion)
     return std::nullopt;
-  Judgement own =
-      judge_whole(reference_, widened_,
-                  {.thorough = thorough, .seeks_rounding = false, .tries_conventions = false});
+  Judgement own = judge_jacobian(plain);
   if (own.verdict != Verdict::wrong_gradient || own.flaky || !own.modes.reverse)
     return std::nullopt;
   own.modes = {.reverse = true};
@@ -173,23 +173,31 @@ std::optional<Judgement> ReferenceCheck::fault_of_the_reference(bool thorough) c
   return own;
 }
 
-Judgement ReferenceCheck::judge(const Subject& subject) {
-  if (std::optional<Judgement> unlike = unlike_results(subject)) return *std::move(unlike);
-  if (subject.inputs() == 0 || subject.outputs() == 0) return judge_jacobian(subject, effort_);
-  Judgement total = nothing_checked();
-  for (const Mode mode : both_modes) {
-    if (total.verdict != Verdict::wrong_value) combine(total, judge_mode(subject, mode));
-  }
+Judgement ReferenceCheck::judge(const Subject& subject, bool doubted) {
+  const auto judge_modes = [&](DType precision) {
+    Judgement total = nothing_checked();
+    for (const Mode mode : both_modes) {
+      if (total.verdict != Verdict::wrong_value)
+        combine(total, judge_mode(subject, mode, precision));
+    }
+    return total;
+  };
+  Judgement total = judge_modes(subject.dtype());
+  // TF32 takes f32, and rounds as f16 does.
+  const bool mismatch =
+      total.verdict == Verdict::wrong_gradient || total.verdict == Verdict::wrong_value;
+  if (mismatch && subject.dtype() == DType::f32 && rounds_to_half(subject))
+    total = judge_modes(DType::f16);
   // The function may have been copied from the reference, with its mistake.
-  const bool accused = total.verdict == Verdict::wrong_gradient;
-  if (accused || (subject.order() == 1 && !is_error(total) && effort_.options->tries_conventions)) {
-    if (std::optional<Judgement> fault = fault_of_the_reference(accused)) return *std::move(fault);
+  if (total.verdict == Verdict::wrong_gradient ||
+      (subject.order() == 1 && !is_error(total) && doubted)) {
+    if (std::optional<Judgement> fault = fault_of_the_reference(subject)) return *std::move(fault);
   }
   return total;
 }
 
-Judgement ReferenceCheck::judge_mode(const Subject& subject, Mode mode) {
-  Round first(subject, *function_, mode, 0);
+Judgement ReferenceCheck::judge_mode(const Subject& subject, Mode mode, DType precision) {
+  Round first(subject, *function_, mode, precision, 0);
   if (!usable(first.got)) return failure_of(subject, mode, first.got);
   if (const Answer& answer = first.given->answer(); !usable(answer)) {
     Judgement left_out = nothing_checked();
@@ -213,10 +221,9 @@ Judgement ReferenceCheck::judge_mode(const Subject& subject, Mode mode) {
   }
 
   // Unlucky rounding, and another choice at a kink, are gone with other values.
-  const Subject neighbour = subject.moved(
-      beside(subject.point(), subject.dtype(), subject.random(seed_purpose_of_a_comparison)));
+  const Subject neighbour = subject.neighbour(seed_purpose_of_a_comparison);
   if (neighbour.status() == Status::ok) {
-    const Round second(neighbour, *function_, mode, 1);
+    const Round second(neighbour, *function_, mode, precision, 1);
     if (first.value.accuses() ? second.value.accuses() : second.derivative.accuses()) {
       Judgement judgement = first.conviction();
       // Any single number is some factor times another.
@@ -234,7 +241,7 @@ Judgement ReferenceCheck::judge_mode(const Subject& subject, Mode mode) {
   if (first.value.accuses() ? std::isinf(miss.ratio)
                             : first.given->is_continuous(miss.entry, miss.allowed[miss.entry]))
     return first.conviction();
-  Judgement at_a_kink = small ? judge_jacobian(subject, effort_) : Judgement{};
+  Judgement at_a_kink = small ? judge_jacobian(subject) : Judgement{};
   return at_a_kink.verdict == Verdict::wrong_at_kink ? at_a_kink
                                                      : Judgement{.verdict = Verdict::kink};
 }

@@ -1,28 +1,27 @@
 // The value and each mode against a plain implementation that the user gives.
 #pragma once
 
-#include "oracle/effort.h"
-#include "oracle/subject.h"
+#include "oracle/probe/subject.h"
 
 namespace jacfuzz {
 
 class ReferenceCheck {
  public:
-  // The target must have a reference. The case and the effort must outlive this.
-  ReferenceCheck(Target& target, const Case& c, const Effort& effort);
+  // The target must have a reference.
+  ReferenceCheck(Target& target, const Case& c);
 
-  // Of the case, or of a lower derivative of it.
-  Judgement judge(const Subject& subject);
+  // Empty if the reference works, and gives results of the same shapes.
+  std::optional<Judgement> unlike_results(const Subject& subject) const;
+  // Of the case, or of a lower derivative of it. The reference itself is held against finite
+  // differences before an error, and always if it is `doubted`.
+  Judgement judge(const Subject& subject, bool doubted);
 
  private:
-  std::optional<Judgement> unlike_results(const Subject& subject) const;
-  Judgement judge_mode(const Subject& subject, Mode mode);
-  std::optional<Judgement> fault_of_the_reference(bool thorough) const;
+  Judgement judge_mode(const Subject& subject, Mode mode, DType precision);
+  std::optional<Judgement> fault_of_the_reference(const Subject& subject) const;
 
-  Target& reference_;
   Case widened_;
   std::unique_ptr<Function> function_;
-  const Effort& effort_;
 };
 
 }  // namespace jacfuzz

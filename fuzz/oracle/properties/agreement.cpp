@@ -1,26 +1,26 @@
 #include "oracle/properties/agreement.h"
 
-#include "oracle/combine.h"
+#include "oracle/decide/tolerances.h"
 #include "oracle/properties/answers.h"
+#include "oracle/properties/combine.h"
 #include "oracle/properties/value.h"
-#include "oracle/reference/noise.h"
 
 namespace jacfuzz {
 namespace {
 
 // Without a reference nothing shows that the point is smooth, so a fault must also show beside it.
-Judgement accuse(const Subject& subject, const Block& block, const Effort& effort,
-                 const Judgement& charge) {
-  bool stands = subject.finite_inputs() && !noise::strains_the_range(subject, subject.dtype());
-  if (stands && !effort.beside) {
-    const Subject neighbour =
-        subject.moved(beside(subject.point(), subject.dtype(), subject.random(0)));
-    stands = neighbour.status() == Status::ok && all_finite(neighbour.value());
+// Nor does anything show an overflow, so the inputs must leave a few products room.
+Judgement accuse(const Subject& subject, const Judgement& finding) {
+  const double benign = std::pow(subject.range().max, 0.25 / subject.order());
+  bool stands = subject.is_finite() && subject.largest_input() <= benign &&
+                subject.smallest_input() >= 1 / benign;
+  if (stands && !subject.is_moved()) {
+    const Subject neighbour = subject.neighbour(0);
     const Judgement there =
-        stands ? judge_agreement(neighbour, block, effort.at_a_neighbour()) : Judgement{};
-    stands = is_error(there.verdict) && (there.modes & charge.modes).any();
+        neighbour.status() == Status::ok ? judge_agreement(neighbour) : Judgement{};
+    stands = is_error(there.verdict) && (there.modes & finding.modes).any();
   }
-  return stands ? charge
+  return stands ? finding
                 : inconclusive("the modes disagree, and finite differences cannot judge the op");
 }
 
@@ -30,10 +30,11 @@ Judgement against_both(const Subject& subject, Verdict verdict, const std::strin
   return both;
 }
 
-Judgement compare_modes(const Subject& subject, const Block& block, const Effort& effort,
-                        const Matrix& native_reverse, const Matrix& native_forward) {
+Judgement compare_modes(const Subject& subject, const Block& block, const Matrix& native_reverse,
+                        const Matrix& native_forward) {
   const auto differ = [&](const Matrix& a, const Matrix& b, DType dtype) {
-    return values_differ(a.data, b.data, dtype, subject.largest_input() / subject.smallest_input());
+    const double terms = 4 * std::pow(subject.largest_input() / subject.smallest_input(), 2);
+    return values_differ(a.data, b.data, dtype, terms, subject.tolerance());
   };
   if (!differ(native_reverse, native_forward, subject.dtype())) {
     return {
@@ -43,21 +44,24 @@ Judgement compare_modes(const Subject& subject, const Block& block, const Effort
             .left_out = {{"finite differences",
                           "they cannot judge the op, so the modes were held against each other"}}}};
   }
-  if (!subject.repeatable(repeats_before_convicting)) return not_repeatable();
+  if (subject.is_random()) return not_repeatable();
   const Answer reverse = claim(subject, Mode::reverse, block, {.wide = true});
   const Answer forward = claim(subject, Mode::forward, block, {.wide = true});
   if (!usable(reverse) || !usable(forward) || !all_finite(forward.results.data) ||
       !differ(reverse.results, forward.results, DType::f32))
     return against_both(subject, Verdict::precision_loss, "the modes disagree");
   return accuse(
-      subject, block, effort,
+      subject,
       against_both(subject, Verdict::wrong_gradient,
                    "the modes disagree, and finite differences cannot tell which is right"));
 }
 
 }  // namespace
 
-Judgement judge_agreement(const Subject& subject, const Block& block, const Effort& effort) {
+Judgement judge_agreement(const Subject& subject) {
+  constexpr int side = 64;
+  const Block block = block_of(subject, {0, std::min(subject.inputs(), side)},
+                               {0, std::min(subject.outputs(), side)});
   if (block.inputs.empty() || block.outputs.empty())
     return {.verdict = Verdict::out_of_domain, .detail = "no input or no result is finite"};
   Answers answers = ask_modes(subject, block);
@@ -69,14 +73,13 @@ Judgement judge_agreement(const Subject& subject, const Block& block, const Effo
     if (all_finite(answers[mode]->data)) {
       ++finite;
     } else {
-      combine(total,
-              accuse(subject, block, effort, against(subject, mode, Verdict::nonfinite_gradient)));
+      combine(total, accuse(subject, against(subject, mode, Verdict::nonfinite_gradient)));
     }
   }
   combine(
       total,
       finite == 2
-          ? compare_modes(subject, block, effort, *answers[Mode::reverse], *answers[Mode::forward])
+          ? compare_modes(subject, block, *answers[Mode::reverse], *answers[Mode::forward])
           : inconclusive("finite differences cannot judge the op, and there is no second mode"));
   for (Judgement& exception : answers.exceptions) combine(total, std::move(exception));
   return total;

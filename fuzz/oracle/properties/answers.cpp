@@ -1,6 +1,6 @@
 #include "oracle/properties/answers.h"
 
-#include "oracle/combine.h"
+#include "oracle/properties/combine.h"
 #include "oracle/properties/value.h"
 
 namespace jacfuzz {
@@ -16,7 +16,7 @@ Answers ask_modes(const Subject& subject, const Block& block) {
       answers[mode] = std::move(answer.results);
     } else if (judgement.verdict != Verdict::exception) {
       combine(answers.failures, std::move(judgement));
-    } else if (subject.finite_inputs() && all_finite(subject.value())) {
+    } else if (subject.is_finite()) {
       answers.exceptions.push_back(std::move(judgement));
     }
   }
@@ -26,7 +26,7 @@ Answers ask_modes(const Subject& subject, const Block& block) {
 void excuse_at_a_singular_point(const Subject& subject, std::vector<Judgement>& exceptions) {
   if (exceptions.empty()) return;
   Random random = subject.random(0);
-  const Subject neighbour = subject.moved(beside(subject.point(), subject.dtype(), random));
+  const Subject neighbour = subject.neighbour(0);
   const bool defined = neighbour.status() == Status::ok && all_finite(neighbour.value());
   std::erase_if(exceptions, [&](const Judgement& exception) {
     const Mode mode = exception.modes.reverse ? Mode::reverse : Mode::forward;

@@ -4,7 +4,7 @@
 #include <array>
 #include <optional>
 
-#include "oracle/claim.h"
+#include "oracle/probe/claim.h"
 
 namespace jacfuzz {
 

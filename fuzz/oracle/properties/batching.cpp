@@ -3,11 +3,10 @@
 #include <algorithm>
 
 #include "case/axes.h"
-#include "oracle/blame/parts.h"
-#include "oracle/combine.h"
-#include "oracle/properties/higher_order.h"
+#include "case/batch.h"
+#include "oracle/decide/tolerances.h"
+#include "oracle/properties/combine.h"
 #include "oracle/properties/value.h"
-#include "oracle/reference/noise.h"
 
 namespace jacfuzz {
 namespace {
@@ -17,8 +16,8 @@ constexpr int batch_purpose = 11;
 
 class Mapped {
  public:
-  Mapped(Target& target, const Case& c, const JudgeOptions& options)
-      : target_(target), case_(c), options_(options) {
+  Mapped(Target& target, const Case& c, const JudgeOrders& judge_orders)
+      : target_(target), case_(c), judge_orders_(judge_orders) {
     for (int item = 0; item < std::min(batch_size(c), most_slices); ++item)
       slices_.push_back(slice_of(c, item));
     for (const Case& slice : slices_) loop_.push_back(target.bind(slice));
@@ -28,17 +27,18 @@ class Mapped {
     Judgement mapped = judge_mapped();
     mapped.checked.passed.vmap = mapped.checked.passed.any();
     if (mapped.verdict == Verdict::unsupported) mapped.checked.left_out["vmap"] = mapped.detail;
-    if (slices_.empty() || !(options_.thorough || is_finding(mapped.verdict))) return mapped;
+    if (slices_.empty() || !is_finding(mapped.verdict)) return mapped;
     // A fault is reported where it starts.
     Judgement loop = nothing_checked();
     for (std::size_t item = 0; item < slices_.size(); ++item) {
-      Judgement one = judge_orders(target_, *loop_[item], slices_[item], options_);
+      Judgement one = judge_orders_(*loop_[item], slices_[item]);
       if (is_error(one.verdict)) {
         one.culprit = slices_[item];
         return one;
       }
       combine(loop, std::move(one));
     }
+    if (loop.suspicion) return loop;
     if (!is_error(mapped.verdict)) return mapped;
     const bool loop_is_sound = loop.verdict == Verdict::ok || loop.order > mapped.order;
     // Beside a kink only a wrong entry or a death has been shown to be more than the kink.
@@ -71,7 +71,7 @@ class Mapped {
     for (int item = 0; values.status == Status::ok && item < std::ssize(slices_); ++item) {
       if (std::optional<Judgement> found = difference_in(*function, item)) return *std::move(found);
     }
-    return judge_orders(target_, *function, case_, options_);
+    return judge_orders_(*function, case_);
   }
 
   // Results whose shapes follow the data cannot be mapped at all.
@@ -105,12 +105,12 @@ class Mapped {
       }
       const Tensor mapped = item_along(stacks[k], 0, item);
       if (is_float(plain[k].dtype) &&
-          values_differ(plain[k].data, mapped.data, slice.dtype(), slice.largest_input())) {
+          slice.values_differ(plain[k].data, mapped.data, slice.dtype())) {
         suspect.witness.emplace(largest_difference(Mode::reverse, plain[k].data, mapped.data))
             .output += first + item * plain[k].shape.size();
       }
     }
-    if (!suspect.witness || !slice.repeatable(repeats_before_convicting)) return std::nullopt;
+    if (!suspect.witness || slice.is_random()) return std::nullopt;
 
     const Subject whole(function, case_);
     const Answer wide_plain = slice.values_at(repeated(slice.point(), 1), true);
@@ -125,34 +125,19 @@ class Mapped {
       wide_item.insert(wide_item.end(), stack + item * size, stack + (item + 1) * size);
       stack += size * batch_size(case_);
     }
-    return values_differ(wide_plain.results.data, wide_item, DType::f32, slice.largest_input())
+    return slice.values_differ(wide_plain.results.data, wide_item, DType::f32)
                ? std::optional(suspect)
                : std::nullopt;
   }
 
   Target& target_;
   const Case& case_;
-  const JudgeOptions& options_;
+  const JudgeOrders& judge_orders_;
   std::vector<Case> slices_;
   std::vector<std::unique_ptr<Function>> loop_;
 };
 
-bool batch_differs(const Matrix& looped, const Matrix& batched, double relative, double absolute) {
-  if (!all_finite(looped.data)) return false;
-  const double slack = relative * largest_magnitude(looped.data) + absolute;
-  for (std::size_t k = 0; k < looped.data.size(); ++k) {
-    if (!(std::abs(looped.data[k] - batched.data[k]) <= slack)) return true;
-  }
-  return false;
-}
-
-}  // namespace
-
-Judgement judge_mapped(Target& target, const Case& c, const JudgeOptions& options) {
-  return Mapped(target, c, options).run();
-}
-
-Judgement judge_batched_seeds(const Subject& subject, Mode mode) {
+Judgement judge_batch(const Subject& subject, Mode mode) {
   Random random = subject.random(batch_purpose);
   const Matrix seeds = subject.random_seeds(mode, random.between(2, 3), random);
   const Answer looped = subject.derivative(mode, seeds);
@@ -162,29 +147,43 @@ Judgement judge_batched_seeds(const Subject& subject, Mode mode) {
     return {.checked = {.left_out = {{"batches of seeds", batched.message}}}};
   Judgement judgement = failure_of(subject, mode, batched);
   if (usable(batched)) {
-    if (!batch_differs(looped.results, batched.results, noise::resolution(subject.dtype()), 0))
-      return {};
+    const auto differ = [&](const Answer& a, const Answer& b, DType dtype, double terms) {
+      return all_finite(a.results.data) &&
+             values_differ(a.results.data, b.results.data, dtype, terms, subject.tolerance());
+    };
+    if (!differ(looped, batched, subject.dtype(), 0)) return {};
     const Answer wide_looped = subject.derivative(mode, seeds, {.wide = true});
     const Answer wide_batched = subject.derivative(mode, seeds, {.wide = true, .batched = true});
     const double terms = std::max(subject.largest_input(), 1 / subject.smallest_input());
+    const double of_reordering = noise::of_reordering * std::pow(terms, subject.order());
     if (!usable(wide_looped) || !usable(wide_batched) ||
-        noise::strains_the_range(subject, DType::f64) ||
-        !batch_differs(wide_looped.results, wide_batched.results, noise::between_rules,
-                       noise::of_reordering * std::pow(terms, subject.order()))) {
+        std::pow(terms, 4 * subject.order()) > DBL_MAX ||
+        !differ(wide_looped, wide_batched, DType::f32,
+                of_reordering / noise::inherited(DType::f32)))
       return {};
-    }
-    if (!subject.repeatable(repeats_before_convicting)) return not_repeatable();
+    if (subject.is_random()) return not_repeatable();
     judgement.verdict = all_finite(wide_batched.results.data) ? Verdict::wrong_gradient
                                                               : Verdict::nonfinite_gradient;
     judgement.detail = "a batch of seeds differs from a loop over them";
-    Witness& witness = judgement.witness.emplace(
-        largest_difference(mode, wide_looped.results.data, wide_batched.results.data));
-    const int entry = witness.output % wide_looped.results.cols;
-    witness.output = mode == Mode::forward ? entry : along_a_seed;
-    witness.inputs = {mode == Mode::forward ? along_a_seed : entry};
+    const Witness worst =
+        largest_difference(mode, wide_looped.results.data, wide_batched.results.data);
+    judgement.witness = witness_along_a_seed(mode, worst.output % wide_looped.results.cols,
+                                             worst.got, worst.expected);
   }
   judgement.modes = {.vmap = true};
   return judgement;
+}
+
+}  // namespace
+
+Judgement judge_mapped(Target& target, const Case& c, const JudgeOrders& judge_orders) {
+  return Mapped(target, c, judge_orders).run();
+}
+
+Judgement judge_batched_seeds(const Subject& subject) {
+  Judgement total = judge_batch(subject, Mode::reverse);
+  combine(total, judge_batch(subject, Mode::forward));
+  return total;
 }
 
 }  // namespace jacfuzz

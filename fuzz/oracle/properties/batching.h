@@ -1,15 +1,16 @@
 // The target's vmap gives what a loop gives.
 #pragma once
 
-#include "oracle/oracle.h"
-#include "oracle/subject.h"
+#include "oracle/probe/subject.h"
 
 namespace jacfuzz {
 
-// For a case with `vmap`, which is at fault only if the loop is right.
-Judgement judge_mapped(Target& target, const Case& c, const JudgeOptions& options);
+using JudgeOrders = std::function<Judgement(Function& function, const Case& c)>;
 
-// For a batch of seeds, in a mode whose single answers are right.
-Judgement judge_batched_seeds(const Subject& subject, Mode mode);
+// For a case with `vmap`, which is at fault only if the loop is right.
+Judgement judge_mapped(Target& target, const Case& c, const JudgeOrders& judge_orders);
+
+// For batches of seeds, where the answers to single ones are right.
+Judgement judge_batched_seeds(const Subject& subject);
 
 }  // namespace jacfuzz

@@ -2,25 +2,17 @@
 
 #include <algorithm>
 
-#include "oracle/combine.h"
-#include "oracle/reference/given.h"
-#include "oracle/reference/noise.h"
+#include "oracle/decide/tolerances.h"
+#include "oracle/measure/given.h"
+#include "oracle/measure/rounding.h"
+#include "oracle/probe/claim.h"
+#include "oracle/properties/combine.h"
+#include "oracle/properties/intermittent.h"
 
 namespace jacfuzz {
 namespace {
 
 constexpr int conventions_purpose = 70;
-
-Matrix times(Matrix seed, double factor) {
-  for (double& x : seed.data) x *= factor;
-  return seed;
-}
-
-Witness witness_at(Mode mode, int entry, double got, double expected) {
-  const bool reverse = mode == Mode::reverse;
-  return {mode, reverse ? along_a_seed : entry, {reverse ? entry : along_a_seed}, got, expected,
-          false};
-}
 
 // Another way to pass a seed.
 struct Way {
@@ -94,7 +86,7 @@ class Conventions {
                            Way{"tiny_cotangent", "that is tiny", {}, roomy ? 0x1p-30 : 0x1p-5},
                            Way{"large_cotangent", "that is large", {}, roomy ? 0x1p20 : 0x1p5}}) {
       std::optional<Judgement> found = attempt(way);
-      if (found && way.factor != 0 && roomy && rounds_to_half()) found.reset();
+      if (found && way.factor != 0 && roomy && rounds_to_half(subject_)) found.reset();
       if (found) return found;
     }
     return std::nullopt;
@@ -121,27 +113,15 @@ class Conventions {
   }
 
   // How far the plain answer moves when the seed is rounded otherwise, or by chance.
-  double noise_of(const Matrix& seed, const Answer& plain, std::span<const double> factors) const {
+  double noise_of(const Matrix& seed, const Answer& plain, Range range) const {
     double largest = 0;
-    for (const double factor : factors) {
+    for (const double factor : {1.0, 1.0, 1.19, 1.37, 1.71}) {
       const Answer again = ask({.factor = factor}, seed);
       if (!usable(again) || !all_finite(again.results.data)) return INFINITY;
-      for (int k = 0; k < plain.results.cols; ++k)
+      for (int k = range.first; k < range.last; ++k)
         largest = std::max(largest, std::abs(again.results.data[k] - plain.results.data[k]));
     }
     return largest;
-  }
-
-  bool agrees_when_asked_again(const Way& way, const Matrix& seed, int entry, double slack) const {
-    const Answer plain = ask({}, seed);
-    const Answer other = ask(way, seed);
-    return usable(plain) && usable(other) &&
-           std::abs(other.results.data[entry] -
-                    (way.factor != 0 ? plain.results.data[entry] : 0)) <= slack;
-  }
-
-  bool rounds_to_half() const {
-    return noise_of(seed_, plain_, std::array{1.013, 1.37, 1.71}) > noise::least_half_jump * terms_;
   }
 
   std::optional<Judgement> compare(const Way& way, const Matrix& seed, const Answer& plain,
@@ -161,39 +141,41 @@ class Conventions {
       return judgement;
     }
 
-    const DType dtype = subject_.dtype();
-    const Tolerance& stated = subject_.source().tolerance;
-    const double size = std::max(terms_, largest_magnitude(plain.results.data));
-    const double underflow =
-        way.factor > 0 ? subject_.range().min_normal / std::min(way.factor, 1.0) : 0;
-    const double slack =
-        (std::max(noise::between_rules, noise::resolution(dtype)) + stated.relative) * size +
-        noise::inherited(dtype) + noise::cancelled + underflow + stated.absolute;
     // A narrow dtype may overflow on a large seed.
-    const bool may_overflow = way.factor > 1 && dtype != DType::f64;
-    int worst = -1;
-    double error = slack;
-    for (int k = 0; k < plain.results.cols; ++k) {
-      const double got = other.results.data[k];
-      if (may_overflow && !std::isfinite(got)) return std::nullopt;
-      if (std::abs(got - plain.results.data[k]) <= error || std::isinf(error)) continue;
-      worst = k;
-      error = std::isfinite(got) ? std::abs(got - plain.results.data[k]) : INFINITY;
-    }
-    if (worst < 0) return std::nullopt;
+    const DType dtype = subject_.dtype();
+    if (way.factor > 1 && dtype != DType::f64 && !all_finite(other.results.data))
+      return std::nullopt;
     const double factor = way.factor > 0 ? way.factor : 1;
-    judgement.witness = witness_at(mode_, worst, factor * other.results.data[worst],
-                                   factor * plain.results.data[worst]);
-    if (error > noise::gross * size && agrees_when_asked_again(way, seed, worst, slack)) {
-      judgement.flaky = true;
+    const Tolerance& stated = subject_.tolerance();
+    const double relative =
+        std::max(noise::between_rules, noise::resolution(dtype)) + stated.relative;
+    // These hold for the numbers as the mode gave them, before they were scaled back.
+    const double absolute =
+        (subject_.range().min_normal + stated.absolute) / std::min(factor, 1.0) +
+        noise::epsilon(dtype) * std::max(terms_, 1.0) + noise::cancelled;
+    for (const Part& part :
+         mode_ == Mode::reverse ? input_parts(subject_) : output_parts(subject_)) {
+      const auto error_at = [&](int k) {
+        const double got = other.results.data[k];
+        return std::isfinite(got) ? std::abs(got - plain.results.data[k]) : INFINITY;
+      };
+      int worst = part.range.first;
+      for (int k = worst; k < part.range.last; ++k)
+        worst = error_at(k) > error_at(worst) ? k : worst;
+      const double size = std::max(largest_magnitude(part.range.of(plain_.results.data)),
+                                   largest_magnitude(part.range.of(plain.results.data)));
+      if (error_at(worst) <= relative * size + absolute) continue;
+      if (gross_difference(subject_, mode_, other, ask(way, seed)) ||
+          (way.factor != 0 && gross_difference(subject_, mode_, plain, ask({}, seed))))
+        return judge_intermittent(subject_, mode_);
+      const double rounding = noise_of(seed, way.factor == 0 ? plain_ : plain, part.range);
+      if (!(error_at(worst) > noise::margin * noise::margin * rounding) || subject_.is_random())
+        continue;
+      judgement.witness = witness_along_a_seed(mode_, worst, factor * other.results.data[worst],
+                                               factor * plain.results.data[worst]);
       return judgement;
     }
-    const double rounding =
-        noise_of(seed, way.factor == 0 ? plain_ : plain, std::array{1.0, 1.0, 1.19, 1.37, 1.71});
-    if (!(error > noise::margin * noise::bounds_that_acquit * rounding) ||
-        !subject_.repeatable(repeats_before_convicting))
-      return std::nullopt;
-    return judgement;
+    return std::nullopt;
   }
 
   const Subject& subject_;
@@ -231,8 +213,9 @@ std::optional<int> poisoned_entry(std::span<const double> poisoned, std::span<co
 
 }  // namespace
 
-std::optional<Judgement> judge_uninitialised_memory(const Subject& subject) {
-  if (subject.inputs() == 0 || subject.outputs() == 0) return std::nullopt;
+Judgement judge_uninitialised_memory(const Subject& subject) {
+  if (subject.inputs() == 0 || subject.outputs() == 0 || !subject.is_finite())
+    return nothing_checked();
   Random random = subject.random(conventions_purpose);
   const Matrix seed = subject.random_seeds(Mode::reverse, 1, random);
   const auto ask = [&](Fill fill) {
@@ -241,36 +224,34 @@ std::optional<Judgement> judge_uninitialised_memory(const Subject& subject) {
   };
   const Answer poisoned = ask(Fill::nan);
   if (!usable(poisoned) || (all_finite(poisoned.results.data) && all_finite(poisoned.primal)))
-    return std::nullopt;
+    return nothing_checked();
   // Memory that was just freed may still hold the NaNs.
   const Answer clean = ask(Fill::zero);
-  if (!usable(clean)) return std::nullopt;
+  if (!usable(clean)) return nothing_checked();
   Judgement judgement{.verdict = Verdict::wrong_value,
                       .detail = "a result holds uninitialised memory"};
   if (!poisoned_entry(poisoned.primal, clean.primal)) {
     const std::optional<int> entry = poisoned_entry(poisoned.results.data, clean.results.data);
-    if (!entry) return std::nullopt;
+    if (!entry) return nothing_checked();
     judgement = against(subject, Mode::reverse, Verdict::wrong_gradient,
                         "the gradient holds uninitialised memory, here filled with NaN");
-    judgement.witness = witness_at(Mode::reverse, *entry, NAN, NAN);
+    judgement.witness = witness_along_a_seed(Mode::reverse, *entry, NAN, NAN);
   }
   judgement.convention = "uninitialised";
   return judgement;
 }
 
-std::optional<Judgement> judge_conventions(const Subject& subject, bool has_memory) {
-  if (subject.inputs() == 0 || subject.outputs() == 0 || !noise::is_ordinary(subject))
-    return std::nullopt;
-  std::optional<Judgement> found = first_broken(subject, has_memory);
-  if (!found || found->flaky || found->convention == "overwrites" || is_fatal(found->verdict))
-    return found;
+Judgement judge_conventions(const Subject& subject, bool has_memory) {
+  if (subject.inputs() == 0 || subject.outputs() == 0 || !subject.is_ordinary())
+    return nothing_checked();
+  const std::optional<Judgement> found = first_broken(subject, has_memory);
+  if (!found || !is_finding(found->verdict)) return nothing_checked();
+  if (found->intermittent || found->convention == "overwrites" || is_fatal(found->verdict))
+    return *found;
   // At a kink, another code path may make another choice.
-  const Subject neighbour =
-      subject.moved(beside(subject.point(), subject.dtype(), subject.random(conventions_purpose)));
-  if (neighbour.status() == Status::ok && all_finite(neighbour.value()) &&
-      !first_broken(neighbour, has_memory))
-    found.reset();
-  return found;
+  const Subject neighbour = subject.neighbour(conventions_purpose);
+  const bool defined = neighbour.status() == Status::ok && all_finite(neighbour.value());
+  return defined && !first_broken(neighbour, has_memory) ? nothing_checked() : *found;
 }
 
 }  // namespace jacfuzz

@@ -1,6 +1,6 @@
 #include "oracle/properties/empty.h"
 
-#include "oracle/combine.h"
+#include "oracle/properties/combine.h"
 
 namespace jacfuzz {
 namespace {

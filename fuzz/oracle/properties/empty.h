@@ -1,7 +1,7 @@
 // An empty Jacobian has no entry to get wrong, but a mode can still raise, or give more than zeros.
 #pragma once
 
-#include "oracle/subject.h"
+#include "oracle/probe/subject.h"
 
 namespace jacfuzz {
 

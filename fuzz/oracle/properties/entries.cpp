@@ -1,28 +1,29 @@
 #include "oracle/properties/entries.h"
 
-#include <algorithm>
+#include <map>
 
 #include "jacfuzz/big_float.h"
-#include "oracle/combine.h"
-#include "oracle/defences/defences.h"
+#include "oracle/measure/mismatch.h"
 #include "oracle/properties/answers.h"
-#include "oracle/properties/higher_order.h"
+#include "oracle/properties/combine.h"
+#include "oracle/properties/intermittent.h"
 #include "oracle/properties/kinks.h"
 #include "oracle/properties/linearity.h"
-#include "oracle/properties/sharpness.h"
 #include "oracle/properties/symmetry.h"
-#include "oracle/reference/noise.h"
 
 namespace jacfuzz {
 namespace {
 
+constexpr int neighbour_purpose = 20;
+// One mismatch takes dozens of calls to measure. So many of a mode stand for the rest.
+constexpr int most_measured = 3;
+// Once a case cannot pass, so many more rows are searched for an error.
+constexpr int most_rows_in_vain = 6;
+
 class EntryCheck {
  public:
-  EntryCheck(const Reference& reference, Block block, const Effort& effort)
-      : subject_(reference.subject()),
-        effort_(effort),
-        comparison_(reference, std::move(block)),
-        court_(comparison_, effort) {}
+  EntryCheck(const Reference& reference, Block block)
+      : subject_(reference.subject()), comparison_(reference, std::move(block)) {}
 
   Judgement run() {
     Answers answers = ask_modes(subject_, comparison_.block());
@@ -33,13 +34,12 @@ class EntryCheck {
     }
     if (!comparison_.take_first_look()) {
       combine(total_, inconclusive("the function cannot be evaluated beside the input"));
-    } else if (const std::optional<Grades> grades = weigh()) {
-      if (!grades->charges.empty() || grades->outside) {
-        if (auto symmetric = judge_symmetric_directions(comparison_, effort_))
-          return *std::move(symmetric);
-      }
-      if (grades->kink || grades->outside) excuse_at_a_singular_point(subject_, answers.exceptions);
-      conclude(*grades);
+    } else if (auto symmetric = judge_symmetric_directions(comparison_)) {
+      return *std::move(symmetric);
+    } else {
+      settle_rows();
+      if (singular_) excuse_at_a_singular_point(subject_, answers.exceptions);
+      conclude();
     }
     for (Judgement& exception : answers.exceptions) combine(total_, std::move(exception));
     total_.checked.precision = comparison_.reference().precision();
@@ -47,79 +47,183 @@ class EntryCheck {
   }
 
  private:
-  // Refines the estimates as far as the case needs. Empty if they mean nothing.
-  std::optional<Grades> weigh() {
-    const bool thorough = effort_.thorough;
-    std::vector<int> rows = comparison_.unsettled_rows(thorough);
-    if (!rows.empty() && !thorough) {
-      comparison_.take_second_look(rows);
-      rows = comparison_.unsettled_rows(false);
-    }
-    if (!rows.empty() && !subject_.repeatable(thorough ? repeats_before_convicting : 1)) {
-      combine(total_, not_repeatable());
-      return std::nullopt;
-    }
-    // A campaign first settles the most urgent rows, which usually tell what the case is.
-    const std::size_t first =
-        thorough ? rows.size() : std::min<std::size_t>(rows.size(), effort_.costly_calls ? 1 : 2);
-    comparison_.refine(std::span(rows).first(first), thorough);
-    Grades grades = grade(comparison_);
-    if (first == rows.size()) return grades;
-    const bool explained = grades.singular() || grades.imprecise[0] || grades.imprecise[1];
-    if (grades.charges.empty() && (explained || effort_.options->settles_partly)) {
-      grades.undecided = every_mode;
-      return grades;
-    }
-    std::optional<math::BigFloat::Budget> budget;
-    if (!grades.charges.empty()) budget.emplace(seconds_for_a_likely_error(thorough));
-    comparison_.refine(std::span(rows).subspan(first), false);
-    return grade(comparison_);
+  struct ModeState {
+    int measured = 0;
+    bool doubted = false;
+    bool convicted = false;
+    double unmeasured = 0;  // The largest error that was not measured.
+    double excused = 0;     // The largest that was, and is too slight for a warning.
+  };
+  ModeState& state(Mode mode) { return states_[static_cast<int>(mode)]; }
+  bool is_open(Mode mode) { return comparison_.has(mode) && !state(mode).convicted; }
+
+  double error_of(Entry e) const {
+    const Interval& truth = comparison_.truth(e);
+    const double error =
+        std::max(truth.distance(comparison_.native(e)), truth.distance(comparison_.precise(e)));
+    return std::isfinite(error) ? error : DBL_MAX;
   }
 
-  static Judgement of_the_point(const Grades& grades) {
-    if (grades.kink) return {.verdict = Verdict::kink, .modes_differ = grades.modes_differ};
-    if (grades.singular()) {
-      return {.verdict = Verdict::out_of_domain,
-              .detail = grades.outside ? "the function is not finite beside the input"
-                                       : "the derivative is too large for the dtype"};
+  // The rows most in doubt come first, since they usually tell what the case is.
+  void settle_rows() {
+    std::vector<std::tuple<Comparison::Doubt, double, int>> rows;
+    for (int row = 0; row < comparison_.block().rows(); ++row) {
+      const Comparison::Doubt doubt = comparison_.doubt(row, every_mode);
+      double error = 0;
+      for (int k = 0; doubt >= Comparison::disputed && k < 2 * comparison_.block().cols(); ++k) {
+        const Entry e{both_modes[k % 2], row, k / 2};
+        if (comparison_.has(e.mode))
+          error = std::max(error, error_of(e) / (comparison_.largest_of(comparison_.argument(row)) +
+                                                 error_of(e)));
+      }
+      rows.emplace_back(doubt, error, -row);
     }
-    if (!grades.undecided.any()) return {};
-    return inconclusive("finite differences cannot confirm or refute the modes");
+    std::ranges::sort(rows, std::greater());
+    int in_vain = 0;
+    for (const auto& [first_doubt, error, negated] : rows) {
+      const int row = -negated;
+      const bool lost = singular_ || states_[0].doubted || states_[1].doubted;
+      const Comparison::Doubt doubt =
+          lost ? comparison_.doubt(row, {is_open(Mode::reverse), is_open(Mode::forward)})
+               : first_doubt;
+      if (!comparison_.refined(row) && doubt != Comparison::none) {
+        if (lost && (doubt < (singular_ ? Comparison::disputed : Comparison::not_smooth) ||
+                     ++in_vain > most_rows_in_vain)) {
+          skipped_ = skipped_ || doubt > Comparison::tiny_entry;
+          continue;
+        }
+        try {
+          comparison_.refine({{row}});
+        } catch (const math::BigFloat::OverBudget&) {
+          if (doubt == Comparison::tiny_entry) return;  // The first look has cleared the rest.
+          if (!lost) throw;
+          skipped_ = true;
+          return;
+        }
+      }
+      if (comparison_.refined(row)) grade(row);
+    }
   }
 
-  void conclude(const Grades& grades) {
-    std::optional<math::BigFloat::Budget> budget;
-    if (!grades.charges.empty()) budget.emplace(seconds_for_a_likely_error(effort_.thorough));
-    combine(total_, of_the_point(grades));
-    Modes convicted;
-    Modes doubted = grades.undecided;
-    for (const Charge& charge : grades.charges) {
-      if (convicted[charge.mode] ||
-          (grades.overflows && charge.verdict == Verdict::nonfinite_gradient))
-        continue;
-      Judgement judgement = court_.hear(charge);
-      convicted[charge.mode] = is_error(judgement.verdict);
-      doubted[charge.mode] = doubted[charge.mode] || judgement.verdict != Verdict::ok;
-      combine(total_, std::move(judgement));
-    }
-    combine(total_, judge_curvature(comparison_, grades, convicted));
-    for (const Mode mode : both_modes) {
-      if (const std::optional<Charge>& worst = grades.imprecise[static_cast<int>(mode)]) {
-        combine(total_, loss_of_precision(comparison_, *worst));
-      } else if (comparison_.has(mode) && !grades.singular() && !doubted[mode]) {
-        combine(total_, acquit(mode));
+  void grade(int row) {
+    // The largest error of each kind. One that shows in the case's own dtype is the better witness.
+    std::map<std::pair<Mode, Fit>, Entry> worst;
+    const auto weight = [&](Entry e) {
+      return std::pair(!comparison_.native_agrees(e), error_of(e));
+    };
+    for (int col = 0; col < comparison_.block().cols(); ++col) {
+      if (is_singular(row, col)) continue;
+      for (const Mode mode : both_modes) {
+        const Entry e{mode, row, col};
+        const Fit fit = is_open(mode) ? comparison_.fit(e) : Fit::agrees;
+        // No derivative is owed where an input or a value is not finite.
+        if (fit == Fit::agrees || (fit == Fit::nonfinite && !subject_.is_finite())) continue;
+        Entry& known = worst.try_emplace({mode, fit}, e).first->second;
+        if (weight(e) > weight(known)) known = e;
       }
     }
-    if (total_.verdict == Verdict::kink) combine(total_, judge_kink(comparison_, effort_));
+    for (const auto& [kind, entry] : worst) {
+      ModeState& mode = state(entry.mode);
+      if (mode.convicted) continue;
+      if (kind.second == Fit::unknown || ++mode.measured > most_measured) {
+        mode.unmeasured = std::max(mode.unmeasured, error_of(entry));
+        continue;
+      }
+      Judgement judgement = judge_mismatch(entry);
+      mode.convicted = is_error(judgement.verdict);
+      mode.doubted = mode.doubted || judgement.verdict != Verdict::ok;
+      singular_ = singular_ || judgement.verdict == Verdict::kink;
+      combine(total_, std::move(judgement));
+    }
   }
 
-  // Every entry agrees.
-  Judgement acquit(Mode mode) const {
-    if (!could_refute(comparison_, mode))
-      return inconclusive("the values are too coarse to refute a wrong derivative");
+  // Notes an entry for which no derivative exists, or none that the dtype can hold.
+  bool is_singular(int row, int col) {
+    const Estimate& estimate = comparison_.estimates()(row, col);
+    const double size = std::abs(estimate.slope.value) - estimate.slope.radius;
+    if (estimate.smooth() && !(size > noise::largest_fitting(comparison_.reference().range())))
+      return false;
+    singular_ = true;
+    Judgement judgement{.verdict = Verdict::kink};
+    if (estimate.smooth() || estimate.kind == Smoothness::edge) {
+      judgement = {.verdict = Verdict::out_of_domain,
+                   .detail = estimate.smooth() ? "the derivative is too large for the dtype"
+                                               : "the function is not finite beside the input"};
+    } else if (comparison_.has(Mode::reverse) && comparison_.has(Mode::forward)) {
+      const std::array reverse{comparison_.native({Mode::reverse, row, col})};
+      const std::array forward{comparison_.native({Mode::forward, row, col})};
+      judgement.modes_differ = all_finite(reverse) != all_finite(forward) ||
+                               values_differ(reverse, forward, comparison_.native_dtype(), 0, {});
+    }
+    combine(total_, std::move(judgement));
+    return true;
+  }
+
+  Judgement judge_mismatch(Entry e) {
+    const math::BigFloat::Budget budget(seconds_for_a_likely_error);
+    if (state(e.mode).measured == 1) {
+      const Answer first{.results = comparison_.native(e.mode)};
+      if (gross_difference(subject_, e.mode, first, claim(subject_, e.mode, comparison_.block())))
+        return judge_intermittent(subject_, e.mode);
+    }
+    const Measured measured = measure_mismatch(comparison_, e);
+    const Decision decision = decide(measured);
+    Judgement judgement = against(subject_, e.mode, decision.verdict, std::string(decision.reason));
+    judgement.excuse = decision.excuse;
+    if (decision.verdict == Verdict::precision_loss &&
+        (comparison_.native_agrees(e) ||
+         (!measured.rule_is_exact && measured.error() <= noise::slight * measured.scale))) {
+      state(e.mode).excused = std::max(state(e.mode).excused, error_of(e));
+      return {.excuse = decision.excuse};
+    }
+    const bool no_derivative =
+        decision.verdict == Verdict::kink || decision.verdict == Verdict::out_of_domain;
+    if (no_derivative && comparison_.estimates()(e.row, e.col).smooth()) {
+      const Verdict own =
+          std::isfinite(measured.claim) ? Verdict::wrong_gradient : Verdict::nonfinite_gradient;
+      if (recurs_beside(e, own)) {
+        judgement = against(subject_, e.mode, own);
+        judgement.by_a_neighbour = true;
+      }
+    }
+    if (!is_finding(judgement.verdict)) return judgement;
+    judgement.witness = comparison_.witness(e);
+    judgement.right_in_f64 = comparison_.widened(e.mode) && !comparison_.is_disputed(e);
+    judgement.formula_is_right = measured.rule_is_exact && !is_error(judgement.verdict);
+    return judgement;
+  }
+
+  // A singular point excuses nothing that is wrong beside it too.
+  bool recurs_beside(Entry e, Verdict verdict) {
+    if (subject_.is_moved()) return false;
+    if (!beside_) {
+      const Subject neighbour = subject_.neighbour(neighbour_purpose);
+      const bool defined = neighbour.status() == Status::ok && all_finite(neighbour.value());
+      Block part = comparison_.block();
+      if (verdict == Verdict::wrong_gradient) part = {{part.inputs[e.row]}, part.outputs, false};
+      beside_ = defined ? judge_entries(*comparison_.reference().at(neighbour), part) : Judgement{};
+    }
+    return beside_->verdict == verdict && !beside_->flaky && beside_->modes[e.mode];
+  }
+
+  void conclude() {
+    for (const Mode mode : both_modes) {
+      if (comparison_.has(mode) && !singular_ && !state(mode).doubted)
+        combine(total_, acquit(mode));
+    }
+    if (total_.verdict == Verdict::kink) combine(total_, judge_kink(comparison_));
+  }
+
+  // Every entry that was measured agrees.
+  Judgement acquit(Mode mode) {
+    if (skipped_ || state(mode).unmeasured > noise::margin * state(mode).excused ||
+        !comparison_.could_refute(mode)) {
+      return subject_.is_random()
+                 ? not_repeatable()
+                 : inconclusive("the values are too coarse to refute a wrong derivative");
+    }
     Judgement judgement;
-    if (subject_.finite_inputs() && all_finite(subject_.value()))
-      judgement = judge_linearity(comparison_, mode);
+    if (subject_.is_finite()) judgement = judge_linearity(comparison_, mode);
     judgement.checked.has_slopes =
         comparison_.largest() > noise::negligible_slope(comparison_.reference().precision());
     judgement.checked.passed[mode] = judgement.verdict == Verdict::ok;
@@ -127,38 +231,20 @@ class EntryCheck {
   }
 
   const Subject& subject_;
-  const Effort& effort_;
   Comparison comparison_;
-  Court court_;
   Judgement total_;
+  std::array<ModeState, 2> states_;
+  bool singular_ = false;
+  bool skipped_ = false;  // A row in doubt was not refined.
+  std::optional<Judgement> beside_;
 };
 
 }  // namespace
 
-Judgement judge_entries(const Reference& reference, Block block, const Effort& effort) {
+Judgement judge_entries(const Reference& reference, Block block) {
   if (block.inputs.empty() || block.outputs.empty())
     return {.verdict = Verdict::out_of_domain, .detail = "no input or no result is finite"};
-  return EntryCheck(reference, std::move(block), effort).run();
-}
-
-bool recurs_at(const Reference& reference, const Block& block, const Subject& neighbour,
-               const Charge& charge, const Effort& effort) {
-  if (neighbour.status() != Status::ok || !all_finite(neighbour.value())) return false;
-  const std::unique_ptr<Reference> there = reference.at(neighbour);
-  Answer answer = claim(neighbour, charge.mode, block);
-  if (!usable(answer)) return false;
-  Comparison comparison(*there, block);
-  comparison.enter(charge.mode, std::move(answer.results));
-  if (!comparison.take_first_look()) return false;
-  const Grades first = grade(comparison, charge.row, charge.col);
-  if (first.charges.empty() && !first.undecided.any()) return false;
-  std::vector<int> rows = comparison.unsettled_rows(false);
-  if (!comparison.refined(charge.row) && std::ranges::count(rows, charge.row) == 0)
-    rows.push_back(charge.row);
-  comparison.refine(rows, false);
-  const Grades grades = grade(comparison, charge.row, charge.col);
-  return !grades.charges.empty() && grades.charges[0].verdict == charge.verdict &&
-         is_error(Court(comparison, effort).hear(grades.charges[0]).verdict);
+  return EntryCheck(reference, std::move(block)).run();
 }
 
 }  // namespace jacfuzz

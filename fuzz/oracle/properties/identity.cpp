@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "oracle/combine.h"
-#include "oracle/reference/noise.h"
+#include "oracle/decide/tolerances.h"
+#include "oracle/measure/rounding.h"
+#include "oracle/properties/combine.h"
 
 namespace jacfuzz {
 namespace {
@@ -98,12 +99,12 @@ std::optional<Witness> other_slope_around(const Subject& subject, int input, Mod
       if (!usable(claimed)) return std::nullopt;
       const double got = claimed.results.data[forward ? i : input];
       const double inside = right(k + 1, i);
-      const Witness slopes_of_both{mode, i, {input}, inside, around, false};
+      const Witness slopes_of_both{mode, i, {input}, inside, around};
       // A flat branch under the formula's own derivative only drops what is negligible.
       const bool turned_round = is_around(got) && inside / around < -noise::gross;
       if ((turned_round || std::abs(got - inside) < same_share * gap) &&
           jumps(subject, slopes_of_both, steps.at(k), steps.at(k + 1)))
-        return Witness{mode, i, {input}, got, turned_round ? inside : around, false};
+        return Witness{mode, i, {input}, got, turned_round ? inside : around};
     }
   }
   return std::nullopt;
@@ -111,8 +112,8 @@ std::optional<Witness> other_slope_around(const Subject& subject, int input, Mod
 
 }  // namespace
 
-std::optional<Judgement> judge_branch_at_identity(const Subject& subject) {
-  if (subject.order() > 1 || subject.inputs() > most_inputs) return std::nullopt;
+Judgement judge_branch_at_identity(const Subject& subject) {
+  if (subject.order() > 1 || subject.inputs() > most_inputs) return nothing_checked();
   std::vector<int> zeros = zeros_at_an_identity(subject.source());
   // Each takes a dozen calls, and a branch seldom depends on the axis.
   constexpr std::size_t most_tried = 3;
@@ -126,14 +127,18 @@ std::optional<Judgement> judge_branch_at_identity(const Subject& subject) {
       if (found) combine(judgement, against(subject, mode, Verdict::wrong_gradient));
       if (!witness) witness = found;
     }
-    if (!witness) continue;
+    if (!witness || rounding_inside(subject, DType::f64, true) != DType::f64 ||
+        std::abs(witness->got - witness->expected) <=
+            subject.tolerance().absolute +
+                subject.tolerance().relative * std::abs(witness->expected))
+      continue;
     judgement.witness = witness;
     judgement.notes.emplace_back(
         "The function takes a narrow branch here, whose slope is not that of the formula around "
         "it");
     return judgement;
   }
-  return std::nullopt;
+  return nothing_checked();
 }
 
 }  // namespace jacfuzz

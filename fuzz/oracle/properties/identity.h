@@ -2,13 +2,11 @@
 // zero. That branch must have the slope of the formula around it.
 #pragma once
 
-#include <optional>
-
-#include "oracle/subject.h"
+#include "oracle/probe/subject.h"
 
 namespace jacfuzz {
 
 // For a subject against which nothing else stands. Elsewhere such a dead zone may be meant.
-std::optional<Judgement> judge_branch_at_identity(const Subject& subject);
+Judgement judge_branch_at_identity(const Subject& subject);
 
 }  // namespace jacfuzz

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <map>
 
-#include "oracle/combine.h"
-#include "oracle/properties/grading.h"
+#include "oracle/decide/tolerances.h"
+#include "oracle/measure/mismatch.h"
+#include "oracle/properties/combine.h"
 #include "oracle/properties/jacobian.h"
-#include "oracle/reference/noise.h"
 
 namespace jacfuzz {
 namespace {
@@ -14,14 +14,14 @@ namespace {
 constexpr int sides_purpose = 50;
 constexpr int along_purpose = 51;
 
-std::optional<Charge> nonfinite_entry(const Comparison& comparison, Mode mode) {
-  std::optional<Charge> found;
+std::optional<Entry> nonfinite_entry(const Comparison& comparison, Mode mode) {
+  std::optional<Entry> found;
   for (int row = 0; row < comparison.block().rows(); ++row) {
     for (int col = 0; col < comparison.block().cols(); ++col) {
-      if (std::isfinite(comparison.native(mode, row, col))) continue;
+      if (std::isfinite(comparison.native({mode, row, col}))) continue;
       // A NaN spreads from the kink to smooth entries.
       const bool at_kink = !comparison.estimates()(row, col).smooth();
-      if (!found || at_kink) found = Charge{mode, Verdict::wrong_at_kink, row, col};
+      if (!found || at_kink) found = Entry{mode, row, col};
       if (at_kink) return found;
     }
   }
@@ -30,21 +30,14 @@ std::optional<Charge> nonfinite_entry(const Comparison& comparison, Mode mode) {
 
 // The function is finite and continuous all around, and no slope out of the point is infinite.
 bool has_finite_slopes(const Comparison& comparison) {
-  const Subject& subject = comparison.subject();
-  const auto finite = [](const Estimate& estimate) {
-    return estimate.kind <= Estimate::Kind::kink && !estimate.all_noise && !estimate.jagged;
-  };
-  return std::ranges::all_of(comparison.estimates().data, finite) &&
-         std::ranges::all_of(comparison
-                                 .measure(subject.proportional_directions(2, sides_purpose),
-                                          whole_block(subject).outputs)
-                                 .data,
-                             finite);
+  return std::ranges::max(comparison.estimates().data, {}, &Estimate::kind).kind <=
+             Smoothness::kink &&
+         smoothness_around(comparison.reference()) <= Smoothness::kink;
 }
 
 // The mode's own answers around the point do not grow as they come closer, or as some inputs lag
 // far behind the others, as those of sqrt(|x y|) do.
-bool has_bounded_gradients(const Comparison& comparison, const Charge& charge) {
+bool has_bounded_gradients(const Comparison& comparison, const Entry& entry) {
   constexpr int sides = 4;
   constexpr double most_growth = 4;
   const Subject& subject = comparison.subject();
@@ -52,17 +45,17 @@ bool has_bounded_gradients(const Comparison& comparison, const Charge& charge) {
   const double far = 4 * noise::neighbour_distance(reference.precision());
   const double lag = noise::is_half(reference.precision()) ? 0x1p-6 : 0x1p-10;
   const Matrix directions = subject.proportional_directions(sides / 2, sides_purpose);
-  const int charged = comparison.block().inputs[charge.row];
+  const int own = comparison.block().inputs[entry.row];
   Random random = subject.random(sides_purpose);
   std::vector<char> lags(subject.inputs());
   for (char& lagging : lags) lagging = static_cast<char>(random.chance(0.5));
 
-  enum Ring : std::uint8_t { outer, inner, charged_lags, some_lag, others_lag, rings };
+  enum Ring : std::uint8_t { outer, inner, own_lags, some_lag, others_lag, rings };
   Matrix points = repeated(subject.point(), rings * sides);
   for (int k = 0; k < points.rows; ++k) {
     const int ring = k / sides;
     for (int j = 0; j < points.cols; ++j) {
-      const bool behind = ring == inner || (ring == charged_lags && j == charged) ||
+      const bool behind = ring == inner || (ring == own_lags && j == own) ||
                           (ring >= some_lag && (lags[j] != 0) == (ring == some_lag));
       // A coarse grid has no room for a shorter step, except at zero.
       const bool room = !reference.coarse() || points(k, j) == 0;
@@ -70,9 +63,8 @@ bool has_bounded_gradients(const Comparison& comparison, const Charge& charge) {
           (k % 2 == 0 ? far : -far) * (behind && room ? lag : 1) * directions(k % sides / 2, j);
     }
   }
-  const Answer answer =
-      subject.derivative_at(points, charge.mode, subject.random_seeds(charge.mode, 1, random),
-                            {.wide = reference.wide()});
+  const Answer answer = subject.derivative_at(
+      points, entry.mode, subject.random_seeds(entry.mode, 1, random), {.wide = reference.wide()});
   if (!usable(answer) || !all_finite(answer.results.data)) return false;
   const std::span results(answer.results.data);
   const double outermost =
@@ -85,12 +77,12 @@ Judgement judge_finiteness(const Comparison& comparison) {
   Judgement total = nothing_checked();
   std::optional<bool> finite_slopes;
   for (const Mode mode : both_modes) {
-    const auto charge = comparison.has(mode) ? nonfinite_entry(comparison, mode) : std::nullopt;
-    if (!charge || !has_bounded_gradients(comparison, *charge)) continue;
+    const auto entry = comparison.has(mode) ? nonfinite_entry(comparison, mode) : std::nullopt;
+    if (!entry || !has_bounded_gradients(comparison, *entry)) continue;
     if (!finite_slopes) finite_slopes = has_finite_slopes(comparison);
     if (!*finite_slopes) break;
     Judgement judgement = against(comparison.subject(), mode, Verdict::wrong_at_kink);
-    judgement.witness.emplace(witness_of(comparison, *charge)).expected = NAN;
+    judgement.witness.emplace(comparison.witness(*entry)).expected = NAN;
     combine(total, std::move(judgement));
   }
   return total;
@@ -111,29 +103,28 @@ std::vector<Tie> ties_of(const Subject& subject) {
   return std::ssize(first_with) < subject.inputs() ? ties : std::vector<Tie>();
 }
 
-Modes wrong_beside(const Subject& subject, const Effort& effort, Random& random) {
-  const Subject neighbour =
-      subject.moved(beside(subject.point(), subject.dtype(), Random(random.bits())));
+Modes wrong_beside(const Subject& subject) {
+  const Subject neighbour = subject.neighbour(along_purpose);
   if (neighbour.status() != Status::ok) return {};
-  const Judgement judgement = judge_jacobian(neighbour, effort.at_a_neighbour());
+  const Judgement judgement = judge_jacobian(neighbour);
   return judgement.verdict == Verdict::wrong_gradient && !judgement.flaky ? judgement.modes
                                                                           : Modes{};
 }
 
 // Sound rules compose to odd answers at a kink, but along any line they are right at almost every
-// point. So the error has to stay while the ties move on.
-Judgement judge_ties(const Subject& subject, const Effort& effort) {
+// point. So the error has to stay while the ties move on, also to values near 1. Among large ones,
+// rounding makes a kink of a smooth maximum.
+Judgement judge_ties(const Subject& subject) {
   std::vector<Tie> ties = ties_of(subject);
   if (ties.empty()) return nothing_checked();
   const Subject tied = subject.tied(std::move(ties));
-  Judgement judgement = judge_jacobian(tied, effort.at_a_neighbour());
+  Judgement judgement = judge_jacobian(tied);
   if (judgement.verdict != Verdict::wrong_gradient || !judgement.witness) return nothing_checked();
-  Random random = subject.random(along_purpose);
-  for (int move = 0; move < 2 && judgement.modes.any(); ++move)
-    judgement.modes = judgement.modes & wrong_beside(tied, effort, random);
+  judgement.modes = judgement.modes & wrong_beside(tied) &
+                    wrong_beside(tied.tamed().value_or(tied.neighbour(sides_purpose)));
   if (!judgement.modes[judgement.witness->mode]) return nothing_checked();
 
-  if (const Modes anywhere = wrong_beside(subject, effort, random); anywhere.any()) {
+  if (const Modes anywhere = wrong_beside(subject); anywhere.any()) {
     judgement.modes = anywhere;
     judgement.by_a_neighbour = true;
   } else {
@@ -145,17 +136,16 @@ Judgement judge_ties(const Subject& subject, const Effort& effort) {
 
 }  // namespace
 
-Judgement judge_kink(const Comparison& comparison, const Effort& effort) {
+Judgement judge_kink(const Comparison& comparison) {
   const Subject& subject = comparison.subject();
-  if (subject.order() > 1 || subject.has_ties() || !effort.at_the_point() ||
+  if (subject.order() > 1 || subject.has_ties() || subject.is_moved() ||
       std::ranges::any_of(subject.point(), [](double x) { return std::isnan(x); }) ||
       !all_finite(subject.value()))
     return nothing_checked();
   // An infinity, as in a mask, excuses a NaN but no wrong share of a tie.
   Judgement judgement = subject.finite_inputs() ? judge_finiteness(comparison) : nothing_checked();
-  if (!is_error(judgement.verdict)) judgement = judge_ties(subject, effort);
-  if (is_error(judgement.verdict) && !subject.repeatable(repeats_before_convicting))
-    return not_repeatable();
+  if (!is_error(judgement.verdict)) judgement = judge_ties(subject);
+  if (is_error(judgement.verdict) && subject.is_random()) return not_repeatable();
   return judgement;
 }
 

@@ -1,7 +1,7 @@
 // A rule is linear in its seed, which unit vectors alone do not show.
 #pragma once
 
-#include "oracle/properties/comparison.h"
+#include "oracle/measure/comparison.h"
 
 namespace jacfuzz {
 

@@ -10,13 +10,13 @@ namespace {
 
 bool ignores(const Comparison& comparison, int row) {
   return std::ranges::all_of(comparison.estimates().row(row), [](const Estimate& estimate) {
-    return estimate.smooth() && estimate.best.value == 0;
+    return estimate.smooth() && estimate.slope.value == 0;
   });
 }
 
 bool refuses(const Comparison& comparison, int row) {
   return std::ranges::all_of(comparison.estimates().row(row), [](const Estimate& estimate) {
-    return estimate.kind == Estimate::Kind::outside;
+    return estimate.kind == Smoothness::edge;
   });
 }
 
@@ -42,8 +42,7 @@ std::vector<Mirrored> mirrored_pairs(const Shape& shape, std::span<const double>
 
 }  // namespace
 
-std::optional<Judgement> judge_symmetric_directions(const Comparison& comparison,
-                                                    const Effort& effort) {
+std::optional<Judgement> judge_symmetric_directions(const Comparison& comparison) {
   const Subject& subject = comparison.subject();
   if (subject.has_ties() || comparison.block().rows() != subject.inputs()) return std::nullopt;
   std::vector<int> mirror(subject.inputs(), -1);
@@ -63,7 +62,13 @@ std::optional<Judgement> judge_symmetric_directions(const Comparison& comparison
     }
     offset += shape.size();
   }
-  if (matrices.empty()) return std::nullopt;
+  const auto is_in_doubt = [&](int row) {
+    return comparison.doubt(row, every_mode) >= Comparison::disputed || refuses(comparison, row);
+  };
+  bool in_doubt = false;
+  for (int row = 0; row < subject.inputs() && !matrices.empty(); ++row)
+    in_doubt = in_doubt || is_in_doubt(row);
+  if (!in_doubt) return std::nullopt;
 
   std::vector<Tie> ties;
   ties.reserve(mirror.size());
@@ -71,7 +76,7 @@ std::optional<Judgement> judge_symmetric_directions(const Comparison& comparison
   for (const int upper : mirror) ties.push_back({upper < 0 ? leaders++ : ties[upper].leader});
   const Subject symmetric = subject.tied(std::move(ties));
   Judgement judgement =
-      judge_entries(*comparison.reference().at(symmetric), whole_block(symmetric), effort);
+      judge_entries(*comparison.reference().at(symmetric), whole_block(symmetric));
   judgement.checked.left_out["asymmetric changes of " + matrices] =
       "the function reads one triangle, or refuses them";
   return judgement;

@@ -1,13 +1,11 @@
 // A function that reads one triangle of a symmetric matrix owes only its symmetric directions.
 #pragma once
 
-#include "oracle/effort.h"
-#include "oracle/properties/comparison.h"
+#include "oracle/measure/comparison.h"
 
 namespace jacfuzz {
 
 // Empty unless the estimates show such a matrix.
-std::optional<Judgement> judge_symmetric_directions(const Comparison& comparison,
-                                                    const Effort& effort);
+std::optional<Judgement> judge_symmetric_directions(const Comparison& comparison);
 
 }  // namespace jacfuzz

@@ -114,13 +114,18 @@ std::vector<Binding<T>> EngineFunction::bind(const Stage& stage, const Query& qu
   return bindings;
 }
 
-void EngineFunction::run(const Query& query, Matrix& results) {
+void EngineFunction::run(const Query& query, Answer& answer) {
+  Matrix& results = answer.results;
   const Stage& stage = stage_for(query.levels);
   results = Matrix(query.count(), total_size(stage.outputs));
+  const std::function<void(std::span<double>)> watch = [&](std::span<double> values) {
+    answer.overflowed |= std::ranges::any_of(values, [](double x) { return std::isinf(x); });
+  };
   const RunOptions options{.lanes = results.rows,
                            .round = !query.wide && query.bits == 0,
                            .hold = query.differences,
-                           .doubles_only = query.differences && !opaque_};
+                           .doubles_only = query.differences && !opaque_,
+                           .after_each_op = query.watches_range ? &watch : nullptr};
   if (query.bits == 0) {
     jacfuzz::evaluate(stage.outputs, bind<double>(stage, query, as_doubles), options, results.data);
     return;
@@ -202,7 +207,7 @@ Answer EngineFunction::evaluate(const Query& query) {
     } else if (query.noise != nullptr && query.noise->unit > 0) {
       run_with_noise(query, answer);
     } else {
-      run(query, answer.results);
+      run(query, answer);
     }
   } catch (const TooLarge& error) {
     return {Status::unsupported, error.what()};

@@ -40,7 +40,7 @@ class EngineFunction final : public Function, ExactFunction {
   // Binds every input of the stage. `numbers` gives the data of a matrix or tensor as T.
   template <class T, class Numbers>
   std::vector<Binding<T>> bind(const Stage& stage, const Query& query, Numbers numbers) const;
-  void run(const Query& query, Matrix& results);
+  void run(const Query& query, Answer& answer);
   void run_with_noise(const Query& query, Answer& answer);
   void run_batched(const Query& query, Matrix& results);
 

@@ -1,9 +1,10 @@
 #include "target/native/black_box_target.h"
 
 #include <algorithm>
+#include <cfenv>
 #include <limits>
 
-#include "process/deadline.h"
+#include "support/deadline.h"
 #include "target/native/advice.h"
 #include "target/native/input_code.h"
 #include "target/native/jacobian.h"
@@ -92,6 +93,7 @@ class BoundCall final : public Function {
     if (level != nullptr && level->mode == Mode::reverse) width = query.points->cols;
 
     Answer answer{.results = Matrix(query.count(), width, not_a_number)};
+    if (query.watches_range) std::feclearexcept(FE_OVERFLOW);
     for (int i = 0; i < answer.results.rows; ++i) {
       Deadline::check();
       std::optional<Flat> row;
@@ -109,6 +111,7 @@ class BoundCall final : public Function {
         return {status, message};
       }
     }
+    answer.overflowed = query.watches_range && std::fetestexcept(FE_OVERFLOW) != 0;
     return answer;
   }
 

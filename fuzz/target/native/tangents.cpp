@@ -35,8 +35,8 @@ class WithTangents final : public Generator {
            });
   }
 
-  std::optional<Case> made_ordinary(const Case& c) const override {
-    return added(calls_->made_ordinary(without_tangents(c)));
+  std::optional<Case> made_ordinary(const Case& c, Magnitudes which) const override {
+    return added(calls_->made_ordinary(without_tangents(c), which));
   }
   std::optional<Case> resized(const Case& c, std::size_t size, int length) const override {
     return added(calls_->resized(without_tangents(c), size, length));

@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "case/case_json.h"
-#include "process/deadline.h"
 #include "support/base64.h"
+#include "support/deadline.h"
 #include "target/pipe/bulk.h"
 
 namespace jacfuzz {
@@ -177,6 +177,7 @@ std::string evaluate_request(const Query& query, bool compact, bool at_the_point
   text += ']';
   if (query.wide) text += R"(,"wide":true)";
   if (query.batched) text += R"(,"batched":true)";
+  if (query.watches_range) text += R"(,"watches_range":true)";
   if (query.differences) text += R"(,"differences":true)";
   if (query.convention != nullptr)
     text += R"(,"convention":)" + convention_to_json(*query.convention).dump();
@@ -204,6 +205,7 @@ Answer read_answer(std::string_view line, int rows) {
     answer.results.cols = rows == 0 ? 0 : count / rows;
     if (rows * answer.results.cols != count) reject("the results do not fill their rows");
     answer.overwritten = message.value("overwritten", std::vector<std::string>());
+    answer.overflowed = message.value("overflowed", false);
     answer.peak = message.value("peak", 0.0);
     if (message.contains("primal")) answer.primal = numbers_at(message, "primal");
     return answer;

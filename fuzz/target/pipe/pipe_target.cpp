@@ -5,7 +5,7 @@
 #include <limits>
 #include <optional>
 
-#include "process/deadline.h"
+#include "support/deadline.h"
 
 namespace jacfuzz {
 namespace {

@@ -131,6 +131,7 @@ struct CheckResult {
   std::string json;  // The report.
   std::vector<std::string> trigger;
   CheckedParts checked;
+  std::string summary;  // What was found, in one line.
 
   bool ok() const { return verdict == "ok"; }
 };

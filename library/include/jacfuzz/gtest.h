@@ -3,17 +3,21 @@
 
 #include <gtest/gtest.h>
 
+#include <iostream>
+
 #include "jacfuzz/jacfuzz.h"
 
 namespace jacfuzz {
 
 // Fuzzes until the first error, whose message shows the minimal input. A run that checks nothing
-// fails too.
+// fails too. Warnings go to std::cerr, one line for each.
 inline testing::AssertionResult gradients_hold(const BlackBox& f, std::string_view signature,
                                                FuzzOptions options = {}) {
   options.fail_fast = true;
   try {
     const FuzzResult result = fuzz(f, signature, options);
+    for (const CheckResult& warning : result.warnings)
+      std::cerr << "jacfuzz: warning: " << warning.summary << '\n';
     return testing::AssertionResult(result.errors.empty()) << "\n" << result;
   } catch (const BadInput& error) {
     return testing::AssertionFailure() << error.what();

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
+import platform
 import dis
 import re
 from abc import ABC, abstractmethod
@@ -214,6 +216,13 @@ class Framework(ABC):
     def serving(self) -> contextlib.AbstractContextManager[object]:
         """Sets the framework up for many small calls, and then leaves it as it was."""
         return contextlib.nullcontext()
+
+    def watch_for_overflow(self, call: Callable[[], Any]) -> tuple[Any, bool]:
+        """What the call gives, and whether it has raised the processor's flag for an overflow. That
+        misses what happens on a GPU or in another thread."""
+        libm, flag = ctypes.CDLL("libm.so.6"), 4 if platform.machine() == "aarch64" else 8
+        libm.feclearexcept(flag)
+        return call(), libm.fetestexcept(flag) != 0
 
     def precision(self, needs_64_bits: bool) -> contextlib.AbstractContextManager[object]:
         return _UNCHANGED

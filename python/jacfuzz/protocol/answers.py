@@ -12,7 +12,15 @@ from .bound import BoundCase
 from .bulk import read_matrix, write_numbers
 from .conventions import CallingConvention
 from .noisy import Noisy
+from .overflow import WatchingForOverflow
 from .query import Misshapen, Query, Raised
+
+# The field of a request that asks for each special kind of query.
+_KINDS: dict[str, type[Query]] = {
+    "convention": CallingConvention,
+    "noise": Noisy,
+    "watches_range": WatchingForOverflow,
+}
 
 
 class Refused(Exception):
@@ -46,10 +54,10 @@ def evaluate(case: BoundCase, request: Json) -> Json:
     with case.framework.precision(wide or case.has_64_bits):
         # Plain values stay eager, so that they are a reference for the compiled ones.
         compiled = case.compiled and bool(levels)
-        kind = (
-            CallingConvention if "convention" in request else Noisy if "noise" in request else Query
-        )
+        kind = next((kind for field, kind in _KINDS.items() if field in request), Query)
         run = kind(case, levels, wide, batched, compiled, request)
+        if run.staged and (refusal := case.owner.refusals.get(run.trace_key())):
+            raise Refused from refusal
         if case.roles:
             run.keep_to_sets(points)
         try:
@@ -76,6 +84,8 @@ def _raise_if_refused(case: BoundCase, raised: Raised, run: Query, point: Double
     error: Any = raised.__cause__
     failure = Failure(error, run.form, run.in_backward, lambda: run.can_be_recorded(point))
     if case.owner.declines(case.framework, failure):
+        if run.staged and "forward" in run.modes:
+            case.owner.refusals[run.trace_key()] = error
         raise Refused from error
 
 

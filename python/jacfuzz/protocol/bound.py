@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,6 +41,8 @@ class Owner:
     ) -> None:
         self.program = program
         self.script = script
+        # Finding out that a traced function lacks forward mode can take seconds each time.
+        self.refusals: dict[Hashable, BaseException] = {}
 
     def prepare(self, case: BoundCase) -> Json:
         """Finds out how to call the function, and gives further fields to answer `values` with."""

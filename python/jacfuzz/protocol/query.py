@@ -152,6 +152,11 @@ class Query:
                 return self.framework.staged(*self._pure(step), point, seeds, self.data)
         return theirs(step, self, point, seeds)
 
+    def trace_key(self) -> Hashable:
+        """Equal for queries that a framework traces alike."""
+        case = self.case
+        return self.function, *self.dtypes, *case.point_shapes, *case.wrt, *self.modes, self.batched
+
     def _pure(self, step: Callable[..., Any]) -> tuple[Hashable, Callable[..., Any]]:
         """The step as a function of arrays alone, and what tells it from other such functions."""
 
@@ -160,8 +165,7 @@ class Query:
             run.data = data
             return step(run, point, seeds)
 
-        case = self.case
-        return (step, self.function, *self.dtypes, *case.point_shapes, *case.wrt, *self.modes), pure
+        return (step, self.trace_key()), pure
 
     def _results_at(self, point: Doubles, seeds: list[Doubles]) -> Tensors:
         return self.function(self._arguments(self._point(point)))

@@ -2,22 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
-from ..noise import Noise, of_cancelling, shaken
+from ..noise import PRIMITIVES, Noise, Rounding, shaken
 from .lift import lifted
-
-# These only move or choose numbers.
-_EXACT = re.compile(
-    r"broadcast|reshape|squeeze|transpose|rev$|(dynamic_)?(update_)?slice|split|concatenate|pad|"
-    r"gather|select_n|convert_element|copy|device_put|neg|abs|sign$|(reduce_)?(max|min)$|clamp|sort|"
-    r"top_k|iota|floor|ceil|round|stop_gradient"
-)
 
 
 def _uniform(seed: Any, place: int, shape: tuple[int, ...]) -> Any:
@@ -34,13 +26,11 @@ def run(f: Callable[..., Any], noise: Noise, *args: Any) -> tuple[Any, Any]:
     peaks = [jnp.zeros(())]
 
     def after(name: str, y: Any) -> Any:
-        if _EXACT.match(name) or not jnp.issubdtype(y.dtype, jnp.floating) or y.size == 0:
+        rounding = PRIMITIVES.get(name, Rounding.RELATIVE)
+        if rounding is Rounding.EXACT or not jnp.issubdtype(y.dtype, jnp.floating) or y.size == 0:
             return y
         peaks.append(jnp.where(jnp.isfinite(y), jnp.abs(y), 0).max())
         own = _uniform(jnp.uint32(noise.seed), len(peaks), y.shape)
-        further = noise.unit * (name == "log")
-        if name in ("log1p", "expm1", "erfc"):
-            further = of_cancelling(jnp, noise, y, 1.0)
-        return shaken(jnp, noise, y, own[1:].reshape(y.shape), own[0], further)
+        return shaken(jnp, noise, y, own[1:].reshape(y.shape), own[0], rounding)
 
     return lifted(f, after)(*args), jax.lax.reduce_max(jnp.stack(peaks), (0,))

@@ -215,6 +215,16 @@ class Adapter(Framework):
         with eagerly(), Shaking(noise) as mode:
             return f(*args), mode.peak
 
+    def watch_for_overflow(self, call: Callable[[], Any]) -> tuple[Any, bool]:
+        if not _HAS_MODES:
+            return super().watch_for_overflow(call)
+        from .dispatch import OverflowWatch
+        from .lift import eagerly
+
+        with eagerly(), OverflowWatch() as watch:
+            results, flagged = super().watch_for_overflow(call)
+        return results, flagged or watch.overflowed
+
     def filling(self, fill: str) -> contextlib.AbstractContextManager[object]:
         if fill == "nothing" or not _HAS_MODES:
             return super().filling(fill)

@@ -1,4 +1,4 @@
-"""Modes that change what PyTorch's ops return, in the forward and the backward pass."""
+"""Modes that watch or change what PyTorch's ops return, in the forward and the backward pass."""
 
 from __future__ import annotations
 
@@ -8,34 +8,13 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
-from torch._decomp import get_decompositions
+from torch._decomp import decomposition_table
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ... import _tree
-from ..noise import Noise, of_cancelling, shaken
+from ..noise import PRIMITIVES, Noise, Rounding, shaken
 from .lift import eagerly
 
-# These only move or choose numbers.
-_EXACT = re.compile(
-    r"clone|_?copy|_to_copy|cat|stack|where|masked_|tri[lu]|a?max|a?min|neg|abs|sgn|sign|flip|roll|"
-    r"gather|index$|index_select|embedding$|constant_pad|(select|slice)_backward|_unsafe_view|new_|"
-    r".*_like|relu|threshold|clamp|sort|topk|repeat|floor|ceil|round|trunc|lift|detach"
-)
-# The usual formulas of these take a difference, such as 1 + erf(x) or exp(x) - 1. Its terms are as
-# large as the first operand, or as 1.
-_CANCELS_ITS_OPERAND = re.compile(r"(gelu|mish)(_backward)?$")
-_CANCELS_ONE = re.compile(r"(softplus|log_sigmoid_forward|elu|celu|log1p|expm1|erfc)$")
-# These cancel terms that are neither operands nor results, so each of their steps is shaken.
-_STEPS_OF = get_decompositions(
-    [
-        torch.ops.aten.binary_cross_entropy_with_logits,
-        torch.ops.aten.glu_backward,
-        torch.ops.aten.native_group_norm,
-        torch.ops.aten.native_group_norm_backward,
-        torch.ops.aten.native_layer_norm,
-        torch.ops.aten.native_layer_norm_backward,
-    ]
-)
 _UNINITIALISED = re.compile(r"(new_)?empty")
 
 
@@ -43,44 +22,76 @@ def _is_float(value: Any) -> bool:
     return isinstance(value, torch.Tensor) and value.is_floating_point() and value.numel() > 0
 
 
+def _is_dense_float(value: Any) -> bool:
+    return _is_float(value) and value.layout == torch.strided and not value._is_zerotensor()
+
+
 class Shaking(TorchDispatchMode):  # type: ignore[misc]
-    """Moves the result of every inexact op."""
+    """Perturbs the result of every inexact primitive."""
 
     def __init__(self, noise: Noise) -> None:
         super().__init__()
         self.noise = noise
         self.random = torch.Generator().manual_seed(noise.seed)
         self.peak = 0.0
+        self._decomposing: set[Any] = set()
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if op in _STEPS_OF:
-            with self:
-                return _STEPS_OF[op](*args, **kwargs or {})
-        results = op(*args, **kwargs or {})
-        name = op.overloadpacket.__name__
-        made = not any(True for _ in _tree.leaves(args, _is_float))
-        if made or op.is_view or op._schema.is_mutable or _EXACT.match(name):
-            return results
-        moved = [self._shaken(y, name, args[0]) for _, y in _tree.leaves(results, _is_float)]
+        name, kwargs = op.overloadpacket.__name__, kwargs or {}
+        rounding = PRIMITIVES.get(name, Rounding.RELATIVE)
+        operands = [x for _, x in _tree.leaves(args, _is_float)]
+        makes_a_tensor = not operands or name.startswith("new_") or name.endswith("_like")
+        if makes_a_tensor or op.is_view or op._schema.is_mutable or rounding is Rounding.EXACT:
+            return op(*args, **kwargs)
+        if name not in PRIMITIVES and self._can_decompose(op, operands):
+            # A composite op may cancel terms that are neither its operands nor its results.
+            self._decomposing.add(op)
+            try:
+                with self:
+                    steps = decomposition_table[op](*args, **kwargs)
+            finally:
+                self._decomposing.remove(op)
+            if steps is not NotImplemented:
+                return steps
+        results = op(*args, **kwargs)
+        moved = [self._shaken(y, rounding) for _, y in _tree.leaves(results, _is_float)]
         return _tree.replace(results, _is_float, iter(moved))
 
-    def _further_reach(self, y: Any, name: str, operand: Any) -> Any:
-        if _CANCELS_ITS_OPERAND.match(name):
-            return of_cancelling(torch, self.noise, y, operand.abs().nan_to_num(0, 0, 0))
-        if _CANCELS_ONE.match(name):
-            return of_cancelling(torch, self.noise, y, 1.0)
-        # A probability's relative error is an absolute one in its logarithm.
-        return self.noise.unit * (name == "_log_softmax")
+    def _can_decompose(self, op: Any, operands: list[Any]) -> bool:
+        """The steps of a random op would draw other numbers, and a step may call the op again."""
+        return (
+            op in decomposition_table
+            and op not in self._decomposing
+            and torch.Tag.nondeterministic_seeded not in op.tags
+            and all(map(_is_dense_float, operands))
+        )
 
-    def _shaken(self, y: Any, name: str, operand: Any) -> Any:
-        if y.layout != torch.strided or y._is_zerotensor():
+    def _shaken(self, y: Any, rounding: Rounding) -> Any:
+        if not _is_dense_float(y):
             return y
         self.peak = max(self.peak, y.abs().nan_to_num_(0, 0, 0).max().item())
         own = torch.empty(y.numel() + 1, device="cpu").uniform_(-1, 1, generator=self.random)
-        further = self._further_reach(y, name, operand)
-        moved = shaken(torch, self.noise, y, own[1:].view(y.shape).to(y), own[0].item(), further)
+        moved = shaken(torch, self.noise, y, own[1:].view(y.shape).to(y), own[0].item(), rounding)
         # Autograd may rely on the strides that the op chose.
         return moved if moved.stride() == y.stride() else torch.empty_like(y).copy_(moved)
+
+
+class OverflowWatch(TorchDispatchMode):  # type: ignore[misc]
+    """Notes an op that makes an infinity of finite numbers. A zero gives a pole, and no overflow."""
+
+    overflowed = False
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        def numbers(values: Any) -> list[Any]:
+            found = _tree.leaves(values, lambda x: _is_dense_float(x) or isinstance(x, float))
+            return [torch.as_tensor(x) for _, x in found]
+
+        results = op(*args, **kwargs or {})
+        if not _UNINITIALISED.match(op.overloadpacket.__name__):
+            infinite = sum(int(y.isinf().sum()) for y in numbers(results))
+            causes = (int((x.isinf() | (x == 0)).sum()) for x in numbers(args))
+            self.overflowed = self.overflowed or (infinite > 0 and not any(causes))
+        return results
 
 
 class _Zeroing(TorchDispatchMode):  # type: ignore[misc]

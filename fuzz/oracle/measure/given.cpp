@@ -1,0 +1,159 @@
+#include "oracle/measure/given.h"
+
+#include <algorithm>
+
+#include "oracle/decide/tolerances.h"
+
+namespace jacfuzz {
+namespace {
+
+constexpr int noise_purpose = 60;
+
+// What one op of a kernel may be off by. In f32 that is far above one rounding, since kernels use
+// fast approximations and long sums, and one for f64 may compute in f32.
+constexpr double kernel_unit(DType dtype) {
+  if (noise::is_half(dtype)) return dtype == DType::bf16 ? 0x1p-8 : 0x1p-11;
+  return dtype == DType::f32 ? 0x1p-16 : 0x1p-20;
+}
+// The reference is perturbed so many times as hard, and its deviations scaled back, so that near
+// ties come to light.
+constexpr double kernel_noise_boost = 4;
+// An entry may be off by so many times the spread that this gives, and by `least_kernel_error`.
+constexpr double kernel_spreads = 10;
+constexpr double least_kernel_error = 1e-30;
+
+// A kernel for f64 may compute in f32.
+FloatLimits range_of(const Subject& subject) {
+  return subject.narrow() ? subject.range() : limits(DType::f32);
+}
+
+double finite_mean(std::span<const double> values) {
+  double sum = 0;
+  for (const double x : values) sum += std::isfinite(x) ? x : 0;
+  return sum / static_cast<double>(values.size());
+}
+
+}  // namespace
+
+std::vector<Part> input_parts(const Subject& subject) {
+  std::vector<Part> parts;
+  int first = 0;
+  for (const std::string& name : subject.source().wrt) {
+    const Shape& shape = subject.source().find_input(name)->tensor.shape;
+    const int last = first + static_cast<int>(shape.size());
+    if (last > first) parts.push_back({name, shape, {first, last}});
+    first = last;
+  }
+  return parts;
+}
+
+std::vector<Part> output_parts(const Subject& subject) {
+  if (std::ranges::count(subject.nesting(Mode::forward), Mode::reverse) > 0)
+    return input_parts(subject);
+  const Values& values = subject.results();
+  std::vector<Part> parts;
+  int first = 0;
+  for (std::size_t k = 0; k < values.tensors.size(); ++k) {
+    const int last = first + values.outputs_of(k);
+    const std::string name = values.tensors.size() == 1 ? "out" : "out[" + std::to_string(k) + "]";
+    if (last > first) parts.push_back({name, values.tensors[k].shape, {first, last}});
+    first = last;
+  }
+  return parts;
+}
+
+Expected::Expected(std::vector<double> truth, std::vector<Part> parts)
+    : truth(std::move(truth)),
+      parts(std::move(parts)),
+      squares_(this->truth.size()),
+      largest_(this->truth.size()) {}
+
+void Expected::add_draw(std::span<const double> noisy) {
+  if (noisy.size() != truth.size()) return;
+  ++draws_;
+  for (std::size_t k = 0; k < truth.size(); ++k) {
+    const double deviation = std::abs(noisy[k] - truth[k]);
+    squares_[k] += deviation * deviation;
+    largest_[k] = std::max(largest_[k], deviation);
+  }
+}
+
+// A kernel may cancel terms that the reference never forms, so an entry is granted the noise of its
+// row and of its tensor too.
+std::vector<double> Expected::allowances(const Subject& subject, DType precision) const {
+  const FloatLimits type = range_of(subject);
+  const Tolerance& stated = subject.tolerance();
+  const double floor = type.min_normal * type.epsilon + least_kernel_error;
+  std::vector<double> allowed(truth.size(), NAN);
+  for (const Part& part : parts) {
+    const double of_tensor =
+        finite_mean(std::span(squares_).subspan(part.range.first, part.range.size()));
+    const int length = part.shape.rank() > 0 ? part.shape.back() : 1;
+    for (int first = part.range.first; first < part.range.last; first += length) {
+      const double pooled =
+          std::max(of_tensor, finite_mean(std::span(squares_).subspan(first, length)));
+      for (int k = first; k < first + length; ++k) {
+        const double size = std::abs(truth[k]);
+        const double spread =
+            std::sqrt(std::max(squares_[k], pooled) / draws_) / kernel_noise_boost;
+        allowed[k] = std::max(kernel_spreads * (spread + kernel_unit(precision) * size + floor),
+                              2 * largest_[k]) +
+                     stated.absolute + stated.relative * size;
+      }
+    }
+  }
+  return allowed;
+}
+
+GivenReference::GivenReference(const Subject& plain, Mode mode, Matrix seed, DType precision)
+    : plain_(plain),
+      precision_(precision),
+      mode_(mode),
+      seed_(std::move(seed)),
+      answer_(ask(repeated(plain.point(), 1), 0, 0)) {
+  if (!usable(answer_)) return;
+  peak_ = std::max(largest_magnitude(answer_.results.data), largest_magnitude(answer_.primal));
+  answer_.primal.resize(plain.outputs(), NAN);
+  value_ = std::make_unique<Expected>(std::move(answer_.primal), output_parts(plain));
+  derivative_ =
+      std::make_unique<Expected>(std::move(answer_.results.data),
+                                 mode == Mode::reverse ? input_parts(plain) : output_parts(plain));
+}
+
+Answer GivenReference::ask(const Matrix& point, double unit, std::uint32_t seed) const {
+  const FloatLimits range = range_of(plain_);
+  const Noise noise{unit, unit > 0 ? range.min_normal : 0, range.min_normal * range.epsilon, seed};
+  return plain_.derivative_at(point, mode_, seed_, {.noise = &noise});
+}
+
+void GivenReference::draw(int count) {
+  const Matrix point = repeated(plain_.point(), 1);
+  for (; draws_ < count; ++draws_) {
+    const Answer noisy =
+        ask(point, kernel_noise_boost * kernel_unit(precision_),
+            static_cast<std::uint32_t>(plain_.random(noise_purpose).bits() + draws_));
+    if (!usable(noisy)) continue;
+    value_->add_draw(noisy.primal);
+    derivative_->add_draw(noisy.results.data);
+    peak_ = std::max(peak_, noisy.peak);
+  }
+}
+
+bool GivenReference::may_overflow() const { return peak_ > range_of(plain_).max / 4; }
+
+bool GivenReference::is_continuous(int entry, double slack) const {
+  constexpr double distance = 0x1p-36;
+  const Matrix directions = plain_.proportional_directions(2, noise_purpose);
+  for (int side = 0; side < 4; ++side) {
+    Matrix point = repeated(plain_.point(), 1);
+    for (int j = 0; j < point.cols; ++j)
+      point(0, j) += (side % 2 == 0 ? distance : -distance) * directions(side / 2, j);
+    const Answer beside = ask(point, 0, 0);
+    if (!usable(beside) ||
+        !(std::abs(beside.results(0, entry) - derivative_->truth[entry]) <= slack))
+      return false;
+  }
+  return true;
+}
+
+}  // namespace jacfuzz

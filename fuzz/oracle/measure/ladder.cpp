@@ -1,0 +1,239 @@
+// The slope of a black box, from central differences on a ladder of shrinking steps. How the slopes
+// of neighbouring rungs differ measures both the noise of the values and the truncation.
+#include "oracle/decide/tolerances.h"
+#include "oracle/measure/reference.h"
+
+namespace jacfuzz {
+namespace {
+
+// A reading needs so many finer rungs to measure its noise.
+constexpr int finer_rungs = 2;
+constexpr double narrowest_feature = 1e-40;
+
+// The room that a direction has, in multiples of itself.
+struct Extent {
+  double unit = INFINITY;  // The step that is as large as what it moves, or as 1.
+  double bottom = 0;       // A few units in the last place; 0 if only zeros move.
+  double anchor = 0;       // The step that is as large as what it moves.
+  int moved = 0;
+  int lead = 0;  // One of the moved inputs.
+};
+
+Extent extent_of(const Subject& subject, std::span<const double> direction, DType precision) {
+  Extent extent;
+  const FloatLimits type = limits(precision);
+  for (int j = 0; j < subject.inputs(); ++j) {
+    if (direction[j] == 0) continue;
+    const double x = std::abs(subject.point()[j]);
+    const double pace = std::abs(direction[j]);
+    const double ulp = x != 0 ? type.epsilon * std::max(x, type.min_normal) : 0;
+    extent = {std::min(extent.unit, std::max(x, 1.0) / pace),
+              std::max(extent.bottom, 2 * ulp / pace), std::max(extent.anchor, x / pace),
+              extent.moved + 1, j};
+  }
+  return extent;
+}
+
+// The longest first. A function varies on the scale of 1 or on that of its input, so the rungs
+// crowd below each. No ratio is a power of two, which would hit the same place of every period.
+std::vector<double> steps_for(const Subject& subject, const Extent& extent, DType precision) {
+  struct Spacing {
+    double top;
+    double ratio;
+    double depth;
+  };
+  const auto [top, ratio, depth] = precision == DType::f64   ? Spacing{0.1171, 4.1, 1e-5}
+                                   : precision == DType::f32 ? Spacing{0.093, 2.3, 1e-3}
+                                                             : Spacing{0.47, 1.53, 0.02};
+  const FloatLimits type = limits(precision);
+  const double bottom = std::max(extent.bottom, type.min_normal * type.epsilon);
+  std::vector<double> steps{top * extent.unit};
+  const auto descend = [&](double from, double to, double by) {
+    double step = std::min(from, steps.back() / by);
+    while (step >= std::max(to, bottom)) steps.push_back(std::exchange(step, step / by));
+  };
+  descend(INFINITY, depth * steps[0], ratio);
+  if (precision != DType::f64) {
+    if (extent.anchor > 0) descend(top * extent.anchor, depth * top * extent.anchor, ratio);
+    descend(INFINITY, depth * steps.back(), ratio * ratio);
+  } else if (extent.anchor > 0) {
+    descend(INFINITY, DBL_EPSILON * steps[0], 8.3);
+    descend(8 * extent.anchor, 0, 8.3);
+  } else {
+    // At zero a feature can be as narrow as a constant in the function, or as another input.
+    descend(INFINITY, DBL_EPSILON * steps[0], 8.3);
+    descend(INFINITY, narrowest_feature, 61);
+    descend(8 * subject.smallest_input(), DBL_EPSILON * subject.smallest_input(), 17);
+  }
+  return steps;
+}
+
+// The changes of one output over one step to each side.
+struct Rung {
+  double right_step;
+  double left_step;
+  double rise;  // To the right.
+  double fall;  // To the left.
+  double rounding = 0;
+  double scatter = 0;  // How far values stray from a line, here and on all finer rungs.
+
+  double step() const { return (right_step + left_step) / 2; }
+  double gap() const { return rise / right_step - fall / left_step; }
+  // Where rounding has made the steps unequal, the curvature would tilt the plain quotient.
+  double slope() const { return (rise + fall - gap() * (right_step - left_step)) / (2 * step()); }
+  bool moved() const { return rise != 0 || fall != 0; }
+};
+
+class Ladder {
+ public:
+  // The rungs come finest first. `terms` is the size of what the output is summed from.
+  Ladder(std::vector<Rung> rungs, double centre, double anchor, double terms, DType precision)
+      : rungs_(std::move(rungs)),
+        anchor_(anchor),
+        rounding_(noise::epsilon(precision) * std::abs(centre)),
+        absorbed_(noise::epsilon(precision) / 2 * terms) {
+    const FloatLimits type = limits(precision);
+    const auto is_finite = [](const Rung& rung) { return std::isfinite(rung.gap()); };
+    rungs_.erase(std::ranges::find_if_not(rungs_, is_finite), rungs_.end());
+    for (int k = 0; k < count(); ++k) {
+      Rung& rung = rungs_[k];
+      const double size = std::max(std::abs(centre + rung.rise), std::abs(centre - rung.fall));
+      rung.rounding = type.epsilon / 2 * (size + type.min_normal + anchor * std::abs(rung.slope()));
+      if (k == 0) continue;
+      const Rung& finer = rungs_[k - 1];
+      rung.scatter = std::max(finer.scatter, std::abs(rung.slope() - finer.slope()) * finer.step());
+    }
+    // In f64, the first change after a flat stretch shows what a hidden intermediate absorbs.
+    const auto first = std::ranges::find_if(rungs_, &Rung::moved);
+    if (precision == DType::f64 && first != rungs_.begin() && first != rungs_.end()) {
+      const double change = std::max(std::abs(first->rise), std::abs(first->fall));
+      if (change <= noise::least_single_jump * std::max(1.0, terms)) quantum_ = change;
+    }
+  }
+
+  // The reading with the smallest bound that all finer ones agree with.
+  Estimate read() const {
+    if (count() <= finer_rungs) return {.kind = Smoothness::edge};
+    Estimate best{.kind = kind()};
+    double low = -INFINITY;
+    double high = INFINITY;
+    for (int k = finer_rungs; k < count(); ++k) {
+      const Rung& rung = rungs_[k];
+      const double slope = rung.slope();
+      const double bound = (rung.rounding + rung.scatter + hidden(rung)) / rung.step() +
+                           std::abs(slope - rungs_[k - 1].slope());
+      if (slope + bound < low || slope - bound > high) break;
+      const double leeway = noise::margin * bound + absorbed_ / rung.step();
+      low = std::max(low, slope - leeway);
+      high = std::min(high, slope + leeway);
+      if (bound < best.slope.radius) best = {{slope, bound}, rung.step(), best.kind};
+    }
+    // If the finest steps move the value as far as any up to the input's size, the slope may be as
+    // steep as theirs.
+    double widest = 0;
+    for (const Rung& rung : rungs_) {
+      if (anchor_ == 0 || rung.step() < anchor_)
+        widest = std::max(widest, std::abs(rung.rise) + std::abs(rung.fall));
+    }
+    const Rung& fine = rungs_[finer_rungs];
+    if (fine.scatter > 16 * rounding_ + absorbed_ && fine.scatter > widest / 16)
+      best.slope.radius = std::max(best.slope.radius, 16 * fine.scatter / rungs_[0].step());
+    return best;
+  }
+
+ private:
+  int count() const { return static_cast<int>(rungs_.size()); }
+  // A value that has not moved at all may have been absorbed by something larger.
+  double hidden(const Rung& rung) const { return rung.moved() ? 0 : std::max(absorbed_, quantum_); }
+
+  // The exponent with which a quantity follows the step, from rung k on.
+  template <class Quantity>
+  double power(int k, int span, const Quantity& of) const {
+    return std::log(of(rungs_[k + span]) / of(rungs_[k])) /
+           std::log(rungs_[k + span].step() / rungs_[k].step());
+  }
+
+  // Where a function is smooth, the gap between its sides shrinks with the step. That is read on
+  // the finest rungs where the gap stands clear of the noise.
+  Smoothness kind() const {
+    for (int k = 0; k + finer_rungs < count(); ++k) {
+      const double gap = rungs_[k].gap();
+      const auto blur = [&](const Rung& rung, double scatter) {
+        return 4 * (rung.rounding + (scatter + absorbed_ + quantum_) / 2);
+      };
+      const auto is_clear = [&](const Rung& rung) {
+        return rung.gap() / gap > 0 &&
+               std::abs(rung.gap()) * rung.step() > blur(rung, rungs_[k + finer_rungs].scatter);
+      };
+      if (!std::ranges::all_of(std::span(rungs_).subspan(k, finer_rungs + 1), is_clear)) continue;
+      // A kink lies beside the point if a finer rung would have shown it, and does not.
+      const auto lacks_it = [&](const Rung& finer) {
+        return std::abs(finer.gap()) < std::abs(gap) / 4 &&
+               std::abs(gap) * finer.step() > 2 * blur(finer, finer.scatter);
+      };
+      const double exponent = power(k, finer_rungs, [](const Rung& rung) { return rung.gap(); });
+      if (exponent > 0.5 || std::ranges::any_of(std::span(rungs_).first(k), lacks_it)) break;
+      return exponent < -0.25 ? Smoothness::jump : Smoothness::kink;
+    }
+    return diverges() ? Smoothness::jump : Smoothness::smooth;
+  }
+
+  // Whether the finest changes that are no rounding follow a power of the step below 1. That is 0
+  // at a jump, and a fraction where the slope is infinite. An odd function shows neither as a gap.
+  bool diverges() const {
+    const auto change = [](const Rung& rung) { return rung.rise + rung.fall; };
+    int k = 0;
+    while (k < count() && std::abs(change(rungs_[k])) <= 8 * (rungs_[k].rounding + absorbed_)) ++k;
+    if (k + finer_rungs >= count() || (k > 0 && !rungs_[k - 1].moved())) return false;
+    if (k > 0 && !(change(rungs_[k - 1]) / change(rungs_[k]) > 0.1)) return false;
+    const double exponent = power(k, 1, change);
+    return exponent < 0.6 && std::abs(exponent - power(k + 1, 1, change)) < 0.05;
+  }
+
+  std::vector<Rung> rungs_;
+  double anchor_;
+  double rounding_;  // Of the value at the point.
+  double absorbed_;
+  double quantum_ = 0;
+};
+
+}  // namespace
+
+Estimates Reference::measure(const Matrix& directions, std::span<const int> outputs,
+                             const Need& need) const {
+  Estimates all(directions.rows, static_cast<int>(outputs.size()), {{0, 0}});
+  for (int row = 0; row < directions.rows; ++row) {
+    const auto direction = directions.row(row);
+    const Extent extent = extent_of(subject_, direction, precision_);
+    if (extent.moved == 0) continue;
+    const std::vector<double> steps = steps_for(subject_, extent, precision_);
+    const int count = static_cast<int>(steps.size());
+    // After the point come the two sides of each rung, the finest first.
+    Matrix points = repeated(subject_.point(), 2 * count + 1);
+    std::vector<double> taken(points.rows);
+    for (int k = 1; k < points.rows; ++k) {
+      taken[k] = steps[count - 1 - (k - 1) / 2];
+      for (int j = 0; j < points.cols; ++j) {
+        if (direction[j] == 0) continue;
+        const double x = points(0, j) + (k % 2 == 1 ? taken[k] : -taken[k]) * direction[j];
+        points(k, j) = wide_ ? x : round_to(subject_.input_dtype(j), x);
+      }
+      const int j = extent.lead;
+      if (extent.moved == 1) taken[k] = std::abs((points(k, j) - points(0, j)) / direction[j]);
+    }
+
+    const Answer answer = subject_.values_around(points, wide_);
+    for (int col = 0; col < all.cols; ++col) {
+      const auto y = [&](int k) { return usable(answer) ? answer.results(k, outputs[col]) : NAN; };
+      std::vector<Rung> rungs;
+      rungs.reserve(count);
+      for (int k = 1; k < points.rows; k += 2)
+        rungs.push_back({taken[k], taken[k + 1], y(k) - y(0), y(0) - y(k + 1)});
+      const double terms = need.terms.empty() ? 0 : need.terms[col];
+      all(row, col) = Ladder(std::move(rungs), y(0), extent.anchor, terms, precision_).read();
+    }
+  }
+  return all;
+}
+
+}  // namespace jacfuzz

@@ -1,0 +1,333 @@
+#include "oracle/measure/mismatch.h"
+
+#include <bit>
+
+#include "oracle/measure/line.h"
+
+namespace jacfuzz {
+namespace {
+
+enum Purpose : std::uint8_t { around = 1, perturbations };
+
+// The largest third difference, scaled to the noise of one number. It leaves little of a trend.
+double roughness(std::span<const double> y) {
+  double largest = 0;
+  for (std::size_t k = 3; k < y.size(); ++k)
+    largest = std::fmax(largest, std::abs(y[k] - 3 * y[k - 1] + 3 * y[k - 2] - y[k - 3]));
+  return std::isfinite(largest) ? largest / 4 : 0;
+}
+
+class Experiments {
+ public:
+  Experiments(const Comparison& comparison, Entry entry)
+      : comparison_(comparison),
+        reference_(comparison.reference()),
+        subject_(comparison.subject()),
+        entry_(entry),
+        estimate_(comparison.estimates()(entry.row, entry.col)),
+        is_native_(comparison.fit(entry) != Fit::differs),
+        right_in_f64_(!comparison.is_disputed(entry)),
+        dtype_(is_native_ ? comparison.native_dtype() : comparison.precise_dtype(entry.mode)),
+        partial_{entry.mode, comparison.block().inputs[entry.row],
+                 comparison.block().outputs[entry.col],
+                 !is_native_ && comparison.widened(entry.mode)},
+        argument_(subject_.tensors()[comparison.argument(entry.row)]),
+        x_(subject_.point()[partial_.input]),
+        m_{.truth = estimate_.slope,
+           .claim = is_native_ ? comparison.native(entry) : comparison.precise(entry),
+           .allowance = comparison.allowance(entry, dtype_),
+           .scale = comparison.scale(entry),
+           .largest_fitting = noise::largest_fitting(reference_.range())} {}
+
+  Measured measure() && {
+    using Step = void (Experiments::*)();
+    using M = Experiments;
+    std::vector<Step> steps{&M::kink,       &M::lost_term, &M::rule_noise,   &M::range,
+                            &M::smoothness, &M::line,      &M::between_calls};
+    m_.rule_is_exact = subject_.exact() != nullptr && right_in_f64_;
+    if (!std::isfinite(m_.claim)) {
+      steps = {&M::size_of_the_slope, &M::smoothness, &M::kink, &M::own_values, &M::between_calls};
+    } else if (subject_.exact() != nullptr) {
+      // The rules have run without rounding, so what that removes is their noise.
+      m_.rule_noise = right_in_f64_ ? m_.error() : 0;
+      steps = {&M::smoothness};
+    } else if (right_in_f64_) {
+      steps = {&M::kink,  &M::conditioning, &M::lost_term,  &M::rule_noise,
+               &M::range, &M::own_values,   &M::smoothness, &M::between_calls};
+    }
+    for (const Step step : steps) {
+      // Not even a warning may rest on a coarse estimate alone.
+      const Verdict verdict = decide(m_).verdict;
+      const bool warns =
+          verdict == Verdict::precision_loss && m_.error() > noise::slight * m_.scale;
+      if (is_error(verdict) ||
+          (warns && (step == &M::smoothness || (step == &M::line && reference_.coarse())) &&
+           !m_.rule_is_exact))
+        (this->*step)();
+    }
+    return m_;
+  }
+
+ private:
+  Partial in_f64() const { return {partial_.mode, partial_.input, partial_.output, true}; }
+  // The positions in an answer that belong to the entry's argument, or all outputs.
+  Range related() const {
+    return partial_.mode == Mode::reverse ? argument_ : Range{0, subject_.outputs()};
+  }
+
+  // One random direction twice, with the entry's input far ahead of any that it ties with, and far
+  // behind them.
+  Matrix ahead_and_behind(Range inputs) const {
+    Matrix directions = repeated(subject_.proportional_directions(1, around).data, 2);
+    for (int j = 0; j < directions.cols; ++j) {
+      if (!inputs.contains(j)) directions(0, j) = directions(1, j) = 0;
+    }
+    directions(0, partial_.input) = 2 * (x_ != 0 ? std::abs(x_) : 1);
+    directions(1, partial_.input) = -directions(0, partial_.input);
+    return directions;
+  }
+
+  // How far the slopes of the output, or of the input, differ among four points around this one.
+  double spread_on_a_ring(double radius) const {
+    const Matrix directions = ahead_and_behind({0, subject_.inputs()});
+    Matrix points = repeated(subject_.point(), 4);
+    for (int k = 0; k < points.rows; ++k) {
+      for (int j = 0; j < points.cols; ++j)
+        points(k, j) += (k % 2 == 0 ? radius : -radius) * directions(k / 2, j);
+    }
+    const Matrix answers = answers_at(subject_, reference_.wide() ? in_f64() : partial_, points);
+    double spread = 0;
+    for (int i = related().first; i < related().last; ++i) {
+      const auto [low, high] =
+          std::minmax({answers(0, i), answers(1, i), answers(2, i), answers(3, i)});
+      if (std::isfinite(high - low)) spread = std::max(spread, high - low);
+    }
+    return spread;
+  }
+
+  // The slopes around the point show a kink that is lost in the rounding of the values. On a coarse
+  // grid the nearest have to agree as they are. In f64, the spread at a kink stays as it shrinks.
+  void kink() {
+    if (reference_.coarse() && std::isfinite(m_.claim)) {
+      m_.kink = 1.5 * spread_on_a_ring(3 * noise::epsilon(reference_.precision()));
+    } else if (!reference_.coarse() && !std::isfinite(m_.claim) && subject_.exact() == nullptr) {
+      const double inner = spread_on_a_ring(0x1p-38);
+      if (inner > 1e3 * DBL_EPSILON * m_.scale &&
+          std::abs(spread_on_a_ring(0x1p-26) - inner) < inner / 16)
+        m_.kink = INFINITY;
+    }
+  }
+
+  void conditioning() { m_.conditioning = spread_on_a_ring(4 * noise::epsilon(dtype_)); }
+
+  // A formula such as 1 - tanh^2 loses a slope that is tiny beside those which it has near 1. It
+  // can lose no more than there is, and no more than would round away from a value of that size.
+  void lost_term() {
+    const double cap = 1.1 * std::max(std::abs(m_.claim), std::abs(m_.truth.value));
+    Matrix points = repeated(subject_.point(), 3);
+    points(0, partial_.input) = x_ < 0 ? -0.7 : 0.7;
+    for (double& x : points.row(1)) x = tame(x);
+    for (double& x : points.row(2)) x = 0.3 * tame(x);
+    const Matrix answers = answers_at(subject_, partial_, points);
+    double usual = 0;
+    for (int k = 0; k < answers.rows; ++k)
+      usual = std::max(
+          usual, largest_magnitude(answers.row(k).subspan(related().first, related().size())));
+    m_.lost_term = std::min(cap, 4 * noise::epsilon(dtype_) * usual / std::max(std::abs(x_), 1.0));
+  }
+
+  // On points in a row beside this one, with seeds that round differently. Equal magnitudes move
+  // together and zeros stay, so a fault that needs a tie or a zero does not look like noise.
+  double noise_at(double spacing, const Partial& partial) const {
+    const std::uint64_t stream = subject_.random(perturbations).bits();
+    Matrix points = repeated(subject_.point(), 9);
+    for (int j = 0; j < points.cols; ++j) {
+      Random random(stream + std::bit_cast<std::uint64_t>(std::abs(points(0, j))));
+      const double pace = random.sign() * random.uniform(0.5, 1);
+      for (int k = 0; k < points.rows; ++k) points(k, j) *= 1 + (k + 1) * spacing * pace;
+    }
+    return noise::margin * roughness(entries_at(subject_, partial, points, true));
+  }
+
+  void rule_noise() {
+    const auto add = [&](double noise) { m_.rule_noise = std::max(m_.rule_noise, noise); };
+    const auto in_reach = [&](double most) {
+      return m_.rule_noise < m_.error() && m_.error() <= most;
+    };
+    // A kernel for f64 may be good to single precision only.
+    if (dtype_ == DType::f64)
+      add(noise::single_precision * (m_.truth.admits(0) ? std::max(m_.scale, 1.0) : m_.scale));
+    // The terms of a higher derivative are those of the rule below it, which no value shows.
+    if (subject_.order() > 1)
+      add(noise::inherited(dtype_) +
+          noise::epsilon(dtype_) * std::pow(subject_.value()[partial_.output], 2));
+    if (in_reach(INFINITY)) add(noise_at(std::max(2 * noise::epsilon(dtype_), 0x1p-44), partial_));
+    // A backward pass may round to a narrower dtype where the forward pass does not.
+    for (const DType inside : {DType::f32, DType::bf16}) {
+      if (noise::epsilon(inside) > noise::epsilon(dtype_) &&
+          in_reach(2 * comparison_.rounding(entry_, inside)))
+        add(noise_at(noise::epsilon(inside), partial_));
+    }
+    if (!right_in_f64_ || !in_reach(INFINITY)) return;
+    // The noise in f64 shows terms that are too large for the narrow claim to move at all.
+    if (!reference_.coarse())
+      add(noise_at(0x1p-26, in_f64()) / DBL_EPSILON * noise::epsilon(dtype_) / 2);
+    // The gradient of a weight may round in the layer's input alone, which can be a constant.
+    const Matrix point = repeated(subject_.point(), 1);
+    for (const int ulps : {1, -2, 3, -5}) {
+      const std::optional<Subject> other = subject_.with_constants(
+          [&](double x) { return x * (1 + ulps * noise::epsilon(dtype_)); });
+      if (!other || !in_reach(INFINITY)) return;
+      const double error =
+          entries_at(*other, partial_, point)[0] - entries_at(*other, in_f64(), point)[0];
+      if (std::isfinite(error)) add(2 * std::abs(m_.truth.value + error - m_.claim));
+    }
+  }
+
+  // A power of a large input can multiply what has underflowed, and that of a small one can
+  // underflow itself. An overflow that the target has seen in the rule alone can lose any term.
+  void range() {
+    const FloatLimits type = dtype_ == DType::f64 ? limits(dtype_) : reference_.range();
+    const bool has_subnormals = type.max <= limits(DType::f16).max;
+    const double least = type.min_normal * (has_subnormals ? type.epsilon : 1);
+    const double power = subject_.order() + 1;
+    m_.range =
+        std::exp2(std::log2(least) + power * std::log2(subject_.largest_input())) +
+        std::exp2(std::log2(least) - power * std::log2(subject_.smallest_input())) * m_.scale;
+    if (m_.range < m_.error() && subject_.overflows_in(partial_)) m_.range = m_.error();
+  }
+
+  void line() {
+    m_.line = test_along_the_line(reference_, {partial_, estimate_, m_.claim, m_.allowance});
+  }
+
+  // A slope that no step resolves may be too large for the dtype. With exact rules, a higher
+  // derivative that is right without rounding has overflowed on its way through the ops of a rule.
+  void size_of_the_slope() {
+    if (m_.truth.radius > noise::gross * std::max({std::abs(m_.truth.value), m_.scale, 1.0}))
+      m_.line = LineResult::unresolved;
+    if (m_.rule_is_exact && subject_.order() > 1) m_.range = INFINITY;
+  }
+
+  // The function in its own dtype has to show the same slope, as far as it shows any.
+  void own_values() {
+    if (!right_in_f64_ || subject_.exact() != nullptr) return;
+    const Estimate own = make_native_reference(subject_)->measure(
+        unit_vectors({{partial_.input}}, subject_.inputs()), {{partial_.output}}, {})(0, 0);
+    if (own.kind == Smoothness::edge || (std::isfinite(m_.claim) && !own.smooth())) {
+      m_.smoothness = own.kind;
+    } else if (std::isfinite(m_.claim)) {
+      const Answer wide = subject_.values_at(repeated(subject_.point(), 1), true);
+      const Range output{partial_.output, partial_.output + 1};
+      m_.same_function =
+          own.slope.distance(m_.truth.value) <= own.slope.radius + m_.error() / 2 && usable(wide) &&
+          !values_differ(output.of(subject_.value()), output.of(wide.results.data), dtype_,
+                         std::max(std::abs(x_), 1.0) * m_.scale, subject_.tolerance());
+    }
+  }
+
+  // To at least one side. Otherwise the argument's own value is outside the domain.
+  bool is_defined_as_the_others_move() const {
+    Matrix points = repeated(subject_.point(), 3);
+    const std::vector<double> moved = beside(subject_.point(), dtype_, subject_.random(around));
+    for (int j = 0; j < points.cols; ++j) {
+      if (argument_.contains(j)) continue;
+      points(1, j) = moved[j];
+      points(2, j) = 2 * points(0, j) - moved[j];
+    }
+    const Answer values = subject_.values_around(points, false);
+    return usable(values) &&
+           (all_finite(values.results.row(1)) || all_finite(values.results.row(2)));
+  }
+
+  // Each partial derivative can exist where no derivative does. A kink in another output does not
+  // reach a finite entry, but a sign that flips, or 0 * inf, does.
+  void smoothness() {
+    const bool finite = std::isfinite(m_.claim);
+    // Reverse mode owes an argument its gradient, whatever is wrong with the others.
+    const bool alone = !finite && partial_.mode == Mode::reverse && subject_.order() == 1 &&
+                       is_defined_as_the_others_move();
+    const Range inputs = alone ? argument_ : Range{0, subject_.inputs()};
+    const auto note = [&](const Estimate& estimate, int output, double pace) {
+      const double steepest = (std::abs(estimate.slope.value) + estimate.slope.radius) / pace;
+      if (!finite && steepest > m_.largest_fitting) m_.largest_fitting = -1;
+      const bool reaches =
+          !finite || output == partial_.output || estimate.kind != Smoothness::kink;
+      if (reaches) m_.smoothness = std::max(m_.smoothness, estimate.kind);
+    };
+    const Block& block = comparison_.block();
+    for (int row = 0; row < block.rows(); ++row) {
+      if (!comparison_.refined(row) || !inputs.contains(block.inputs[row])) continue;
+      for (int col = 0; col < block.cols(); ++col) {
+        note(comparison_.estimates()(row, col), block.outputs[col], 1);
+      }
+    }
+    if (m_.smoothness != Smoothness::smooth || (subject_.inputs() == 1 && block.whole)) return;
+    Matrix directions = ahead_and_behind(inputs);
+    const double lead = directions(0, partial_.input);
+    if (finite && std::ranges::count(subject_.point(), x_) > 1) {
+      // The same for a direction that keeps all ties, along which a choice among them stays.
+      std::vector<double> along(subject_.point().begin(), subject_.point().end());
+      for (double& pace : along) pace = pace == 0 ? 1 : (std::isfinite(pace) ? pace : 0);
+      along[partial_.input] += 2 * lead;
+      directions.add_row(along);
+      along[partial_.input] -= 2 * lead;
+      directions.add_row(along);
+    }
+    const std::vector<int> outputs = whole_block(subject_).outputs;
+    const Estimates estimates = comparison_.measure(directions, outputs);
+    for (std::size_t k = 0; k < estimates.data.size(); ++k)
+      note(estimates.data[k], outputs[k % outputs.size()], lead);
+    const auto own =
+        static_cast<int>(std::ranges::find(outputs, partial_.output) - outputs.begin());
+    for (int row = 0; row < estimates.rows; row += 2) {
+      const Interval& ahead = estimates(row, own).slope;
+      const Interval& behind = estimates(row + 1, own).slope;
+      const double blur =
+          ahead.radius + behind.radius + 2 * lead * (m_.truth.radius + m_.allowance);
+      if (ahead.distance(behind.value + 2 * lead * m_.truth.value) >
+          noise::margin * blur + 1e-9 * std::abs(ahead.value))
+        m_.smoothness = std::max(m_.smoothness, Smoothness::kink);
+    }
+    // The derivative below a higher one may have passed in each input alone.
+    if (subject_.order() > 1 && subject_.exact() == nullptr && m_.smoothness == Smoothness::smooth)
+      m_.smoothness = smoothness_around(*reference_.at(subject_.underived()));
+  }
+
+  void between_calls() {
+    m_.between_calls = noise::margin * subject_.spread_between_calls() /
+                       std::max(estimate_.step, 0.1 * std::max(std::abs(x_), 1.0));
+  }
+
+  const Comparison& comparison_;
+  const Reference& reference_;
+  const Subject& subject_;
+  Entry entry_;
+  Estimate estimate_;
+  bool is_native_;  // The claim in question is the one in the case's own dtypes.
+  bool right_in_f64_;
+  DType dtype_;  // To which that claim is good.
+  Partial partial_;
+  Range argument_;
+  double x_;
+  Measured m_;
+};
+
+}  // namespace
+
+Measured measure_mismatch(const Comparison& comparison, Entry entry) {
+  return Experiments(comparison, entry).measure();
+}
+
+Smoothness smoothness_around(const Reference& reference) {
+  const Subject& subject = reference.subject();
+  Smoothness worst = Smoothness::smooth;
+  for (const Estimate& estimate :
+       reference
+           .measure(subject.proportional_directions(2, around), whole_block(subject).outputs, {})
+           .data)
+    worst = std::max(worst, estimate.kind);
+  return worst;
+}
+
+}  // namespace jacfuzz

@@ -1,0 +1,49 @@
+// What a mode says that the Jacobian is.
+#pragma once
+
+#include <vector>
+
+#include "oracle/probe/subject.h"
+
+namespace jacfuzz {
+
+// A part of the Jacobian. Its matrices have a row for each input and a column for each output, so
+// that a row is what one tangent or one finite difference gives.
+struct Block {
+  std::vector<int> inputs;
+  std::vector<int> outputs;
+  bool whole = true;  // Nothing finite is left out.
+
+  int rows() const { return static_cast<int>(inputs.size()); }
+  int cols() const { return static_cast<int>(outputs.size()); }
+};
+
+// Leaves out the inputs and outputs that are not finite.
+Block block_of(const Subject& subject, Range inputs, Range outputs);
+inline Block whole_block(const Subject& subject) {
+  return block_of(subject, {0, subject.inputs()}, {0, subject.outputs()});
+}
+
+Matrix unit_vectors(std::span<const int> positions, int length);
+Matrix times(Matrix matrix, double factor);
+
+// The answer to unit seeds, with `results` arranged as the block's entries.
+Answer claim(const Subject& subject, Mode mode, const Block& block, Arithmetic arithmetic = {});
+
+// At each point, the row or column of the Jacobian that holds a partial derivative. NaN if the mode
+// fails. `varies_seeds` gives each a seed that rounds in another way, and scales the answer back.
+Matrix answers_at(const Subject& subject, const Partial& partial, const Matrix& points,
+                  bool varies_seeds = false);
+// Only the partial derivative itself.
+std::vector<double> entries_at(const Subject& subject, const Partial& partial, const Matrix& points,
+                               bool varies_seeds = false);
+
+// Whether the value that a mode computed on its way is not that of the plain call.
+bool primal_differs(const Subject& subject, const Answer& answer);
+// Of one entry of an answer to a random seed.
+Witness witness_along_a_seed(Mode mode, int entry, double got, double expected);
+// Where two answers to the same query differ by far more than any order of summing explains.
+std::optional<Witness> gross_difference(const Subject& subject, Mode mode, const Answer& first,
+                                        const Answer& second);
+
+}  // namespace jacfuzz

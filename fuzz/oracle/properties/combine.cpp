@@ -1,0 +1,101 @@
+#include "oracle/properties/combine.h"
+
+#include <algorithm>
+
+namespace jacfuzz {
+namespace {
+
+// What was not offered gives way to anything that was checked.
+int rank(Verdict verdict) {
+  return verdict == Verdict::unsupported ? static_cast<int>(verdict_names.size())
+                                         : static_cast<int>(verdict);
+}
+
+void add(Checked& total, Checked& part) {
+  total.passed = total.passed | part.passed;
+  total.has_slopes = total.has_slopes || part.has_slopes;
+  total.orders = std::max(total.orders, part.orders);
+  if (part.precision != total.precision &&
+      limits(part.precision).epsilon > limits(total.precision).epsilon)
+    total.precision = part.precision;
+  total.left_out.merge(part.left_out);
+}
+
+// Such as "forward" or "forward over reverse".
+std::string nesting_name(const Nesting& nesting) {
+  std::string text;
+  for (const Mode mode : nesting) text.append(text.empty() ? "" : " over ").append(name(mode));
+  return text;
+}
+
+}  // namespace
+
+void combine(Judgement& total, Judgement part) {
+  if (rank(part.verdict) < rank(total.verdict)) std::swap(total, part);
+  total.modes_differ = total.modes_differ || part.modes_differ;
+  add(total.checked, part.checked);
+  if (total.verdict == part.verdict) {
+    if (total.detail.empty()) total.detail = std::move(part.detail);
+    if (!total.witness) total.witness = std::move(part.witness);
+    total.formula_is_right = total.formula_is_right && part.formula_is_right;
+    total.right_in_f64 = total.right_in_f64 && part.right_in_f64;
+  }
+  if ((total.excuse.empty() || part.excuse == another_function) && !is_error(total.verdict))
+    total.excuse = part.excuse;
+  if (!total.suspicion) total.suspicion = part.suspicion;
+  if (!is_finding(part.verdict) || is_error(part.verdict) != is_error(total.verdict)) return;
+  total.by_a_neighbour = total.by_a_neighbour || part.by_a_neighbour;
+  total.flaky = total.flaky && part.flaky;
+  total.intermittent = total.intermittent && part.intermittent;
+  total.modes = total.modes | part.modes;
+  for (Nesting& nesting : part.nestings) {
+    if (std::ranges::count(total.nestings, nesting) == 0)
+      total.nestings.push_back(std::move(nesting));
+  }
+  std::ranges::sort(total.nestings);
+}
+
+Judgement against(const Subject& subject, Mode mode, Verdict verdict, std::string detail) {
+  Judgement judgement{.verdict = verdict, .detail = std::move(detail)};
+  if (!is_finding(verdict)) return judgement;
+  judgement.modes[mode] = true;
+  if (subject.order() > 1) judgement.nestings = {subject.nesting(mode)};
+  return judgement;
+}
+
+Verdict verdict_of(Status status, Verdict if_raised) {
+  switch (status) {
+    case Status::unsupported:
+      return Verdict::unsupported;
+    case Status::raised:
+      return if_raised;
+    case Status::crashed:
+      return Verdict::crash;
+    case Status::timed_out:
+      return Verdict::timeout;
+    case Status::ok:
+      break;
+  }
+  return Verdict::ok;
+}
+
+Judgement failure_of(const Subject& subject, Mode mode, const Answer& answer) {
+  if (answer.status == Status::ok) {
+    return against(subject, mode, Verdict::wrong_gradient,
+                   answer.message.empty() ? "the derivative has the wrong shape" : answer.message);
+  }
+  Judgement judgement =
+      against(subject, mode, verdict_of(answer.status, Verdict::exception), answer.message);
+  if (answer.status == Status::unsupported)
+    judgement.checked.left_out[nesting_name(subject.nesting(mode))] = answer.message;
+  return judgement;
+}
+
+Judgement not_repeatable() {
+  Judgement judgement =
+      inconclusive("the function is random or stateful: repeated calls give different values");
+  judgement.excuse = "between_calls";
+  return judgement;
+}
+
+}  // namespace jacfuzz

@@ -1,0 +1,18 @@
+"""A query that says whether finite numbers have given an infinite one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from .._cases import Doubles
+from .query import Query
+
+
+class WatchingForOverflow(Query):
+    def _call(self, step: Callable[..., Any], point: Doubles, seeds: list[Doubles]) -> Any:
+        call = super()._call
+        results, self.further_fields["overflowed"] = self.framework.watch_for_overflow(
+            lambda: call(step, point, seeds)
+        )
+        return results
