@@ -94,7 +94,12 @@ class Ladder {
         absorbed_(noise::epsilon(precision) / 2 * terms) {
     const FloatLimits type = limits(precision);
     const auto is_finite = [](const Rung& rung) { return std::isfinite(rung.gap()); };
-    rungs_.erase(std::ranges::find_if_not(rungs_, is_finite), rungs_.end());
+    const auto edge = std::ranges::find_if_not(rungs_, is_finite);
+    // A function that rounds its input is finite on one tread, where it should not be at all.
+    const bool on_a_tread = edge != rungs_.end() &&
+                            edge->step() < noise::largest_rounding_jump * anchor &&
+                            std::none_of(rungs_.begin(), edge, std::mem_fn(&Rung::moved));
+    rungs_.erase(on_a_tread ? rungs_.begin() : edge, rungs_.end());
     for (int k = 0; k < count(); ++k) {
       Rung& rung = rungs_[k];
       const double size = std::max(std::abs(centre + rung.rise), std::abs(centre - rung.fall));
@@ -186,6 +191,15 @@ class Ladder {
     while (k < count() && std::abs(change(rungs_[k])) <= 8 * (rungs_[k].rounding + absorbed_)) ++k;
     if (k + finer_rungs >= count() || (k > 0 && !rungs_[k - 1].moved())) return false;
     if (k > 0 && !(change(rungs_[k - 1]) / change(rungs_[k]) > 0.1)) return false;
+    const auto growth = [&](int at) {
+      return (rungs_[at].slope() - rungs_[at + 1].slope()) /
+             std::log(rungs_[at + 1].step() / rungs_[at].step());
+    };
+    // A slope such as that of x log|x| grows by as much on each rung.
+    const auto as_the_first = [&](int at) { return std::abs(growth(at) / growth(k) - 1) < 0.2; };
+    if (k + 3 < count() && growth(k) / rungs_[k].slope() > 1e-3 && as_the_first(k + 1) &&
+        as_the_first(k + 2))
+      return true;
     const double exponent = power(k, 1, change);
     return exponent < 0.6 && std::abs(exponent - power(k + 1, 1, change)) < 0.05;
   }

@@ -9,6 +9,7 @@ namespace {
 
 constexpr int line_purpose = 80;
 constexpr int segment_count = 8;
+constexpr int least_steps = 2;  // One jump, as at a threshold, says nothing of the rest of a line.
 
 struct Sample {
   double t;
@@ -22,6 +23,7 @@ struct Segment {
 
   double length() const { return to.t - from.t; }
   double middle() const { return from.t + length() / 2; }
+  double steepest() const { return std::max(std::abs(from.slope), std::abs(to.slope)); }
 };
 
 // One output as one input moves through representable numbers.
@@ -40,12 +42,15 @@ class Line {
     for (int k = 1; k < count; ++k)
       cuts.push_back(low + (high - low) * (k + random_.uniform(-0.2, 0.2)) / count);
     cuts.push_back(high);
-    const std::vector<Sample> ends = samples(cuts);
-    std::vector<Segment> parts;
-    for (int k = 0; k < count; ++k) parts.push_back({ends[k], ends[k + 1]});
-    return parts;
+    return cut_at(std::move(cuts));
   }
-  Segment between(double a, double b) { return segments(std::min(a, b), std::max(a, b), 1)[0]; }
+  // From far nearer to zero than x to far beyond it.
+  std::vector<Segment> rungs(double x) {
+    std::vector<double> cuts;
+    for (int level = -10; level <= 6; ++level) cuts.push_back(x * std::pow(2.3, level));
+    return cut_at(std::move(cuts));
+  }
+  Segment between(double a, double b) { return cut_at({a, b})[0]; }
 
   // The change in value that the claim does not explain, counted in the direction of the mismatch.
   double drift(const Segment& s) const {
@@ -63,17 +68,17 @@ class Line {
   // Whether the drift exceeds the rounding of the values, the allowance, and the error of the
   // trapezoid rule, which is at most `bend` for each unit of length.
   bool drifts(const Segment& s, double bend) const {
-    const double claimed = std::max(std::abs(s.from.slope), std::abs(s.to.slope));
     const double allowed =
-        std::max(question_.allowance, noise::inherited(reference_.precision()) / 2 * claimed);
+        std::max(question_.allowance, noise::inherited(reference_.precision()) / 2 * s.steepest());
     return drift(s) > 1.5 * rounding(s) + (bend + allowed) * s.length();
   }
   bool drifts(const Segment& s) const { return drifts(s, std::abs(s.to.slope - s.from.slope) / 2); }
 
-  // Closes in on the half that has more of `amount`. Gives the height there if it stands out from
-  // that of its neighbours, as at a jump, and otherwise 0.
-  template <class Amount, class Height>
-  double jump_within(Segment s, const Amount& amount, const Height& height) {
+  // Closes in on the half that has more of `amount`. Empty unless what is left stands out from its
+  // neighbours and from the rounding of a value in `dtype`, as a jump does.
+  template <class Amount>
+  std::optional<Segment> jump_within(Segment s, const Amount& amount,
+                                     std::optional<DType> dtype = {}) {
     for (int k = 0; k < 20; ++k) {
       const Sample middle = samples({s.middle()})[0];
       if (middle.t == s.from.t || middle.t == s.to.t) break;
@@ -85,10 +90,12 @@ class Line {
     const double beside =
         std::fmax(std::abs(amount({outer[0], s.from})), std::abs(amount({s.to, outer[1]})));
     const double value = std::max(std::abs(s.from.value), std::abs(s.to.value));
-    return amount(s) > 2 * (noise::epsilon(reference_.precision()) * value + beside) ? height(s)
-                                                                                     : 0;
+    if (amount(s) > 2 * (noise::epsilon(dtype.value_or(reference_.precision())) * value + beside))
+      return s;
+    return std::nullopt;
   }
 
+  double noise_of_f64() const { return noise::inherited(DType::f64) * subject_.largest_input(); }
   // The distance between floats around t.
   double spacing(double t) const {
     const FloatLimits type = limits(grid());
@@ -121,6 +128,13 @@ class Line {
   }
 
  private:
+  std::vector<Segment> cut_at(std::vector<double> cuts) {
+    std::ranges::sort(cuts);
+    const std::vector<Sample> ends = samples(std::move(cuts));
+    std::vector<Segment> parts;
+    for (std::size_t k = 1; k < ends.size(); ++k) parts.push_back({ends[k - 1], ends[k]});
+    return parts;
+  }
   DType grid() const {
     return reference_.wide() ? DType::f64 : subject_.input_dtype(question_.partial.input);
   }
@@ -133,15 +147,25 @@ class Line {
   std::map<double, Sample> known_;
 };
 
-// Which of these consecutive segments drift. Their neighbours' slopes show how the claim bends.
+// Which of these consecutive segments drift. Their neighbours' slopes show how the claim bends. If
+// it zigzags throughout, as over many periods, its samples say little about its integral.
 std::vector<bool> drifting(const Line& line, std::span<const Segment> parts) {
   const auto rate = [](const Segment& s) { return (s.to.slope - s.from.slope) / s.length(); };
+  std::vector<double> bends;
+  for (std::size_t k = 1; k < parts.size(); ++k) {
+    const double bend = std::abs(rate(parts[k]) - rate(parts[k - 1])) * parts[k].length() / 2;
+    bends.push_back(std::isnan(bend) ? INFINITY : bend);
+  }
+  std::vector<double> ranked = bends;
+  std::ranges::sort(ranked);
+  const double zigzag = ranked[ranked.size() / 2];
   std::vector<bool> flags;
   for (std::size_t k = 0; k < parts.size(); ++k) {
-    const Segment& s = parts[k];
-    const double before = std::abs(rate(s) - rate(parts[k > 0 ? k - 1 : k]));
-    const double after = std::abs(rate(s) - rate(parts[std::min(k + 1, parts.size() - 1)]));
-    flags.push_back(line.drifts(s) || line.drifts(s, std::max(before, after) * s.length() / 2));
+    const double of_ends = std::abs(parts[k].to.slope - parts[k].from.slope) / 2;
+    const double of_neighbours =
+        std::max(bends[k > 0 ? k - 1 : k], bends[std::min(k, bends.size() - 1)]);
+    flags.push_back(line.drifts(
+        parts[k], std::max(std::min(of_ends, of_neighbours), std::isinf(zigzag) ? 0 : zigzag)));
   }
   return flags;
 }
@@ -152,7 +176,7 @@ std::optional<Segment> find_drift(Line& line, double x, double reach, double sho
                                   double zoom) {
   double low = x - reach;
   double high = x + reach;
-  for (int depth = 0; depth < 12 && high - low >= shortest; ++depth) {
+  for (int depth = 0; depth < 16 && high - low >= shortest; ++depth) {
     const std::vector<Segment> parts = line.segments(low, high, segment_count);
     const std::vector<bool> flags = drifting(line, parts);
     int own = 0;
@@ -164,8 +188,9 @@ std::optional<Segment> find_drift(Line& line, double x, double reach, double sho
     }
     if (best.size() == segment_count) {
       const std::vector<bool> again = drifting(line, line.segments(low, high, segment_count - 1));
-      if (std::count(again.begin(), again.end(), false) > 0) return std::nullopt;
-      return Segment{parts.front().from, parts.back().to};
+      if (std::count(again.begin(), again.end(), false) == 0)
+        return Segment{parts.front().from, parts.back().to};
+      best = {0, 0};
     }
     const double width = high - low;
     low = best.size() > 0 ? parts[best.first].from.t : x - width / zoom;
@@ -174,8 +199,8 @@ std::optional<Segment> find_drift(Line& line, double x, double reach, double sho
   return std::nullopt;
 }
 
-// Whether the drift of a segment lies in jumps, between which the claim is right, as for floor.
-bool has_steps_in(Line& line, const Segment& whole) {
+// How many jumps make up the drift of a segment, if the claim is right between them, as for floor.
+int steps_in(Line& line, const Segment& whole) {
   const double sign = std::copysign(1, line.drift(whole));
   const auto drift = [&](const Segment& s) { return sign * line.drift(s); };
   const double density = drift(whole) / whole.length();
@@ -183,50 +208,63 @@ bool has_steps_in(Line& line, const Segment& whole) {
   const double length = std::max(
       {4 * line.rounding(whole) / density, line.spacing(whole.middle()), whole.length() / 4096});
   if (!(density > std::abs(whole.to.slope - whole.from.slope) / 2 && length < whole.length()))
-    return false;
-  const bool agrees = std::ranges::any_of(std::array{0.13, 0.41, 0.56, 0.88}, [&](double share) {
+    return 0;
+  std::vector<double> places{whole.from.t};
+  for (const double share : {0.13, 0.41, 0.56, 0.88}) {
     const double start = whole.from.t + share * (whole.length() - length);
-    const Segment part = line.between(start, start + length);
-    return std::abs(drift(part)) < density * part.length() / 4 + line.rounding(part) / 2;
-  });
-  // At a pole the claim is as steep as the values.
-  const auto unclaimed = [&](const Segment& s) {
-    return drift(s) - 2 * std::max(std::abs(s.from.slope), std::abs(s.to.slope)) * s.length();
-  };
-  return agrees && line.jump_within(whole, drift, unclaimed) > density * length / 8;
+    places.insert(places.end(), {start, start + length});
+  }
+  places.push_back(whole.to.t);
+  const std::vector<Sample> ends = line.samples(places);
+  bool has_a_tread = false;
+  for (std::size_t k = 1; k + 1 < ends.size(); k += 2) {
+    const Segment part{ends[k], ends[k + 1]};
+    has_a_tread |= std::abs(drift(part)) < density * part.length() / 4 + line.rounding(part) / 2;
+  }
+  int jumps = 0;
+  for (std::size_t k = 0; has_a_tread && jumps < least_steps && k < ends.size(); k += 2) {
+    const Segment part{k == 0 ? ends[0] : ends[k - 1], ends[k + 1]};
+    const std::optional<Segment> jump = line.jump_within(part, drift);
+    // At a pole the claim is as steep as the values.
+    const double height = jump ? drift(*jump) - 2 * jump->steepest() * jump->length() : 0;
+    jumps += height > std::max(density * length / 8, line.noise_of_f64()) ? 1 : 0;
+  }
+  return jumps;
 }
 
 // Steps can be finer than the floats around x. They show where floats are denser, or steps wider.
 bool has_steps(Line& line, double x) {
-  return std::ranges::any_of(std::array{0, -1, 1, -2, 2, -3, 3, -4, -5}, [&](int level) {
-    const double t = x * std::pow(5.3, level);
-    return has_steps_in(line, line.between(t, t / 2.3));
-  });
+  int jumps = 0;
+  for (const Segment& part : line.rungs(x)) jumps += jumps < least_steps ? steps_in(line, part) : 0;
+  return jumps >= least_steps;
 }
 
-// Steps as low as those of half precision are rounding only if the input is what is rounded.
+// Steps as low as those of half precision are rounding only if they lie where the input rounds.
 // Otherwise a claim that is right on their treads may be meant.
 bool has_low_steps(Line& line, const Segment& stretch) {
   const double density = line.drift(stretch) / stretch.length();
-  const std::vector<Segment> parts = line.segments(stretch.from.t, stretch.to.t, segment_count);
   const auto is_on_a_tread = [&](const Segment& part) {
     const Segment tiny =
         line.between(part.to.t, part.to.t - 1e-5 * std::max(std::abs(part.to.t), part.length()));
     return std::abs(line.drift(tiny)) < density * tiny.length() / 4;
   };
-  const auto is_rounded_to = [&](DType dtype) {
-    return std::ranges::all_of(parts, [&](const Segment& part) {
-      const Segment moved = line.between(part.to.t, round_to(dtype, part.to.t));
-      return std::abs(line.drift(moved)) <= density * moved.length() / 4;
-    });
-  };
-  return std::ranges::any_of(parts, is_on_a_tread) && !is_rounded_to(DType::bf16) &&
-         !is_rounded_to(DType::f16);
+  if (std::ranges::none_of(line.segments(stretch.from.t, stretch.to.t, segment_count),
+                           is_on_a_tread))
+    return false;
+  const std::optional<Segment> jump =
+      line.jump_within(stretch, [&](const Segment& s) { return line.drift(s); }, DType::f64);
+  return !jump || std::ranges::all_of(std::array{DType::bf16, DType::f16}, [&](DType dtype) {
+    return round_to(dtype, jump->from.t) == round_to(dtype, jump->to.t);
+  });
 }
 
 // Whether the drift is that of one tread of a function that rounds inside, as (x + 1000) - 1000
 // does. A jump at its end then makes up for it.
-bool is_a_tread(Line& line, const Segment& stretch, double x, double unit, bool coarse) {
+bool is_a_tread(Line& line, const Segment& whole, double x, bool coarse) {
+  // The ends of the stretch may lie just beyond those of the tread.
+  const Segment stretch = line.between(whole.from.t + whole.length() / segment_count,
+                                       whole.to.t - whole.length() / segment_count);
+  const double unit = std::max(std::abs(x), 1.0);
   const bool flat = stretch.from.value == stretch.to.value;
   const double farthest = unit * (flat ? 1e10 : 1e3);
   const auto repaid = [&](const Segment& s) {
@@ -238,7 +276,8 @@ bool is_a_tread(Line& line, const Segment& stretch, double x, double unit, bool 
       const Segment next = line.between(near, near + side * step);
       near += side * step;
       if (flat ? next.from.value == next.to.value : line.drifts(next)) continue;
-      const double height = line.jump_within(next, repaid, repaid);
+      const std::optional<Segment> jump = line.jump_within(next, repaid);
+      const double height = jump ? repaid(*jump) : 0;
       // In f64, only a quantiser has tall steps of an ordinary width.
       const double width = std::abs(near - x) / unit;
       const bool of_rounding = coarse || width > 4 || width < 0.1 ||
@@ -262,9 +301,12 @@ bool is_an_outlier(Line& line, double x, const LineQuestion& question, DType pre
     return unexplained <= noise::inherited(precision) * terms &&
            !(std::abs(s.slope - question.claim) < error / 2);
   };
-  return step < noise::resolution(DType::f32) * question.truth.step &&
-         error > noise::margin * question.truth.slope.radius &&
-         std::ranges::all_of(line.samples({x - step, x + step}), differs);
+  if (step >= noise::resolution(DType::f32) * question.truth.step ||
+      error <= noise::margin * question.truth.slope.radius)
+    return false;
+  const std::vector<Sample> sides = line.samples({x - step, x + step});
+  const bool between = (sides[0].slope - question.claim) * (sides[1].slope - question.claim) < 0;
+  return !between && std::ranges::all_of(sides, differs);
 }
 
 }  // namespace
@@ -283,20 +325,21 @@ LineResult test_along_the_line(const Reference& reference, const LineQuestion& q
   const std::optional<Segment> stretch =
       find_drift(line, x, reach, shortest, reference.coarse() ? 6 : 24);
   if (!stretch) return LineResult::unresolved;
-  // Where floats lie this far apart, a whole period can lie between two of them.
+  // Where floats lie this far apart, each can be at the same place of a period.
   if (line.spacing(x) > 0.5 && question.truth.slope.admits(0)) return LineResult::unresolved;
-  if (is_a_tread(line, *stretch, x, std::max(std::abs(x), 1.0), reference.coarse()))
-    return LineResult::has_treads;
-  if (has_steps_in(line, *stretch) || has_steps(line, x != 0 ? x : stretch->to.t))
+  if (is_a_tread(line, *stretch, x, reference.coarse())) return LineResult::has_treads;
+  if (steps_in(line, *stretch) > 0 || has_steps(line, x != 0 ? x : stretch->to.t))
     return LineResult::has_steps;
   const bool rounds_inside = reference.wide() || reference.precision() != subject.dtype();
   if (rounds_inside && noise::is_half(reference.precision()) && has_low_steps(line, *stretch))
     return LineResult::has_steps;
   // Other inputs can make steps too fine or too low to show anywhere on this line.
-  const std::optional<Subject> tame = subject.tamed();
+  const bool resolved = !reference.coarse() && rounding < noise::cancelled && subject.is_ordinary();
+  const std::optional<Subject> tame = resolved ? std::nullopt : subject.tamed();
   if (!tame) return LineResult::refutes;
   Line other(reference, *tame, question);
-  return has_steps(other, x < 0 ? -3.1 : 3.1) ? LineResult::has_steps : LineResult::refutes;
+  return has_steps(other, 3.1) || has_steps(other, -3.1) ? LineResult::has_steps
+                                                         : LineResult::refutes;
 }
 
 }  // namespace jacfuzz

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "oracle/measure/line.h"
+#include "oracle/measure/rounding.h"
 
 namespace jacfuzz {
 namespace {
@@ -75,6 +76,12 @@ class Experiments {
     return partial_.mode == Mode::reverse ? argument_ : Range{0, subject_.outputs()};
   }
 
+  // This entry, with nothing assumed about terms that the value may hide.
+  Estimate measured_by(const Reference& reference) const {
+    return reference.measure(unit_vectors({{partial_.input}}, subject_.inputs()),
+                             {{partial_.output}}, {})(0, 0);
+  }
+
   // One random direction twice, with the entry's input far ahead of any that it ties with, and far
   // behind them.
   Matrix ahead_and_behind(Range inputs) const {
@@ -124,15 +131,17 @@ class Experiments {
   // can lose no more than there is, and no more than would round away from a value of that size.
   void lost_term() {
     const double cap = 1.1 * std::max(std::abs(m_.claim), std::abs(m_.truth.value));
-    Matrix points = repeated(subject_.point(), 3);
+    Matrix points = repeated(subject_.point(), 4);
     points(0, partial_.input) = x_ < 0 ? -0.7 : 0.7;
     for (double& x : points.row(1)) x = tame(x);
     for (double& x : points.row(2)) x = 0.3 * tame(x);
+    for (double& x : points.row(3)) x = 0.003 * tame(x);
     const Matrix answers = answers_at(subject_, partial_, points);
     double usual = 0;
-    for (int k = 0; k < answers.rows; ++k)
-      usual = std::max(
-          usual, largest_magnitude(answers.row(k).subspan(related().first, related().size())));
+    for (int k = 0; k < answers.rows; ++k) {
+      const double steepest = largest_magnitude(related().of(answers.row(k)));
+      usual = std::max(usual, k == 3 ? std::min(steepest, 1.0) : steepest);
+    }
     m_.lost_term = std::min(cap, 4 * noise::epsilon(dtype_) * usual / std::max(std::abs(x_), 1.0));
   }
 
@@ -168,6 +177,8 @@ class Experiments {
           in_reach(2 * comparison_.rounding(entry_, inside)))
         add(noise_at(noise::epsilon(inside), partial_));
     }
+    if (m_.truth.admits(0) && in_reach(noise::epsilon(DType::bf16)) && rounds_to_half(subject_))
+      add(noise::epsilon(DType::bf16));
     if (!right_in_f64_ || !in_reach(INFINITY)) return;
     // The noise in f64 shows terms that are too large for the narrow claim to move at all.
     if (!reference_.coarse())
@@ -204,16 +215,19 @@ class Experiments {
   // A slope that no step resolves may be too large for the dtype. With exact rules, a higher
   // derivative that is right without rounding has overflowed on its way through the ops of a rule.
   void size_of_the_slope() {
-    if (m_.truth.radius > noise::gross * std::max({std::abs(m_.truth.value), m_.scale, 1.0}))
+    const double radius = reference_.coarse() ? measured_by(reference_).slope.radius : 0;
+    if (std::max(m_.truth.radius, radius) >
+        noise::gross * std::max({std::abs(m_.truth.value), m_.scale, 1.0}))
       m_.line = LineResult::unresolved;
-    if (m_.rule_is_exact && subject_.order() > 1) m_.range = INFINITY;
+    if (subject_.order() > 1 && (m_.rule_is_exact || subject_.overflows_in(partial_)))
+      m_.range = INFINITY;
   }
 
   // The function in its own dtype has to show the same slope, as far as it shows any.
   void own_values() {
     if (!right_in_f64_ || subject_.exact() != nullptr) return;
-    const Estimate own = make_native_reference(subject_)->measure(
-        unit_vectors({{partial_.input}}, subject_.inputs()), {{partial_.output}}, {})(0, 0);
+    const std::unique_ptr<Reference> native = make_native_reference(subject_);
+    const Estimate own = measured_by(*native);
     if (own.kind == Smoothness::edge || (std::isfinite(m_.claim) && !own.smooth())) {
       m_.smoothness = own.kind;
     } else if (std::isfinite(m_.claim)) {
@@ -223,6 +237,10 @@ class Experiments {
           own.slope.distance(m_.truth.value) <= own.slope.radius + m_.error() / 2 && usable(wide) &&
           !values_differ(output.of(subject_.value()), output.of(wide.results.data), dtype_,
                          std::max(std::abs(x_), 1.0) * m_.scale, subject_.tolerance());
+      // An error that cannot move the value by more than its rounding is a loss of precision.
+      if (test_along_the_line(*native, {partial_, {m_.truth, own.step}, m_.claim, m_.allowance}) !=
+          LineResult::refutes)
+        m_.conditioning = m_.error();
     }
   }
 

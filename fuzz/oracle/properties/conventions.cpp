@@ -86,7 +86,8 @@ class Conventions {
                            Way{"tiny_cotangent", "that is tiny", {}, roomy ? 0x1p-30 : 0x1p-5},
                            Way{"large_cotangent", "that is large", {}, roomy ? 0x1p20 : 0x1p5}}) {
       std::optional<Judgement> found = attempt(way);
-      if (found && way.factor != 0 && roomy && rounds_to_half(subject_)) found.reset();
+      if (found && way.factor != 0 && roomy && (terms_ == 0 || rounds_to_half(subject_)))
+        found.reset();
       if (found) return found;
     }
     return std::nullopt;
@@ -150,9 +151,10 @@ class Conventions {
     const double relative =
         std::max(noise::between_rules, noise::resolution(dtype)) + stated.relative;
     // These hold for the numbers as the mode gave them, before they were scaled back.
-    const double absolute =
-        (subject_.range().min_normal + stated.absolute) / std::min(factor, 1.0) +
-        noise::epsilon(dtype) * std::max(terms_, 1.0) + noise::cancelled;
+    const double underflow =
+        subject_.range().min_normal * (1 + noise::epsilon(dtype) / subject_.smallest_input());
+    const double absolute = (underflow + stated.absolute) / std::min(factor, 1.0) +
+                            noise::epsilon(dtype) * std::max(terms_, 1.0) + noise::cancelled;
     for (const Part& part :
          mode_ == Mode::reverse ? input_parts(subject_) : output_parts(subject_)) {
       const auto error_at = [&](int k) {

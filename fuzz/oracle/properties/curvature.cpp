@@ -6,6 +6,7 @@
 #include "oracle/decide/tolerances.h"
 #include "oracle/measure/directional.h"
 #include "oracle/measure/mismatch.h"
+#include "oracle/measure/rounding.h"
 #include "oracle/properties/combine.h"
 
 namespace jacfuzz {
@@ -125,6 +126,7 @@ Judgement judge_curvature(const Subject& subject) {
   // No second derivative is owed without a first, and rounding inside would spoil the differences.
   const std::unique_ptr<Reference> reference = make_reference(function);
   const bool stands = reference->precision() == DType::f64 && !reference->allowing_for_rounding() &&
+                      !rounds_to_half(function) &&
                       smoothness_around(*reference) == Smoothness::smooth &&
                       check_directions(*reference, 0).passed.any();
   return stands ? total : nothing_checked();

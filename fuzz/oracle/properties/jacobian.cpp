@@ -58,16 +58,17 @@ Judgement judge_by_directions(const Reference& reference) {
 
 Judgement screen_jacobian(const Subject& subject, bool seeks_rounding) {
   std::unique_ptr<Reference> reference = make_reference(subject);
-  const auto finds_rounding = [&] {
-    std::unique_ptr<Reference> coarser = reference->allowing_for_rounding();
+  const auto finds_rounding = [&](bool far) {
+    std::unique_ptr<Reference> coarser = reference->allowing_for_rounding(far);
     return coarser && (reference = std::move(coarser)) != nullptr;
   };
-  if (seeks_rounding) finds_rounding();
+  if (seeks_rounding) finds_rounding(false);
   Directional found = check_directions(*reference, 0);
   // Slopes that are only rough in places, or that the rules in f64 give, are no cause to look.
   const bool may_round = found.steepest == 0 || !found.mostly_clear ||
                          (found.result == Result::disputed && !found.suspicion.narrow_only);
-  if (!seeks_rounding && may_round && !found.unsteady && finds_rounding())
+  if ((!seeks_rounding || found.steepest == 0) && may_round && !found.unsteady &&
+      finds_rounding(found.steepest == 0))
     found = check_directions(*reference, 0);
   // On a coarse grid, the slopes along one direction can cancel exactly.
   if (found.result == Result::passed && found.steepest == 0 && subject.narrow())
@@ -93,7 +94,10 @@ Judgement judge_jacobian(const Subject& subject, int longest_side) {
   };
   Judgement judgement = judge_by(reference->allowing_for_rounding());
   if (judgement.excuse == another_function) judgement = judge_by(make_native_reference(subject));
-  if (judgement.verdict > Verdict::nonfinite_gradient || judgement.intermittent) return judgement;
+  // Unseen rounding makes a right slope look wrong, and a slope of zero look right.
+  const bool flat = judgement.verdict == Verdict::ok && !judgement.checked.has_slopes;
+  if ((judgement.verdict > Verdict::nonfinite_gradient && !flat) || judgement.intermittent)
+    return judgement;
   std::unique_ptr<Reference> coarser = reference->allowing_for_rounding(true);
   return coarser ? judge_by(std::move(coarser)) : judgement;
 }

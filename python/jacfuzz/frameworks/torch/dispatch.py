@@ -23,7 +23,9 @@ def _is_float(value: Any) -> bool:
 
 
 def _is_dense_float(value: Any) -> bool:
-    return _is_float(value) and value.layout == torch.strided and not value._is_zerotensor()
+    if not _is_float(value) or value.is_meta:
+        return False
+    return value.layout == torch.strided and not value._is_zerotensor()
 
 
 class Shaking(TorchDispatchMode):  # type: ignore[misc]
