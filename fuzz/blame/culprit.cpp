@@ -1,8 +1,8 @@
-#include "blame/culprit.h"
-
+// Finds the op to blame for what a case shows as a whole.
 #include <algorithm>
 #include <set>
 
+#include "blame/diagnose.h"
 #include "blame/parts.h"
 #include "case/batch.h"
 #include "case/edit.h"

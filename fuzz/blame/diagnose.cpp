@@ -1,6 +1,5 @@
 #include "blame/diagnose.h"
 
-#include "blame/culprit.h"
 #include "case/edit.h"
 
 namespace jacfuzz {

@@ -22,5 +22,8 @@ inline DiagnoseOptions quickly() { return {search_effort, true}; }
 Judgement diagnose(Target& target, const Case& c, const DiagnoseOptions& options = {});
 // Takes the case as one function, and blames no op.
 Judgement diagnose_whole(Target& target, const Case& c, const DiagnoseOptions& options = {});
+// The other half of `diagnose`. The finding `whole` may turn out to be nobody's fault.
+Judgement find_culprit(Target& target, const Case& c, Judgement whole,
+                       const DiagnoseOptions& options);
 
 }  // namespace jacfuzz

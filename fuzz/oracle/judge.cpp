@@ -4,13 +4,6 @@
 
 #include "jacfuzz/big_float.h"
 #include "oracle/properties/against_reference.h"
-#include "oracle/properties/agreement.h"
-#include "oracle/properties/batching.h"
-#include "oracle/properties/combine.h"
-#include "oracle/properties/conventions.h"
-#include "oracle/properties/curvature.h"
-#include "oracle/properties/empty.h"
-#include "oracle/properties/identity.h"
 
 namespace jacfuzz {
 namespace {

@@ -1,7 +1,6 @@
 // The oracle: judges a case on a target, as one function. It knows no op.
 #pragma once
-
-#include "oracle/properties/jacobian.h"
+#include "oracle/properties/properties.h"
 
 namespace jacfuzz {
 

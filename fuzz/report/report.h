@@ -8,7 +8,7 @@
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 
-#include "blame/evidence.h"
+#include "report/evidence.h"
 #include "report/fingerprint.h"
 
 namespace jacfuzz {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "blame/evidence.h"
+#include "report/evidence.h"
 
 namespace jacfuzz {
 

@@ -1,6 +1,8 @@
 // A dense row-major matrix, for batches of flat points, seeds and results.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <span>
 #include <vector>
@@ -37,5 +39,34 @@ struct Grid {
 };
 
 using Matrix = Grid<double>;
+
+inline Matrix repeated(std::span<const double> row, int times) {
+  Matrix rows(times, static_cast<int>(row.size()));
+  for (int k = 0; k < times; ++k) std::ranges::copy(row, rows.row(k).begin());
+  return rows;
+}
+
+inline Matrix unit_vectors(std::span<const int> positions, int length) {
+  Matrix vectors(static_cast<int>(positions.size()), length);
+  for (int row = 0; row < vectors.rows; ++row) vectors(row, positions[row]) = 1;
+  return vectors;
+}
+
+inline Matrix times(Matrix matrix, double factor) {
+  for (double& x : matrix.data) x *= factor;
+  return matrix;
+}
+
+// Of the finite values.
+inline double largest_magnitude(std::span<const double> values) {
+  double largest = 0;
+  for (const double x : values)
+    largest = std::isfinite(x) ? std::max(largest, std::abs(x)) : largest;
+  return largest;
+}
+
+inline bool all_finite(std::span<const double> values) {
+  return std::ranges::all_of(values, [](double x) { return std::isfinite(x); });
+}
 
 }  // namespace jacfuzz

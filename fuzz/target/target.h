@@ -66,8 +66,8 @@ struct Noise {
 };
 
 struct Query {
-  const Matrix* points;           // One row for each evaluation, or one row that all share.
-  std::span<const Level> levels;  // Innermost first. Without any, the plain function.
+  const Matrix* points = nullptr;  // One row for each evaluation, or one row that all share.
+  std::span<const Level> levels;   // Innermost first. Without any, the plain function.
   // Treats every float dtype as f64. Otherwise points and seeds are rounded to their dtypes.
   bool wide = false;
   // Sends the rows of the outermost seeds through the target's vmap, not through a loop.

@@ -3,11 +3,11 @@
 
 #include <set>
 
-#include "blame/evidence.h"
 #include "cases.h"
 #include "faults/faults.h"
 #include "generate/catalogue_generator.h"
 #include "jacfuzz/elementwise.h"
+#include "report/evidence.h"
 #include "search/budget.h"
 
 namespace jacfuzz::on_engine {

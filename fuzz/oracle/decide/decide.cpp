@@ -81,15 +81,4 @@ bool values_differ(std::span<const double> a, std::span<const double> b, DType d
   return false;
 }
 
-double largest_magnitude(std::span<const double> values) {
-  double largest = 0;
-  for (const double x : values)
-    largest = std::isfinite(x) ? std::max(largest, std::abs(x)) : largest;
-  return largest;
-}
-
-bool all_finite(std::span<const double> values) {
-  return std::ranges::all_of(values, [](double x) { return std::isfinite(x); });
-}
-
 }  // namespace jacfuzz

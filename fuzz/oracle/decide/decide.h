@@ -69,8 +69,5 @@ Decision decide(const Measured& measured);
 // explains, if those have terms of the given size.
 bool values_differ(std::span<const double> a, std::span<const double> b, DType dtype, double terms,
                    const Tolerance& stated);
-// Of the finite values.
-double largest_magnitude(std::span<const double> values);
-bool all_finite(std::span<const double> values);
 
 }  // namespace jacfuzz

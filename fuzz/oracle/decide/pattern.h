@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "jacfuzz/tensor.h"
-#include "target/matrix.h"
 
 namespace jacfuzz {
 
@@ -17,22 +16,9 @@ std::vector<std::string> describe_mistake(const std::string& name, const Shape& 
                                           std::span<const double> truth,
                                           std::span<const double> allowed);
 
-// Of an input or a result, by the user's name for it.
-struct Element {
-  std::string name;
-  std::vector<int> index;
-  bool imaginary = false;
-};
-
-struct JacobianMistake {
-  const Matrix& got;
-  const Matrix& truth;  // NaN where it is undecided.
-  const Matrix& allowed;
-  std::vector<Element> columns;
-  std::vector<Element> rows;  // Empty above the first order.
-};
-
-// One sentence without its stop, or none.
-std::string describe_mistake(const JacobianMistake& mistake);
+// A factor that is nearer to 1 than this explains nothing.
+inline constexpr double least_telling_change = 0.01;
+// Such as "has the wrong sign".
+std::string as_a_factor(double factor);
 
 }  // namespace jacfuzz

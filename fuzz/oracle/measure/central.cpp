@@ -1,6 +1,5 @@
-#include "oracle/measure/central.h"
-
-#include "oracle/decide/tolerances.h"
+// The cheapest look at a slope.
+#include "oracle/measure/reference.h"
 
 namespace jacfuzz {
 namespace {

@@ -176,7 +176,7 @@ void Comparison::refine(std::span<const int> rows) {
   const std::vector<double> terms = terms_of(block_.outputs);
   Need need{terms, smallest_in_doubt(rows)};
   replace_rows(rows, need);
-  if (const std::optional<Arithmetic> exact = reference_.exact_rules(need)) {
+  if (const std::optional<Query> exact = reference_.exact_rules(need)) {
     // What the exact rules still dispute is measured twice, since a slope that changes is none.
     const std::vector<int> remaining = run_rules_exactly(rows, *exact);
     const math::BigFloat::Budget budget(seconds_for_a_likely_error);
@@ -206,7 +206,7 @@ double Comparison::smallest_in_doubt(std::span<const int> rows) const {
 }
 
 // Returns the rows that stay in dispute.
-std::vector<int> Comparison::run_rules_exactly(std::span<const int> rows, Arithmetic arithmetic) {
+std::vector<int> Comparison::run_rules_exactly(std::span<const int> rows, const Query& how) {
   std::vector<int> remaining;
   for (const Mode mode : both_modes) {
     for (const int row : has(mode) ? rows : rows.first(0)) {
@@ -222,7 +222,7 @@ std::vector<int> Comparison::run_rules_exactly(std::span<const int> rows, Arithm
       if (columns.empty()) continue;
       Block open{.inputs = {block_.inputs[row]}};
       for (const int col : columns) open.outputs.push_back(block_.outputs[col]);
-      const Answer answer = claim(subject_, mode, open, arithmetic);
+      const Answer answer = claim(subject_, mode, open, how);
       std::optional<Matrix>& precise = claims(mode).precise;
       if (!precise) precise = native(mode);
       for (int k = 0; k < open.cols(); ++k)

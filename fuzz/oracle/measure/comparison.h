@@ -92,7 +92,7 @@ class Comparison {
   void widen(Mode mode);
   double smallest_in_doubt(std::span<const int> rows) const;
   void replace_rows(std::span<const int> rows, const Need& need);
-  std::vector<int> run_rules_exactly(std::span<const int> rows, Arithmetic arithmetic);
+  std::vector<int> run_rules_exactly(std::span<const int> rows, const Query& how);
 
   const Reference& reference_;
   const Subject& subject_;
@@ -104,5 +104,8 @@ class Comparison {
   std::vector<double> row_scales_;
   Matrix column_scales_;  // A row for each argument.
 };
+
+// For an entry that does not fit. Measures until something explains that, or nothing is left.
+Measured measure_mismatch(const Comparison& comparison, Entry entry);
 
 }  // namespace jacfuzz

@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "oracle/decide/tolerances.h"
-#include "oracle/measure/central.h"
 
 namespace jacfuzz {
 namespace {

@@ -55,9 +55,9 @@ class ExactReference final : public Reference {
     return all;
   }
 
-  std::optional<Arithmetic> exact_rules(const Need& need) const override {
+  std::optional<Query> exact_rules(const Need& need) const override {
     const ExactPlan plan = ExactPlan::resolving(scale().exponent, need.smallest_slope);
-    return Arithmetic{.bits = (need.twice ? plan.finer() : plan).bits};
+    return Query{.bits = (need.twice ? plan.finer() : plan).bits};
   }
   bool resolves_saturation() const override { return scale().saturating; }
 

@@ -142,13 +142,9 @@ void GivenReference::draw(int count) {
 bool GivenReference::may_overflow() const { return peak_ > range_of(plain_).max / 4; }
 
 bool GivenReference::is_continuous(int entry, double slack) const {
-  constexpr double distance = 0x1p-36;
-  const Matrix directions = plain_.proportional_directions(2, noise_purpose);
-  for (int side = 0; side < 4; ++side) {
-    Matrix point = repeated(plain_.point(), 1);
-    for (int j = 0; j < point.cols; ++j)
-      point(0, j) += (side % 2 == 0 ? distance : -distance) * directions(side / 2, j);
-    const Answer beside = ask(point, 0, 0);
+  const Matrix points = plain_.ring(plain_.proportional_directions(2, noise_purpose), 0x1p-36);
+  for (int side = 0; side < points.rows; ++side) {
+    const Answer beside = ask(Matrix::of_row(points.row(side)), 0, 0);
     if (!usable(beside) ||
         !(std::abs(beside.results(0, entry) - derivative_->truth[entry]) <= slack))
       return false;

@@ -1,14 +1,14 @@
-#include "oracle/measure/mismatch.h"
-
+// The experiments that may explain a mismatch, the cheapest first.
 #include <bit>
 
 #include "oracle/measure/line.h"
 #include "oracle/measure/rounding.h"
+#include "oracle/measure/smoothness.h"
 
 namespace jacfuzz {
 namespace {
 
-enum Purpose : std::uint8_t { around = 1, perturbations };
+constexpr int perturbations = 2;
 
 // The largest third difference, scaled to the noise of one number. It leaves little of a trend.
 double roughness(std::span<const double> y) {
@@ -82,26 +82,10 @@ class Experiments {
                              {{partial_.output}}, {})(0, 0);
   }
 
-  // One random direction twice, with the entry's input far ahead of any that it ties with, and far
-  // behind them.
-  Matrix ahead_and_behind(Range inputs) const {
-    Matrix directions = repeated(subject_.proportional_directions(1, around).data, 2);
-    for (int j = 0; j < directions.cols; ++j) {
-      if (!inputs.contains(j)) directions(0, j) = directions(1, j) = 0;
-    }
-    directions(0, partial_.input) = 2 * (x_ != 0 ? std::abs(x_) : 1);
-    directions(1, partial_.input) = -directions(0, partial_.input);
-    return directions;
-  }
-
   // How far the slopes of the output, or of the input, differ among four points around this one.
   double spread_on_a_ring(double radius) const {
-    const Matrix directions = ahead_and_behind({0, subject_.inputs()});
-    Matrix points = repeated(subject_.point(), 4);
-    for (int k = 0; k < points.rows; ++k) {
-      for (int j = 0; j < points.cols; ++j)
-        points(k, j) += (k % 2 == 0 ? radius : -radius) * directions(k / 2, j);
-    }
+    const Matrix points =
+        subject_.ring(ahead_and_behind(subject_, partial_.input, {0, subject_.inputs()}), radius);
     const Matrix answers = answers_at(subject_, reference_.wide() ? in_f64() : partial_, points);
     double spread = 0;
     for (int i = related().first; i < related().last; ++i) {
@@ -244,73 +228,7 @@ class Experiments {
     }
   }
 
-  // To at least one side. Otherwise the argument's own value is outside the domain.
-  bool is_defined_as_the_others_move() const {
-    Matrix points = repeated(subject_.point(), 3);
-    const std::vector<double> moved = beside(subject_.point(), dtype_, subject_.random(around));
-    for (int j = 0; j < points.cols; ++j) {
-      if (argument_.contains(j)) continue;
-      points(1, j) = moved[j];
-      points(2, j) = 2 * points(0, j) - moved[j];
-    }
-    const Answer values = subject_.values_around(points, false);
-    return usable(values) &&
-           (all_finite(values.results.row(1)) || all_finite(values.results.row(2)));
-  }
-
-  // Each partial derivative can exist where no derivative does. A kink in another output does not
-  // reach a finite entry, but a sign that flips, or 0 * inf, does.
-  void smoothness() {
-    const bool finite = std::isfinite(m_.claim);
-    // Reverse mode owes an argument its gradient, whatever is wrong with the others.
-    const bool alone = !finite && partial_.mode == Mode::reverse && subject_.order() == 1 &&
-                       is_defined_as_the_others_move();
-    const Range inputs = alone ? argument_ : Range{0, subject_.inputs()};
-    const auto note = [&](const Estimate& estimate, int output, double pace) {
-      const double steepest = (std::abs(estimate.slope.value) + estimate.slope.radius) / pace;
-      if (!finite && steepest > m_.largest_fitting) m_.largest_fitting = -1;
-      const bool reaches =
-          !finite || output == partial_.output || estimate.kind != Smoothness::kink;
-      if (reaches) m_.smoothness = std::max(m_.smoothness, estimate.kind);
-    };
-    const Block& block = comparison_.block();
-    for (int row = 0; row < block.rows(); ++row) {
-      if (!comparison_.refined(row) || !inputs.contains(block.inputs[row])) continue;
-      for (int col = 0; col < block.cols(); ++col) {
-        note(comparison_.estimates()(row, col), block.outputs[col], 1);
-      }
-    }
-    if (m_.smoothness != Smoothness::smooth || (subject_.inputs() == 1 && block.whole)) return;
-    Matrix directions = ahead_and_behind(inputs);
-    const double lead = directions(0, partial_.input);
-    if (finite && std::ranges::count(subject_.point(), x_) > 1) {
-      // The same for a direction that keeps all ties, along which a choice among them stays.
-      std::vector<double> along(subject_.point().begin(), subject_.point().end());
-      for (double& pace : along) pace = pace == 0 ? 1 : (std::isfinite(pace) ? pace : 0);
-      along[partial_.input] += 2 * lead;
-      directions.add_row(along);
-      along[partial_.input] -= 2 * lead;
-      directions.add_row(along);
-    }
-    const std::vector<int> outputs = whole_block(subject_).outputs;
-    const Estimates estimates = comparison_.measure(directions, outputs);
-    for (std::size_t k = 0; k < estimates.data.size(); ++k)
-      note(estimates.data[k], outputs[k % outputs.size()], lead);
-    const auto own =
-        static_cast<int>(std::ranges::find(outputs, partial_.output) - outputs.begin());
-    for (int row = 0; row < estimates.rows; row += 2) {
-      const Interval& ahead = estimates(row, own).slope;
-      const Interval& behind = estimates(row + 1, own).slope;
-      const double blur =
-          ahead.radius + behind.radius + 2 * lead * (m_.truth.radius + m_.allowance);
-      if (ahead.distance(behind.value + 2 * lead * m_.truth.value) >
-          noise::margin * blur + 1e-9 * std::abs(ahead.value))
-        m_.smoothness = std::max(m_.smoothness, Smoothness::kink);
-    }
-    // The derivative below a higher one may have passed in each input alone.
-    if (subject_.order() > 1 && subject_.exact() == nullptr && m_.smoothness == Smoothness::smooth)
-      m_.smoothness = smoothness_around(*reference_.at(subject_.underived()));
-  }
+  void smoothness() { measure_smoothness(comparison_, entry_, m_); }
 
   void between_calls() {
     m_.between_calls = noise::margin * subject_.spread_between_calls() /
@@ -335,17 +253,6 @@ class Experiments {
 
 Measured measure_mismatch(const Comparison& comparison, Entry entry) {
   return Experiments(comparison, entry).measure();
-}
-
-Smoothness smoothness_around(const Reference& reference) {
-  const Subject& subject = reference.subject();
-  Smoothness worst = Smoothness::smooth;
-  for (const Estimate& estimate :
-       reference
-           .measure(subject.proportional_directions(2, around), whole_block(subject).outputs, {})
-           .data)
-    worst = std::max(worst, estimate.kind);
-  return worst;
 }
 
 }  // namespace jacfuzz

@@ -1,6 +1,5 @@
 #include "oracle/measure/reference.h"
 
-#include "oracle/measure/central.h"
 #include "oracle/measure/rounding.h"
 
 namespace jacfuzz {

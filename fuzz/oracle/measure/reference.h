@@ -50,7 +50,7 @@ class Reference {
   virtual Estimates measure(const Matrix& directions, std::span<const int> outputs,
                             const Need& need) const;
   // How to ask for the modes' rules without rounding, at least as finely as `need`.
-  virtual std::optional<Arithmetic> exact_rules(const Need& /*need*/) const { return {}; }
+  virtual std::optional<Query> exact_rules(const Need& /*need*/) const { return {}; }
   // Whether a slope that a difference of doubles shows as zero may be one that `measure` resolves.
   virtual bool resolves_saturation() const { return false; }
 
@@ -67,6 +67,12 @@ class Reference {
   bool wide_;
   FloatLimits range_;
 };
+
+// One central difference in f64, with a step for each direction. A `kink` is only a suspicion,
+// since a steep bend looks the same. Empty if the function cannot be evaluated beside the point.
+std::optional<Estimates> central_differences(const Subject& subject, const Matrix& directions,
+                                             std::span<const double> steps,
+                                             std::span<const int> outputs);
 
 // MPFR if the target has it. Otherwise the function in f64, if it has the same values there.
 std::unique_ptr<Reference> make_reference(const Subject& subject);

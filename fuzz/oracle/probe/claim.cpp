@@ -22,17 +22,11 @@ Block block_of(const Subject& subject, Range inputs, Range outputs) {
               outputs.last - outputs.first == subject.outputs()};
 }
 
-Matrix unit_vectors(std::span<const int> positions, int length) {
-  Matrix vectors(static_cast<int>(positions.size()), length);
-  for (int row = 0; row < vectors.rows; ++row) vectors(row, positions[row]) = 1;
-  return vectors;
-}
-
-Answer claim(const Subject& subject, Mode mode, const Block& block, Arithmetic arithmetic) {
+Answer claim(const Subject& subject, Mode mode, const Block& block, const Query& how) {
   const bool forward = mode == Mode::forward;
   const Matrix seeds = forward ? unit_vectors(block.inputs, subject.inputs())
                                : unit_vectors(block.outputs, subject.outputs());
-  Answer answer = subject.derivative(mode, seeds, arithmetic);
+  Answer answer = subject.derivative(mode, seeds, how);
   if (!usable(answer) || (forward && block.cols() == subject.outputs())) return answer;
   Matrix entries(block.rows(), block.cols());
   for (int row = 0; row < entries.rows; ++row) {
@@ -43,11 +37,6 @@ Answer claim(const Subject& subject, Mode mode, const Block& block, Arithmetic a
   }
   answer.results = std::move(entries);
   return answer;
-}
-
-Matrix times(Matrix matrix, double factor) {
-  for (double& x : matrix.data) x *= factor;
-  return matrix;
 }
 
 Matrix answers_at(const Subject& subject, const Partial& partial, const Matrix& points,
@@ -79,6 +68,17 @@ std::vector<double> entries_at(const Subject& subject, const Partial& partial, c
 bool primal_differs(const Subject& subject, const Answer& answer) {
   return !answer.primal.empty() &&
          subject.values_differ(subject.value(), answer.primal, subject.dtype());
+}
+
+Witness largest_difference(Mode mode, std::span<const double> plain,
+                           std::span<const double> other) {
+  std::size_t worst = 0;
+  const auto gap = [&](std::size_t i) {
+    if (!std::isfinite(plain[i])) return 0.0;
+    return std::isnan(other[i]) ? HUGE_VAL : std::abs(plain[i] - other[i]);
+  };
+  for (std::size_t i = 0; i < plain.size(); ++i) worst = gap(i) > gap(worst) ? i : worst;
+  return {mode, static_cast<int>(worst), {}, other[worst], plain[worst]};
 }
 
 Witness witness_along_a_seed(Mode mode, int entry, double got, double expected) {

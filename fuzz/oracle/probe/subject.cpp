@@ -95,8 +95,11 @@ Subject Subject::moved(std::span<const double> point) const {
   return next;
 }
 
-Subject Subject::neighbour(int purpose) const {
-  return moved(beside(point(), dtype_, random(purpose)));
+std::optional<Subject> Subject::neighbour(int purpose) const {
+  Subject next = moved(beside(point(), dtype_, random(purpose)));
+  const auto as_finite = [](double a, double b) { return std::isfinite(a) || !std::isfinite(b); };
+  if (next.status_ != Status::ok || !std::ranges::equal(next.value_, value_, as_finite)) return {};
+  return next;
 }
 
 Subject Subject::on(Function& function, const Case& c) const {
@@ -222,27 +225,32 @@ Matrix Subject::proportional_directions(int count, int purpose) const {
   return directions;
 }
 
-Query Subject::query(const Matrix& points, Levels& levels) const {
-  for (std::size_t k = 0; k < levels_.size(); ++k)
-    levels[k] = {levels_[k].first, &levels_[k].second};
-  return {&points, std::span(levels).first(levels_.size())};
+Matrix Subject::ring(const Matrix& directions, double radius) const {
+  Matrix points = repeated(point(), 2 * directions.rows);
+  for (int k = 0; k < points.rows; ++k) {
+    for (int j = 0; j < points.cols; ++j)
+      points(k, j) += (k % 2 == 0 ? radius : -radius) * directions(k / 2, j);
+  }
+  return points;
 }
 
-Answer Subject::values_at(const Matrix& points, bool wide) const {
+Query Subject::complete(Query how, const Matrix& points, Levels& levels, Matrix& storage) const {
+  for (std::size_t k = 0; k < levels_.size(); ++k)
+    levels[k] = {levels_[k].first, &levels_[k].second};
+  how.points = &spread(points, storage);
+  how.levels = std::span(levels).first(levels_.size());
+  how.wide = how.wide && narrow();
+  return how;
+}
+
+Answer Subject::ask(const Matrix& points, const Query& how) const {
   Levels levels{};
   Matrix storage;
-  Query plain = query(spread(points, storage), levels);
-  plain.wide = wide && narrow();
-  return function_->evaluate(plain);
+  return function_->evaluate(complete(how, points, levels, storage));
 }
 
 Answer Subject::values_around(const Matrix& points, bool wide) const {
-  Levels levels{};
-  Matrix storage;
-  Query pass = query(spread(points, storage), levels);
-  pass.wide = wide && narrow();
-  pass.differences = true;
-  Answer answer = function_->evaluate(pass);
+  Answer answer = ask(points, {.wide = wide, .differences = true});
   if (answer.status == Status::ok && (answer.misshapen || answer.results.cols != outputs())) {
     return {Status::raised, "the results change their shapes"};
   }
@@ -250,20 +258,14 @@ Answer Subject::values_around(const Matrix& points, bool wide) const {
 }
 
 Answer Subject::derivative_at(const Matrix& points, Mode mode, const Matrix& seeds,
-                              Arithmetic arithmetic) const {
+                              const Query& how) const {
   Levels levels{};
   Matrix point_storage;
   Matrix seed_storage;
-  Query outer = query(spread(points, point_storage), levels);
+  Query outer = complete(how, points, levels, point_storage);
   const bool forward = mode == Mode::forward;
   levels[levels_.size()] = {mode, forward ? &spread(seeds, seed_storage) : &seeds};
   outer.levels = std::span(levels).first(levels_.size() + 1);
-  outer.wide = arithmetic.wide && narrow();
-  outer.bits = arithmetic.bits;
-  outer.batched = arithmetic.batched;
-  outer.convention = arithmetic.convention;
-  outer.noise = arithmetic.noise;
-  outer.watches_range = arithmetic.watches_range;
   Answer answer = function_->evaluate(outer);
   if (answer.status != Status::ok) return answer;
   if (answer.results.cols != (forward ? outputs() : outer.points->cols)) answer.misshapen = true;
@@ -288,30 +290,25 @@ Answer Subject::derivative_at(const Matrix& points, Mode mode, const Matrix& see
 ExactFunction::Scale Subject::scale() const {
   Levels levels{};
   Matrix storage;
-  return exact()->scale(query(spread(point_, storage), levels));
+  return exact()->scale(complete({}, point_, levels, storage));
 }
 
 ExactFunction::Slopes Subject::slopes(const Matrix& directions, int bits, int step_bits) const {
   Levels levels{};
   Matrix point_storage;
   Matrix direction_storage;
-  Query exact_query = query(spread(point_, point_storage), levels);
-  exact_query.bits = bits;
-  return exact()->slopes(exact_query, spread(directions, direction_storage), step_bits);
+  return exact()->slopes(complete({.bits = bits}, point_, levels, point_storage),
+                         spread(directions, direction_storage), step_bits);
 }
 
 bool Subject::overflows_in(const Partial& partial) const {
   const bool forward = partial.mode == Mode::forward;
   Matrix seed(1, forward ? inputs() : outputs());
   seed.data[forward ? partial.input : partial.output] = 1;
-  if (!derivative(partial.mode, seed, {.wide = partial.wide, .watches_range = true}).overflowed)
-    return false;
-  Matrix storage;
-  return !function_
-              ->evaluate({.points = &spread(point_, storage),
-                          .wide = partial.wide && narrow(),
-                          .watches_range = true})
-              .overflowed;
+  const Query how{.wide = partial.wide, .watches_range = true};
+  if (!derivative(partial.mode, seed, how).overflowed) return false;
+  const Subject plain = underived();
+  return !plain.ask(plain.point_, how).overflowed;
 }
 
 double Subject::spread_between_calls() const {

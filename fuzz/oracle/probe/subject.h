@@ -13,16 +13,6 @@
 
 namespace jacfuzz {
 
-// How a target is asked to compute.
-struct Arithmetic {
-  bool wide = false;
-  int bits = 0;
-  bool batched = false;
-  const Convention* convention = nullptr;
-  const Noise* noise = nullptr;
-  bool watches_range = false;
-};
-
 // The positions from `first` up to `last`.
 struct Range {
   int first;
@@ -67,8 +57,8 @@ class Subject {
   Subject underived() const;
   // The same function at another point, which is rounded to the inputs' dtypes. See `status`.
   Subject moved(std::span<const double> point) const;
-  // Moved a little in all inputs, so that ties break.
-  Subject neighbour(int purpose) const;
+  // Moved a little in all inputs, so that ties break. Empty if that leaves the domain.
+  std::optional<Subject> neighbour(int purpose) const;
   // With each element of the float constants changed. Empty if none changes, or if that is refused.
   std::optional<Subject> with_constants(const std::function<double(double)>& change) const;
   // With every float input near 1 in magnitude. Empty if they all are, or if that is refused.
@@ -117,15 +107,18 @@ class Subject {
   Matrix random_seeds(Mode mode, int rows, Random& random) const;
   // Random directions in which each input moves in proportion to its size.
   Matrix proportional_directions(int count, int purpose) const;
+  // Two points for each direction: so far along it, and as far against it.
+  Matrix ring(const Matrix& directions, double radius) const;
 
-  Answer values_at(const Matrix& points, bool wide) const;
+  Answer values_at(const Matrix& points, bool wide) const { return ask(points, {.wide = wide}); }
   // As `values_at`, for a finite-difference pass around the first point.
   Answer values_around(const Matrix& points, bool wide) const;
-  Answer derivative(Mode mode, const Matrix& seeds, Arithmetic arithmetic = {}) const {
-    return derivative_at(point_, mode, seeds, arithmetic);
+  // `how` gives all of the query but its points and levels.
+  Answer derivative(Mode mode, const Matrix& seeds, const Query& how = {}) const {
+    return derivative_at(point_, mode, seeds, how);
   }
   Answer derivative_at(const Matrix& points, Mode mode, const Matrix& seeds,
-                       Arithmetic arithmetic) const;
+                       const Query& how) const;
   // These need `exact()`.
   ExactFunction::Scale scale() const;
   ExactFunction::Slopes slopes(const Matrix& directions, int bits, int step_bits) const;
@@ -142,7 +135,9 @@ class Subject {
 
  private:
   using Levels = std::array<Level, max_order + 1>;
-  Query query(const Matrix& points, Levels& levels) const;
+  // Completes a query with this subject's levels. It refers to `levels` and `storage`.
+  Query complete(Query how, const Matrix& points, Levels& levels, Matrix& storage) const;
+  Answer ask(const Matrix& points, const Query& how) const;
   void include(DType dtype);
   void include_named(const std::vector<Step>& program);
   void measure_inputs();
@@ -183,11 +178,5 @@ inline double tame(double x) {
 
 // The point moved a little, by different amounts so that ties break.
 std::vector<double> beside(std::span<const double> point, DType dtype, Random random);
-
-inline Matrix repeated(std::span<const double> row, int times) {
-  Matrix rows(times, static_cast<int>(row.size()));
-  for (int k = 0; k < times; ++k) std::ranges::copy(row, rows.row(k).begin());
-  return rows;
-}
 
 }  // namespace jacfuzz

@@ -4,11 +4,9 @@
 
 #include "case/edit.h"
 #include "oracle/decide/pattern.h"
-#include "oracle/decide/tolerances.h"
 #include "oracle/measure/given.h"
 #include "oracle/measure/rounding.h"
-#include "oracle/properties/combine.h"
-#include "oracle/properties/jacobian.h"
+#include "oracle/properties/properties.h"
 
 namespace jacfuzz {
 namespace {
@@ -221,9 +219,8 @@ Judgement ReferenceCheck::judge_mode(const Subject& subject, Mode mode, DType pr
   }
 
   // Unlucky rounding, and another choice at a kink, are gone with other values.
-  const Subject neighbour = subject.neighbour(seed_purpose_of_a_comparison);
-  if (neighbour.status() == Status::ok) {
-    const Round second(neighbour, *function_, mode, precision, 1);
+  if (const std::optional<Subject> neighbour = subject.neighbour(seed_purpose_of_a_comparison)) {
+    const Round second(*neighbour, *function_, mode, precision, 1);
     if (first.value.accuses() ? second.value.accuses() : second.derivative.accuses()) {
       Judgement judgement = first.conviction();
       // Any single number is some factor times another.

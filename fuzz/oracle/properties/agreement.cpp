@@ -1,9 +1,4 @@
-#include "oracle/properties/agreement.h"
-
-#include "oracle/decide/tolerances.h"
-#include "oracle/properties/answers.h"
-#include "oracle/properties/combine.h"
-#include "oracle/properties/value.h"
+#include "oracle/properties/properties.h"
 
 namespace jacfuzz {
 namespace {
@@ -15,9 +10,8 @@ Judgement accuse(const Subject& subject, const Judgement& finding) {
   bool stands = subject.is_finite() && subject.largest_input() <= benign &&
                 subject.smallest_input() >= 1 / benign;
   if (stands && !subject.is_moved()) {
-    const Subject neighbour = subject.neighbour(0);
-    const Judgement there =
-        neighbour.status() == Status::ok ? judge_agreement(neighbour) : Judgement{};
+    const std::optional<Subject> neighbour = subject.neighbour(0);
+    const Judgement there = neighbour ? judge_agreement(*neighbour) : Judgement{};
     stands = is_error(there.verdict) && (there.modes & finding.modes).any();
   }
   return stands ? finding

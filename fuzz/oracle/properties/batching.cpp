@@ -1,12 +1,8 @@
-#include "oracle/properties/batching.h"
-
 #include <algorithm>
 
 #include "case/axes.h"
 #include "case/batch.h"
-#include "oracle/decide/tolerances.h"
-#include "oracle/properties/combine.h"
-#include "oracle/properties/value.h"
+#include "oracle/properties/properties.h"
 
 namespace jacfuzz {
 namespace {

@@ -1,13 +1,8 @@
-#include "oracle/properties/conventions.h"
-
 #include <algorithm>
 
-#include "oracle/decide/tolerances.h"
 #include "oracle/measure/given.h"
 #include "oracle/measure/rounding.h"
-#include "oracle/probe/claim.h"
-#include "oracle/properties/combine.h"
-#include "oracle/properties/intermittent.h"
+#include "oracle/properties/properties.h"
 
 namespace jacfuzz {
 namespace {
@@ -19,7 +14,8 @@ struct Way {
   std::string_view name;
   std::string_view words;  // Complete "The gradient is wrong ...".
   Convention convention;
-  double factor = 1;  // On the seed.
+  double factor = 1;           // On the seed.
+  std::optional<Matrix> seed;  // In place of the random one.
 };
 
 class Conventions {
@@ -27,75 +23,68 @@ class Conventions {
   Conventions(const Subject& subject, Mode mode) : subject_(subject), mode_(mode) {
     Random random = subject.random(conventions_purpose);
     seed_ = subject.random_seeds(mode, 1, random);
-    plain_ = subject.derivative(mode, seed_, {.convention = &contiguous_});
+    plain_ = ask({}, seed_);
     terms_ = largest_magnitude(plain_.results.data);
   }
 
-  bool has_a_plain_answer() const { return usable(plain_) && all_finite(plain_.results.data); }
-
-  std::optional<Judgement> try_layouts() const {
-    const bool has_axes = std::ranges::any_of(seeded_parts(), [](const Part& part) {
-      return std::ranges::count_if(part.shape, [](int size) { return size > 1; }) > 1;
-    });
-    auto found = has_axes ? attempt({"transposed",
-                                     "that is transposed in memory",
-                                     {.seed_layout = Layout::transposed}})
-                          : std::nullopt;
-    return found ? found
-                 : attempt({"strided", "that is not contiguous", {.seed_layout = Layout::strided}});
-  }
-
-  std::optional<Judgement> try_stride_zero() const {
-    const Matrix ones(1, seed_.cols, 1);
-    return attempt({"stride_zero", "of stride 0, as sum() gives", {.broadcast = true}}, ones);
-  }
-
-  std::optional<Judgement> try_a_second_pass() const {
-    const Way way{"second_pass", "in a second backward pass over one graph", {.twice = true}};
-    const Answer answer = ask(way, seed_);
-    if (std::optional<Judgement> found = compare(way, seed_, plain_, answer);
-        found || answer.overwritten.empty()) {
-      if (found && !answer.overwritten.empty())
-        found->notes.push_back("The first pass overwrites " + answer.overwritten[0]);
-      return found;
-    }
-    Judgement judgement = against(subject_, mode_, Verdict::wrong_gradient,
-                                  "the backward pass overwrites " + answer.overwritten[0] +
-                                      ", which other parts of a graph may still need");
-    judgement.convention = "overwrites";
-    return judgement;
-  }
-
-  std::optional<Judgement> try_unused_results() const {
-    const std::vector<Part> parts = seeded_parts();
-    for (int k = 0; parts.size() > 1 && k < std::min<int>(static_cast<int>(parts.size()), 4); ++k) {
-      Matrix seed(1, seed_.cols);
-      for (int i = parts[k].range.first; i < parts[k].range.last; ++i) seed.data[i] = seed_.data[i];
-      if (auto found = attempt(
-              {"unused_result", "where a result is not used", {.drops_zero_seeds = true}}, seed))
-        return found;
-    }
-    return std::nullopt;
-  }
-
-  // Powers of two change no rounding, until something leaves the range. A rule that rounds to f16
-  // inside has little room.
-  std::optional<Judgement> try_magnitudes() const {
-    const bool roomy = subject_.range().max > limits(DType::f16).max;
-    for (const Way& way : {Way{"zero_cotangent", "of zeros", {}, 0},
-                           Way{"tiny_cotangent", "that is tiny", {}, roomy ? 0x1p-30 : 0x1p-5},
-                           Way{"large_cotangent", "that is large", {}, roomy ? 0x1p20 : 0x1p5}}) {
-      std::optional<Judgement> found = attempt(way);
-      if (found && way.factor != 0 && roomy && (terms_ == 0 || rounds_to_half(subject_)))
-        found.reset();
-      if (found) return found;
+  std::optional<Judgement> first_broken(bool has_memory) const {
+    if (!usable(plain_) || !all_finite(plain_.results.data)) return std::nullopt;
+    for (const Way& way : ways(has_memory)) {
+      const Matrix& seed = way.seed ? *way.seed : seed_;
+      Answer plain = way.seed ? ask({}, seed) : plain_;
+      if (way.factor == 0) plain.results = times(plain.results, 0);
+      const Answer other = ask(way, seed);
+      std::optional<Judgement> found = compare(way, seed, plain, other);
+      if (found && !other.overwritten.empty()) {
+        found->notes.push_back("The first pass overwrites " + other.overwritten[0]);
+      } else if (!other.overwritten.empty()) {
+        found = against(subject_, mode_, Verdict::wrong_gradient,
+                        "the backward pass overwrites " + other.overwritten[0] +
+                            ", which other parts of a graph may still need");
+        found->convention = "overwrites";
+      }
+      // A rule that rounds to f16 inside has little room. Only a gradient can show that it does.
+      const bool scaled = way.factor != 0 && way.factor != 1 && is_roomy();
+      if (found && !(scaled && (terms_ == 0 || rounds_to_half(subject_)))) return found;
     }
     return std::nullopt;
   }
 
  private:
-  std::vector<Part> seeded_parts() const {
-    return mode_ == Mode::reverse ? output_parts(subject_) : input_parts(subject_);
+  bool is_roomy() const { return subject_.range().max > limits(DType::f16).max; }
+
+  std::vector<Way> ways(bool has_memory) const {
+    const bool reverse = mode_ == Mode::reverse;
+    const std::vector<Part> parts = reverse ? output_parts(subject_) : input_parts(subject_);
+    const bool has_axes = std::ranges::any_of(parts, [](const Part& part) {
+      return std::ranges::count_if(part.shape, [](int size) { return size > 1; }) > 1;
+    });
+    std::vector<Way> all;
+    if (has_memory && reverse)
+      all.push_back({"second_pass", "in a second backward pass over one graph", {.twice = true}});
+    if (subject_.is_huge()) return all;
+    if (has_memory && has_axes)
+      all.push_back({"transposed", "that is transposed in memory", {Layout::transposed}});
+    if (has_memory) all.push_back({"strided", "that is not contiguous", {Layout::strided}});
+    if (!reverse) return all;
+    if (has_memory) {
+      all.push_back({"stride_zero",
+                     "of stride 0, as sum() gives",
+                     {.broadcast = true},
+                     1,
+                     Matrix(1, seed_.cols, 1)});
+    }
+    for (std::size_t k = 0; has_memory && parts.size() > 1 && k < parts.size() && k < 4; ++k) {
+      Matrix seed(1, seed_.cols);
+      std::ranges::copy(parts[k].range.of(seed_.data), &seed(0, parts[k].range.first));
+      all.push_back(
+          {"unused_result", "where a result is not used", {.drops_zero_seeds = true}, 1, seed});
+    }
+    // Powers of two change no rounding, until something leaves the range.
+    all.push_back({"zero_cotangent", "of zeros", {}, 0});
+    all.push_back({"tiny_cotangent", "that is tiny", {}, is_roomy() ? 0x1p-30 : 0x1p-5});
+    all.push_back({"large_cotangent", "that is large", {}, is_roomy() ? 0x1p20 : 0x1p5});
+    return all;
   }
 
   Answer ask(const Way& way, const Matrix& seed) const {
@@ -103,14 +92,6 @@ class Conventions {
         subject_.derivative(mode_, times(seed, way.factor), {.convention = &way.convention});
     if (way.factor != 0) answer.results = times(std::move(answer.results), 1 / way.factor);
     return answer;
-  }
-
-  std::optional<Judgement> attempt(const Way& way) const {
-    if (way.factor != 0) return compare(way, seed_, plain_, ask(way, seed_));
-    return compare(way, seed_, {.results = Matrix(1, plain_.results.cols)}, ask(way, seed_));
-  }
-  std::optional<Judgement> attempt(const Way& way, const Matrix& seed) const {
-    return compare(way, seed, ask({}, seed), ask(way, seed));
   }
 
   // How far the plain answer moves when the seed is rounded otherwise, or by chance.
@@ -182,7 +163,6 @@ class Conventions {
 
   const Subject& subject_;
   Mode mode_;
-  Convention contiguous_;
   Matrix seed_;
   Answer plain_;
   double terms_ = 0;
@@ -190,19 +170,9 @@ class Conventions {
 
 std::optional<Judgement> first_broken(const Subject& subject, bool has_memory) {
   if (!all_finite(subject.value())) return std::nullopt;
-  const Conventions backward(subject, Mode::reverse);
-  std::optional<Judgement> found;
-  if (backward.has_a_plain_answer()) {
-    if (has_memory) found = backward.try_a_second_pass();
-    if (subject.is_huge()) return found;
-    if (has_memory && !found) found = backward.try_layouts();
-    if (has_memory && !found) found = backward.try_stride_zero();
-    if (has_memory && !found) found = backward.try_unused_results();
-    if (!found) found = backward.try_magnitudes();
-  }
-  if (found || !has_memory) return found;
-  const Conventions forward(subject, Mode::forward);
-  return forward.has_a_plain_answer() ? forward.try_layouts() : std::nullopt;
+  std::optional<Judgement> found = Conventions(subject, Mode::reverse).first_broken(has_memory);
+  if (found || !has_memory || subject.is_huge()) return found;
+  return Conventions(subject, Mode::forward).first_broken(has_memory);
 }
 
 // The first entry that is NaN only if fresh memory is.
@@ -251,9 +221,8 @@ Judgement judge_conventions(const Subject& subject, bool has_memory) {
   if (found->intermittent || found->convention == "overwrites" || is_fatal(found->verdict))
     return *found;
   // At a kink, another code path may make another choice.
-  const Subject neighbour = subject.neighbour(conventions_purpose);
-  const bool defined = neighbour.status() == Status::ok && all_finite(neighbour.value());
-  return defined && !first_broken(neighbour, has_memory) ? nothing_checked() : *found;
+  const std::optional<Subject> neighbour = subject.neighbour(conventions_purpose);
+  return neighbour && !first_broken(*neighbour, has_memory) ? nothing_checked() : *found;
 }
 
 }  // namespace jacfuzz

@@ -1,13 +1,10 @@
-#include "oracle/properties/curvature.h"
-
 #include <algorithm>
 #include <numeric>
 
-#include "oracle/decide/tolerances.h"
 #include "oracle/measure/directional.h"
-#include "oracle/measure/mismatch.h"
 #include "oracle/measure/rounding.h"
-#include "oracle/properties/combine.h"
+#include "oracle/measure/smoothness.h"
+#include "oracle/properties/properties.h"
 
 namespace jacfuzz {
 namespace {

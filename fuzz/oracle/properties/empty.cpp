@@ -1,22 +1,16 @@
-#include "oracle/properties/empty.h"
-
-#include "oracle/properties/combine.h"
+#include "oracle/properties/properties.h"
 
 namespace jacfuzz {
 namespace {
 
 // With no result to show it, a pole of an intermediate is known only by its being at this point.
 bool is_finite_on_a_side(const Subject& subject, Mode mode, const Matrix& seeds) {
-  std::vector<double> point = beside(subject.point(), subject.dtype(), subject.random(0));
-  for (int side = 0; side < 2; ++side) {
-    const Subject neighbour = subject.moved(point);
-    if (neighbour.status() == Status::ok) {
-      const Answer answer = neighbour.derivative(mode, seeds);
-      if (usable(answer) && all_finite(answer.results.data)) return true;
-    }
-    for (std::size_t j = 0; j < point.size(); ++j) point[j] = 2 * subject.point()[j] - point[j];
-  }
-  return false;
+  const Matrix points = subject.ring(subject.proportional_directions(1, 0),
+                                     4 * noise::neighbour_distance(subject.dtype()));
+  return std::ranges::any_of(std::array{0, 1}, [&](int side) {
+    const Answer answer = subject.derivative_at(Matrix::of_row(points.row(side)), mode, seeds, {});
+    return usable(answer) && all_finite(answer.results.data);
+  });
 }
 
 }  // namespace

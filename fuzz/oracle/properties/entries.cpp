@@ -1,15 +1,7 @@
-#include "oracle/properties/entries.h"
-
 #include <map>
 
 #include "jacfuzz/big_float.h"
-#include "oracle/measure/mismatch.h"
-#include "oracle/properties/answers.h"
-#include "oracle/properties/combine.h"
-#include "oracle/properties/intermittent.h"
-#include "oracle/properties/kinks.h"
-#include "oracle/properties/linearity.h"
-#include "oracle/properties/symmetry.h"
+#include "oracle/properties/properties.h"
 
 namespace jacfuzz {
 namespace {
@@ -38,7 +30,7 @@ class EntryCheck {
       return *std::move(symmetric);
     } else {
       settle_rows();
-      if (singular_) excuse_at_a_singular_point(subject_, answers.exceptions);
+      if (singular_) std::erase_if(answers.exceptions, [&](auto& e) { return !raises_beside(e); });
       conclude();
     }
     for (Judgement& exception : answers.exceptions) combine(total_, std::move(exception));
@@ -193,15 +185,22 @@ class EntryCheck {
     return judgement;
   }
 
+  // A mode may refuse a point where no derivative exists.
+  bool raises_beside(const Judgement& exception) const {
+    const Mode mode = exception.modes.reverse ? Mode::reverse : Mode::forward;
+    const std::optional<Subject> neighbour = subject_.neighbour(neighbour_purpose);
+    return neighbour && neighbour->derived(mode).status() == Status::raised;
+  }
+
   // A singular point excuses nothing that is wrong beside it too.
   bool recurs_beside(Entry e, Verdict verdict) {
     if (subject_.is_moved()) return false;
     if (!beside_) {
-      const Subject neighbour = subject_.neighbour(neighbour_purpose);
-      const bool defined = neighbour.status() == Status::ok && all_finite(neighbour.value());
+      const std::optional<Subject> neighbour = subject_.neighbour(neighbour_purpose);
       Block part = comparison_.block();
       if (verdict == Verdict::wrong_gradient) part = {{part.inputs[e.row]}, part.outputs, false};
-      beside_ = defined ? judge_entries(*comparison_.reference().at(neighbour), part) : Judgement{};
+      beside_ =
+          neighbour ? judge_entries(*comparison_.reference().at(*neighbour), part) : Judgement{};
     }
     return beside_->verdict == verdict && !beside_->flaky && beside_->modes[e.mode];
   }

@@ -1,10 +1,7 @@
-#include "oracle/properties/identity.h"
-
 #include <algorithm>
 
-#include "oracle/decide/tolerances.h"
 #include "oracle/measure/rounding.h"
-#include "oracle/properties/combine.h"
+#include "oracle/properties/properties.h"
 
 namespace jacfuzz {
 namespace {

@@ -1,7 +1,4 @@
-#include "oracle/properties/intermittent.h"
-
-#include "oracle/probe/claim.h"
-#include "oracle/properties/combine.h"
+#include "oracle/properties/properties.h"
 
 namespace jacfuzz {
 
@@ -10,8 +7,7 @@ Judgement judge_intermittent(const Subject& subject, Mode mode) {
   constexpr int batch = 25;
   if (subject.is_random()) return not_repeatable();
   // At a tie, a mode may choose another slope each time.
-  const Subject neighbour = subject.neighbour(purpose);
-  const Subject& steady = neighbour.status() == Status::ok ? neighbour : subject;
+  const Subject steady = subject.neighbour(purpose).value_or(subject);
   Random random = subject.random(purpose);
   const Matrix seed = steady.random_seeds(mode, 1, random);
   const int most_calls = subject.is_huge() ? batch : 12 * batch;

@@ -1,11 +1,7 @@
 // Chooses the reference, and the part of the Jacobian that is worth judging entry by entry.
-#include "oracle/properties/jacobian.h"
 
-#include "oracle/decide/tolerances.h"
 #include "oracle/measure/directional.h"
-#include "oracle/properties/combine.h"
-#include "oracle/properties/entries.h"
-#include "oracle/properties/intermittent.h"
+#include "oracle/properties/properties.h"
 
 namespace jacfuzz {
 namespace {

@@ -1,12 +1,8 @@
-#include "oracle/properties/kinks.h"
-
 #include <algorithm>
 #include <map>
 
-#include "oracle/decide/tolerances.h"
-#include "oracle/measure/mismatch.h"
-#include "oracle/properties/combine.h"
-#include "oracle/properties/jacobian.h"
+#include "oracle/measure/smoothness.h"
+#include "oracle/properties/properties.h"
 
 namespace jacfuzz {
 namespace {
@@ -28,59 +24,11 @@ std::optional<Entry> nonfinite_entry(const Comparison& comparison, Mode mode) {
   return found;
 }
 
-// The function is finite and continuous all around, and no slope out of the point is infinite.
-bool has_finite_slopes(const Comparison& comparison) {
-  return std::ranges::max(comparison.estimates().data, {}, &Estimate::kind).kind <=
-             Smoothness::kink &&
-         smoothness_around(comparison.reference()) <= Smoothness::kink;
-}
-
-// The mode's own answers around the point do not grow as they come closer, or as some inputs lag
-// far behind the others, as those of sqrt(|x y|) do.
-bool has_bounded_gradients(const Comparison& comparison, const Entry& entry) {
-  constexpr int sides = 4;
-  constexpr double most_growth = 4;
-  const Subject& subject = comparison.subject();
-  const Reference& reference = comparison.reference();
-  const double far = 4 * noise::neighbour_distance(reference.precision());
-  const double lag = noise::is_half(reference.precision()) ? 0x1p-6 : 0x1p-10;
-  const Matrix directions = subject.proportional_directions(sides / 2, sides_purpose);
-  const int own = comparison.block().inputs[entry.row];
-  Random random = subject.random(sides_purpose);
-  std::vector<char> lags(subject.inputs());
-  for (char& lagging : lags) lagging = static_cast<char>(random.chance(0.5));
-
-  enum Ring : std::uint8_t { outer, inner, own_lags, some_lag, others_lag, rings };
-  Matrix points = repeated(subject.point(), rings * sides);
-  for (int k = 0; k < points.rows; ++k) {
-    const int ring = k / sides;
-    for (int j = 0; j < points.cols; ++j) {
-      const bool behind = ring == inner || (ring == own_lags && j == own) ||
-                          (ring >= some_lag && (lags[j] != 0) == (ring == some_lag));
-      // A coarse grid has no room for a shorter step, except at zero.
-      const bool room = !reference.coarse() || points(k, j) == 0;
-      points(k, j) +=
-          (k % 2 == 0 ? far : -far) * (behind && room ? lag : 1) * directions(k % sides / 2, j);
-    }
-  }
-  const Answer answer = subject.derivative_at(
-      points, entry.mode, subject.random_seeds(entry.mode, 1, random), {.wide = reference.wide()});
-  if (!usable(answer) || !all_finite(answer.results.data)) return false;
-  const std::span results(answer.results.data);
-  const double outermost =
-      largest_magnitude(results.first(static_cast<std::size_t>(sides) * answer.results.cols));
-  return largest_magnitude(results) <=
-         std::min(most_growth * outermost, noise::largest_fitting(reference.range()));
-}
-
 Judgement judge_finiteness(const Comparison& comparison) {
   Judgement total = nothing_checked();
-  std::optional<bool> finite_slopes;
   for (const Mode mode : both_modes) {
     const auto entry = comparison.has(mode) ? nonfinite_entry(comparison, mode) : std::nullopt;
-    if (!entry || !has_bounded_gradients(comparison, *entry)) continue;
-    if (!finite_slopes) finite_slopes = has_finite_slopes(comparison);
-    if (!*finite_slopes) break;
+    if (!entry || !has_bounded_slopes(comparison, *entry)) continue;
     Judgement judgement = against(comparison.subject(), mode, Verdict::wrong_at_kink);
     judgement.witness.emplace(comparison.witness(*entry)).expected = NAN;
     combine(total, std::move(judgement));
@@ -104,9 +52,8 @@ std::vector<Tie> ties_of(const Subject& subject) {
 }
 
 Modes wrong_beside(const Subject& subject) {
-  const Subject neighbour = subject.neighbour(along_purpose);
-  if (neighbour.status() != Status::ok) return {};
-  const Judgement judgement = judge_jacobian(neighbour);
+  const std::optional<Subject> neighbour = subject.neighbour(along_purpose);
+  const Judgement judgement = neighbour ? judge_jacobian(*neighbour) : Judgement{};
   return judgement.verdict == Verdict::wrong_gradient && !judgement.flaky ? judgement.modes
                                                                           : Modes{};
 }
@@ -120,8 +67,9 @@ Judgement judge_ties(const Subject& subject) {
   const Subject tied = subject.tied(std::move(ties));
   Judgement judgement = judge_jacobian(tied);
   if (judgement.verdict != Verdict::wrong_gradient || !judgement.witness) return nothing_checked();
-  judgement.modes = judgement.modes & wrong_beside(tied) &
-                    wrong_beside(tied.tamed().value_or(tied.neighbour(sides_purpose)));
+  judgement.modes =
+      judgement.modes & wrong_beside(tied) &
+      wrong_beside(tied.tamed().value_or(tied.neighbour(sides_purpose).value_or(tied)));
   if (!judgement.modes[judgement.witness->mode]) return nothing_checked();
 
   if (const Modes anywhere = wrong_beside(subject); anywhere.any()) {

@@ -1,6 +1,4 @@
-#include "oracle/properties/linearity.h"
-
-#include "oracle/properties/combine.h"
+#include "oracle/properties/properties.h"
 
 namespace jacfuzz {
 namespace {

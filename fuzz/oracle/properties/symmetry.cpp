@@ -1,9 +1,6 @@
-#include "oracle/properties/symmetry.h"
-
 #include <algorithm>
 #include <numeric>
-
-#include "oracle/properties/entries.h"
+#include "oracle/properties/properties.h"
 
 namespace jacfuzz {
 namespace {

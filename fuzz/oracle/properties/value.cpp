@@ -1,22 +1,10 @@
-#include "oracle/properties/value.h"
-
-#include "oracle/decide/tolerances.h"
 #include "oracle/measure/rounding.h"
-#include "oracle/properties/combine.h"
+#include "oracle/properties/properties.h"
 
 namespace jacfuzz {
+namespace {
 
-Witness largest_difference(Mode mode, std::span<const double> plain,
-                           std::span<const double> other) {
-  std::size_t worst = 0;
-  const auto gap = [&](std::size_t i) {
-    if (!std::isfinite(plain[i])) return 0.0;
-    return std::isnan(other[i]) ? HUGE_VAL : std::abs(plain[i] - other[i]);
-  };
-  for (std::size_t i = 0; i < plain.size(); ++i) worst = gap(i) > gap(worst) ? i : worst;
-  return {mode, static_cast<int>(worst), {}, other[worst], plain[worst]};
-}
-
+// For a mode whose value differs from the plain one.
 Judgement judge_primal(const Subject& subject, Mode mode) {
   if (subject.is_random()) return not_repeatable();
   Random random = subject.random(0);
@@ -35,16 +23,13 @@ Judgement judge_primal(const Subject& subject, Mode mode) {
       transformed = subject.derivative_at(point, mode, seed, {});
       dtype = subject.dtype();
     }
-    if (!usable(plain) || !usable(transformed) ||
-        !subject.values_differ(plain.results.data, transformed.primal, dtype)) {
-      return {};
-    }
-    // Even in f64 the function may round inside.
     const auto differs_in = [&](DType inside) {
       return subject.values_differ(plain.results.data, transformed.primal, inside);
     };
-    if (!differs_in(DType::bf16) &&
-        !differs_in(rounding_inside(subject, dtype, dtype == DType::f64)))
+    // Even in f64 the function may round inside.
+    if (!usable(plain) || !usable(transformed) || !differs_in(dtype) ||
+        (!differs_in(DType::bf16) &&
+         !differs_in(rounding_inside(subject, dtype, dtype == DType::f64))))
       return {};
     if (found) continue;
     found = against(subject, mode, Verdict::wrong_value);
@@ -56,6 +41,26 @@ Judgement judge_primal(const Subject& subject, Mode mode) {
     }
   }
   return found.value_or(Judgement{});
+}
+
+}  // namespace
+
+Answers ask_modes(const Subject& subject, const Block& block) {
+  Answers answers{.failures = nothing_checked()};
+  for (const Mode mode : both_modes) {
+    Answer answer = claim(subject, mode, block);
+    Judgement judgement = usable(answer) ? Judgement{} : failure_of(subject, mode, answer);
+    if (answer.status == Status::ok && primal_differs(subject, answer))
+      judgement = judge_primal(subject, mode);
+    if (judgement.verdict == Verdict::ok && usable(answer)) {
+      answers[mode] = std::move(answer.results);
+    } else if (judgement.verdict != Verdict::exception) {
+      combine(answers.failures, std::move(judgement));
+    } else if (subject.is_finite()) {
+      answers.exceptions.push_back(std::move(judgement));
+    }
+  }
+  return answers;
 }
 
 }  // namespace jacfuzz

@@ -1,14 +1,12 @@
-#include "blame/evidence.h"
+#include "report/evidence.h"
 
 #include <algorithm>
 
 #include "case/case_json.h"
 #include "jacfuzz/big_float.h"
-#include "oracle/decide/pattern.h"
 #include "oracle/decide/tolerances.h"
 #include "oracle/judge.h"
 #include "oracle/measure/comparison.h"
-#include "oracle/properties/combine.h"
 #include "support/deadline.h"
 
 namespace jacfuzz {
@@ -23,8 +21,7 @@ constexpr double exact_seconds = 2;
 
 // Where a higher derivative is NaN, the one below is often flat with rounding, as for sinc at 0.
 bool zero_may_be_rounding(const Comparison& comparison, int row, int col) {
-  return comparison.subject().order() > 1 && comparison.subject().exact() == nullptr &&
-         std::ranges::any_of(both_modes, [&](Mode mode) {
+  return comparison.subject().order() > 1 && std::ranges::any_of(both_modes, [&](Mode mode) {
            return comparison.has(mode) && !std::isfinite(comparison.native({mode, row, col}));
          });
 }
@@ -59,13 +56,14 @@ Answer claim_in_a_batch(const Subject& subject, Mode mode) {
 
 class Gatherer {
  public:
-  Gatherer(Function& function, const Case& c, const Judgement& judgement, bool judgeable)
+  Gatherer(Function& function, const Case& c, const Judgement& judgement, const Target& target)
       : function_(function),
         case_(c),
         judgement_(judgement),
         base_(function, c),
         order_(is_finding(judgement.verdict) ? judgement.order : 1),
-        judgeable_(judgeable) {}
+        judgeable_(differences_can_judge(target, c)),
+        costly_calls_(target.traits().costly_calls) {}
 
   void gather(Evidence& evidence) {
     fill(evidence, false);
@@ -219,7 +217,7 @@ class Gatherer {
     return row;
   }
 
-  Arithmetic arithmetic() const {
+  Query arithmetic() const {
     return {.batched = case_.batched_seeds && case_.vmap.empty() && judgement_.modes.vmap};
   }
 
@@ -261,10 +259,12 @@ class Gatherer {
 
   void record_reference(Comparison& comparison, std::span<const int> rows) {
     const Block& block = comparison.block();
+    // Where it is cheap, every number in the report is good to the last digit.
+    const bool polishes = !costly_calls_ && block.rows() <= most_polished_entries / block.cols();
     std::vector<int> refined;
     for (int a = 0; a < block.rows(); ++a) {
       if (!comparison.refined(a) &&
-          (polishes_ || comparison.doubt(a, every_mode) != Comparison::none))
+          (polishes || comparison.doubt(a, every_mode) != Comparison::none))
         refined.push_back(a);
     }
     try {
@@ -431,10 +431,8 @@ class Gatherer {
   const Judgement& judgement_;
   Subject base_;
   int order_;
-  // Where it is cheap, every number in the report is good to the last digit.
-  bool polishes_ = function_.exact() != nullptr &&
-                   base_.inputs() <= most_polished_entries / std::max(base_.outputs(), 1);
   bool judgeable_;  // By finite differences.
+  bool costly_calls_;
   std::array<std::optional<Matrix>, 2> claims_;
   Matrix numeric_;
   Matrix slack_;
@@ -456,7 +454,7 @@ Evidence gather_evidence(Target& target, const Case& c, const Judgement& judgeme
   for (const Tensor& value : function->values().tensors)
     evidence.values.push_back(
         value.shape.size() <= longest_listed_tensor ? value : Tensor{value.dtype, value.shape});
-  Gatherer gatherer(*function, c, judgement, differences_can_judge(target, c));
+  Gatherer gatherer(*function, c, judgement, target);
   // Whatever is cut short here, the finding still has its witness.
   try {
     const math::BigFloat::Budget budget(exact_seconds);

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "oracle/decide/pattern.h"
 #include "oracle/decide/verdict.h"
+#include "report/pattern.h"
 
 namespace jacfuzz {
 
