@@ -70,9 +70,8 @@ Judgement judge_derivative(const Subject& subject, const Context& context, Refer
   }
   // Only a wrong entry beside the results that are not finite is worth more than this verdict.
   if (finite || is_error(judgement.verdict)) return judgement;
-  return {.verdict = Verdict::out_of_domain,
-          .detail =
-              subject.order() == 1 ? "a result is not finite" : "a lower derivative is not finite"};
+  return out_of_domain(subject.order() == 1 ? "a result is not finite"
+                                            : "a lower derivative is not finite");
 }
 
 Judgement judge_subject(const Subject& subject, const Context& context, ReferenceCheck* given) {
@@ -107,8 +106,7 @@ std::vector<Subject> derived(const std::vector<Subject>& subjects, Judgement& fa
 // Ends at the lowest order that does not pass.
 Judgement judge_orders(Target& target, Function& function, const Case& c, const Context& context) {
   const Values& values = function.values();
-  if (values.status != Status::ok)
-    return {.verdict = verdict_of(values.status, Verdict::out_of_domain), .detail = values.message};
+  if (values.status != Status::ok) return failure_of(values);
   if (c.wrt.empty())
     return {.verdict = Verdict::unsupported, .detail = "no float input is differentiated"};
   if (std::ranges::none_of(values.tensors, is_float, &Tensor::dtype))

@@ -11,9 +11,7 @@ struct Bound {
 };
 
 constexpr auto bounds = std::to_array<Bound>({
-    {&Measured::between_calls,
-     {Verdict::inconclusive, "between_calls",
-      "the function is random or stateful: repeated calls give different values"}},
+    {&Measured::between_calls, {Verdict::inconclusive, "between_calls", not_a_function}},
     {&Measured::kink, {Verdict::kink, "kink", "the slopes around the input do not converge"}},
     {&Measured::conditioning,
      {Verdict::precision_loss, "conditioning",

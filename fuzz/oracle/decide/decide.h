@@ -61,6 +61,8 @@ struct Decision {
 };
 
 inline constexpr std::string_view another_function = "another_function";
+inline constexpr std::string_view not_a_function =
+    "the function is random or stateful: repeated calls give different values";
 
 // A further measurement can only excuse, so a caller may stop at the first that does.
 Decision decide(const Measured& measured);

@@ -14,10 +14,10 @@ constexpr double only_in_f64 = 5e-5;
 
 Comparison::Comparison(const Reference& reference, Block block)
     : reference_(reference), subject_(reference.subject()), block_(std::move(block)) {
-  const std::vector<Range> tensors = subject_.tensors();
+  const std::vector<Part> tensors = subject_.arguments();
   int argument = 0;
   for (const int input : block_.inputs) {
-    while (input >= tensors[argument].last) ++argument;
+    while (input >= tensors[argument].range.last) ++argument;
     arguments_.push_back(argument);
   }
 }

@@ -67,7 +67,8 @@ class Comparison {
   double allowance(Entry e, DType dtype) const;
   // The largest true slope of this input, or of this output in any input of the same argument.
   double scale(Entry e) const;
-  // The argument that a row belongs to, counted as in Subject::tensors, and its largest true slope.
+  // The argument that a row belongs to, counted as in Subject::arguments, and its largest true
+  // slope.
   int argument(int row) const { return arguments_[row]; }
   double largest_of(int argument) const { return largest_magnitude(column_scales_.row(argument)); }
   double largest() const { return largest_magnitude(row_scales_); }

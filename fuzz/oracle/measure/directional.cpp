@@ -301,12 +301,12 @@ class Probe {
 }  // namespace
 
 Directional check_directions(const Reference& reference, int attempt) {
-  const std::vector<Range> tensors = reference.subject().tensors();
-  std::vector<std::vector<Range>> groups{tensors};
-  // In so much noise the share of any argument would hide behind the others'.
-  if (reference.coarse()) groups.clear();
-  for (std::size_t k = 0; reference.coarse() && k < tensors.size(); ++k)
-    groups.push_back({tensors[k]});
+  std::vector<std::vector<Range>> groups;
+  for (const Part& argument : reference.subject().arguments()) {
+    // In so much noise the share of any argument would hide behind the others'.
+    if (groups.empty() || reference.coarse()) groups.emplace_back();
+    groups.back().push_back(argument.range);
+  }
   std::optional<Directional> worst;
   for (std::size_t k = 0; k < groups.size(); ++k) {
     Probe probe(reference, groups[k], {0, reference.subject().outputs()}, attempt, k > 0);
@@ -334,7 +334,7 @@ Block localise(const Reference& reference, const Directional& failed, int attemp
   constexpr int few = 4;
   std::vector<Range> inputs = failed.inputs;
   Range outputs{0, reference.subject().outputs()};
-  const bool faint = inputs.size() < reference.subject().tensors().size();
+  const bool faint = inputs.size() < reference.subject().arguments().size();
   const auto fails = [&](std::vector<Range> moved) {
     return Probe(reference, std::move(moved), outputs, attempt, faint).run().result >=
            failed.result;

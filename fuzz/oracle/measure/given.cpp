@@ -1,9 +1,5 @@
 #include "oracle/measure/given.h"
 
-#include <algorithm>
-
-#include "oracle/decide/tolerances.h"
-
 namespace jacfuzz {
 namespace {
 
@@ -35,46 +31,13 @@ double finite_mean(std::span<const double> values) {
 
 }  // namespace
 
-std::vector<Part> input_parts(const Subject& subject) {
-  std::vector<Part> parts;
-  int first = 0;
-  for (const std::string& name : subject.source().wrt) {
-    const Shape& shape = subject.source().find_input(name)->tensor.shape;
-    const int last = first + static_cast<int>(shape.size());
-    if (last > first) parts.push_back({name, shape, {first, last}});
-    first = last;
-  }
-  return parts;
-}
-
-std::vector<Part> output_parts(const Subject& subject) {
-  if (std::ranges::count(subject.nesting(Mode::forward), Mode::reverse) > 0)
-    return input_parts(subject);
-  const Values& values = subject.results();
-  std::vector<Part> parts;
-  int first = 0;
-  for (std::size_t k = 0; k < values.tensors.size(); ++k) {
-    const int last = first + values.outputs_of(k);
-    const std::string name = values.tensors.size() == 1 ? "out" : "out[" + std::to_string(k) + "]";
-    if (last > first) parts.push_back({name, values.tensors[k].shape, {first, last}});
-    first = last;
-  }
-  return parts;
-}
-
-Expected::Expected(std::vector<double> truth, std::vector<Part> parts)
-    : truth(std::move(truth)),
-      parts(std::move(parts)),
-      squares_(this->truth.size()),
-      largest_(this->truth.size()) {}
-
 void Expected::add_draw(std::span<const double> noisy) {
   if (noisy.size() != truth.size()) return;
-  ++draws_;
+  ++draws;
   for (std::size_t k = 0; k < truth.size(); ++k) {
     const double deviation = std::abs(noisy[k] - truth[k]);
-    squares_[k] += deviation * deviation;
-    largest_[k] = std::max(largest_[k], deviation);
+    squares[k] += deviation * deviation;
+    largest[k] = std::max(largest[k], deviation);
   }
 }
 
@@ -87,17 +50,16 @@ std::vector<double> Expected::allowances(const Subject& subject, DType precision
   std::vector<double> allowed(truth.size(), NAN);
   for (const Part& part : parts) {
     const double of_tensor =
-        finite_mean(std::span(squares_).subspan(part.range.first, part.range.size()));
+        finite_mean(std::span(squares).subspan(part.range.first, part.range.size()));
     const int length = part.shape.rank() > 0 ? part.shape.back() : 1;
     for (int first = part.range.first; first < part.range.last; first += length) {
       const double pooled =
-          std::max(of_tensor, finite_mean(std::span(squares_).subspan(first, length)));
+          std::max(of_tensor, finite_mean(std::span(squares).subspan(first, length)));
       for (int k = first; k < first + length; ++k) {
         const double size = std::abs(truth[k]);
-        const double spread =
-            std::sqrt(std::max(squares_[k], pooled) / draws_) / kernel_noise_boost;
+        const double spread = std::sqrt(std::max(squares[k], pooled) / draws) / kernel_noise_boost;
         allowed[k] = std::max(kernel_spreads * (spread + kernel_unit(precision) * size + floor),
-                              2 * largest_[k]) +
+                              2 * largest[k]) +
                      stated.absolute + stated.relative * size;
       }
     }
@@ -106,18 +68,12 @@ std::vector<double> Expected::allowances(const Subject& subject, DType precision
 }
 
 GivenReference::GivenReference(const Subject& plain, Mode mode, Matrix seed, DType precision)
-    : plain_(plain),
-      precision_(precision),
-      mode_(mode),
-      seed_(std::move(seed)),
-      answer_(ask(repeated(plain.point(), 1), 0, 0)) {
-  if (!usable(answer_)) return;
-  peak_ = std::max(largest_magnitude(answer_.results.data), largest_magnitude(answer_.primal));
-  answer_.primal.resize(plain.outputs(), NAN);
-  value_ = std::make_unique<Expected>(std::move(answer_.primal), output_parts(plain));
-  derivative_ =
-      std::make_unique<Expected>(std::move(answer_.results.data),
-                                 mode == Mode::reverse ? input_parts(plain) : output_parts(plain));
+    : plain_(plain), precision_(precision), mode_(mode), seed_(std::move(seed)) {
+  answer = ask(repeated(plain.point(), 1), 0, 0);
+  peak_ = std::max(largest_magnitude(answer.results.data), largest_magnitude(answer.primal));
+  answer.primal.resize(plain.outputs(), NAN);
+  value = {std::move(answer.primal), plain.output_parts()};
+  derivative = {std::move(answer.results.data), plain.answer_parts(mode)};
 }
 
 Answer GivenReference::ask(const Matrix& point, double unit, std::uint32_t seed) const {
@@ -133,8 +89,8 @@ void GivenReference::draw(int count) {
         ask(point, kernel_noise_boost * kernel_unit(precision_),
             static_cast<std::uint32_t>(plain_.random(noise_purpose).bits() + draws_));
     if (!usable(noisy)) continue;
-    value_->add_draw(noisy.primal);
-    derivative_->add_draw(noisy.results.data);
+    value.add_draw(noisy.primal);
+    derivative.add_draw(noisy.results.data);
     peak_ = std::max(peak_, noisy.peak);
   }
 }
@@ -145,8 +101,7 @@ bool GivenReference::is_continuous(int entry, double slack) const {
   const Matrix points = plain_.ring(plain_.proportional_directions(2, noise_purpose), 0x1p-36);
   for (int side = 0; side < points.rows; ++side) {
     const Answer beside = ask(Matrix::of_row(points.row(side)), 0, 0);
-    if (!usable(beside) ||
-        !(std::abs(beside.results(0, entry) - derivative_->truth[entry]) <= slack))
+    if (!usable(beside) || !(std::abs(beside.results(0, entry) - derivative.truth[entry]) <= slack))
       return false;
   }
   return true;

@@ -2,36 +2,21 @@
 // runs with rounding noise on every op measure how far a sound kernel may be from that.
 #pragma once
 
-#include <optional>
-
 #include "oracle/probe/subject.h"
 
 namespace jacfuzz {
 
-// Of one tensor among a function's flat inputs or outputs.
-struct Part {
-  std::string name;
-  Shape shape;
-  Range range;
-};
-std::vector<Part> input_parts(const Subject& subject);
-std::vector<Part> output_parts(const Subject& subject);
-
-class Expected {
- public:
-  Expected(std::vector<double> truth, std::vector<Part> parts);
-
-  const std::vector<double> truth;
-  const std::vector<Part> parts;
+struct Expected {
+  std::vector<double> truth;
+  std::vector<Part> parts;
+  // Of the deviations of the noisy runs.
+  std::vector<double> squares = std::vector<double>(truth.size());
+  std::vector<double> largest = squares;
+  int draws = 0;
 
   void add_draw(std::span<const double> noisy);
   // The error that each entry may have. Not finite where the reference tells nothing.
   std::vector<double> allowances(const Subject& subject, DType precision) const;
-
- private:
-  int draws_ = 0;
-  std::vector<double> squares_;
-  std::vector<double> largest_;
 };
 
 // What the reference expects of a mode for one seed, and of the function's value.
@@ -41,10 +26,10 @@ class GivenReference {
   // kernel rounds.
   GivenReference(const Subject& plain, Mode mode, Matrix seed, DType precision);
 
-  // If this is not usable, nothing else is.
-  const Answer& answer() const { return answer_; }
-  const Expected& value() const { return *value_; }
-  const Expected& derivative() const { return *derivative_; }
+  Answer answer;  // If this is not usable, nothing else is.
+  Expected value;
+  Expected derivative;
+
   // Makes so many noisy runs in all.
   void draw(int count);
   // Whether the truth or an intermediate comes so near the end of the dtype that it may overflow.
@@ -60,9 +45,6 @@ class GivenReference {
   DType precision_;
   Mode mode_;
   Matrix seed_;
-  Answer answer_;
-  std::unique_ptr<Expected> value_;
-  std::unique_ptr<Expected> derivative_;
   int draws_ = 0;
   double peak_ = 0;
 };

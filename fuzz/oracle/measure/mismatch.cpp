@@ -32,7 +32,7 @@ class Experiments {
         partial_{entry.mode, comparison.block().inputs[entry.row],
                  comparison.block().outputs[entry.col],
                  !is_native_ && comparison.widened(entry.mode)},
-        argument_(subject_.tensors()[comparison.argument(entry.row)]),
+        argument_(subject_.arguments()[comparison.argument(entry.row)].range),
         x_(subject_.point()[partial_.input]),
         m_{.truth = estimate_.slope,
            .claim = is_native_ ? comparison.native(entry) : comparison.precise(entry),

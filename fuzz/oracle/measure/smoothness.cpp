@@ -59,7 +59,7 @@ void measure_smoothness(const Comparison& comparison, Entry entry, Measured& m) 
   const int output = block.outputs[entry.col];
   const bool finite = std::isfinite(m.claim);
   // Reverse mode owes an argument its gradient, whatever is wrong with the others.
-  const Range argument = subject.tensors()[comparison.argument(entry.row)];
+  const Range argument = subject.arguments()[comparison.argument(entry.row)].range;
   const bool alone = !finite && entry.mode == Mode::reverse && subject.order() == 1 &&
                      is_defined_as_the_others_move(subject, argument);
   const Range inputs = alone ? argument : Range{0, subject.inputs()};

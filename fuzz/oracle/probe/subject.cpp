@@ -155,16 +155,29 @@ Subject Subject::tied(std::vector<Tie> ties) const {
   return next;
 }
 
-std::vector<Range> Subject::tensors() const {
-  if (has_ties()) return {{0, inputs()}};
-  std::vector<Range> ranges;
-  int first = 0;
+std::vector<Part> Subject::arguments() const {
+  if (has_ties()) return {{"", {inputs()}, {0, inputs()}}};
+  std::vector<Part> parts;
   for (const std::string& name : case_->wrt) {
-    const int size = case_->find_input(name)->tensor.shape.size();
-    if (size > 0) ranges.push_back({first, first + size});
-    first += size;
+    const Shape& shape = case_->find_input(name)->tensor.shape;
+    const int first = parts.empty() ? 0 : parts.back().range.last;
+    if (shape.size() > 0)
+      parts.push_back({name, shape, {first, first + static_cast<int>(shape.size())}});
   }
-  return ranges;
+  return parts;
+}
+
+std::vector<Part> Subject::output_parts() const {
+  if (std::ranges::count(nesting(Mode::forward), Mode::reverse) > 0) return arguments();
+  const std::vector<Tensor>& tensors = results().tensors;
+  std::vector<Part> parts;
+  for (std::size_t k = 0; k < tensors.size(); ++k) {
+    const std::string name = tensors.size() == 1 ? "out" : "out[" + std::to_string(k) + "]";
+    const int first = parts.empty() ? 0 : parts.back().range.last;
+    const int size = results().outputs_of(k);
+    if (size > 0) parts.push_back({name, tensors[k].shape, {first, first + size}});
+  }
+  return parts;
 }
 
 std::vector<int> Subject::followers(int j) const {

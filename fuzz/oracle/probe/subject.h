@@ -25,6 +25,13 @@ struct Range {
   }
 };
 
+// Of one tensor among a function's flat inputs or outputs.
+struct Part {
+  std::string name;
+  Shape shape;
+  Range range;
+};
+
 // One entry of the Jacobian, and how it is asked for.
 struct Partial {
   Mode mode;
@@ -82,8 +89,12 @@ class Subject {
   std::span<const double> point() const { return point_.data; }
   std::span<const double> value() const { return value_; }
   DType input_dtype(int j) const { return input_dtypes_[j]; }
-  // The inputs that belong to each differentiated tensor.
-  std::vector<Range> tensors() const;
+  // The differentiated tensors that are not empty. With ties, they count as one.
+  std::vector<Part> arguments() const;
+  std::vector<Part> output_parts() const;
+  std::vector<Part> answer_parts(Mode m) const {
+    return m == Mode::reverse ? arguments() : output_parts();
+  }
   bool is_moved() const { return moved_; }  // From the case's own point.
   bool has_ties() const { return !ties_.empty(); }
   // The positions in the case's point that move with input j.

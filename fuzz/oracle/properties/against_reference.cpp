@@ -44,20 +44,20 @@ class Round {
     got = subject.derivative(mode, seed);
     if (!usable(got)) return;
     given = std::make_unique<GivenReference>(plain_, mode, std::move(seed), precision);
-    if (!usable(given->answer())) return;
+    if (!usable(given->answer)) return;
     measure(draws_to_acquit);
     if (value.accuses() || derivative.accuses()) measure(draws_to_accuse);
   }
 
   void measure(int draws) {
     given->draw(draws);
-    if (subject_.order() == 1) value = miss_of(subject_.value(), given->value());
-    derivative = miss_of(got.results.data, given->derivative());
+    if (subject_.order() == 1) value = miss_of(subject_.value(), given->value);
+    derivative = miss_of(got.results.data, given->derivative);
   }
 
   // In each tensor, neither double nor zero would have passed, or nothing is to be seen.
   bool is_sharp() const {
-    const Expected& expected = given->derivative();
+    const Expected& expected = given->derivative;
     const DType dtype = subject_.dtype();
     const double negligible =
         std::max(noise::negligible_slope(dtype),
@@ -77,7 +77,7 @@ class Round {
   Judgement conviction() const {
     const bool of_value = value.accuses();
     const Miss& miss = of_value ? value : derivative;
-    const Expected& expected = of_value ? given->value() : given->derivative();
+    const Expected& expected = of_value ? given->value : given->derivative;
     const std::span<const double> claimed = of_value ? subject_.value() : got.results.data;
     const double number = claimed[miss.entry];
     Judgement judgement =
@@ -135,23 +135,18 @@ ReferenceCheck::ReferenceCheck(Target& target, const Case& c)
 
 std::optional<Judgement> ReferenceCheck::unlike_results(const Subject& subject) const {
   const Values& plain = function_->values();
-  if (plain.status != Status::ok)
-    return Judgement{.verdict = Verdict::out_of_domain,
-                     .detail = "the reference fails: " + plain.message};
+  if (plain.status != Status::ok) return out_of_domain("the reference fails: " + plain.message);
   const auto shapes = [](const Values& values) {
     std::string text;
     for (const Tensor& tensor : values.tensors)
       text += (text.empty() ? "" : ", ") + to_string(tensor.shape);
     return text;
   };
-  const Values& own = subject.results();
-  if (shapes(own) != shapes(plain)) {
-    return Judgement{
-        .verdict = Verdict::wrong_value,
-        .detail = "the results have the shapes " + shapes(own) + " instead of " + shapes(plain),
-        .by_the_reference = true};
-  }
-  return std::nullopt;
+  const std::string own = shapes(subject.results());
+  if (own == shapes(plain)) return std::nullopt;
+  return Judgement{.verdict = Verdict::wrong_value,
+                   .detail = "the results have the shapes " + own + " instead of " + shapes(plain),
+                   .by_the_reference = true};
 }
 
 std::optional<Judgement> ReferenceCheck::fault_of_the_reference(const Subject& subject) const {
@@ -197,24 +192,22 @@ Judgement ReferenceCheck::judge(const Subject& subject, bool doubted) {
 Judgement ReferenceCheck::judge_mode(const Subject& subject, Mode mode, DType precision) {
   Round first(subject, *function_, mode, precision, 0);
   if (!usable(first.got)) return failure_of(subject, mode, first.got);
-  if (const Answer& answer = first.given->answer(); !usable(answer)) {
+  if (const Answer& answer = first.given->answer; !usable(answer)) {
     Judgement left_out = nothing_checked();
     left_out.checked.left_out[std::string(name(mode))] =
         "the reference fails in it: " + answer.message;
     return left_out;
   }
   if (!first.value.accuses() && !first.derivative.accuses()) {
-    if (!all_finite(subject.value()))
-      return {.verdict = Verdict::out_of_domain, .detail = "a result is not finite"};
+    if (!all_finite(subject.value())) return out_of_domain("a result is not finite");
     if (first.value.overflowed || first.derivative.overflowed)
-      return {.verdict = Verdict::out_of_domain,
-              .detail = "an intermediate is too large for the dtype"};
+      return out_of_domain("an intermediate is too large for the dtype");
     if (!first.is_sharp())
       return inconclusive("rounding could move the derivative as far as a fault would");
     Judgement passed;
     passed.checked.passed[mode] = true;
-    passed.checked.has_slopes = largest_magnitude(first.given->derivative().truth) >
-                                noise::negligible_slope(subject.dtype());
+    passed.checked.has_slopes =
+        largest_magnitude(first.given->derivative.truth) > noise::negligible_slope(subject.dtype());
     return passed;
   }
 

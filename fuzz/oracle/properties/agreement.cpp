@@ -57,7 +57,7 @@ Judgement judge_agreement(const Subject& subject) {
   const Block block = block_of(subject, {0, std::min(subject.inputs(), side)},
                                {0, std::min(subject.outputs(), side)});
   if (block.inputs.empty() || block.outputs.empty())
-    return {.verdict = Verdict::out_of_domain, .detail = "no input or no result is finite"};
+    return out_of_domain("no input or no result is finite");
   Answers answers = ask_modes(subject, block);
   Judgement total = std::move(answers.failures);
   if (!answers.any()) return total;

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "case/axes.h"
 #include "case/batch.h"
 #include "oracle/properties/properties.h"
 
@@ -55,15 +54,10 @@ class Mapped {
     }
     const Values& values = function->values();
     for (const auto& item : loop_) {
-      const Values& plain = item->values();
-      if (plain.status != Status::ok) {
-        return {.verdict = verdict_of(plain.status, Verdict::out_of_domain),
-                .detail = plain.message};
-      }
+      if (item->values().status != Status::ok) return failure_of(item->values());
     }
-    if (values.status == Status::raised && !slices_.empty() && results_stack()) {
+    if (values.status == Status::raised && !slices_.empty() && results_stack())
       return {.verdict = Verdict::exception, .detail = values.message};
-    }
     for (int item = 0; values.status == Status::ok && item < std::ssize(slices_); ++item) {
       if (std::optional<Judgement> found = difference_in(*function, item)) return *std::move(found);
     }
@@ -89,41 +83,36 @@ class Mapped {
       return suspect;
     }
     const Subject slice(*loop_[item], slices_[item]);
-    int first = 0;
-    for (std::size_t k = 0; k < plain.size(); first += function.values().outputs_of(k++)) {
+    const Subject whole(function, case_);
+    std::vector<int> positions;  // Of the item's outputs among those of the batch.
+    for (int k = 0, first = 0; k < std::ssize(plain); first += function.values().outputs_of(k++)) {
       if (const Shape expected = Shape{batch_size(case_)} + plain[k].shape;
           !(stacks[k].shape == expected)) {
-        return Judgement{.verdict = Verdict::wrong_value,
-                         .detail = "result " + std::to_string(k) + " has the shape " +
-                                   to_string(stacks[k].shape) + " instead of " +
-                                   to_string(expected),
-                         .shapes = std::pair(stacks[k].shape, expected)};
+        suspect.detail = "result " + std::to_string(k) + " has the shape " +
+                         to_string(stacks[k].shape) + " instead of " + to_string(expected);
+        suspect.shapes = {stacks[k].shape, expected};
+        return suspect;
       }
-      const Tensor mapped = item_along(stacks[k], 0, item);
-      if (is_float(plain[k].dtype) &&
-          slice.values_differ(plain[k].data, mapped.data, slice.dtype())) {
-        suspect.witness.emplace(largest_difference(Mode::reverse, plain[k].data, mapped.data))
-            .output += first + item * plain[k].shape.size();
-      }
+      const int size = loop_[item]->values().outputs_of(k);
+      for (int i = 0; i < size; ++i) positions.push_back(first + item * size + i);
     }
-    if (!suspect.witness || slice.is_random()) return std::nullopt;
-
-    const Subject whole(function, case_);
+    if (whole.outputs() != slice.outputs() * batch_size(case_)) return std::nullopt;
+    const auto of_item = [&](std::span<const double> all) {
+      std::vector<double> values;
+      for (const int position : positions) values.push_back(all[position]);
+      return values;
+    };
+    const std::vector<double> mapped = of_item(whole.value());
+    if (!slice.values_differ(slice.value(), mapped, slice.dtype()) || slice.is_random())
+      return std::nullopt;
+    suspect.witness = largest_difference(Mode::reverse, slice.value(), mapped);
+    suspect.witness->output = positions[suspect.witness->output];
     const Answer wide_plain = slice.values_at(repeated(slice.point(), 1), true);
     const Answer wide_whole = whole.values_at(repeated(whole.point(), 1), true);
-    if (!usable(wide_plain) || !usable(wide_whole) ||
-        whole.outputs() != slice.outputs() * batch_size(case_))
-      return suspect;
-    std::vector<double> wide_item;
-    auto stack = wide_whole.results.data.begin();
-    for (std::size_t k = 0; k < plain.size(); ++k) {
-      const std::ptrdiff_t size = loop_[item]->values().outputs_of(k);
-      wide_item.insert(wide_item.end(), stack + item * size, stack + (item + 1) * size);
-      stack += size * batch_size(case_);
-    }
-    return slice.values_differ(wide_plain.results.data, wide_item, DType::f32)
-               ? std::optional(suspect)
-               : std::nullopt;
+    if (usable(wide_plain) && usable(wide_whole) &&
+        !slice.values_differ(wide_plain.results.data, of_item(wide_whole.results.data), DType::f32))
+      return std::nullopt;
+    return suspect;
   }
 
   Target& target_;

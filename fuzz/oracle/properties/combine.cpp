@@ -15,9 +15,7 @@ void add(Checked& total, Checked& part) {
   total.passed = total.passed | part.passed;
   total.has_slopes = total.has_slopes || part.has_slopes;
   total.orders = std::max(total.orders, part.orders);
-  if (part.precision != total.precision &&
-      limits(part.precision).epsilon > limits(total.precision).epsilon)
-    total.precision = part.precision;
+  total.precision = noise::coarser(part.precision, total.precision);
   total.left_out.merge(part.left_out);
 }
 
@@ -26,6 +24,12 @@ std::string nesting_name(const Nesting& nesting) {
   std::string text;
   for (const Mode mode : nesting) text.append(text.empty() ? "" : " over ").append(name(mode));
   return text;
+}
+
+Verdict verdict_of(Status status, Verdict if_raised) {
+  if (status == Status::unsupported) return Verdict::unsupported;
+  if (status == Status::raised) return if_raised;
+  return status == Status::crashed ? Verdict::crash : Verdict::timeout;
 }
 
 }  // namespace
@@ -63,20 +67,8 @@ Judgement against(const Subject& subject, Mode mode, Verdict verdict, std::strin
   return judgement;
 }
 
-Verdict verdict_of(Status status, Verdict if_raised) {
-  switch (status) {
-    case Status::unsupported:
-      return Verdict::unsupported;
-    case Status::raised:
-      return if_raised;
-    case Status::crashed:
-      return Verdict::crash;
-    case Status::timed_out:
-      return Verdict::timeout;
-    case Status::ok:
-      break;
-  }
-  return Verdict::ok;
+Judgement failure_of(const Values& values) {
+  return {.verdict = verdict_of(values.status, Verdict::out_of_domain), .detail = values.message};
 }
 
 Judgement failure_of(const Subject& subject, Mode mode, const Answer& answer) {
@@ -92,10 +84,9 @@ Judgement failure_of(const Subject& subject, Mode mode, const Answer& answer) {
 }
 
 Judgement not_repeatable() {
-  Judgement judgement =
-      inconclusive("the function is random or stateful: repeated calls give different values");
-  judgement.excuse = "between_calls";
-  return judgement;
+  return {.verdict = Verdict::inconclusive,
+          .detail = std::string(not_a_function),
+          .excuse = "between_calls"};
 }
 
 }  // namespace jacfuzz

@@ -12,11 +12,15 @@ void combine(Judgement& total, Judgement part);
 
 // Names the mode if the verdict is a finding.
 Judgement against(const Subject& subject, Mode mode, Verdict verdict, std::string detail = {});
-Verdict verdict_of(Status status, Verdict if_raised);
 
 // For an answer that is not usable.
 Judgement failure_of(const Subject& subject, Mode mode, const Answer& answer);
+// For a plain call that is not `ok`.
+Judgement failure_of(const Values& values);
 
 Judgement not_repeatable();
+inline Judgement out_of_domain(std::string detail) {
+  return {.verdict = Verdict::out_of_domain, .detail = std::move(detail)};
+}
 
 }  // namespace jacfuzz

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "oracle/measure/given.h"
 #include "oracle/measure/rounding.h"
 #include "oracle/properties/properties.h"
 
@@ -55,7 +54,7 @@ class Conventions {
 
   std::vector<Way> ways(bool has_memory) const {
     const bool reverse = mode_ == Mode::reverse;
-    const std::vector<Part> parts = reverse ? output_parts(subject_) : input_parts(subject_);
+    const std::vector<Part> parts = subject_.answer_parts(reverse ? Mode::forward : Mode::reverse);
     const bool has_axes = std::ranges::any_of(parts, [](const Part& part) {
       return std::ranges::count_if(part.shape, [](int size) { return size > 1; }) > 1;
     });
@@ -136,8 +135,7 @@ class Conventions {
         subject_.range().min_normal * (1 + noise::epsilon(dtype) / subject_.smallest_input());
     const double absolute = (underflow + stated.absolute) / std::min(factor, 1.0) +
                             noise::epsilon(dtype) * std::max(terms_, 1.0) + noise::cancelled;
-    for (const Part& part :
-         mode_ == Mode::reverse ? input_parts(subject_) : output_parts(subject_)) {
+    for (const Part& part : subject_.answer_parts(mode_)) {
       const auto error_at = [&](int k) {
         const double got = other.results.data[k];
         return std::isfinite(got) ? std::abs(got - plain.results.data[k]) : INFINITY;

@@ -138,9 +138,8 @@ class EntryCheck {
     singular_ = true;
     Judgement judgement{.verdict = Verdict::kink};
     if (estimate.smooth() || estimate.kind == Smoothness::edge) {
-      judgement = {.verdict = Verdict::out_of_domain,
-                   .detail = estimate.smooth() ? "the derivative is too large for the dtype"
-                                               : "the function is not finite beside the input"};
+      judgement = out_of_domain(estimate.smooth() ? "the derivative is too large for the dtype"
+                                                  : "the function is not finite beside the input");
     } else if (comparison_.has(Mode::reverse) && comparison_.has(Mode::forward)) {
       const std::array reverse{comparison_.native({Mode::reverse, row, col})};
       const std::array forward{comparison_.native({Mode::forward, row, col})};
@@ -242,7 +241,7 @@ class EntryCheck {
 
 Judgement judge_entries(const Reference& reference, Block block) {
   if (block.inputs.empty() || block.outputs.empty())
-    return {.verdict = Verdict::out_of_domain, .detail = "no input or no result is finite"};
+    return out_of_domain("no input or no result is finite");
   return EntryCheck(reference, std::move(block)).run();
 }
 

@@ -8,56 +8,40 @@ constexpr int trials = 16;
 // A rule is not linear if it is off by this share. It may round to half precision inside.
 constexpr double nonlinear = 0.05;
 
-// One way to ask a mode, and the error that rounding leaves there.
-struct Question {
-  Mode mode;
-  bool wide;
-  double relative;
-  double absolute;
-};
-
 // A seed is split in two, whose answers must add up to its own, and to the opposite of its
-// opposite's. Gives the sign of each error that is more than rounding, and otherwise 0.
-std::vector<int> departures(const Subject& subject, const Question& question, double factor) {
+// opposite's. Gives the sign of each error that is beyond the slack, and otherwise 0.
+std::vector<int> departures(const Subject& subject, Mode mode, bool wide, Tolerance slack,
+                            double factor) {
   Random random = subject.random(linearity_purpose);
-  Matrix seeds = repeated(subject.random_seeds(question.mode, 1, random).data, 4);
+  Matrix seeds = repeated(subject.random_seeds(mode, 1, random).data, 4);
   for (int k = 0; k < seeds.cols; ++k) {
     seeds(1, k) *= -1;
     seeds(k % 2 == 0 ? 3 : 2, k) = 0;
     seeds(2, k) /= 2;
   }
-  const Answer answer =
-      subject.derivative(question.mode, times(seeds, factor), {.wide = question.wide});
+  const Answer answer = subject.derivative(mode, times(seeds, factor), {.wide = wide});
   std::vector<int> signs;
   const Matrix& results = answer.results;
-  const Tolerance& stated = subject.tolerance();
-  const double relative = question.relative + stated.relative;
-  const double floor =
-      relative * largest_magnitude(results.data) / 4 + question.absolute + 4 * stated.absolute;
+  slack.relative += subject.tolerance().relative;
+  slack.absolute +=
+      slack.relative * largest_magnitude(results.data) / 4 + 4 * subject.tolerance().absolute;
   for (int k = 0; usable(answer) && k < results.cols; ++k) {
-    const double slack = relative * (2 * std::abs(results(2, k)) + std::abs(results(3, k))) + floor;
+    const double terms = 2 * std::abs(results(2, k)) + std::abs(results(3, k));
     for (const double whole : {results(0, k), -results(1, k)}) {
       // A sum that overflows on its way is not a rule's fault, so only finite results count.
       const double error = whole - 2 * results(2, k) - results(3, k);
-      signs.push_back(std::isfinite(error) && std::abs(error) > slack ? (error > 0 ? 1 : -1) : 0);
+      const bool off =
+          std::isfinite(error) && std::abs(error) > slack.relative * terms + slack.absolute;
+      signs.push_back(off ? (error > 0 ? 1 : -1) : 0);
     }
   }
   return signs;
-}
-
-bool departs(std::span<const int> signs) {
-  return std::ranges::count(signs, 0) < std::ssize(signs);
 }
 
 }  // namespace
 
 Judgement judge_linearity(const Comparison& comparison, Mode mode) {
   const Subject& subject = comparison.subject();
-  const DType native = comparison.native_dtype();
-  if (!departs(departures(subject,
-                          {mode, false, noise::resolution(native), noise::inherited(native)}, 1)))
-    return {};
-
   const DType dtype = comparison.precise_dtype(mode);
   const double terms =
       std::pow(std::max({subject.largest_input(), largest_magnitude(subject.value()),
@@ -66,30 +50,30 @@ Judgement judge_linearity(const Comparison& comparison, Mode mode) {
   // Even in f64 a black box may compute a part in f32.
   const double of_inputs =
       noise::single_precision * std::pow(subject.largest_input(), subject.order() + 1);
-  const Question precise{
-      mode, comparison.widened(mode), std::max(nonlinear, 4 * noise::resolution(dtype)),
-      dtype == DType::f64
-          ? std::max({noise::between_rules, noise::of_reordering * terms, of_inputs})
-          : noise::inherited(dtype) * terms};
+  const Tolerance slack{
+      .relative = std::max(nonlinear, 4 * noise::resolution(dtype)),
+      .absolute = std::max({noise::between_rules, of_inputs,
+                            std::max(noise::of_reordering, noise::inherited(dtype)) * terms})};
   // Rounding changes with a factor on the seed and with a small move of the point, and a rule that
   // is not linear stays off the same way.
-  std::vector<int> common;
-  for (int trial = 0; trial < trials; ++trial) {
+  std::vector<int> common = departures(subject, mode, comparison.widened(mode), slack, 1);
+  for (int trial = 1; std::ranges::count(common, 0) < std::ssize(common); ++trial) {
+    if (trial == trials) {
+      if (subject.is_random()) return not_repeatable();
+      return against(subject, mode, Verdict::wrong_gradient,
+                     mode == Mode::forward ? "the rule is not linear in its tangent"
+                                           : "the rule is not linear in its cotangent");
+    }
     const Subject moved =
         subject.moved(times(repeated(subject.point(), 1), 1 + 0.003 * trial).data);
     if (moved.status() != Status::ok || !all_finite(moved.value())) continue;
-    const std::vector<int> signs = departures(moved, precise, 1 + 0.0237 * trial);
-    if (common.empty()) common = signs;
+    const std::vector<int> signs =
+        departures(moved, mode, comparison.widened(mode), slack, 1 + 0.0237 * trial);
     for (std::size_t k = 0; k < common.size(); ++k) {
       if (signs.empty() || signs[k] != common[k]) common[k] = 0;
     }
-    if (!departs(common)) break;
   }
-  if (!departs(common)) return {};
-  if (subject.is_random()) return not_repeatable();
-  return against(subject, mode, Verdict::wrong_gradient,
-                 mode == Mode::forward ? "the rule is not linear in its tangent"
-                                       : "the rule is not linear in its cotangent");
+  return {};
 }
 
 }  // namespace jacfuzz

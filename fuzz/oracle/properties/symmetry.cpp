@@ -1,5 +1,4 @@
-#include <algorithm>
-#include <numeric>
+#include "case/special_points.h"
 #include "oracle/properties/properties.h"
 
 namespace jacfuzz {
@@ -17,26 +16,6 @@ bool refuses(const Comparison& comparison, int row) {
   });
 }
 
-struct Mirrored {
-  int upper;
-  int lower;
-};
-
-// The mirrored elements of a stack of symmetric matrices; none for other tensors.
-std::vector<Mirrored> mirrored_pairs(const Shape& shape, std::span<const double> data) {
-  std::vector<Mirrored> pairs;
-  if (shape.rank() < 2 || shape.back() != shape[shape.rank() - 2]) return pairs;
-  const int n = shape.back();
-  for (int k = 0; k < shape.size(); ++k) {
-    const int row = k / n % n;
-    const int col = k % n;
-    const int mirror = k + (col - row) * (n - 1);
-    if (data[k] != data[mirror]) return {};
-    if (col > row) pairs.push_back({k, mirror});
-  }
-  return pairs;
-}
-
 }  // namespace
 
 std::optional<Judgement> judge_symmetric_directions(const Comparison& comparison) {
@@ -44,10 +23,9 @@ std::optional<Judgement> judge_symmetric_directions(const Comparison& comparison
   if (subject.has_ties() || comparison.block().rows() != subject.inputs()) return std::nullopt;
   std::vector<int> mirror(subject.inputs(), -1);
   std::string matrices;
-  int offset = 0;
-  for (const std::string& name : subject.source().wrt) {
-    const Shape& shape = subject.source().find_input(name)->tensor.shape;
-    const auto pairs = mirrored_pairs(shape, subject.point().subspan(offset, shape.size()));
+  for (const Part& part : subject.arguments()) {
+    const int offset = part.range.first;
+    const auto pairs = mirrored_pairs(part.shape, part.range.of(subject.point()));
     const auto all = [&](const auto& treats, int Mirrored::* side) {
       return std::ranges::all_of(
           pairs, [&](const Mirrored& pair) { return treats(comparison, offset + pair.*side); });
@@ -55,16 +33,13 @@ std::optional<Judgement> judge_symmetric_directions(const Comparison& comparison
     const bool reads_one = all(ignores, &Mirrored::upper) != all(ignores, &Mirrored::lower);
     if (!pairs.empty() && (reads_one || all(refuses, &Mirrored::upper))) {
       for (const auto [upper, lower] : pairs) mirror[offset + lower] = offset + upper;
-      matrices += (matrices.empty() ? "" : ", ") + name;
+      matrices += (matrices.empty() ? "" : ", ") + part.name;
     }
-    offset += shape.size();
   }
-  const auto is_in_doubt = [&](int row) {
-    return comparison.doubt(row, every_mode) >= Comparison::disputed || refuses(comparison, row);
-  };
   bool in_doubt = false;
   for (int row = 0; row < subject.inputs() && !matrices.empty(); ++row)
-    in_doubt = in_doubt || is_in_doubt(row);
+    in_doubt |=
+        comparison.doubt(row, every_mode) >= Comparison::disputed || refuses(comparison, row);
   if (!in_doubt) return std::nullopt;
 
   std::vector<Tie> ties;
