@@ -208,6 +208,20 @@ BigFloat ldexp(const BigFloat& x, int exponent) {
   return result;
 }
 
+// MPFR's series for erf cancels at the root of 3, and aborts if over a thousand bits do.
+static bool aborts_erf(const BigFloat& x) { return abs(x * x - 3) < 0x1p-900; }
+
+BigFloat erf(const BigFloat& x) {
+  return aborts_erf(x) ? 1 - erfc(x) : Mpfr::call(cost_of("erf"), mpfr_erf, x);
+}
+
+BigFloat erfc(const BigFloat& x) {
+  if (!aborts_erf(x)) return Mpfr::call(cost_of("erfc"), mpfr_erfc, x);
+  const BigFloat tail =
+      Mpfr::call(cost_of("erfc"), mpfr_gamma_inc, BigFloat(0.5), x * x) / sqrt(big_pi());
+  return x > 0 ? tail : 2 - tail;
+}
+
 BigFloat lgamma(const BigFloat& x) {
   BigFloat result;
   int sign = 0;

@@ -60,6 +60,7 @@ class Blame {
       Judgement judgement = judge_part(part);
       if (is_error(judgement.verdict)) return within(part, std::move(judgement));
       if (is_singular(judgement.verdict) && !singular) singular = judgement.verdict;
+      if (!singular && flips(part)) singular = Verdict::kink;
       combine(innocent, std::move(judgement));
     }
     // A wrong value can come from a step that nothing is differentiated through.
@@ -195,8 +196,35 @@ class Blame {
     return persists(c) ? whole : rough;
   }
 
-  // A comparison that flips beside the point is a jump that no step's derivative shows. On a coarse
-  // grid a move can land on new ties, so it is made in f64 if the error shows there, and repeated.
+  // A comparison that flips beside the point is a jump that no step's derivative shows.
+  bool flips(const Case& part) {
+    if (part.wrt.empty()) return false;
+    Case c = widened(part);
+    const auto discrete_results = [&] {
+      const auto function = target_.bind(c);
+      std::vector<std::vector<double>> results;
+      for (const Tensor& tensor : function->values().tensors) {
+        if (!is_float(tensor.dtype)) results.push_back(tensor.data);
+      }
+      return results;
+    };
+    try {
+      const auto here = discrete_results();
+      if (here.empty()) return false;
+      const std::vector<double> point = c.point();
+      std::vector<double> moved = beside(point, DType::f64, Random(c.probe_seed));
+      c.set_point(moved);
+      if (discrete_results() != here) return true;
+      for (std::size_t j = 0; j < point.size(); ++j) moved[j] = 2 * point[j] - moved[j];
+      c.set_point(moved);
+      return discrete_results() != here;
+    } catch (const BadInput&) {
+      return false;
+    }
+  }
+
+  // A flip may also lie deep in a loop. On a coarse grid of floats a move can land on new ties, so
+  // it is made in f64 if the error shows there, and several times.
   bool persists(Case c) {
     if (is_error(diagnose_whole(target_, widened(c), options_).verdict)) c = widened(c);
     const DType dtype = Subject(*target_.bind(c), c).dtype();

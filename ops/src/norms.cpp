@@ -37,7 +37,10 @@ Array sum_of_powers(Array powers, const Integers& axes) {
 Array power_norm(Array x, const Integers& axes, double p) {
   const Array magnitudes = abs(x);
   const Array scale = apply(scale_op, magnitudes, {{"axis", axes}, {"smallest", p < 0}})[0];
-  const Array total = sum_of_powers(pow(magnitudes / scale, literal(x, p)), axes);
+  Array ratios = magnitudes / scale;
+  // Of a negative order, a single zero is a pole of the sum, which no derivative should meet.
+  if (p < 0) ratios = where(equal(min(magnitudes, axes, true), 0), HUGE_VAL, ratios);
+  const Array total = sum_of_powers(pow(ratios, literal(x, p)), axes);
   const Array is_zero = equal(total, 0);
   return where(is_zero, 0, scale * pow(where(is_zero, 1, total), 1 / literal(x, p)));
 }

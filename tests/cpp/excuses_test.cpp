@@ -10,7 +10,8 @@ namespace jacfuzz::on_engine {
 namespace {
 
 // The engine's ops as a black box, in a setting of scripts/bench-oracle.
-Judgement disguised(std::string_view setting, Case c, int order = 1) {
+Judgement disguised(std::string_view setting, Case c, int order = 1,
+                    const Spoiling& spoiling = {}) {
   const Disguise& disguise = *std::ranges::find(all_disguises(), setting, &Disguise::name);
   const std::vector<Input> inputs = c.inputs;
   c.order = order;
@@ -19,6 +20,7 @@ Judgement disguised(std::string_view setting, Case c, int order = 1) {
     round_to(disguise.dtype, input.tensor.data);
   }
   DisguisedEngine box(engine(), disguise, c, inputs);
+  box.spoiling = spoiling;
   return diagnose(box, box.outer);
 }
 
@@ -30,39 +32,284 @@ Judgement written(const Case& c, const Formula::Value& value, const Formula::Gra
 double rounded(double x, bool wide) { return wide ? x : static_cast<float>(x); }
 double sine(const Numbers& x, bool /*wide*/) { return std::sin(x[0]); }
 
-std::string outcome(const Judgement& judgement) {
-  return std::string(name(judgement.verdict)) + " " + std::string(judgement.excuse);
+testing::AssertionResult is_cleared(const Judgement& judgement, std::string_view excuse = {}) {
+  if (!is_error(judgement.verdict) && (excuse.empty() || judgement.excuse == excuse))
+    return testing::AssertionSuccess();
+  return testing::AssertionFailure() << name(judgement.verdict) << " " << judgement.excuse;
 }
 
-TEST(Probe, Old) {
+testing::AssertionResult is_convicted(const Judgement& judgement) {
+  if (is_error(judgement)) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << name(judgement.verdict) << " " << judgement.excuse;
+}
+
+// A function of one number, which computes in its dtype and has no f64.
+Judgement narrow(double x, DType dtype, const std::function<double(double)>& value,
+                 const std::function<double(double)>& slope) {
+  Formula formula([&](const Numbers& at, bool) { return value(at[0]); },
+                  [&](const Numbers& at, bool) { return Numbers{slope(at[0])}; });
+  formula.refuses_f64 = dtype != DType::f64;
+  return diagnose(formula, call_at({x}, dtype));
+}
+
+TEST(BetweenCalls, ExcusesTheGradientOfTheMeanOfARareDraw) {
   int calls = 0;
-  const std::vector<Judgement> all{
-  written(call_at({1}), [&](const Numbers& x, bool) { return x[0] == 1 && ++calls % 12 == 0 ? 13 : x[0]; }, [](const Numbers&, bool) { return Numbers{2}; }),
-  disguised("f16-only", call_of("masked_softmax", {vector_of({0.986328125}), vector_of({1, 1})})),
-  written(call_at({1e-280, 1e274}), [](const Numbers& x, bool) { return 1 / (x[0] + 1e-170); },
-           [](const Numbers& x, bool) { return Numbers{-std::pow(x[0] + 1e-170, -2), 0}; }),
-  disguised("bf16-only", program_on({vector_of({-1.234375, -1.25, -1.3046875}), scalar(-0.2255859375)},
-                            {{{"q"}, "floor_divide", {"x0", "x1"}}, {{"y"}, "log", {"q"}}}), 2),
-  disguised("f64", call_of("sort", {vector_of({0.5, 0.5, 0.5})})),
-  disguised("f32-inside", call_of("elu", {vector_of({0, 0})}), 2),
-  disguised("bf16-hidden", call_of("logsumexp", {vector_of({3, -3, -3})}, {{"axis", 0}, {"keepdims", true}}), 2),
-  written(call_at({1}, DType::f32), [](const Numbers& x, bool wide) { return 1 + std::sqrt(rounded(1 + 1e-8, wide) - x[0]); },
-     [](const Numbers& x, bool wide) { return Numbers{-0.5 / std::sqrt(rounded(1 + 1e-8, wide) - x[0])}; }),
-  written(call_at({0.7}), sine, [](const Numbers& x, bool) { const double large = 1e15 * x[0]; return Numbers{std::cos(x[0]) + (std::exp(std::log(large)) - large)}; }),
-  written(call_at({0.9}, DType::f32), sine, [](const Numbers& x, bool wide) { return Numbers{rounded(std::cos(x[0]) + 1e7, wide) - 1e7}; }),
-  disguised("bf16-inside", call_of("atan", {vector_of({-3303.4421404417253, -3510.2462514262215})})),
-  written(call_at({1, 1000}, DType::f32), [](const Numbers& x, bool wide) { return wide ? x[0] : 2 * x[0]; }, [](const Numbers&, bool wide) { return Numbers{wide ? 1.0 : 2.0, 0}; }),
-  written(call_at({1}, DType::f32), [](const Numbers& x, bool) { return 1e20 / (1e20 * x[0]); }, [](const Numbers& x, bool wide) { return Numbers{-1e40 / rounded(std::pow(1e20 * x[0], 2), wide)}; }),
-  disguised("f32-inside", call_of("sqrt", {scalar(5.97595497218388e-13)})),
-  disguised("f32-inside", call_of("tan", {scalar(-240123904)})),
-  written(call_at({0.3}), [](const Numbers& x, bool) { return x[0] + 1e18 - 1e18; }, [](const Numbers&, bool) { return Numbers{1}; }),
-  disguised("bf16-inside", call_of("max", {vector_of({0.4826639714988327, 0.4053586029346402})})),
-  disguised("f32-hidden", program_on({scalar(0)}, {{{"y"}, "copysign", {"x0", "x0"}}})),
-  disguised("bf16", call_of("ceil", {scalar(-3568)})),
-  [] { Case c = program_on({scalar(0.002, DType::f16), scalar(0.001, DType::f16)}, {{{"l"}, "log", {"x0"}}, {{"y"}, "multiply", {"l", "x1"}}}); c.wrt = {"x0"}; c.order = 2; return diagnose_whole(engine(), c); }(),
+  const auto rare = [&](double x) { return x == 1 && ++calls % 12 == 0 ? 13 : x; };
+  EXPECT_TRUE(is_cleared(narrow(1, DType::f64, rare, [](double) { return 2; }), "between_calls"));
+}
+
+TEST(BetweenCalls, OnlyWidensTheBoundIfItIsNoise) {
+  Random random(1);
+  const auto noisy = [&](double x) { return std::sin(x) * (1 + 1e-7 * random.uniform(-1, 1)); };
+  EXPECT_EQ(narrow(1, DType::f64, noisy, [](double x) { return std::cos(x); }).verdict,
+            Verdict::ok);
+  EXPECT_TRUE(
+      is_convicted(narrow(1, DType::f64, noisy, [](double x) { return 1.1 * std::cos(x); })));
+}
+
+TEST(Smoothness, IsMeasuredInAllDirectionsAndAtEachOrder) {
+  EXPECT_TRUE(is_cleared(disguised("f64", call_of("sort", {vector_of({0.5, 0.5, 0.5})})), "kink"));
+  EXPECT_TRUE(is_cleared(disguised("f32-inside", call_of("elu", {vector_of({0, 0})}), 2)));
+  EXPECT_TRUE(is_cleared(disguised(
+      "bf16-hidden",
+      call_of("logsumexp", {vector_of({3, -3, -3})}, {{"axis", 0}, {"keepdims", true}}), 2)));
+  EXPECT_TRUE(is_cleared(
+      disguised("bf16-only",
+                program_on({vector_of({-1.234375, -1.25, -1.3046875}), scalar(-0.2255859375)},
+                           {{{"q"}, "floor_divide", {"x0", "x1"}}, {{"y"}, "log", {"q"}}}),
+                2)));
+}
+
+TEST(Smoothness, ExcusesNothingThatIsWrongBesideAKink) {
+  const Case ties = call_of("sort", {vector_of({0.5, 0.5, 0.5})});
+  EXPECT_TRUE(is_convicted(disguised("f64", ties, 1, {.modes = every_mode, .factor = 2})));
+}
+
+TEST(Smoothness, KnowsFeaturesThatAreNarrowerThanAUsualStep) {
+  EXPECT_TRUE(is_cleared(disguised(
+      "f16-only", call_of("masked_softmax", {vector_of({0.986328125}), vector_of({1, 1})}))));
+  const Case near_a_tie = call_of("max", {vector_of({0.4826639714988327, 0.4053586029346402})});
+  EXPECT_TRUE(is_cleared(disguised("bf16-inside", near_a_tie)));
+  EXPECT_TRUE(is_cleared(disguised("f32-inside", call_of("sqrt", {scalar(5.97595497218388e-13)}))));
+  EXPECT_TRUE(is_cleared(written(
+      call_at({1e-280, 1e274}), [](const Numbers& x, bool) { return 1 / (x[0] + 1e-170); },
+      [](const Numbers& x, bool) { return Numbers{-std::pow(x[0] + 1e-170, -2), 0}; })));
+}
+
+TEST(Smoothness, TellsASlopeThatGrowsLikeALogarithmFromAKink) {
+  const auto entropy = [](double x) { return x == 0 ? 0 : x * std::log(x * x); };
+  EXPECT_TRUE(
+      is_cleared(narrow(0, DType::f64, entropy, [](double x) { return std::log(x * x) + 2; })));
+  EXPECT_TRUE(is_convicted(narrow(
+      0, DType::f64, [](double x) { return std::abs(x); },
+      [](double x) { return x / std::abs(x); })));
+}
+
+TEST(AnEdge, ExcusesANanOnlyAtTheEdge) {
+  const auto root = [](double edge) {
+    return written(
+        call_at({1}, DType::f32),
+        [=](const Numbers& x, bool wide) { return 1 + std::sqrt(rounded(edge, wide) - x[0]); },
+        [=](const Numbers& x, bool wide) {
+          return Numbers{wide ? -0.5 / std::sqrt(edge - x[0]) : -HUGE_VAL};
+        });
   };
-  int k = 0;
-  for (const Judgement& j : all) std::cout << k++ << " " << outcome(j) << "\n";
+  EXPECT_TRUE(is_cleared(root(1 + 1e-8), "edge"));
+  EXPECT_TRUE(is_convicted(root(1.5)));
+}
+
+// A hinge whose margin is lost in f16, at 0. Beyond the kink the slope is 0.
+Judgement hinge_with(double narrow_slope) {
+  return written(
+      call_at({0}, DType::f16),
+      [](const Numbers& x, bool wide) { return std::max(x[0] + (wide ? 1e-6 : 0), 0.0); },
+      [=](const Numbers& x, bool wide) {
+        if (!wide && x[0] == 0) return Numbers{narrow_slope};
+        return Numbers{x[0] + 1e-6 > 0 ? 1.0 : 0.0};
+      });
+}
+
+TEST(Conditioning, ExcusesOnlyTheSlopesOfAKinkWithinOneRounding) {
+  EXPECT_TRUE(is_cleared(hinge_with(0), "conditioning"));
+  EXPECT_TRUE(is_cleared(hinge_with(0.5), "conditioning"));
+  EXPECT_TRUE(is_convicted(hinge_with(-1)));
+  EXPECT_TRUE(is_convicted(hinge_with(2.5)));
+}
+
+// |x| just below 0, whose f16 rule takes the sign of x + 1 - 1.
+Judgement beside_an_offset(bool value_has_the_offset) {
+  const auto shifted = [](double x, bool wide) {
+    return wide ? x : round_to(DType::f16, x + 1) - 1;
+  };
+  const auto value = [=](const Numbers& x, bool wide) {
+    return std::abs(shifted(x[0], wide || !value_has_the_offset));
+  };
+  const auto gradient = [=](const Numbers& x, bool wide) {
+    return Numbers{shifted(x[0], wide) < 0 ? -1.0 : 1.0};
+  };
+  return written(call_at({-2e-4}, DType::f16), value, gradient);
+}
+
+TEST(Conditioning, MayBeThatOfAnOffsetWhichTheValueShowsToo) {
+  EXPECT_TRUE(is_cleared(beside_an_offset(true)));
+  EXPECT_TRUE(is_convicted(beside_an_offset(false)));
+}
+
+TEST(RuleNoise, CoversScatterAndNoErrorBeyondIt) {
+  const auto with_offset = [](double offset) {
+    return narrow(
+        0.7, DType::f64, [](double x) { return std::sin(x); },
+        [=](double x) {
+          const double large = 1e13 * x;
+          return std::cos(x) + (std::exp(std::log(large)) - large) + offset;
+        });
+  };
+  EXPECT_TRUE(is_cleared(with_offset(0), "rule_noise"));
+  EXPECT_TRUE(is_convicted(with_offset(1)));
+}
+
+TEST(RuleNoise, CoversTermsThatOnlyF64Shows) {
+  const auto beside = [](double large, double offset) {
+    return written(call_at({0.9}, DType::f32), sine, [=](const Numbers& x, bool wide) {
+      return Numbers{rounded(std::cos(x[0]) + large, wide) - large + (wide ? 0 : offset)};
+    });
+  };
+  EXPECT_TRUE(is_cleared(beside(1e7, 0), "rule_noise"));
+  EXPECT_TRUE(is_convicted(beside(1e3, 0.4)));
+}
+
+TEST(RuleNoise, CoversARuleThatRoundsInside) {
+  const Case c = call_of("atan", {vector_of({-3303.4421404417253, -3510.2462514262215})});
+  EXPECT_TRUE(is_cleared(disguised("bf16-inside", c), "rule_noise"));
+  const Case constant =
+      program_on({vector_of({0, 0, 0})}, {{{"p"}, "softmax", {"x0"}}, {{"y"}, "sum", {"p"}}});
+  EXPECT_TRUE(is_cleared(disguised("bf16-inside", constant)));
+  const Spoiling leak{.modes = every_mode, .input = 0, .output = 0, .offset = 0.05};
+  EXPECT_TRUE(is_convicted(disguised("bf16-inside", constant, 1, leak)));
+}
+
+TEST(ALostTerm, IsNoLargerThanTheRoundingOfTheUsualSlopes) {
+  const auto tail = [](double x, double cut) {
+    return written(
+        call_at({x}, DType::f32), [](const Numbers& at, bool) { return std::exp(-at[0] * at[0]); },
+        [=](const Numbers& at, bool wide) {
+          return Numbers{!wide && at[0] > cut ? 0 : -2 * at[0] * std::exp(-at[0] * at[0])};
+        });
+  };
+  EXPECT_TRUE(is_cleared(tail(5, 4.5), "lost_term"));
+  EXPECT_TRUE(is_convicted(tail(2.5, 2)));
+}
+
+TEST(Range, ExcusesAZeroOnlyAfterAnOverflow) {
+  const auto reciprocal = [](double scale, double factor) {
+    return written(
+        call_at({1}, DType::f32), [=](const Numbers& x, bool) { return scale / (scale * x[0]); },
+        [=](const Numbers& x, bool wide) {
+          const double square = rounded(std::pow(scale * x[0], 2), wide);
+          return Numbers{(wide ? 1 : factor) * -scale * scale / square};
+        });
+  };
+  EXPECT_TRUE(is_cleared(reciprocal(1e20, 1), "range"));
+  EXPECT_TRUE(is_convicted(reciprocal(1e10, 0)));
+}
+
+// The second derivative is -250, and 1 / x^2 does not fit f16.
+TEST(Range, ExcusesAnOverflowOnTheWayToAHigherDerivative) {
+  Case c = program_on({scalar(0.002, DType::f16), scalar(0.001, DType::f16)},
+                      {{{"l"}, "log", {"x0"}}, {{"y"}, "multiply", {"l", "x1"}}});
+  c.wrt = {"x0"};
+  c.order = 2;
+  EXPECT_TRUE(is_cleared(diagnose_whole(engine(), c), "range"));
+}
+
+TEST(AnotherFunctionInF64, IsNoReferenceAndNoExcuse) {
+  const auto doubled_in_f32 = [](double slope) {
+    return written(
+        call_at({1, 1000}, DType::f32),
+        [](const Numbers& x, bool wide) { return wide ? x[0] : 2 * x[0]; },
+        [=](const Numbers&, bool wide) { return Numbers{wide ? 1 : slope, 0}; });
+  };
+  EXPECT_EQ(doubled_in_f32(2).verdict, Verdict::ok);
+  EXPECT_TRUE(is_convicted(doubled_in_f32(3)));
+}
+
+TEST(Treads, ExcuseTheSlopeOfTheWholeStaircase) {
+  const auto absorbed = [](double x) { return x + 1e18 - 1e18; };
+  const auto one = [](double) { return 1; };
+  EXPECT_TRUE(is_cleared(narrow(0.3, DType::f64, absorbed, one), "treads"));
+  EXPECT_TRUE(is_convicted(narrow(0.3, DType::f64, [](double x) { return std::floor(x); }, one)));
+}
+
+TEST(Steps, ExcuseAClaimThatIsRightBetweenThem) {
+  const auto zero = [](double) { return 0; };
+  EXPECT_TRUE(is_cleared(disguised("bf16", call_of("ceil", {scalar(-3568)}))));
+  EXPECT_TRUE(
+      is_cleared(narrow(900, DType::bf16, [](double x) { return std::floor(x); }, zero), "steps"));
+  EXPECT_TRUE(is_convicted(narrow(900, DType::bf16, [](double x) { return x; }, zero)));
+}
+
+TEST(Steps, AreMoreThanOneJump) {
+  const auto threshold = [](double x) { return x > 1 ? x : 0; };
+  for (const double x : {1.5, 2.5, 4.0, 9.0}) {
+    EXPECT_TRUE(
+        is_convicted(narrow(x, DType::f16, threshold, [](double t) { return t > 1 ? 2 : 0; })));
+  }
+}
+
+TEST(Steps, ThatLookLikeRoundingAreTheFunctionsOwnUnlessTheyLieWhereTheInputRounds) {
+  const auto zero = [](double) { return 0; };
+  EXPECT_TRUE(
+      is_cleared(narrow(3, DType::f64, [](double x) { return std::floor(std::expm1(x)); }, zero)));
+  EXPECT_TRUE(
+      is_convicted(narrow(3, DType::f64, [](double x) { return round_to(DType::bf16, x); }, zero)));
+}
+
+TEST(TheLineTest, LeavesOpenWhatRepeatsFasterThanItsSamples) {
+  EXPECT_TRUE(is_cleared(disguised("f32-inside", call_of("tan", {scalar(-240123904)}))));
+  EXPECT_TRUE(is_cleared(disguised("bf16-only", call_of("sinc", {scalar(840)}))));
+  for (const double x : {-130.9, 46.84, -111.4, 324.5}) {
+    EXPECT_TRUE(is_cleared(disguised("f16-only", call_of("tan", {scalar(x)})))) << x;
+  }
+  const Spoiling doubled{.modes = every_mode, .factor = 2};
+  EXPECT_TRUE(is_convicted(disguised("f16-only", call_of("tan", {scalar(6.9)}), 1, doubled)));
+}
+
+TEST(TheLineTest, ConvictsARuleThatIsWrongInARegionWithoutF64) {
+  const auto relu = [](double x) { return std::max(x, 0.0); };
+  for (const DType dtype : {DType::f32, DType::f16, DType::bf16}) {
+    EXPECT_EQ(narrow(7, dtype, relu, [](double x) { return x > 0; }).verdict, Verdict::ok);
+    EXPECT_TRUE(is_convicted(narrow(7, dtype, relu, [](double x) { return x > 0 && x < 6; })));
+  }
+}
+
+// This is the identity, whose steps each have a kink at 0.
+TEST(TheLineTest, ConvictsARuleThatIsWrongAtOnePointHoweverItRounds) {
+  const Case c = program_on({scalar(0)}, {{{"y"}, "copysign", {"x0", "x0"}}});
+  EXPECT_TRUE(is_convicted(disguised("f64", c)));
+  EXPECT_TRUE(is_convicted(disguised("f32-hidden", c)));
+}
+
+TEST(Decide, CountsABoundOnlyIfItCoversTheError) {
+  const Measured mismatch{.truth = {1, 0.01}, .claim = 1.5, .allowance = 0.01};
+  EXPECT_EQ(decide(mismatch).verdict, Verdict::wrong_gradient);
+  for (const auto bound : {&Measured::between_calls, &Measured::kink, &Measured::conditioning,
+                           &Measured::rule_noise, &Measured::lost_term, &Measured::range}) {
+    Measured measured = mismatch;
+    measured.*bound = 0.47;
+    EXPECT_EQ(decide(measured).verdict, Verdict::wrong_gradient);
+    measured.*bound = 0.49;
+    EXPECT_FALSE(is_error(decide(measured).verdict));
+    EXPECT_FALSE(decide(measured).excuse.empty());
+    measured.claim = NAN;
+    EXPECT_EQ(decide(measured).verdict, Verdict::nonfinite_gradient);
+  }
+}
+
+TEST(Decide, ExcusesAnInfinityOnlyIfTheSlopeMayNotFit) {
+  Measured measured{.truth = {4000, 10}, .claim = INFINITY, .largest_fitting = 4094};
+  EXPECT_EQ(decide(measured).verdict, Verdict::nonfinite_gradient);
+  measured.truth.radius = 100;
+  EXPECT_EQ(decide(measured).verdict, Verdict::out_of_domain);
 }
 
 }  // namespace

@@ -18,6 +18,8 @@ class Formula final : public Target {
   Formula(Value value, Gradient gradient)
       : value_(std::move(value)), gradient_(std::move(gradient)) {}
 
+  bool refuses_f64 = false;
+
   TargetInfo info() const override { return {"formula"}; }
   const std::vector<OpInfo>& ops() const override { return ops_; }
   std::unique_ptr<Function> bind(const Case& c) override {
@@ -36,6 +38,7 @@ class Formula final : public Target {
 
     Answer evaluate(const Query& query) override {
       if (query.levels.size() > 1) return {Status::unsupported, "no higher order"};
+      if (query.wide && formula_.refuses_f64) return {Status::raised, "no f64"};
       const DType dtype = query.wide ? DType::f64 : dtype_;
       Answer answer;
       std::feclearexcept(FE_OVERFLOW);

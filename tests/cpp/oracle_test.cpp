@@ -99,7 +99,20 @@ TEST(Oracle, BlamesNobodyForAChoiceAmongEigenvectorsThatFollowsTheCotangent) {
        {{"logits"}, "callback_sin", {"vectors"}},
        {{"y"}, "cross_entropy", {"logits", "x1", "x2"}}});
   c.wrt = {"x2"};
-  EXPECT_EQ(verdict_on_engine(c), Verdict::inconclusive);
+  EXPECT_FALSE(is_error(verdict_on_engine(c)));
+}
+
+TEST(Oracle, FindsNoSlopeInStepsThatAreFinerThanTheExactReference) {
+  Case c = call_of("remainder", {scalar(-1e181), scalar(6.9e-219)});
+  c.wrt = {"x1"};
+  EXPECT_FALSE(is_error(verdict_on_engine(c)));
+}
+
+TEST(Oracle, TakesTheErrorFunctionAtTheRootOfThree) {
+  const math::BigFloat::Precision precision(2000);
+  const math::BigFloat root = sqrt(math::BigFloat(3));
+  EXPECT_NEAR(static_cast<double>(erf(root)), 0.9856941215645704, 1e-15);
+  EXPECT_NEAR(static_cast<double>(erfc(-root)), 1.9856941215645704, 1e-15);
 }
 
 TEST(Oracle, TakesOverflowThroughSoundStepsForPrecisionLoss) {

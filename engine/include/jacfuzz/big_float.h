@@ -76,8 +76,8 @@ std::partial_ordering operator<=>(const BigFloat& a, const BigFloat& b);
   X(abs, abs) X(sqrt, sqrt) X(cbrt, cbrt) X(exp, exp) X(exp2, exp2) X(expm1, expm1)         \
   X(log, log) X(log1p, log1p) X(log2, log2) X(log10, log10) X(asin, asin) X(acos, acos)     \
   X(atan, atan) X(sinh, sinh) X(cosh, cosh) X(tanh, tanh) X(asinh, asinh) X(acosh, acosh)   \
-  X(atanh, atanh) X(erf, erf) X(erfc, erfc) X(floor, rint_floor) X(ceil, rint_ceil)         \
-  X(trunc, rint_trunc) X(nearbyint, rint_roundeven)
+  X(atanh, atanh) X(floor, rint_floor) X(ceil, rint_ceil) X(trunc, rint_trunc)              \
+  X(nearbyint, rint_roundeven)
 #define JACFUZZ_PERIODIC_FUNCTIONS(X) X(sin, sin) X(cos, cos) X(tan, tan)
 #define JACFUZZ_BINARY_FUNCTIONS(X) \
   X(pow, pow) X(atan2, atan2) X(hypot, hypot) X(fmod, fmod) X(copysign, copysign)
@@ -95,12 +95,15 @@ JACFUZZ_BINARY_FUNCTIONS(JACFUZZ_DECLARE_BINARY)
 #undef JACFUZZ_DECLARE_UNARY
 #undef JACFUZZ_DECLARE_BINARY
 
-using std::isfinite, std::isinf, std::isnan, std::ldexp, std::lgamma, std::signbit;
+using std::erf, std::erfc, std::isfinite, std::isinf, std::isnan, std::ldexp, std::lgamma,
+    std::signbit;
 bool isfinite(const BigFloat& x);
 bool isinf(const BigFloat& x);
 bool isnan(const BigFloat& x);
 bool signbit(const BigFloat& x);
 BigFloat ldexp(const BigFloat& x, int exponent);
+BigFloat erf(const BigFloat& x);
+BigFloat erfc(const BigFloat& x);
 BigFloat lgamma(const BigFloat& x);
 BigFloat digamma(const BigFloat& x);
 // Riemann's zeta function at a whole number.

@@ -69,7 +69,8 @@ class ExactReference final : public Reference {
 
   static Estimate confirmed(const Estimate& first, Estimate finer) {
     const double slack = first.slope.radius + same_slope * std::abs(first.slope.value);
-    const bool changed = first.smooth() && !(finer.slope.distance(first.slope.value) <= 2 * slack);
+    const bool changed =
+        std::isfinite(slack) && !(finer.slope.distance(first.slope.value) <= 2 * slack);
     const bool steepens =
         finer.kind == Smoothness::kink && finer.slope.radius > 2 * first.slope.radius;
     if (changed || steepens) finer.kind = Smoothness::jump;

@@ -270,7 +270,7 @@ bool is_a_tread(Line& line, const Segment& whole, double x, bool coarse) {
   const auto repaid = [&](const Segment& s) {
     return flat ? std::abs(s.to.value - s.from.value) : -line.drift(s);
   };
-  return std::ranges::any_of(std::array{-1.0, 1.0}, [&](double side) {
+  const auto ends_in_a_jump = [&](double side) {
     double near = side > 0 ? stretch.to.t : stretch.from.t;
     for (double step = stretch.length() / 2; step < farthest; step *= 3) {
       const Segment next = line.between(near, near + side * step);
@@ -285,7 +285,9 @@ bool is_a_tread(Line& line, const Segment& whole, double x, bool coarse) {
       return of_rounding && height > (flat ? 0 : line.drift(stretch) / 4);
     }
     return false;
-  });
+  };
+  // The last tread of a function that saturates has only one end.
+  return flat ? ends_in_a_jump(-1) || ends_in_a_jump(1) : ends_in_a_jump(-1) && ends_in_a_jump(1);
 }
 
 // Whether the claim is wrong at this very point: its nearest neighbours claim something else. On a

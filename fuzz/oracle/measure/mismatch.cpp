@@ -83,10 +83,11 @@ class Experiments {
   }
 
   // How far the slopes of the output, or of the input, differ among four points around this one.
-  double spread_on_a_ring(double radius) const {
+  double spread_on_a_ring(double radius, bool wide = true) const {
     const Matrix points =
         subject_.ring(ahead_and_behind(subject_, partial_.input, {0, subject_.inputs()}), radius);
-    const Matrix answers = answers_at(subject_, reference_.wide() ? in_f64() : partial_, points);
+    const Matrix answers =
+        answers_at(subject_, wide && reference_.wide() ? in_f64() : partial_, points);
     double spread = 0;
     for (int i = related().first; i < related().last; ++i) {
       const auto [low, high] =
@@ -212,15 +213,18 @@ class Experiments {
     if (!right_in_f64_ || subject_.exact() != nullptr) return;
     const std::unique_ptr<Reference> native = make_native_reference(subject_);
     const Estimate own = measured_by(*native);
-    if (own.kind == Smoothness::edge || (std::isfinite(m_.claim) && !own.smooth())) {
+    if (own.kind == Smoothness::edge || (std::isfinite(m_.claim) && own.kind == Smoothness::jump)) {
       m_.smoothness = own.kind;
     } else if (std::isfinite(m_.claim)) {
       const Answer wide = subject_.values_at(repeated(subject_.point(), 1), true);
       const Range output{partial_.output, partial_.output + 1};
       m_.same_function =
-          own.slope.distance(m_.truth.value) <= own.slope.radius + m_.error() / 2 && usable(wide) &&
+          (!own.smooth() ||
+           own.slope.distance(m_.truth.value) <= own.slope.radius + m_.error() / 2) &&
+          usable(wide) &&
           !values_differ(output.of(subject_.value()), output.of(wide.results.data), dtype_,
                          std::max(std::abs(x_), 1.0) * m_.scale, subject_.tolerance());
+      if (!own.smooth()) m_.kink = spread_on_a_ring(4 * noise::epsilon(dtype_), false);
       // An error that cannot move the value by more than its rounding is a loss of precision.
       if (test_along_the_line(*native, {partial_, {m_.truth, own.step}, m_.claim, m_.allowance}) !=
           LineResult::refutes)

@@ -72,9 +72,12 @@ void measure_smoothness(const Comparison& comparison, Entry entry, Measured& m) 
       m.smoothness = std::max(m.smoothness, estimate.kind);
   };
   for (int row = 0; row < block.rows(); ++row) {
-    if (!comparison.refined(row) || !inputs.contains(block.inputs[row])) continue;
-    for (int col = 0; col < block.cols(); ++col)
-      note(comparison.estimates()(row, col), block.outputs[col], 1);
+    for (int col = 0; inputs.contains(block.inputs[row]) && col < block.cols(); ++col) {
+      // A first look can show that a slope is steep, and only suspects a kink.
+      const Estimate& estimate = comparison.estimates()(row, col);
+      note(comparison.refined(row) ? estimate : Estimate{{estimate.slope.value, 0}},
+           block.outputs[col], 1);
+    }
   }
   if (m.smoothness != Smoothness::smooth || (subject.inputs() == 1 && block.whole)) return;
 
