@@ -233,10 +233,10 @@ TEST(AnotherFunctionInF64, IsNoReferenceAndNoExcuse) {
   EXPECT_TRUE(is_convicted(doubled_in_f32(3)));
 }
 
-TEST(Treads, ExcuseTheSlopeOfTheWholeStaircase) {
+TEST(Plateaus, ExcuseTheSlopeOfTheWholeStaircase) {
   const auto absorbed = [](double x) { return x + 1e18 - 1e18; };
   const auto one = [](double) { return 1; };
-  EXPECT_TRUE(is_cleared(narrow(0.3, DType::f64, absorbed, one), "treads"));
+  EXPECT_TRUE(is_cleared(narrow(0.3, DType::f64, absorbed, one), "quantisation"));
   EXPECT_TRUE(is_convicted(narrow(0.3, DType::f64, [](double x) { return std::floor(x); }, one)));
 }
 

@@ -1,7 +1,5 @@
 #include "oracle/decide/decide.h"
 
-#include "oracle/decide/tolerances.h"
-
 namespace jacfuzz {
 namespace {
 
@@ -37,14 +35,14 @@ Decision decide_on_the_reference(const Measured& m) {
   if (!finite) {
     if (!(std::abs(m.truth.value) + m.truth.radius <= m.largest_fitting))
       return {Verdict::out_of_domain, "range", "the derivative may be too large for the dtype"};
-    if (m.line == LineResult::refutes) return {Verdict::nonfinite_gradient};
+    return {Verdict::nonfinite_gradient};
   }
   switch (m.line) {
     case LineResult::has_steps:
       return {Verdict::inconclusive, "steps",
               "the function has steps, and the derivative is right between them"};
-    case LineResult::has_treads:
-      return {Verdict::inconclusive, "treads",
+    case LineResult::is_quantised:
+      return {Verdict::inconclusive, "quantisation",
               "the function rounds inside, so short steps do not show its slope"};
     case LineResult::unresolved:
       return {Verdict::inconclusive, "unresolved",

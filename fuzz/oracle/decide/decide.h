@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "oracle/decide/tolerances.h"
 #include "oracle/decide/verdict.h"
 
 namespace jacfuzz {
@@ -24,9 +25,10 @@ enum class Smoothness : std::uint8_t {
 
 // What the line test found.
 enum class LineResult : std::uint8_t {
-  refutes,     // The value drifts away from the integral of the claim, or the claim is an outlier.
-  has_steps,   // It does so only in jumps, and follows the claim between them.
-  has_treads,  // It does so only until a jump makes up for it, as where the function rounds inside.
+  refutes,    // The value drifts away from the integral of the claim, or the claim is an outlier.
+  has_steps,  // It does so only in jumps, and follows the claim between them.
+  is_quantised,  // It does so only until a jump makes up for it, as where the function rounds
+                 // inside.
   unresolved,
 };
 
@@ -52,6 +54,10 @@ struct Measured {
   LineResult line = LineResult::refutes;
 
   double error() const { return truth.distance(claim); }
+  // Whether an error that rounding explains is worth a warning.
+  bool is_notable() const {
+    return error() > std::min(noise::slight * scale, 10 * allowance + 1e-5 * scale);
+  }
 };
 
 struct Decision {

@@ -233,7 +233,7 @@ class Probe {
   bool agrees(const Glance& glance, Mode mode, const Answer& answer, DType dtype) {
     const Tolerance& stated = subject_.tolerance();
     const double negligible = noise::negligible_slope(dtype) * slowest_pace_;
-    // A step that is short enough to stay on one tread shows no slope.
+    // A step that is short enough to stay on one plateau shows no slope.
     if (glance.scale < best_->scale / 2 && best_->scale > negligible) return false;
     const double floor =
         glance.scale > negligible ? 0 : std::min(noise::inherited(dtype), negligible);

@@ -95,11 +95,11 @@ class Ladder {
     const FloatLimits type = limits(precision);
     const auto is_finite = [](const Rung& rung) { return std::isfinite(rung.gap()); };
     const auto edge = std::ranges::find_if_not(rungs_, is_finite);
-    // A function that rounds its input is finite on one tread, where it should not be at all.
-    const bool on_a_tread = edge != rungs_.end() &&
-                            edge->step() < noise::largest_rounding_jump * anchor &&
-                            std::none_of(rungs_.begin(), edge, std::mem_fn(&Rung::moved));
-    rungs_.erase(on_a_tread ? rungs_.begin() : edge, rungs_.end());
+    // A function that rounds its input is finite on one plateau, where it should not be at all.
+    const bool on_a_plateau = edge != rungs_.end() &&
+                              edge->step() < noise::largest_rounding_jump * anchor &&
+                              std::none_of(rungs_.begin(), edge, std::mem_fn(&Rung::moved));
+    rungs_.erase(on_a_plateau ? rungs_.begin() : edge, rungs_.end());
     for (int k = 0; k < count(); ++k) {
       Rung& rung = rungs_[k];
       const double size = std::max(std::abs(centre + rung.rise), std::abs(centre - rung.fall));
@@ -133,8 +133,8 @@ class Ladder {
       high = std::min(high, slope + leeway);
       if (bound < best.slope.radius) best = {{slope, bound}, rung.step(), best.kind};
     }
-    // If the finest steps move the value as far as any up to the input's size, the slope may be as
-    // steep as theirs.
+    // If the finest steps move the value as far as any up to the input's size, the slope may be of
+    // any size.
     double widest = 0;
     for (const Rung& rung : rungs_) {
       if (anchor_ == 0 || rung.step() < anchor_)
@@ -142,7 +142,7 @@ class Ladder {
     }
     const Rung& fine = rungs_[finer_rungs];
     if (fine.scatter > 16 * rounding_ + absorbed_ && fine.scatter > widest / 16)
-      best.slope.radius = std::max(best.slope.radius, 16 * fine.scatter / rungs_[0].step());
+      best.slope.radius = INFINITY;
     return best;
   }
 

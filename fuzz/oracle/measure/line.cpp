@@ -75,7 +75,7 @@ class Line {
   bool drifts(const Segment& s) const { return drifts(s, std::abs(s.to.slope - s.from.slope) / 2); }
 
   // Closes in on the half that has more of `amount`. Empty unless what is left stands out from its
-  // neighbours and from the rounding of a value in `dtype`, as a jump does.
+  // neighbours and from the rounding of a value in `dtype`, as a jump does and a pole does not.
   template <class Amount>
   std::optional<Segment> jump_within(Segment s, const Amount& amount,
                                      std::optional<DType> dtype = {}) {
@@ -90,7 +90,8 @@ class Line {
     const double beside =
         std::fmax(std::abs(amount({outer[0], s.from})), std::abs(amount({s.to, outer[1]})));
     const double value = std::max(std::abs(s.from.value), std::abs(s.to.value));
-    if (amount(s) > 2 * (noise::epsilon(dtype.value_or(reference_.precision())) * value + beside))
+    if (amount(s) >
+        2 * noise::epsilon(dtype.value_or(reference_.precision())) * value + 3.5 * beside)
       return s;
     return std::nullopt;
   }
@@ -216,13 +217,13 @@ int steps_in(Line& line, const Segment& whole) {
   }
   places.push_back(whole.to.t);
   const std::vector<Sample> ends = line.samples(places);
-  bool has_a_tread = false;
+  bool has_a_plateau = false;
   for (std::size_t k = 1; k + 1 < ends.size(); k += 2) {
     const Segment part{ends[k], ends[k + 1]};
-    has_a_tread |= std::abs(drift(part)) < density * part.length() / 4 + line.rounding(part) / 2;
+    has_a_plateau |= std::abs(drift(part)) < density * part.length() / 4 + line.rounding(part) / 2;
   }
   int jumps = 0;
-  for (std::size_t k = 0; has_a_tread && jumps < least_steps && k < ends.size(); k += 2) {
+  for (std::size_t k = 0; has_a_plateau && jumps < least_steps && k < ends.size(); k += 2) {
     const Segment part{k == 0 ? ends[0] : ends[k - 1], ends[k + 1]};
     const std::optional<Segment> jump = line.jump_within(part, drift);
     // At a pole the claim is as steep as the values.
@@ -240,16 +241,16 @@ bool has_steps(Line& line, double x) {
 }
 
 // Steps as low as those of half precision are rounding only if they lie where the input rounds.
-// Otherwise a claim that is right on their treads may be meant.
+// Otherwise a claim that is right on their plateaus may be intended.
 bool has_low_steps(Line& line, const Segment& stretch) {
   const double density = line.drift(stretch) / stretch.length();
-  const auto is_on_a_tread = [&](const Segment& part) {
+  const auto is_on_a_plateau = [&](const Segment& part) {
     const Segment tiny =
         line.between(part.to.t, part.to.t - 1e-5 * std::max(std::abs(part.to.t), part.length()));
     return std::abs(line.drift(tiny)) < density * tiny.length() / 4;
   };
   if (std::ranges::none_of(line.segments(stretch.from.t, stretch.to.t, segment_count),
-                           is_on_a_tread))
+                           is_on_a_plateau))
     return false;
   const std::optional<Segment> jump =
       line.jump_within(stretch, [&](const Segment& s) { return line.drift(s); }, DType::f64);
@@ -258,10 +259,10 @@ bool has_low_steps(Line& line, const Segment& stretch) {
   });
 }
 
-// Whether the drift is that of one tread of a function that rounds inside, as (x + 1000) - 1000
+// Whether the drift is that of one plateau of a function that rounds inside, as (x + 1000) - 1000
 // does. A jump at its end then makes up for it.
-bool is_a_tread(Line& line, const Segment& whole, double x, bool coarse) {
-  // The ends of the stretch may lie just beyond those of the tread.
+bool is_a_plateau(Line& line, const Segment& whole, double x, bool coarse) {
+  // The ends of the stretch may lie just beyond those of the plateau.
   const Segment stretch = line.between(whole.from.t + whole.length() / segment_count,
                                        whole.to.t - whole.length() / segment_count);
   const double unit = std::max(std::abs(x), 1.0);
@@ -286,29 +287,40 @@ bool is_a_tread(Line& line, const Segment& whole, double x, bool coarse) {
     }
     return false;
   };
-  // The last tread of a function that saturates has only one end.
+  // The last plateau of a function that saturates has only one end.
   return flat ? ends_in_a_jump(-1) || ends_in_a_jump(1) : ends_in_a_jump(-1) && ends_in_a_jump(1);
 }
 
-// Whether the claim is wrong at this very point: its nearest neighbours claim something else. On a
-// coarse grid of floats, a feature of the function could lie between them.
+// Whether the claim is wrong at this very point: its nearest neighbours claim something else. Those
+// whose values are noise, as beside a removable singularity, do not count. On a coarse grid of
+// floats, a feature of the function could lie between them.
 bool is_an_outlier(Line& line, double x, const LineQuestion& question, DType precision) {
-  const double step =
-      x != 0 ? 2 * line.spacing(x) : std::max(1e-40, 4 * limits(precision).min_normal);
-  const double error = question.truth.slope.distance(question.claim);
+  const Interval& truth = question.truth.slope;
+  const double error = truth.distance(question.claim);
   const double centre = line.samples({x})[0].value;
-  const double terms = std::max(std::abs(centre), std::abs(question.truth.slope.value * x)) + 1;
-  const auto differs = [&](const Sample& s) {
-    const double unexplained = std::abs(s.value - centre - question.truth.slope.value * (s.t - x));
-    return unexplained <= noise::inherited(precision) * terms &&
-           !(std::abs(s.slope - question.claim) < error / 2);
+  const double noise =
+      noise::inherited(precision) * (std::max(std::abs(centre), std::abs(truth.value * x)) + 1);
+  const auto follows_the_truth = [&](const Sample& s) {
+    return std::abs(s.value - centre - truth.value * (s.t - x)) <=
+           std::max(noise, error * std::abs(s.t - x) / 4);
   };
-  if (step >= noise::resolution(DType::f32) * question.truth.step ||
-      error <= noise::margin * question.truth.slope.radius)
+  const auto claims_the_same = [&](const Sample& s) {
+    return std::abs(s.slope - question.claim) < error / 2;
+  };
+  double step = x != 0 ? 2 * line.spacing(x) : std::max(1e-40, 4 * limits(precision).min_normal);
+  const double farthest = question.truth.step;
+  if (step >= noise::resolution(DType::f32) * farthest || error <= noise::margin * truth.radius)
     return false;
-  const std::vector<Sample> sides = line.samples({x - step, x + step});
-  const bool between = (sides[0].slope - question.claim) * (sides[1].slope - question.claim) < 0;
-  return !between && std::ranges::all_of(sides, differs);
+  for (; step < farthest; step = std::max(30 * step, DBL_EPSILON * farthest)) {
+    const std::vector<Sample> sides = line.samples({x - step, x + step});
+    if (!std::ranges::all_of(sides, follows_the_truth)) continue;
+    // At a kink, a claim may lie between the slopes of the two sides.
+    const double left = sides[0].slope - question.claim;
+    const double right = sides[1].slope - question.claim;
+    const bool between = left * right < 0 && std::abs(left - right) < 8 * error;
+    return !between && std::ranges::none_of(sides, claims_the_same);
+  }
+  return false;
 }
 
 }  // namespace
@@ -329,7 +341,7 @@ LineResult test_along_the_line(const Reference& reference, const LineQuestion& q
   if (!stretch) return LineResult::unresolved;
   // Where floats lie this far apart, each can be at the same place of a period.
   if (line.spacing(x) > 0.5 && question.truth.slope.admits(0)) return LineResult::unresolved;
-  if (is_a_tread(line, *stretch, x, reference.coarse())) return LineResult::has_treads;
+  if (is_a_plateau(line, *stretch, x, reference.coarse())) return LineResult::is_quantised;
   if (steps_in(line, *stretch) > 0 || has_steps(line, x != 0 ? x : stretch->to.t))
     return LineResult::has_steps;
   const bool rounds_inside = reference.wide() || reference.precision() != subject.dtype();

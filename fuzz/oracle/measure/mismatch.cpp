@@ -57,14 +57,14 @@ class Experiments {
                &M::range, &M::own_values,   &M::smoothness, &M::between_calls};
     }
     for (const Step step : steps) {
-      // Not even a warning may rest on a coarse estimate alone.
-      const Verdict verdict = decide(m_).verdict;
-      const bool warns =
-          verdict == Verdict::precision_loss && m_.error() > noise::slight * m_.scale;
-      if (is_error(verdict) ||
-          (warns && (step == &M::smoothness || (step == &M::line && reference_.coarse())) &&
-           !m_.rule_is_exact))
-        (this->*step)();
+      // Not even a warning may rest on a kink or on a coarse estimate, unless the rule's own answer
+      // with less rounding confirms it.
+      const auto [verdict, excuse, reason] = decide(m_);
+      const bool confirmed = m_.rule_is_exact || (right_in_f64_ && excuse == "rule_noise");
+      const bool warns = verdict == Verdict::precision_loss && m_.is_notable();
+      const bool checks_warnings =
+          step == &M::smoothness || (step == &M::line && reference_.coarse());
+      if (is_error(verdict) || (warns && checks_warnings && !confirmed)) (this->*step)();
     }
     return m_;
   }
@@ -200,12 +200,16 @@ class Experiments {
   // A slope that no step resolves may be too large for the dtype. With exact rules, a higher
   // derivative that is right without rounding has overflowed on its way through the ops of a rule.
   void size_of_the_slope() {
-    const double radius = reference_.coarse() ? measured_by(reference_).slope.radius : 0;
-    if (std::max(m_.truth.radius, radius) >
-        noise::gross * std::max({std::abs(m_.truth.value), m_.scale, 1.0}))
-      m_.line = LineResult::unresolved;
-    if (subject_.order() > 1 && (m_.rule_is_exact || subject_.overflows_in(partial_)))
-      m_.range = INFINITY;
+    if (reference_.coarse())
+      m_.truth.radius = std::max(m_.truth.radius, measured_by(reference_).slope.radius);
+    if (m_.rule_is_exact && subject_.order() > 1) m_.range = INFINITY;
+    // Where all floats are whole numbers, they hide that the function is not defined between them.
+    if (std::abs(x_) * noise::epsilon(subject_.input_dtype(partial_.input)) < 0.5) return;
+    Matrix point = repeated(subject_.point(), 2);
+    point(1, partial_.input) = std::copysign(2.5, x_);
+    const Answer between = subject_.values_around(point, false);
+    if (usable(between) && std::isnan(between.results(1, partial_.output)) && m_.truth.admits(0))
+      m_.smoothness = Smoothness::edge;
   }
 
   // The function in its own dtype has to show the same slope, as far as it shows any.

@@ -10,7 +10,7 @@ namespace jacfuzz {
 namespace {
 
 constexpr int rounding_purpose = 40;
-// Equal distances could each span as many stairs, and look smooth.
+// Equal distances could each span as many quantisation steps, and look smooth.
 constexpr std::array sampled{1.0, 2.137, 2.871, 4.059, 5.243, 5.919, 7.093, 8.0};
 constexpr int samples = sampled.size();
 
@@ -52,7 +52,7 @@ class TrackProbe {
     return false;
   }
 
-  // The outputs that may have stairs, the roughest first.
+  // The outputs that may be quantised, the roughest first.
   std::vector<int> rough_outputs() const {
     std::vector<std::pair<double, int>> ranked;
     for (int i = 0; i < values_.cols; ++i) {
@@ -66,9 +66,9 @@ class TrackProbe {
     return outputs;
   }
 
-  // The height of an output's stairs relative to its size, or 0. A kink or a bend is rough too, and
+  // The height of an output's jumps relative to its size, or 0. A kink or a bend is rough too, and
   // a single jump is the function's own.
-  double stairs(int i) const {
+  double jump_height(int i) const {
     constexpr double half = samples / 2.0;
     constexpr double most_at_once = 32;  // The rounding of many inputs adds up.
     const double first = jump_within(i, 1, half);
@@ -128,9 +128,9 @@ class TrackProbe {
   }
 
   // Closes in on the part that rises most, or falls most. How far it stands out from its neighbours
-  // shrinks with the part at a kink, and stays at a jump.
+  // shrinks with the part at a kink, grows at a pole, and stays at a jump.
   double jump_towards(double sign, int i, double from, double to) const {
-    // Stairs of one height could fall evenly to equal parts.
+    // Jumps of one height could fall evenly to equal parts.
     constexpr std::array cuts{0.0, 0.2317, 0.5093, 0.7411, 1.0};
     constexpr int parts = cuts.size() - 1;
     // Over three zooms a kink keeps 1/64, and the rounding of many inputs 1/8.
@@ -155,7 +155,7 @@ class TrackProbe {
       from = places[highest - excess.data()];
       to = places[highest - excess.data() + 1];
     }
-    return lately(7) > least_kept * lately(4) ? lately(7) : 0;
+    return lately(7) > least_kept * lately(4) && least_kept * lately(7) < lately(4) ? lately(7) : 0;
   }
 
   const Subject& subject_;
@@ -173,14 +173,14 @@ DType rounding_inside(const Subject& subject, DType known, bool wide, bool far) 
   const double least = known == DType::f64 ? noise::least_single_jump : noise::least_half_jump;
   bool moved = false;
   bool smooth = true;
-  // A function that saturates hides its stairs, so other scales follow until it moves.
+  // A function that saturates hides its jumps, so other scales follow until it moves.
   for (std::size_t k = 0; k < tracks.size() && (far || !moved || (!smooth && k < near_tracks));
        ++k) {
     const TrackProbe probe(subject, wide, tracks[k], least);
     const std::vector<int> rough = probe.rough_outputs();
     // The roughest are often those beside a singularity, so a typical one is tried too.
     for (const std::size_t rank : std::set{std::size_t{0}, rough.size() / 2}) {
-      const double height = rough.empty() ? 0 : probe.stairs(rough[rank]);
+      const double height = rough.empty() ? 0 : probe.jump_height(rough[rank]);
       if (height > 0) return height > noise::least_half_jump ? DType::bf16 : DType::f32;
     }
     moved = moved || probe.moves();

@@ -12,7 +12,7 @@ namespace jacfuzz {
 namespace {
 
 constexpr int seed_purpose_of_a_comparison = 61;
-constexpr int draws_to_acquit = 2;
+constexpr int draws_to_pass = 2;
 constexpr int draws_to_accuse = 12;
 // Where rounding takes a kernel across a kink, a dozen draws may all stay on one side.
 constexpr int draws_to_accuse_a_point = 64;
@@ -45,7 +45,7 @@ class Round {
     if (!usable(got)) return;
     given = std::make_unique<GivenReference>(plain_, mode, std::move(seed), precision);
     if (!usable(given->answer)) return;
-    measure(draws_to_acquit);
+    measure(draws_to_pass);
     if (value.accuses() || derivative.accuses()) measure(draws_to_accuse);
   }
 

@@ -5,10 +5,11 @@
 namespace jacfuzz {
 namespace {
 
-// What was not offered gives way to anything that was checked.
-int rank(Verdict verdict) {
-  return verdict == Verdict::unsupported ? static_cast<int>(verdict_names.size())
-                                         : static_cast<int>(verdict);
+// What was not offered gives way to anything that was checked, and a wrong number beside the point
+// to a NaN at the point itself.
+double rank(const Judgement& judgement) {
+  if (judgement.verdict == Verdict::unsupported) return verdict_names.size();
+  return static_cast<int>(judgement.verdict) + (judgement.by_a_neighbour ? 1.5 : 0);
 }
 
 void add(Checked& total, Checked& part) {
@@ -35,7 +36,7 @@ Verdict verdict_of(Status status, Verdict if_raised) {
 }  // namespace
 
 void combine(Judgement& total, Judgement part) {
-  if (rank(part.verdict) < rank(total.verdict)) std::swap(total, part);
+  if (rank(part) < rank(total)) std::swap(total, part);
   total.modes_differ = total.modes_differ || part.modes_differ;
   add(total.checked, part.checked);
   if (total.verdict == part.verdict) {
@@ -48,7 +49,8 @@ void combine(Judgement& total, Judgement part) {
     total.excuse = part.excuse;
   if (!total.suspicion) total.suspicion = part.suspicion;
   if (!is_finding(part.verdict) || is_error(part.verdict) != is_error(total.verdict)) return;
-  total.by_a_neighbour = total.by_a_neighbour || part.by_a_neighbour;
+  total.by_a_neighbour =
+      total.by_a_neighbour || (part.by_a_neighbour && part.verdict == total.verdict);
   total.flaky = total.flaky && part.flaky;
   total.intermittent = total.intermittent && part.intermittent;
   total.modes = total.modes | part.modes;

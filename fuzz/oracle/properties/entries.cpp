@@ -162,8 +162,7 @@ class EntryCheck {
     Judgement judgement = against(subject_, e.mode, decision.verdict, std::string(decision.reason));
     judgement.excuse = decision.excuse;
     if (decision.verdict == Verdict::precision_loss &&
-        (comparison_.native_agrees(e) ||
-         (!measured.rule_is_exact && measured.error() <= noise::slight * measured.scale))) {
+        (comparison_.native_agrees(e) || (!measured.rule_is_exact && !measured.is_notable()))) {
       state(e.mode).excused = std::max(state(e.mode).excused, error_of(e));
       return {.excuse = decision.excuse};
     }
@@ -206,14 +205,13 @@ class EntryCheck {
 
   void conclude() {
     for (const Mode mode : both_modes) {
-      if (comparison_.has(mode) && !singular_ && !state(mode).doubted)
-        combine(total_, acquit(mode));
+      if (comparison_.has(mode) && !singular_ && !state(mode).doubted) combine(total_, pass(mode));
     }
     if (total_.verdict == Verdict::kink) combine(total_, judge_kink(comparison_));
   }
 
   // Every entry that was measured agrees.
-  Judgement acquit(Mode mode) {
+  Judgement pass(Mode mode) {
     if (skipped_ || state(mode).unmeasured > noise::margin * state(mode).excused ||
         !comparison_.could_refute(mode)) {
       return subject_.is_random()

@@ -49,9 +49,9 @@ Judgement judge_kink(const Comparison& comparison);
 Judgement judge_intermittent(const Subject& subject, Mode mode);
 // Beside a removable singularity a first derivative is often noise, and so no reference for the
 // second. That is therefore also held against second differences of the function itself.
-Judgement judge_curvature(const Subject& subject);
+Judgement judge_curvature(std::span<const Subject> first_derivatives);
 // Code for rotations takes a branch of its own near the identity, where its formula divides zero by
-// zero. That branch has the slope of the formula around it. Elsewhere a dead zone may be meant.
+// zero. That branch has the slope of the formula around it. Elsewhere a dead zone may be intended.
 Judgement judge_branch_at_identity(const Subject& subject);
 
 // However autograd calls a backward pass, it gives the same gradient and leaves the rest alone.

@@ -32,20 +32,22 @@ class Rounding(enum.Enum):
     CANCELS_ONE = enum.auto()
 
 
-# By their names in PyTorch and JAX. Other ops are decomposed into these where the framework can, and
-# are otherwise taken to round their result.
+# By their names in PyTorch and JAX. Other ops are decomposed into these where the framework can,
+# and are otherwise taken to round their result.
 PRIMITIVES = {
     name: rounding
     for rounding, names in {
         Rounding.EXACT: """
             abs amax amin broadcast_in_dim cat ceil clamp clone concatenate constant_pad_nd
             convert_element_type copy _to_copy device_put dynamic_slice dynamic_update_slice
-            embedding flip floor gather index index_select iota masked_fill max max_pool2d_with_indices
-            maximum min minimum neg pad reduce_max reduce_min relu repeat reshape rev round select_n
-            sgn sign slice sort split squeeze stack stop_gradient top_k topk transpose trunc
-            _unsafe_view where
+            embedding flip floor gather index index_select iota masked_fill max
+            max_pool2d_with_indices maximum min minimum neg pad reduce_max reduce_min relu repeat
+            reshape rev round select_n sgn sign slice sort split squeeze stack stop_gradient top_k
+            topk transpose trunc _unsafe_view where
             """,
-        Rounding.RELATIVE: "add addmm bmm cos div erf exp mean mm mul pow rsqrt sin sqrt sub sum tanh",
+        Rounding.RELATIVE: """
+            add addmm bmm cos div erf exp mean mm mul pow rsqrt sin sqrt sub sum tanh
+            """,
         Rounding.ABSOLUTE: "log",
         Rounding.CANCELS_ONE: "erfc expm1 log1p logistic sigmoid",
     }.items()

@@ -79,7 +79,7 @@ class Shaking(TorchDispatchMode):  # type: ignore[misc]
 
 
 class OverflowWatch(TorchDispatchMode):  # type: ignore[misc]
-    """Notes an op that makes an infinity of finite numbers. A zero gives a pole, and no overflow."""
+    """Notes an op that makes an infinity of finite numbers. At a zero, that is a pole."""
 
     overflowed = False
 
