@@ -102,6 +102,7 @@ Judgement judge_curvature(std::span<const Subject> first_derivatives) {
 
   // Every nesting can give the weighted sum of the outputs' curvatures.
   for (const Subject& subject : first_derivatives) {
+    if (is_error(total.verdict)) break;  // A report shows the Hessian of one inner mode.
     const Mode inner_mode = subject.nesting(Mode::reverse)[1];
     const bool inner_forward = inner_mode == Mode::forward;
     const Subject inner = function.derived(inner_mode, inner_forward ? direction : weights);
