@@ -13,12 +13,12 @@ struct Context {
   bool screens;
   TargetTraits traits;
   bool differences;  // Finite differences can judge the case.
-  bool is_black_box = differences && !traits.exact;
 };
 
 // The calling conventions are those of a framework's backward pass, and of one plain call.
 bool has_conventions(const Subject& subject, const Context& context) {
-  return subject.order() == 1 && context.is_black_box && subject.source().vmap.empty();
+  return subject.order() == 1 && !context.traits.exact && context.differences &&
+         subject.source().vmap.empty();
 }
 
 // What is checked beside the Jacobian, given the verdict so far.
@@ -42,6 +42,11 @@ constexpr auto properties = std::to_array<Property>({
       return so_far == Verdict::ok || so_far == Verdict::inconclusive
                  ? judge_branch_at_identity(subject)
                  : nothing_checked();
+    },
+    [](const Subject& subject, Verdict so_far, const Context& context) {
+      const bool wanted =
+          so_far != Verdict::ok && !context.screens && !context.traits.exact && context.differences;
+      return wanted ? judge_curvature(subject) : nothing_checked();
     },
     [](const Subject& subject, Verdict so_far, const Context&) {
       return so_far == Verdict::ok && subject.source().batched_seeds ? judge_batched_seeds(subject)
@@ -118,8 +123,6 @@ Judgement judge_orders(Target& target, Function& function, const Case& c, const 
     if (order > 1) subjects = derived(subjects, judgement);
     for (const Subject& subject : subjects)
       combine(judgement, judge_subject(subject, context, given.get()));
-    if (order == 2 && !is_error(judgement.verdict) && !context.screens && context.is_black_box)
-      combine(judgement, judge_curvature(subjects));
     judgement.order = order;
     if (order == 1) {
       checked.passed = judgement.checked.passed;

@@ -289,6 +289,21 @@ TEST(TheLineTest, ConvictsARuleThatIsWrongAtOnePointHoweverItRounds) {
   EXPECT_TRUE(is_convicted(disguised("f32-hidden", c)));
 }
 
+TEST(TheLineTest, TakesNoFeatureBetweenTwoFloatsForAWrongPoint) {
+  const auto ramp = [](double x) { return std::clamp(x - 1e16, -0.5, 0.5); };
+  EXPECT_TRUE(is_cleared(narrow(1e16, DType::f64, ramp, [](double x) { return x == 1e16; })));
+  const auto flat = [](double) { return 0; };
+  EXPECT_TRUE(is_convicted(narrow(1e4, DType::f64, flat, [](double x) { return x == 1e4; })));
+}
+
+TEST(TheSweepOfSteps, BoundsTheTruncationWhereTheCurvatureJumps) {
+  // The values are those of a cubic whose terms of size 1 have cancelled.
+  const auto value = [](double x) { return x > 2 ? -(x - 2) * (x - 2) / 2 : 0; };
+  const auto slope = [](double x) { return x > 2 ? (x - 2) * (x - 2) / 4 : 0; };
+  EXPECT_TRUE(is_cleared(narrow(2, DType::f64, value, slope)));
+  EXPECT_TRUE(is_convicted(narrow(2.1, DType::f64, value, slope)));
+}
+
 TEST(Decide, CountsABoundOnlyIfItCoversTheError) {
   const Measured mismatch{.truth = {1, 0.01}, .claim = 1.5, .allowance = 0.01};
   EXPECT_EQ(decide(mismatch).verdict, Verdict::wrong_gradient);

@@ -53,6 +53,20 @@ TEST(Sizes, StopWhereADenseJacobianWouldBeTooMuchWork) {
   EXPECT_LE(longest, 1025);
 }
 
+TEST(Warnings, AreShownOnceAndInOneLine) {
+  // The gradient is wrong only below the ordinary values.
+  const Differentiable f = squares().with_vjp([](const VectorXd& x, const VectorXd& dy) {
+    return VectorXd((x.array().abs() < 1e-7)
+                        .select(dy, twice_product(x, dy))
+                        .cwiseProduct((x.array() != 0).cast<double>().matrix()));
+  });
+  testing::internal::CaptureStderr();
+  EXPECT_TRUE(gradients_hold(f, "x: f64[2]", {.runs = 500, .isolate = false}));
+  const std::string shown = testing::internal::GetCapturedStderr();
+  EXPECT_TRUE(shown.starts_with("jacfuzz: warning: The derivative of squares")) << shown;
+  EXPECT_EQ(std::ranges::count(shown, '\n'), 1) << shown;
+}
+
 void expect_refusal(const std::function<void()>& call, const std::string& part) {
   try {
     call();

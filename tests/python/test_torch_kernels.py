@@ -1,5 +1,6 @@
 """The calling conventions, and kernels that only PyTorch can express."""
 
+import itertools
 import runpy
 
 import jacfuzz
@@ -116,3 +117,58 @@ def test_the_example_of_the_docs(root):
     assert said in " ".join((root / "docs" / "kernels.md").read_text().split())
     with pytest.raises(AssertionError, match=said):
         runpy.run_path(str(root / "examples" / "kernel.py"), run_name="__main__")
+
+
+def tf32_matmul(factor):
+    """Rounds the operands of each product to 10 bits, as a GPU does with TF32."""
+
+    def product(a, b):
+        return a @ b if a.dtype != torch.float32 else cut(a) @ cut(b)
+
+    def cut(x):
+        return (x.contiguous().view(torch.int32) & -(1 << 13)).view(torch.float32)
+
+    class Matmul(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, a, b):
+            ctx.save_for_backward(a, b)
+            return product(a, b)
+
+        @staticmethod
+        def backward(ctx, g):
+            a, b = ctx.saved_tensors
+            return factor * product(g, b.T), product(a.T, g)
+
+    return Matmul.apply
+
+
+@needs_func
+@pytest.mark.parametrize("reference", [None, torch.matmul])
+def test_tf32_is_measured_and_hides_no_wrong_factor(reference):
+    def errors(factor):
+        signature = "a: f32[3 8], b: f32[8 2] in -4..4"
+        f = tf32_matmul(factor)
+        return jacfuzz.fuzz(f, signature, reference=reference, runs=150, fail_fast=True).errors
+
+    assert (len(errors(1)), len(errors(1.1))) == (0, 1)
+
+
+@needs_func
+def test_an_overflow_of_forward_mode_in_f16_is_a_warning_and_a_plain_nan_is_not():
+    def errors(jvp):
+        class Scale(torch.autograd.Function):
+            forward = staticmethod(lambda ctx, x: 2 * x)
+            backward = staticmethod(lambda ctx, g: 2 * g)
+
+        Scale.jvp = staticmethod(lambda ctx, t: jvp(t))
+        return jacfuzz.fuzz(Scale.apply, "x: f16[2]", runs=30).errors
+
+    assert not errors(lambda t: t * 1000 * 1000 / 1000 / 500)
+    assert errors(lambda t: t * 0 / 0)
+
+
+def test_a_mismatch_that_comes_and_goes_is_an_error_and_is_counted():
+    calls = itertools.count(1)
+    f = doubling(lambda g, x: g * (0 if next(calls) % 23 == 0 else 2))
+    [error] = jacfuzz.fuzz(f, "x: f64[3]", runs=100, fail_fast=True).errors
+    assert "It comes and goes, as after a race: it showed in " in str(error)

@@ -18,7 +18,7 @@ constexpr auto bounds = std::to_array<Bound>({
      {Verdict::precision_loss, "rule_noise", "the error lies within the rule's measured noise"}},
     {&Measured::lost_term,
      {Verdict::precision_loss, "lost_term",
-      "the error is below the rounding of the slopes that the function has near 1"}},
+      "the error is no larger than the rounding of the function's usual slopes"}},
     {&Measured::range,
      {Verdict::precision_loss, "range", "an intermediate result leaves the range of the dtype"}},
 });

@@ -125,8 +125,9 @@ class Ladder {
     for (int k = finer_rungs; k < count(); ++k) {
       const Rung& rung = rungs_[k];
       const double slope = rung.slope();
+      // Where the curvature jumps, the finer rung keeps up to a quarter of the truncation.
       const double bound = (rung.rounding + rung.scatter + hidden(rung)) / rung.step() +
-                           std::abs(slope - rungs_[k - 1].slope());
+                           1.25 * std::abs(slope - rungs_[k - 1].slope());
       if (slope + bound < low || slope - bound > high) break;
       const double leeway = noise::margin * bound + absorbed_ / rung.step();
       low = std::max(low, slope - leeway);

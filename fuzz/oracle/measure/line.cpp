@@ -300,20 +300,24 @@ bool is_an_outlier(Line& line, double x, const LineQuestion& question, DType pre
   const double centre = line.samples({x})[0].value;
   const double noise =
       noise::inherited(precision) * (std::max(std::abs(centre), std::abs(truth.value * x)) + 1);
-  const auto follows_the_truth = [&](const Sample& s) {
-    return std::abs(s.value - centre - truth.value * (s.t - x)) <=
-           std::max(noise, error * std::abs(s.t - x) / 4);
+  const auto deviation = [&](const Sample& s) {
+    return std::abs(s.value - centre - truth.value * (s.t - x));
   };
   const auto claims_the_same = [&](const Sample& s) {
     return std::abs(s.slope - question.claim) < error / 2;
   };
   double step = x != 0 ? 2 * line.spacing(x) : std::max(1e-40, 4 * limits(precision).min_normal);
   const double farthest = question.truth.step;
-  if (step >= noise::resolution(DType::f32) * farthest || error <= noise::margin * truth.radius)
+  if (step >= noise::resolution(DType::f32) * std::min(farthest, 1.0) ||
+      error <= noise::margin * truth.radius)
     return false;
+  double nearer = INFINITY;
   for (; step < farthest; step = std::max(30 * step, DBL_EPSILON * farthest)) {
     const std::vector<Sample> sides = line.samples({x - step, x + step});
-    if (!std::ranges::all_of(sides, follows_the_truth)) continue;
+    // Noise fades with the distance, while the offset behind a narrow feature stays.
+    const double off = deviation(sides[0]) + deviation(sides[1]);
+    const double tolerated = std::min(error * step, std::exchange(nearer, off)) / 2;
+    if (!(off <= std::max(2 * noise, tolerated))) continue;
     // At a kink, a claim may lie between the slopes of the two sides.
     const double left = sides[0].slope - question.claim;
     const double right = sides[1].slope - question.claim;

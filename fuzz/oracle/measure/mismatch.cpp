@@ -57,20 +57,24 @@ class Experiments {
                &M::range, &M::own_values,   &M::smoothness, &M::between_calls};
     }
     for (const Step step : steps) {
-      // Not even a warning may rest on a kink or on a coarse estimate, unless the rule's own answer
-      // with less rounding confirms it.
-      const auto [verdict, excuse, reason] = decide(m_);
-      const bool confirmed = m_.rule_is_exact || (right_in_f64_ && excuse == "rule_noise");
-      const bool warns = verdict == Verdict::precision_loss && m_.is_notable();
-      const bool checks_warnings =
-          step == &M::smoothness || (step == &M::line && reference_.coarse());
-      if (is_error(verdict) || (warns && checks_warnings && !confirmed)) (this->*step)();
+      if (is_error(decide(m_).verdict)) (this->*step)();
     }
+    const auto [verdict, excuse, reason] = decide(m_);
+    const bool confirmed = m_.rule_is_exact || (right_in_f64_ && excuse == "rule_noise");
+    if (verdict != Verdict::precision_loss || !m_.is_notable() || confirmed) return m_;
+    // Not even a warning may rest on a coarse estimate alone, or on a kink.
+    const bool doubtful = reference_.coarse() || among_whole_numbers();
+    if (doubtful) line();
+    if (!doubtful || m_.line != LineResult::refutes) smoothness();
     return m_;
   }
 
  private:
   Partial in_f64() const { return {partial_.mode, partial_.input, partial_.output, true}; }
+  // All floats around the input are whole numbers, and hide what the function does between them.
+  bool among_whole_numbers() const {
+    return std::abs(x_) * noise::epsilon(subject_.input_dtype(partial_.input)) >= 0.5;
+  }
   // The positions in an answer that belong to the entry's argument, or all outputs.
   Range related() const {
     return partial_.mode == Mode::reverse ? argument_ : Range{0, subject_.outputs()};
@@ -202,9 +206,10 @@ class Experiments {
   void size_of_the_slope() {
     if (reference_.coarse())
       m_.truth.radius = std::max(m_.truth.radius, measured_by(reference_).slope.radius);
+    // An input that rounds to zero inside hides what the function does at its own scale.
+    if (x_ != 0 && round_to(reference_.precision(), x_) == 0) m_.truth.radius = INFINITY;
     if (m_.rule_is_exact && subject_.order() > 1) m_.range = INFINITY;
-    // Where all floats are whole numbers, they hide that the function is not defined between them.
-    if (std::abs(x_) * noise::epsilon(subject_.input_dtype(partial_.input)) < 0.5) return;
+    if (!among_whole_numbers()) return;
     Matrix point = repeated(subject_.point(), 2);
     point(1, partial_.input) = std::copysign(2.5, x_);
     const Answer between = subject_.values_around(point, false);

@@ -83,10 +83,10 @@ double dot(std::span<const double> a, std::span<const double> b) {
 
 }  // namespace
 
-Judgement judge_curvature(std::span<const Subject> first_derivatives) {
+Judgement judge_curvature(const Subject& subject) {
   Judgement total = nothing_checked();
-  if (first_derivatives.empty() || !first_derivatives[0].finite_inputs()) return total;
-  const Subject function = first_derivatives[0].underived();
+  if (subject.order() != 2 || !subject.finite_inputs()) return total;
+  const Subject function = subject.underived();
   Matrix directions = function.proportional_directions(4, curvature_purpose);
   round_to(function.dtype(), directions.data);
   const Matrix direction = repeated(directions.row(0), 1);
@@ -95,31 +95,28 @@ Judgement judge_curvature(std::span<const Subject> first_derivatives) {
   Random random = function.random(curvature_purpose);
   const Matrix weights = function.random_seeds(Mode::reverse, 1, random);
   const double expected = dot(weights.data, along);
-  const Tolerance& stated = function.tolerance();
+  const Tolerance& stated = subject.tolerance();
   const double slack = ((wrong_curvature + stated.relative) * largest_magnitude(along) +
                         least_wrong_curvature + stated.absolute) *
                        std::sqrt(function.outputs());
 
   // Every nesting can give the weighted sum of the outputs' curvatures.
-  for (const Subject& subject : first_derivatives) {
-    if (is_error(total.verdict)) break;  // A report shows the Hessian of one inner mode.
-    const Mode inner_mode = subject.nesting(Mode::reverse)[1];
-    const bool inner_forward = inner_mode == Mode::forward;
-    const Subject inner = function.derived(inner_mode, inner_forward ? direction : weights);
-    for (const Mode mode : both_modes) {
-      const auto claimed = [&](bool wide) {
-        const bool forward = mode == Mode::forward;
-        const Answer answer =
-            inner.derivative(mode, inner_forward && !forward ? weights : direction, {.wide = wide});
-        return usable(answer) ? dot(answer.results.data,
-                                    inner_forward && forward ? weights.data : direction.data)
-                              : expected;
-      };
-      if (!std::isfinite(claimed(false))) {
-        combine(total, against(subject, mode, Verdict::nonfinite_gradient));
-      } else if (std::abs(claimed(true) - expected) > slack) {
-        combine(total, against(subject, mode, Verdict::wrong_gradient));
-      }
+  const Mode inner_mode = subject.nesting(Mode::reverse)[1];
+  const bool inner_forward = inner_mode == Mode::forward;
+  const Subject inner = function.derived(inner_mode, inner_forward ? direction : weights);
+  for (const Mode mode : both_modes) {
+    const auto claimed = [&](bool wide) {
+      const bool forward = mode == Mode::forward;
+      const Answer answer =
+          inner.derivative(mode, inner_forward && !forward ? weights : direction, {.wide = wide});
+      return usable(answer) ? dot(answer.results.data,
+                                  inner_forward && forward ? weights.data : direction.data)
+                            : expected;
+    };
+    if (!std::isfinite(claimed(false))) {
+      combine(total, against(subject, mode, Verdict::nonfinite_gradient));
+    } else if (std::abs(claimed(true) - expected) > slack) {
+      combine(total, against(subject, mode, Verdict::wrong_gradient));
     }
   }
   if (!is_error(total.verdict)) return total;

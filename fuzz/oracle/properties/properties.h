@@ -49,7 +49,7 @@ Judgement judge_kink(const Comparison& comparison);
 Judgement judge_intermittent(const Subject& subject, Mode mode);
 // Beside a removable singularity a first derivative is often noise, and so no reference for the
 // second. That is therefore also held against second differences of the function itself.
-Judgement judge_curvature(std::span<const Subject> first_derivatives);
+Judgement judge_curvature(const Subject& subject);
 // Code for rotations takes a branch of its own near the identity, where its formula divides zero by
 // zero. That branch has the slope of the formula around it. Elsewhere a dead zone may be intended.
 Judgement judge_branch_at_identity(const Subject& subject);
