@@ -296,6 +296,15 @@ TEST(TheLineTest, TakesNoFeatureBetweenTwoFloatsForAWrongPoint) {
   EXPECT_TRUE(is_convicted(narrow(1e4, DType::f64, flat, [](double x) { return x == 1e4; })));
 }
 
+TEST(TheSweepOfSteps, OwesNoFiniteSlopeWhereTheValuesAreJagged) {
+  for (int k = 0; k < 40; ++k) {
+    const Case c = call_of("remainder", {vector_of({-3214.0 - 2 * k, 1}), vector_of({0.0017, 2})});
+    EXPECT_TRUE(is_cleared(disguised("f16-only", c))) << k;
+  }
+  const auto sawtooth = [](double y) { return std::fmod(7.3, y); };
+  EXPECT_TRUE(is_convicted(narrow(2, DType::f16, sawtooth, [](double) { return NAN; })));
+}
+
 TEST(TheSweepOfSteps, BoundsTheTruncationWhereTheCurvatureJumps) {
   // The values are those of a cubic whose terms of size 1 have cancelled.
   const auto value = [](double x) { return x > 2 ? -(x - 2) * (x - 2) / 2 : 0; };

@@ -134,16 +134,7 @@ class Ladder {
       high = std::min(high, slope + leeway);
       if (bound < best.slope.radius) best = {{slope, bound}, rung.step(), best.kind};
     }
-    // If the finest steps move the value as far as any up to the input's size, the slope may be of
-    // any size.
-    double widest = 0;
-    for (const Rung& rung : rungs_) {
-      if (anchor_ == 0 || rung.step() < anchor_)
-        widest = std::max(widest, std::abs(rung.rise) + std::abs(rung.fall));
-    }
-    const Rung& fine = rungs_[finer_rungs];
-    if (fine.scatter > 16 * rounding_ + absorbed_ && fine.scatter > widest / 16)
-      best.slope.radius = INFINITY;
+    if (is_jagged()) best.slope.radius = INFINITY;
     return best;
   }
 
@@ -151,6 +142,21 @@ class Ladder {
   int count() const { return static_cast<int>(rungs_.size()); }
   // A value that has not moved at all may have been absorbed by something larger.
   double hidden(const Rung& rung) const { return rung.moved() ? 0 : std::max(absorbed_, quantum_); }
+
+  // Whether the finest steps scatter the value as far as any up to the input's size move it. The
+  // slope may then be of any size, unless the scatter is the rounding of the hidden terms.
+  bool is_jagged() const {
+    double widest = 0;
+    double scatter = rungs_[finer_rungs].scatter;
+    for (int k = 0; k < count(); ++k) {
+      const Rung& rung = rungs_[k];
+      if (anchor_ == 0 || rung.step() < anchor_)
+        widest = std::max(widest, std::abs(rung.rise) + std::abs(rung.fall));
+      if (k <= finer_rungs) scatter = std::max(scatter, std::abs(rung.gap()) * rung.step() / 2);
+    }
+    const double of_terms = widest > absorbed_ / 16 ? absorbed_ : 0;
+    return scatter > std::max(16 * rounding_ + of_terms, widest / 16);
+  }
 
   // The exponent with which a quantity follows the step, from rung k on.
   template <class Quantity>
