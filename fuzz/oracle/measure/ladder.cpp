@@ -89,7 +89,6 @@ class Ladder {
   // The rungs come finest first. `terms` is the size of what the output is summed from.
   Ladder(std::vector<Rung> rungs, double centre, double anchor, double terms, DType precision)
       : rungs_(std::move(rungs)),
-        anchor_(anchor),
         rounding_(noise::epsilon(precision) * std::abs(centre)),
         absorbed_(noise::epsilon(precision) / 2 * terms) {
     const FloatLimits type = limits(precision);
@@ -104,10 +103,14 @@ class Ladder {
       Rung& rung = rungs_[k];
       const double size = std::max(std::abs(centre + rung.rise), std::abs(centre - rung.fall));
       rung.rounding = type.epsilon / 2 * (size + type.min_normal + anchor * std::abs(rung.slope()));
+      if (anchor == 0 || rung.step() < anchor)
+        widest_ = std::max(widest_, std::abs(rung.rise) + std::abs(rung.fall));
       if (k == 0) continue;
       const Rung& finer = rungs_[k - 1];
       rung.scatter = std::max(finer.scatter, std::abs(rung.slope() - finer.slope()) * finer.step());
     }
+    // A value that moves by far less than the supposed terms round does not hide them.
+    if (widest_ > 0 && widest_ < absorbed_ / 16) absorbed_ = 0;
     // In f64, the first change after a flat stretch shows what a hidden intermediate absorbs.
     const auto first = std::ranges::find_if(rungs_, &Rung::moved);
     if (precision == DType::f64 && first != rungs_.begin() && first != rungs_.end()) {
@@ -144,18 +147,12 @@ class Ladder {
   double hidden(const Rung& rung) const { return rung.moved() ? 0 : std::max(absorbed_, quantum_); }
 
   // Whether the finest steps scatter the value as far as any up to the input's size move it. The
-  // slope may then be of any size, unless the scatter is the rounding of the hidden terms.
+  // slope may then be of any size.
   bool is_jagged() const {
-    double widest = 0;
     double scatter = rungs_[finer_rungs].scatter;
-    for (int k = 0; k < count(); ++k) {
-      const Rung& rung = rungs_[k];
-      if (anchor_ == 0 || rung.step() < anchor_)
-        widest = std::max(widest, std::abs(rung.rise) + std::abs(rung.fall));
-      if (k <= finer_rungs) scatter = std::max(scatter, std::abs(rung.gap()) * rung.step() / 2);
-    }
-    const double of_terms = widest > absorbed_ / 16 ? absorbed_ : 0;
-    return scatter > std::max(16 * rounding_ + of_terms, widest / 16);
+    for (const Rung& rung : std::span(rungs_).first(finer_rungs + 1))
+      scatter = std::max(scatter, std::abs(rung.gap()) * rung.step() / 2);
+    return scatter > std::max(16 * rounding_, widest_ / 16);
   }
 
   // The exponent with which a quantity follows the step, from rung k on.
@@ -212,8 +209,8 @@ class Ladder {
   }
 
   std::vector<Rung> rungs_;
-  double anchor_;
-  double rounding_;  // Of the value at the point.
+  double widest_ = 0;  // The largest change on a step up to the input's size.
+  double rounding_;    // Of the value at the point.
   double absorbed_;
   double quantum_ = 0;
 };
