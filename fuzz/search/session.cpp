@@ -53,20 +53,26 @@ Judgement judge_in_time(Target& target, const Case& c, const DiagnoseOptions& op
   return inconclusive("the case took too long for a campaign");
 }
 
-// The frameworks' own forward-mode formulas overflow f16 at ordinary values, as that of a layer
-// norm does on a constant row. A user whose gradient is right there has nothing to mend.
-bool only_forward_mode_overflows_f16(Target& target, const Finding& finding) {
+// Whether a derivative in f16 is not finite for a cause that its user cannot mend. An overflow that
+// goes away with a small cotangent is what loss scaling is for. And the frameworks' own
+// forward-mode formulas overflow at ordinary values, as that of a layer norm does on a constant
+// row.
+bool is_a_usual_overflow(Target& target, const Finding& finding) {
   const Judgement& judgement = finding.judgement;
-  if (judgement.verdict != Verdict::nonfinite_gradient ||
-      judgement.modes != Modes{.forward = true} || judgement.order > 1 || !judgement.witness ||
-      judgement.witness->inputs[0] == along_a_seed ||
-      judgement.checked.left_out.contains("reverse"))
+  if (judgement.verdict != Verdict::nonfinite_gradient || judgement.order > 1 ||
+      judgement.modes.vmap || judgement.by_the_reference || !judgement.witness)
     return false;
   const std::unique_ptr<Function> function = target.bind(finding.c);
   const Subject subject(*function, finding.c);
-  return subject.dtype() == DType::f16 &&
-         subject.overflows_in(
-             {Mode::forward, judgement.witness->inputs[0], judgement.witness->output, false});
+  if (subject.dtype() != DType::f16) return false;
+  Random random = subject.random(0);
+  const Answer scaled = subject.derivative(
+      Mode::reverse,
+      times(subject.random_seeds(Mode::reverse, 1, random), limits(DType::f16).min_normal));
+  const Witness& entry = *judgement.witness;
+  const int input = entry.mode == Mode::forward ? entry.inputs[0] : along_a_seed;
+  return usable(scaled) && all_finite(scaled.results.data) &&
+         (!judgement.modes.forward || subject.overflows_in({Mode::forward, input, 0, false}));
 }
 
 }  // namespace
@@ -303,6 +309,12 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
   if (Lead none; for_a_user() && finding.judgement.intermittent)
     return report(target, std::move(finding), none);
   prefer_ordinary_values(target.draft(), finding);
+  if (Lead none; for_a_user() && is_a_usual_overflow(target, finding)) {
+    finding.judgement.verdict = Verdict::precision_loss;
+    finding.judgement.excuse = "range";
+    finding.judgement.detail = "an intermediate result overflows f16";
+    return report(target, std::move(finding), none);
+  }
   const std::string first_symptom = symptom_of(finding.judgement);
   Lead& lead = leads_[first_symptom];
   if (was_followed_up(finding, lead)) return finding.judgement;
@@ -352,11 +364,6 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
 
 Judgement Session::report(Target& target, Finding finding, Lead& lead) {
   if (for_a_user()) count_sighting(finding);
-  if (for_a_user() && only_forward_mode_overflows_f16(target, finding)) {
-    finding.judgement.verdict = Verdict::precision_loss;
-    finding.judgement.excuse = "range";
-    finding.judgement.detail = "an intermediate result overflows f16";
-  }
   if (!is_error(finding.judgement) && count_if_known(finding.judgement, {}, lead))
     return finding.judgement;
   Triggers triggers;

@@ -66,10 +66,10 @@ def test_a_wrong_number_is_an_error_at_large_values_and_a_warning_at_tiny_ones(k
 
 
 def test_each_warning_is_shown_once_and_in_one_line(kit, framework):
-    f = kit.custom(lambda x: x - kit.sin(x), lambda g, x: g * (1 - kit.cos(x)))
+    f = kit.custom(lambda x: 3 * x, lambda g, x: kit.where((x > 0) & (x < 1e-7), g, 3 * g))
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        result = jacfuzz.assert_gradients(f, "x: f32[1]", framework=framework, runs=200)
+        result = jacfuzz.assert_gradients(f, "x: f64[3]", framework=framework, runs=300)
     shown = [str(each.message) for each in caught if each.category is jacfuzz.GradientWarning]
     assert shown == [f"jacfuzz: {report.summary}" for report in result.warnings]
     assert len(set(shown)) == len(shown) > 0 and "\n" not in "".join(shown)
@@ -125,3 +125,12 @@ def test_a_rare_value_is_not_taken_for_a_large_size(kit, fuzz):
     f = kit.custom(lambda x: kit.where(x > 3, 3 + 0 * x, x), lambda g, x: g)
     [error] = fuzz(f, "x: f32[n]").errors
     assert "large" not in error.trigger
+
+
+def test_an_overflow_of_f16_is_a_warning_only_if_loss_scaling_avoids_it(kit, fuzz, f16):
+    def errors(vjp):
+        return fuzz(kit.custom(refusing_f64(lambda x: 2 * x), vjp), "x: f16[2] in 1..400").errors
+
+    assert not errors(lambda g, x: 2 * (g * x * x) / x / x)
+    [error] = errors(lambda g, x: 2 * g * (x * x) / (x * x))
+    assert error.verdict == "nonfinite_gradient"

@@ -315,9 +315,10 @@ ExactFunction::Slopes Subject::slopes(const Matrix& directions, int bits, int st
 }
 
 bool Subject::overflows_in(const Partial& partial) const {
-  const bool forward = partial.mode == Mode::forward;
-  Matrix seed(1, forward ? inputs() : outputs());
-  seed.data[forward ? partial.input : partial.output] = 1;
+  const int seeded = partial.mode == Mode::forward ? partial.input : partial.output;
+  Random stream = random(0);
+  Matrix seed = random_seeds(partial.mode, 1, stream);
+  if (seeded != along_a_seed) seed = unit_vectors({{seeded}}, seed.cols);
   const Query how{.wide = partial.wide, .watches_range = true};
   if (!derivative(partial.mode, seed, how).overflowed) return false;
   const Subject plain = underived();
