@@ -97,7 +97,12 @@ class Minimiser {
     } catch (const BadInput&) {
       return false;
     }
-    const Judgement& wanted = best_.judgement;
+    Judgement wanted = best_.judgement;
+    // A singular point of another argument may have kept a mode from being judged.
+    for (const Mode mode : both_modes) {
+      if (c.wrt.size() < best_.c.wrt.size() && !wanted.checked.passed[mode])
+        wanted.modes[mode] = wanted.modes[mode] || judgement.modes[mode];
+    }
     if (!is_the_same_finding(judgement, wanted)) return false;
     // Round values make ties, where a reader could not see that the derivative exists.
     if (judgement.by_a_neighbour && !wanted.by_a_neighbour) return false;

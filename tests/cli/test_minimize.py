@@ -66,6 +66,11 @@ def test_a_zero_that_is_the_trigger_stays(minimize):
     assert tensors(small) == [([], [0])]
 
 
+def test_an_argument_whose_singular_point_hides_a_mode_is_held_constant(minimize):
+    inputs = [listed("a", "f64", [0]), listed("b", "f64", [0])]
+    assert minimize("pow-zero", inputs, [step("y", "pow", "a", "b")])["wrt"] == ["a"]
+
+
 def test_a_tie_stays_only_if_it_is_the_trigger(minimize):
     inputs = [listed("a", "f64", [0.3, 7.25]), listed("b", "f64", [1.9, 7.25])]
     small = minimize("logaddexp-tie", inputs, [step("y", "logaddexp", "a", "b")])

@@ -305,6 +305,34 @@ TEST(TheSweepOfSteps, OwesNoFiniteSlopeWhereTheValuesAreJagged) {
   EXPECT_TRUE(is_convicted(narrow(2, DType::f16, sawtooth, [](double) { return NAN; })));
 }
 
+TEST(TheSweepOfSteps, SeesAKinkHoweverSteepTheClaimIs) {
+  const auto verdict = [](double left_slope) {
+    Formula formula([=](const Numbers& x, bool) { return (x[0] < 0 ? left_slope : -10) * x[0]; },
+                    [=](const Numbers& x, bool) {
+                      return Numbers{x[0] == 0 ? 100 : (x[0] < 0 ? left_slope : -10), 0};
+                    });
+    formula.refuses_f64 = true;
+    return diagnose(formula, call_at({0, 100}, DType::bf16));
+  };
+  EXPECT_EQ(verdict(1).verdict, Verdict::kink);
+  EXPECT_TRUE(is_convicted(verdict(-10)));
+}
+
+TEST(Smoothness, IsMeasuredAlongATie) {
+  // The middle input has the slope 1 while it lies between the others, and otherwise 2.
+  const auto verdict = [](double between, double claimed) {
+    const auto slope = [](const Numbers& x, double inside) {
+      return (x[1] - x[0]) * (x[2] - x[1]) >= 0 ? inside : 2;
+    };
+    Formula formula([=](const Numbers& x, bool) { return slope(x, between) * x[1]; },
+                    [=](const Numbers& x, bool) { return Numbers{0, slope(x, claimed), 0}; });
+    formula.refuses_f64 = true;
+    return diagnose(formula, call_at({0, 0, 0}, DType::bf16));
+  };
+  EXPECT_TRUE(is_cleared(verdict(1, 1)));
+  EXPECT_TRUE(is_convicted(verdict(2, 1)));
+}
+
 TEST(TheSweepOfSteps, BoundsTheTruncationWhereTheCurvatureJumps) {
   // The values are those of a cubic whose terms of size 1 have cancelled.
   const auto value = [](double x) { return x > 2 ? -(x - 2) * (x - 2) / 2 : 0; };

@@ -168,7 +168,7 @@ class Ladder {
     for (int k = 0; k + finer_rungs < count(); ++k) {
       const double gap = rungs_[k].gap();
       const auto blur = [&](const Rung& rung, double scatter) {
-        return 4 * (rung.rounding + (scatter + absorbed_ + quantum_) / 2);
+        return 4 * (rung.rounding + (scatter + quantum_) / 2);
       };
       const auto is_clear = [&](const Rung& rung) {
         return rung.gap() / gap > 0 &&
@@ -181,6 +181,8 @@ class Ladder {
                std::abs(gap) * finer.step() > 2 * blur(finer, finer.scatter);
       };
       const double exponent = power(k, finer_rungs, [](const Rung& rung) { return rung.gap(); });
+      // The rounding of hidden terms can look like a jump, but not like a kink.
+      if (exponent < -0.25 && std::abs(gap) * rungs_[k].step() <= 2 * absorbed_) continue;
       if (exponent > 0.5 || std::ranges::any_of(std::span(rungs_).first(k), lacks_it)) break;
       return exponent < -0.25 ? Smoothness::jump : Smoothness::kink;
     }

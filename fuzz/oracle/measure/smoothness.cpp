@@ -20,14 +20,14 @@ bool is_defined_as_the_others_move(const Subject& subject, Range argument) {
   return usable(values) && (all_finite(values.results.row(1)) || all_finite(values.results.row(2)));
 }
 
-// The same as `ahead_and_behind` for a direction that keeps all other ties, along which a choice
-// among them stays.
+// Pairs of directions that differ only in the input `lead`. The second of each keeps every tie,
+// along which a choice among the tied inputs stays.
 void add_directions_along_ties(Matrix& directions, const Subject& subject, int lead) {
   std::vector<double> along(subject.point().begin(), subject.point().end());
   for (double& pace : along) pace = pace == 0 ? 1 : (std::isfinite(pace) ? pace : 0);
-  for (const double sign : {1, -1}) {
-    along[lead] += 2 * sign * directions(0, lead);
+  for (const double ahead : {4.0, 0.0, 0.5, 0.0}) {
     directions.add_row(along);
+    directions(directions.rows - 1, lead) += ahead * std::abs(along[lead]);
   }
 }
 
@@ -94,8 +94,9 @@ void measure_smoothness(const Comparison& comparison, Entry entry, Measured& m) 
   for (int row = 0; row < estimates.rows; row += 2) {
     const Interval& ahead = estimates(row, own).slope;
     const Interval& behind = estimates(row + 1, own).slope;
-    const double blur = ahead.radius + behind.radius + 2 * lead * (m.truth.radius + m.allowance);
-    if (ahead.distance(behind.value + 2 * lead * m.truth.value) >
+    const double apart = directions(row, input) - directions(row + 1, input);
+    const double blur = ahead.radius + behind.radius + apart * (m.truth.radius + m.allowance);
+    if (ahead.distance(behind.value + apart * m.truth.value) >
         noise::margin * blur + 1e-9 * std::abs(ahead.value))
       m.smoothness = std::max(m.smoothness, Smoothness::kink);
   }
