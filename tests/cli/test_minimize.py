@@ -26,12 +26,15 @@ def step(out, op, *args, **attrs):
 def minimize(jacfuzz, tmp_path):
     """Gives the smaller case, after checking that it shows the same finding."""
 
-    def run(fault, inputs, program, **fields):
+    def run(fault, inputs, program, further_modes=(), **fields):
         path = save(tmp_path / "case.json", {"inputs": inputs, "program": program, **fields})
         [before] = jacfuzz("replay", path, "--fault", fault, "--json", code=1).json
         jacfuzz("minimize", path, "-o", path, "--fault", fault, code=0)
         [after] = jacfuzz("replay", path, "--fault", fault, "--json", code=1).json
-        assert (after["verdict"], after["modes"]) == (before["verdict"], before["modes"])
+        assert (after["verdict"], after["modes"]) == (
+            before["verdict"],
+            [*before["modes"], *further_modes],
+        )
         assert after["op"] and before["op"] in (after["op"], None)
         return json.loads(path.read_text())
 
@@ -68,7 +71,7 @@ def test_a_zero_that_is_the_trigger_stays(minimize):
 
 def test_an_argument_whose_singular_point_hides_a_mode_is_held_constant(minimize):
     inputs = [listed("a", "f64", [0]), listed("b", "f64", [0])]
-    assert minimize("pow-zero", inputs, [step("y", "pow", "a", "b")])["wrt"] == ["a"]
+    assert minimize("pow-zero", inputs, [step("y", "pow", "a", "b")], ["forward"])["wrt"] == ["a"]
 
 
 def test_a_tie_stays_only_if_it_is_the_trigger(minimize):

@@ -118,7 +118,8 @@ class Line {
     Matrix defined(0, points.cols);
     for (int k = 1; usable(values) && k < points.rows; ++k) {
       const double value = values.results(k, question_.partial.output);
-      if (std::isfinite(known_[points(k, input)].value = value)) defined.add_row(points.row(k));
+      known_[points(k, input)].value = value;
+      if (std::isfinite(value)) defined.add_row(points.row(k));
     }
     const std::vector<double> slopes = entries_at(subject_, question_.partial, defined);
     for (int k = 0; k < defined.rows; ++k) known_[defined(k, input)].slope = slopes[k];

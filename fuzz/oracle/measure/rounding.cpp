@@ -193,13 +193,14 @@ bool rounds_to_half(const Subject& subject) {
   Random random = subject.random(rounding_purpose);
   const Matrix seed = subject.random_seeds(Mode::reverse, 1, random);
   const Answer plain = subject.derivative(Mode::reverse, seed);
-  return usable(plain) && std::ranges::any_of(std::array{1.013, 1.37, 1.71}, [&](double factor) {
-           Answer other = subject.derivative(Mode::reverse, times(seed, factor));
-           for (std::size_t k = 0; usable(other) && k < plain.results.data.size(); ++k)
-             other.results.data[k] = other.results.data[k] / factor - plain.results.data[k];
-           return largest_magnitude(other.results.data) >
-                  noise::least_half_jump * largest_magnitude(plain.results.data);
-         });
+  if (!usable(plain)) return false;
+  return std::ranges::any_of(std::array{1.013, 1.37, 1.71}, [&](double factor) {
+    Answer other = subject.derivative(Mode::reverse, times(seed, factor));
+    for (std::size_t k = 0; usable(other) && k < plain.results.data.size(); ++k)
+      other.results.data[k] = other.results.data[k] / factor - plain.results.data[k];
+    return largest_magnitude(other.results.data) >
+           noise::least_half_jump * largest_magnitude(plain.results.data);
+  });
 }
 
 }  // namespace jacfuzz

@@ -99,6 +99,7 @@ class Mapped {
     if (whole.outputs() != slice.outputs() * batch_size(case_)) return std::nullopt;
     const auto of_item = [&](std::span<const double> all) {
       std::vector<double> values;
+      values.reserve(positions.size());
       for (const int position : positions) values.push_back(all[position]);
       return values;
     };

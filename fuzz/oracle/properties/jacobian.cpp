@@ -36,9 +36,8 @@ Judgement judge_by_directions(const Reference& reference) {
        attempt < (reference.subject().is_huge() ? 1 : 2) && judgement.verdict == Verdict::ok;
        ++attempt) {
     const Directional found = check_directions(reference, attempt);
-    std::optional<Judgement> settled = settled_by(found, reference);
-    judgement = settled ? *std::move(settled)
-                        : judge_entries(reference, localise(reference, found, attempt));
+    const std::optional<Judgement> settled = settled_by(found, reference);
+    judgement = settled ? *settled : judge_entries(reference, localise(reference, found, attempt));
     if (settled || judgement.verdict != Verdict::ok ||
         (found.result == Result::rough && found.mostly_clear))
       continue;
