@@ -60,11 +60,14 @@ TEST(BetweenCalls, ExcusesTheGradientOfTheMeanOfARareDraw) {
 
 TEST(BetweenCalls, OnlyWidensTheBoundIfItIsNoise) {
   Random random(1);
-  const auto noisy = [&](double x) { return std::sin(x) * (1 + 1e-7 * random.uniform(-1, 1)); };
-  EXPECT_EQ(narrow(1, DType::f64, noisy, [](double x) { return std::cos(x); }).verdict,
-            Verdict::ok);
-  EXPECT_TRUE(
-      is_convicted(narrow(1, DType::f64, noisy, [](double x) { return 1.1 * std::cos(x); })));
+  for (const double share : {1e-15, 1e-12, 1e-9, 1e-7, 1e-6, 4e-6, 3e-5, 1e-3}) {
+    const auto noisy = [&](double x) { return std::sin(x) * (1 + share * random.uniform(-1, 1)); };
+    const auto verdict = [&](double factor) {
+      return narrow(1, DType::f64, noisy, [=](double x) { return factor * std::cos(x); }).verdict;
+    };
+    EXPECT_EQ(verdict(1), Verdict::ok) << share;
+    EXPECT_EQ(verdict(1.5), Verdict::wrong_gradient) << share;
+  }
 }
 
 TEST(Smoothness, IsMeasuredInAllDirectionsAndAtEachOrder) {

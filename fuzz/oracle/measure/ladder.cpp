@@ -86,10 +86,12 @@ struct Rung {
 
 class Ladder {
  public:
-  // The rungs come finest first. `terms` is the size of what the output is summed from.
-  Ladder(std::vector<Rung> rungs, double centre, double anchor, double terms, DType precision)
+  // The rungs come finest first. `terms` is the size of what the output is summed from, and
+  // `spread` how far identical calls differ.
+  Ladder(std::vector<Rung> rungs, double centre, double anchor, double terms, double spread,
+         DType precision)
       : rungs_(std::move(rungs)),
-        rounding_(noise::epsilon(precision) * std::abs(centre)),
+        rounding_(noise::epsilon(precision) * std::abs(centre) + spread),
         absorbed_(noise::epsilon(precision) / 2 * terms) {
     const FloatLimits type = limits(precision);
     const auto is_finite = [](const Rung& rung) { return std::isfinite(rung.gap()); };
@@ -102,7 +104,8 @@ class Ladder {
     for (int k = 0; k < count(); ++k) {
       Rung& rung = rungs_[k];
       const double size = std::max(std::abs(centre + rung.rise), std::abs(centre - rung.fall));
-      rung.rounding = type.epsilon / 2 * (size + type.min_normal + anchor * std::abs(rung.slope()));
+      rung.rounding =
+          type.epsilon / 2 * (size + type.min_normal + anchor * std::abs(rung.slope())) + spread;
       if (anchor == 0 || rung.step() < anchor)
         widest_ = std::max(widest_, std::abs(rung.rise) + std::abs(rung.fall));
       if (k == 0) continue;
@@ -242,15 +245,20 @@ Estimates Reference::measure(const Matrix& directions, std::span<const int> outp
       if (extent.moved == 1) taken[k] = std::abs((points(k, j) - points(0, j)) / direction[j]);
     }
 
+    const int sides = points.rows;
+    // Two more calls at the point show the noise of a function with atomics.
+    for (int k = 0; k < 2; ++k) points.add_row(subject_.point());
     const Answer answer = subject_.values_around(points, wide_);
     for (int col = 0; col < all.cols; ++col) {
       const auto y = [&](int k) { return usable(answer) ? answer.results(k, outputs[col]) : NAN; };
       std::vector<Rung> rungs;
       rungs.reserve(count);
-      for (int k = 1; k < points.rows; k += 2)
+      for (int k = 1; k < sides; k += 2)
         rungs.push_back({taken[k], taken[k + 1], y(k) - y(0), y(0) - y(k + 1)});
       const double terms = need.terms.empty() ? 0 : need.terms[col];
-      all(row, col) = Ladder(std::move(rungs), y(0), extent.anchor, terms, precision_).read();
+      const double spread = std::abs(y(sides) - y(0)) + std::abs(y(sides + 1) - y(0));
+      all(row, col) =
+          Ladder(std::move(rungs), y(0), extent.anchor, terms, spread, precision_).read();
     }
   }
   return all;
