@@ -63,7 +63,7 @@ TEST(BetweenCalls, OnlyWidensTheBoundIfItIsNoise) {
   for (const double share : {1e-15, 1e-12, 1e-9, 1e-7, 1e-6, 4e-6, 3e-5, 1e-3}) {
     const auto noisy = [&](double x) { return std::sin(x) * (1 + share * random.uniform(-1, 1)); };
     const auto verdict = [&](double factor) {
-      return narrow(1, DType::f64, noisy, [=](double x) { return factor * std::cos(x); }).verdict;
+      return narrow(0.4, DType::f64, noisy, [=](double x) { return factor * std::cos(x); }).verdict;
     };
     EXPECT_EQ(verdict(1), Verdict::ok) << share;
     EXPECT_EQ(verdict(1.5), Verdict::wrong_gradient) << share;
