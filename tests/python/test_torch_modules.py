@@ -36,10 +36,12 @@ def test_a_report_names_the_weight_and_the_innermost_submodule():
 
 
 def test_the_module_is_left_as_it_was():
+    torch.manual_seed(0)
     model = nn.Sequential(nn.Linear(3, 3), nn.BatchNorm1d(3))
     model[0].bias.grad = torch.full((3,), 7.0)
     weights, before = list(model.parameters()), copy.deepcopy(model.state_dict())
-    jacfuzz.assert_gradients(model, example=(torch.cat([X, X.sin()]),), runs=30)
+    result = jacfuzz.assert_gradients(model, example=(torch.cat([X, X.sin()]),), runs=30)
+    assert not result.warnings  # The gradient of the first bias is the rounding of a zero.
     assert all(a is b for a, b in zip(weights, model.parameters()))
     assert all(torch.equal(before[name], x) for name, x in model.state_dict().items())
     assert model[0].bias.grad.tolist() == [7, 7, 7] and model[0].weight.grad is None

@@ -56,7 +56,10 @@ struct Measured {
   double error() const { return truth.distance(claim); }
   // Whether an error that rounding explains is worth a warning.
   bool is_notable() const {
-    return error() > std::min(noise::slight * scale, 10 * allowance + 1e-5 * scale);
+    // A gradient that cancels to zero, as that of a bias before a norm does, has no scale of its
+    // own.
+    const double size = truth.admits(0) ? std::max(scale, 1.0) : scale;
+    return error() > std::min(noise::slight * size, 10 * allowance + 1e-5 * scale);
   }
 };
 
