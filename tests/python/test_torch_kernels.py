@@ -172,3 +172,16 @@ def test_a_mismatch_that_comes_and_goes_is_an_error_and_is_counted():
     f = doubling(lambda g, x: g * (0 if next(calls) % 23 == 0 else 2))
     [error] = jacfuzz.fuzz(f, "x: f64[3]", runs=100, fail_fast=True).errors
     assert "It comes and goes, as after a race: it showed in " in str(error)
+
+
+def test_an_overflow_excuses_a_wrong_number_only_if_the_magnitudes_cause_it():
+    def severity(vjp, x):
+        f = Kit.custom(lambda x: torch.hypot(x, torch.ones_like(x)), vjp)
+        return jacfuzz.check(f, Kit.tensor([x])).severity
+
+    def with_a_fill(g, x):
+        nothing = (2 * torch.full_like(x, torch.finfo(x.dtype).min)).exp()
+        return 2 * g * x / (x * x + 1).sqrt() + nothing
+
+    assert severity(lambda g, x: g * x / (x * x + 1).sqrt(), 1e200) == "warning"
+    assert [severity(with_a_fill, x) for x in (1.5, 30)] == ["error", "error"]

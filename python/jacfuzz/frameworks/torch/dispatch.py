@@ -86,7 +86,7 @@ class OverflowWatch(TorchDispatchMode):  # type: ignore[misc]
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         def numbers(values: Any) -> list[Any]:
             found = _tree.leaves(values, lambda x: _is_dense_float(x) or isinstance(x, float))
-            return [torch.as_tensor(x) for _, x in found]
+            return [torch.as_tensor(x, dtype=torch.float64) for _, x in found]
 
         results = op(*args, **kwargs or {})
         if not _UNINITIALISED.match(op.overloadpacket.__name__):
