@@ -321,6 +321,18 @@ TEST(TheSweepOfSteps, SeesAKinkHoweverSteepTheClaimIs) {
   EXPECT_TRUE(is_convicted(verdict(-10)));
 }
 
+TEST(Smoothness, OwesNoSlopeAlongATieAtWhichTheValueJumps) {
+  Case c =
+      program_on({Tensor{DType::f64, {2, 2}, {-3, -2, 2, -3}}}, {{{"u", "s", "v"}, "svd", {"x0"}}});
+  for (c.probe_seed = 0; c.probe_seed < 12; ++c.probe_seed)
+    EXPECT_EQ(diagnose(engine(), c).verdict, Verdict::kink) << c.probe_seed;
+  const auto largest = [](const Numbers& x, bool) { return std::max(x[0], x[1]); };
+  const auto to_each = [](const Numbers& x, bool) {
+    return Numbers{x[0] >= x[1] ? 1.0 : 0.0, x[1] >= x[0] ? 1.0 : 0.0};
+  };
+  EXPECT_EQ(written(call_at({2, 2}, DType::f64), largest, to_each).verdict, Verdict::wrong_at_kink);
+}
+
 TEST(Smoothness, IsMeasuredAlongATie) {
   // The middle input has the slope 1 while it lies between the others, and otherwise 2.
   const auto verdict = [](double between, double claimed) {
