@@ -44,6 +44,10 @@ class Report:
         summary = f"{self.summary} The submodule {path} fails alone."
         return Report({**self._document, "submodule": path, "summary": summary}, self._title)
 
+    def __bool__(self) -> bool:
+        """Whether the verdict is `ok`, so that `assert check(...)` means what it says."""
+        return self.verdict == "ok"
+
     def __str__(self) -> str:
         text = f"{self._title}\n{self.summary}"
         if self.severity == "none" or not self.script:
@@ -75,6 +79,9 @@ class Result:
     signature: str = ""
     #: The errors that a baseline accepts. They are not among `errors`.
     accepted: list[Report] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return not self.errors
 
     def __str__(self) -> str:
         counts = ", ".join(f"{count} {verdict}" for verdict, count in self.verdicts.items())

@@ -20,6 +20,13 @@ def test_ok(kit, dtype):
         assert report.to_dict()["jacobians"][mode] == [[1, 0], [0, -2.5]]
 
 
+def test_a_report_is_true_only_if_it_is_ok_and_a_result_without_errors(kit):
+    x, wrong = kit.tensor([0.0]), kit.custom(kit.sin, lambda g, x: 2 * g)
+    assert jacfuzz.check(kit.sin, x) and jacfuzz.fuzz(kit.sin, example=(x + 0.3,), runs=5)
+    assert not jacfuzz.check(wrong, x) and not jacfuzz.fuzz(wrong, example=(x + 0.3,), runs=5)
+    assert not jacfuzz.check(kit.abs, x)
+
+
 def test_wrong_gradient(kit):
     f = kit.custom(kit.sin, lambda g, x: 1.001 * g * kit.cos(x))
     report = jacfuzz.check(f, kit.tensor([0.5]))
