@@ -50,12 +50,12 @@ def _children(value: Any) -> list[Any]:
         return [member for member in members if isinstance(member, types.FunctionType)]
     if not isinstance(value, types.FunctionType):
         return []
-    held = [*(value.__defaults__ or ()), *map(_content, value.__closure__ or ())]
+    held = [*(value.__defaults__ or ()), *map(content_of, value.__closure__ or ())]
     # A function with a name may be edited, and stay the same function.
     return [value.__code__, *held] if value.__name__ == "<lambda>" else held
 
 
-def _content(cell: Any) -> Any:
+def content_of(cell: Any) -> Any:
     try:
         return cell.cell_contents
     except ValueError:  # It is not assigned yet.

@@ -38,8 +38,7 @@ def survives(user: UserFunction, job: Json, seconds: int) -> bool:
         signal.alarm(seconds)
         _serve(user, judge, {**job, "rehearsal": True}, user.server.answer)
 
-    # A child that changed the number of threads would wait for those that the fork has lost.
-    with user.framework.serving(), program.borrowed() as judge:
+    with program.borrowed() as judge:
         pid = isolate.fork(user.framework, rehearse)
         try:
             code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])

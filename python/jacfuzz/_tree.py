@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 
-def _children(node: Any) -> list[tuple[Any, Any]]:
+def children(node: Any) -> list[tuple[Any, Any]]:
     if isinstance(node, Mapping):
         return list(node.items())
     if isinstance(node, (tuple, list)):
@@ -25,7 +25,7 @@ def leaves(
     if wanted(node):
         yield path, node
         return
-    for key, child in _children(node):
+    for key, child in children(node):
         yield from leaves(child, wanted, (*path, key))
 
 
@@ -37,13 +37,13 @@ def replace(node: Any, wanted: Callable[[Any], bool], values: Iterator[Any]) -> 
     """A copy with the next of `values` in place of each wanted value."""
     if wanted(node):
         return next(values)
-    children = _children(node)
-    new = [replace(child, wanted, values) for _, child in children]
-    if all(a is b for a, (_, b) in zip(new, children)):
+    items = children(node)
+    new = [replace(child, wanted, values) for _, child in items]
+    if all(a is b for a, (_, b) in zip(new, items)):
         return node
     if isinstance(node, (tuple, list)):
         return type(node)(*new) if hasattr(node, "_fields") else type(node)(new)
-    changed = {key: child for (key, _), child in zip(children, new)}
+    changed = {key: child for (key, _), child in zip(items, new)}
     if isinstance(node, Mapping) and not isinstance(node, dict):
         return type(node)(changed)  # type: ignore[call-arg]
     result = copy.copy(node)

@@ -158,6 +158,17 @@ def test_a_module_is_checked_in_both_dtypes_and_left_alone():
     assert torch.get_num_threads() == threads
 
 
+def test_a_function_runs_with_its_users_threads():
+    f = Kit.custom(torch.sin, lambda g, x: g * x.cos() / torch.get_num_threads())
+    threads = torch.get_num_threads()
+    try:
+        for count, verdict in (1, "ok"), (2, "wrong_gradient"):
+            torch.set_num_threads(count)
+            assert jacfuzz.check(f, POINT).verdict == verdict
+    finally:
+        torch.set_num_threads(threads)
+
+
 def test_weights_in_a_closure_do_not_hide_a_fault():
     layer = torch.nn.Linear(3, 3)
     bad = Kit.custom(torch.sin, lambda g, x: 1.01 * g * x.cos())

@@ -1,6 +1,8 @@
 """Weights, submodules and compiled functions."""
 
 import copy
+import functools
+import threading
 
 import jacfuzz
 import pytest
@@ -92,11 +94,8 @@ def test_every_weight_that_is_left_out_is_named():
         "ok",
         {"weight self.weight": "weights=False"},
     )
-    hidden = Gain(2.0)
-    assert (
-        "pass the module itself"
-        in jacfuzz.check(lambda x: hidden(x), X).checked["left_out"]["weights"]
-    )
+    bare = torch.ones(3, requires_grad=True)
+    assert "holds 1 more" in jacfuzz.check(lambda x: x * bare, X).checked["left_out"]["weights"]
     assert jacfuzz.check(Gain(), X).checked["left_out"] == {}
 
 
@@ -135,3 +134,93 @@ def test_a_compiled_module_keeps_its_weights_checked_and_its_buffers_donated():
     )
     report = jacfuzz.check(torch.compile(Gain(2.0), backend="aot_eager"), X, isolate=False)
     assert "self.weight" in report.summary
+
+
+def hidden_in_a_method(model):
+    class Trainer:
+        def __init__(self):
+            self.model, self.unused = model, Gain(3.0)
+
+        def loss(self, x):
+            return self.model(x).sin()
+
+    return Trainer().loss
+
+
+@pytest.mark.parametrize(
+    "hide",
+    [
+        lambda model: lambda x: model(x).tanh(),
+        lambda model: lambda x, layers=(model,): layers[0](x),
+        lambda model: functools.partial(lambda net, x: net(x), model),
+        hidden_in_a_method,
+    ],
+)
+def test_weights_behind_a_function_are_checked(hide):
+    assert jacfuzz.check(hide(Gain()), X)
+    assert ".weight[" in jacfuzz.check(hide(Gain(2.0)), X).summary
+
+
+def test_a_module_behind_a_lambda_is_left_as_it_was():
+    model = nn.Sequential(nn.Linear(3, 3), nn.BatchNorm1d(3))
+    model.lock, model.log = threading.Lock(), []
+    model.register_forward_hook(lambda module, args, y: module.log.append(y))
+    weights, before = list(model.parameters()), copy.deepcopy(model.state_dict())
+    jacfuzz.assert_gradients(lambda x: model(x), example=(torch.cat([X, X.sin()]),), runs=30)
+    assert all(a is b for a, b in zip(weights, model.parameters())) and model.log == []
+    assert all(torch.equal(before[name], x) for name, x in model.state_dict().items())
+
+
+@needs_torch_2
+def test_a_lazy_module_stays_lazy():
+    model = nn.LazyLinear(2)
+    assert jacfuzz.check(lambda x: model(x), X, isolate=False)
+    assert model.has_uninitialized_params() and model(X).shape == (2, 2)
+
+
+def test_buffers_are_not_mixed_up_where_casts_are_lifted():
+    model = nn.Sequential(*(nn.BatchNorm1d(3) for _ in range(4))).eval()
+    for k, buffer in enumerate(model.buffers()):
+        buffer += k
+    jacfuzz.assert_gradients(model, example=(X,), runs=30)
+
+
+@pytest.mark.parametrize("factor", [1.0, 0.5])
+def test_a_hook_on_a_weight_runs(factor):
+    model = nn.Linear(3, 2)
+    model.weight.register_hook(lambda g: g * torch.tensor([factor], dtype=torch.float64))
+    assert jacfuzz.check(model, X).modes == ["reverse"] * (factor != 1)
+    assert len(model.weight._backward_hooks) == 1
+
+
+@needs_torch_2
+def test_a_module_that_is_compiled_in_place_runs_compiled():
+    model = nn.Sequential(Gain(), nn.Tanh())
+    model[0].compile(backend=doubled_when_compiled)
+    assert jacfuzz.check(model, X, isolate=False).verdict == "wrong_gradient"
+
+
+@needs_torch_2
+def test_forward_mode_does_not_switch_the_compiler_off():
+    class Sine(nn.Module):
+        def forward(self, x):
+            return x.sin()
+
+    model = Sine()
+    model.compile(backend=doubled_when_compiled)
+    [error] = jacfuzz.fuzz(model, "x: float[2]", runs=5, fail_fast=True).errors
+    assert error.modes == ["reverse"]
+
+
+def test_a_scripted_module_has_its_weights_checked():
+    model = torch.jit.trace(nn.Sequential(nn.Linear(3, 3), Gain(2.0)), X)
+    assert "1.weight[" in jacfuzz.check(model, X, modes="reverse").summary
+
+
+def test_a_model_for_several_ranks_is_refused(tmp_path):
+    torch.distributed.init_process_group("gloo", f"file://{tmp_path}/store", rank=0, world_size=1)
+    try:
+        with pytest.raises(ValueError, match="pass its `.module`"):
+            jacfuzz.check(nn.parallel.DistributedDataParallel(Gain()), X)
+    finally:
+        torch.distributed.destroy_process_group()

@@ -214,7 +214,7 @@ class Framework(ABC):
         return "contiguous"
 
     def serving(self) -> contextlib.AbstractContextManager[object]:
-        """Sets the framework up for many small calls, and then leaves it as it was."""
+        """Sets the framework up for taking derivatives, and then leaves it as it was."""
         return contextlib.nullcontext()
 
     def watch_for_overflow(self, call: Callable[[], Any]) -> tuple[Any, bool]:
@@ -280,11 +280,13 @@ class Framework(ABC):
     def set_up_for_drafts(self) -> None:  # noqa: B027
         """Sets up a process that runs nothing but drafts."""
 
-    def before_fork(self) -> None:  # noqa: B027
-        """Does once what each child would otherwise do again. It must start no thread."""
+    def forking(self) -> contextlib.AbstractContextManager[object]:
+        """Sets up the state that a child starts with, and does once what each child would do again.
+        It must start no thread."""
+        return contextlib.nullcontext()
 
     def before_a_campaign(self) -> None:  # noqa: B027
-        """As `before_fork`, for what only hundreds of children make worth it."""
+        """Does once what only hundreds of children make worth it. It must start no thread."""
 
     def lacks(self, failure: Failure) -> bool:
         """Whether a user's function does not offer the transform, and has not broken in it.

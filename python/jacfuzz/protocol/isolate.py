@@ -114,7 +114,7 @@ def text_from_a_child(framework: Framework, work: Callable[[], str]) -> str | No
         with open(write, "w", encoding="utf-8") as pipe:
             pipe.write(work())
 
-    with framework.serving(), open(read, encoding="utf-8") as pipe:
+    with open(read, encoding="utf-8") as pipe:
         try:
             pid = fork(framework, answer)
         finally:
@@ -129,10 +129,9 @@ def text_from_a_child(framework: Framework, work: Callable[[], str]) -> str | No
 
 def fork(framework: Framework, work: Callable[[], object]) -> int:
     """Starts a child, which exits with FINISHED if the work returns."""
-    framework.before_fork()
     # Another thread must not be halfway through a call. Python warns of the framework's idle
     # threads, which the child never uses.
-    with ONE_AT_A_TIME, quiet():
+    with ONE_AT_A_TIME, framework.serving(), framework.forking(), quiet():
         pid = _fork_without_handlers() if framework.refuses_forks else os.fork()
         if pid == 0:
             _run_as_child(framework, work)
@@ -147,8 +146,7 @@ def _run_as_child(framework: Framework, work: Callable[[], object]) -> NoReturn:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
-        with framework.serving():
-            work()
+        work()
         os._exit(FINISHED)
     finally:
         os._exit(1)

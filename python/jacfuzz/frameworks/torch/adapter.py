@@ -250,8 +250,7 @@ class Adapter(Framework):
 
     @contextlib.contextmanager
     def serving(self) -> Iterator[None]:
-        with _THREADS.kept(), torch.inference_mode(False), torch.enable_grad():
-            torch.set_num_threads(1)
+        with torch.inference_mode(False), torch.enable_grad():
             yield
 
     def place(self, device: object, args: Tensors) -> None:
@@ -311,9 +310,14 @@ class Adapter(Framework):
     def asserts_on_device(self) -> bool:
         return self.device is not None
 
-    def before_fork(self) -> None:
-        # The first derivative imports SymPy, and in some versions Dynamo, which takes seconds.
-        _take_a_derivative()
+    @contextlib.contextmanager
+    def forking(self) -> Iterator[None]:
+        # A child would wait for the threads that the fork has lost, even to change their number.
+        with _THREADS.kept():
+            torch.set_num_threads(1)
+            # The first derivative imports SymPy, and in some versions Dynamo, which takes seconds.
+            _take_a_derivative()
+            yield
 
     def before_a_campaign(self) -> None:
         if _HAS_FUNC:

@@ -70,6 +70,10 @@ class _Dynamo(Compilation):
         torch._dynamo.reset()
 
     def call(self, f: Callable[..., Any], *args: Any) -> Any:
+        if torch.autograd.forward_ad._current_level >= 0:
+            # Dynamo gives up on a dual tensor, and would then run that code eagerly for good.
+            with self.eagerly():
+                return f(*args)
         slow = self._seconds > _SECONDS_TO_COMPILE
         if self._compilations >= (_FEWEST_COMPILATIONS if slow else _MOST_COMPILATIONS):
             return self._call_without_compiling(f, *args)
