@@ -3,6 +3,13 @@
 #include "case/edit.h"
 
 namespace jacfuzz {
+namespace {
+
+double error_of(const Judgement& judgement) {
+  return judgement.witness ? std::abs(judgement.witness->got - judgement.witness->expected) : NAN;
+}
+
+}  // namespace
 
 Judgement diagnose_whole(Target& target, const Case& c, const DiagnoseOptions& options) {
   if (!options.screens) return judge(target, c, options.effort);
@@ -22,7 +29,9 @@ Judgement diagnose(Target& target, const Case& c, const DiagnoseOptions& options
     Judgement finer = diagnose_whole(*precise, c, options);
     if (finer.verdict == Verdict::wrong_gradient && whole.verdict == Verdict::precision_loss) {
       whole = std::move(finer);
-    } else if (finer.verdict == Verdict::ok) {
+    } else if (finer.verdict == Verdict::ok ||
+               (finer.verdict == Verdict::precision_loss &&
+                error_of(finer) < noise::slight * error_of(whole))) {
       whole.verdict = Verdict::precision_loss;
       whole.formula_is_right = true;
     }

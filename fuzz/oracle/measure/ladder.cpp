@@ -120,6 +120,8 @@ class Ladder {
       const double change = std::max(std::abs(first->rise), std::abs(first->fall));
       if (change <= noise::least_single_jump * std::max(1.0, terms)) quantum_ = change;
     }
+    // There the finest steps are single roundings, and longer ones are left to show a kink.
+    if (precision == DType::f64) quantum_ = std::max(quantum_, absorbed_);
   }
 
   // The reading with the smallest bound that all finer ones agree with.

@@ -79,7 +79,8 @@ class Line {
   template <class Amount>
   std::optional<Segment> jump_within(Segment s, const Amount& amount,
                                      std::optional<DType> dtype = {}) {
-    for (int k = 0; k < 20; ++k) {
+    // Within a few roundings of the other inputs, the value may flicker across the jump.
+    for (int k = 0; k < (s.length() > 16 * noise_of_f64() ? 20 : 10); ++k) {
       const Sample middle = samples({s.middle()})[0];
       if (middle.t == s.from.t || middle.t == s.to.t) break;
       const Segment left{s.from, middle};
@@ -272,7 +273,8 @@ bool is_a_plateau(Line& line, const Segment& whole, double x, bool coarse) {
   const auto repaid = [&](const Segment& s) {
     return flat ? std::abs(s.to.value - s.from.value) : -line.drift(s);
   };
-  const auto ends_in_a_jump = [&](double side) {
+  // How far the plateau reaches to this side, if it ends in a jump that makes up for the drift.
+  const auto reach = [&](double side) -> double {
     double near = side > 0 ? stretch.to.t : stretch.from.t;
     for (double step = stretch.length() / 2; step < farthest; step *= 3) {
       const Segment next = line.between(near, near + side * step);
@@ -284,12 +286,14 @@ bool is_a_plateau(Line& line, const Segment& whole, double x, bool coarse) {
       const double width = std::abs(near - x) / unit;
       const bool of_rounding = coarse || width > 4 || width < 0.1 ||
                                height < noise::largest_rounding_jump * std::abs(stretch.to.value);
-      return of_rounding && height > (flat ? 0 : line.drift(stretch) / 4);
+      return of_rounding && height > (flat ? 0 : line.drift(stretch) / 4) ? width : INFINITY;
     }
-    return false;
+    return INFINITY;
   };
-  // The last plateau of a function that saturates has only one end.
-  return flat ? ends_in_a_jump(-1) || ends_in_a_jump(1) : ends_in_a_jump(-1) && ends_in_a_jump(1);
+  // One end is enough where the function saturates, or where that end is very near. The other may
+  // then be a jump of the function's own, such as a half turn.
+  const auto [nearer, farther] = std::minmax({reach(-1), reach(1)});
+  return std::isfinite(flat || nearer < noise::smallest_ordinary ? nearer : farther);
 }
 
 // Whether the claim is wrong at this very point: its nearest neighbours claim something else. Those
