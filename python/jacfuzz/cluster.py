@@ -85,7 +85,10 @@ class _Campaign:
             )
 
     def run_round(self, number: int) -> None:
-        task = self.ray.remote(num_cpus=1, max_retries=_RETRIES)(_run_shard)
+        # By default Ray would queue short shards on the driver's node, and leave the others idle.
+        task = self.ray.remote(num_cpus=1, max_retries=_RETRIES, scheduling_strategy="SPREAD")(
+            _run_shard
+        )
         corpus = self.ray.put(_read_files(self.corpus))
         pending = [task.remote(self.flags(number, i + 1), corpus) for i in range(self.shards)]
         new_inputs: Files = {}
