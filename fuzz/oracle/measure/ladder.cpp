@@ -112,7 +112,7 @@ class Ladder {
       const Rung& finer = rungs_[k - 1];
       rung.scatter = std::max(finer.scatter, std::abs(rung.slope() - finer.slope()) * finer.step());
     }
-    // A value that moves by far less than the supposed terms round does not hide them.
+    // `terms` is only a guess. If their rounding dwarfs every change in the value, it is wrong.
     if (widest_ > 0 && widest_ < absorbed_ / 16) absorbed_ = 0;
     // In f64, the first change after a flat stretch shows what a hidden intermediate absorbs.
     const auto first = std::ranges::find_if(rungs_, &Rung::moved);
@@ -120,7 +120,7 @@ class Ladder {
       const double change = std::max(std::abs(first->rise), std::abs(first->fall));
       if (change <= noise::least_single_jump * std::max(1.0, terms)) quantum_ = change;
     }
-    // There the finest steps are single roundings, and longer ones are left to show a kink.
+    // In f64 the rounding of those terms can fake a kink, and longer steps still show a real one.
     if (precision == DType::f64) quantum_ = std::max(quantum_, absorbed_);
   }
 
@@ -151,8 +151,8 @@ class Ladder {
   // A value that has not moved at all may have been absorbed by something larger.
   double hidden(const Rung& rung) const { return rung.moved() ? 0 : std::max(absorbed_, quantum_); }
 
-  // Whether the finest steps scatter the value as far as any up to the input's size move it. The
-  // slope may then be of any size.
+  // Whether the value scatters about as much on the finest steps as it changes on the long ones, as
+  // a fine sawtooth does. The slope may then be of any size.
   bool is_jagged() const {
     double scatter = rungs_[finer_rungs].scatter;
     for (const Rung& rung : std::span(rungs_).first(finer_rungs + 1))

@@ -195,8 +195,8 @@ class Experiments {
         std::exp2(std::log2(least) + power * std::log2(subject_.largest_input())) +
         std::exp2(std::log2(least) - power * std::log2(subject_.smallest_input())) * m_.scale;
     if (m_.range >= m_.error() || !subject_.overflows_in(partial_)) return;
-    // An overflow that neither f64 nor inputs near 1 avoid is part of the formula, as a mask's fill
-    // is.
+    // A rule may overflow harmlessly, as when it fills a mask. So the overflow counts only if f64
+    // or inputs near 1 avoid it.
     const std::optional<Subject> tame = right_in_f64_ ? std::nullopt : subject_.tamed();
     if (right_in_f64_ || (tame && !tame->overflows_in(partial_))) m_.range = m_.error();
   }

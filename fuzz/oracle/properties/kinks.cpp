@@ -93,7 +93,7 @@ Judgement judge_kink(const Comparison& comparison) {
   // An infinity, as in a mask, excuses a NaN but no wrong share of a tie.
   Judgement judgement = subject.finite_inputs() ? judge_finiteness(comparison) : nothing_checked();
   if (!is_error(judgement.verdict)) judgement = judge_ties(subject);
-  // Where the value jumps, as singular vectors do at equal singular values, it is itself a choice.
+  // No slope is owed where the value jumps, as singular vectors do at equal singular values.
   if (judgement.verdict == Verdict::wrong_at_kink &&
       smoothness_around(comparison.reference()) == Smoothness::jump)
     return nothing_checked();
