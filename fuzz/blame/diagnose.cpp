@@ -6,7 +6,7 @@ namespace jacfuzz {
 namespace {
 
 double error_of(const Judgement& judgement) {
-  return judgement.witness ? std::abs(judgement.witness->got - judgement.witness->expected) : NAN;
+  return judgement.witness ? judgement.witness->error() : NAN;
 }
 
 }  // namespace

@@ -19,8 +19,7 @@ constexpr double least_plain_error = 1e-3;
 double error_of(const Judgement& judgement) {
   if (judgement.verdict != Verdict::wrong_gradient || !judgement.witness) return INFINITY;
   // Within a factor, so that a fault which is small everywhere can still be simplified.
-  return std::exp2(
-      4 * std::ceil(std::log2(std::abs(judgement.witness->got - judgement.witness->expected)) / 4));
+  return std::exp2(4 * std::ceil(std::log2(judgement.witness->error()) / 4));
 }
 
 class Minimiser {

@@ -3,6 +3,7 @@
 #include "oracle/judge.h"
 
 #include "jacfuzz/big_float.h"
+#include "oracle/measure/choice.h"
 #include "oracle/properties/against_reference.h"
 
 namespace jacfuzz {
@@ -15,9 +16,9 @@ struct Context {
   bool differences;  // Finite differences can judge the case.
 };
 
-// The calling conventions are those of a framework's backward pass, and of one plain call.
+// The calling conventions are those of one plain call.
 bool has_conventions(const Subject& subject, const Context& context) {
-  return subject.order() == 1 && !context.traits.exact && context.differences &&
+  return subject.order() == 1 && context.traits.conventions && context.differences &&
          subject.source().vmap.empty();
 }
 
@@ -44,8 +45,7 @@ constexpr auto properties = std::to_array<Property>({
                  : nothing_checked();
     },
     [](const Subject& subject, Verdict so_far, const Context& context) {
-      const bool wanted =
-          so_far != Verdict::ok && !context.screens && !context.traits.exact && context.differences;
+      const bool wanted = so_far != Verdict::ok && !context.screens && context.differences;
       return wanted ? judge_curvature(subject) : nothing_checked();
     },
     [](const Subject& subject, Verdict so_far, const Context&) {
@@ -163,14 +163,6 @@ Judgement screen(Target& target, const Case& c, const Effort& effort) {
 
 Judgement judge(Target& target, const Case& c, const Effort& effort) {
   return run(target, c, effort, false);
-}
-
-bool differences_can_judge(const Target& target, const Case& c) {
-  if (target.traits().exact) return true;
-  const std::vector<std::string> used = c.ops();
-  return std::ranges::none_of(target.ops(), [&](const OpInfo& op) {
-    return !op.differences && std::ranges::count(used, op.name) > 0;
-  });
 }
 
 }  // namespace jacfuzz

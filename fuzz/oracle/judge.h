@@ -25,7 +25,4 @@ inline constexpr Effort search_effort{.exact_seconds = 0.004,
 Judgement screen(Target& target, const Case& c, const Effort& effort = {});
 Judgement judge(Target& target, const Case& c, const Effort& effort = {});
 
-// False if the case has an op that the target declares beyond finite differences.
-bool differences_can_judge(const Target& target, const Case& c);
-
 }  // namespace jacfuzz

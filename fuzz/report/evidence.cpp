@@ -6,6 +6,7 @@
 #include "jacfuzz/big_float.h"
 #include "oracle/decide/tolerances.h"
 #include "oracle/judge.h"
+#include "oracle/measure/choice.h"
 #include "oracle/measure/comparison.h"
 #include "support/deadline.h"
 
@@ -24,13 +25,6 @@ bool zero_may_be_rounding(const Comparison& comparison, int row, int col) {
   return comparison.subject().order() > 1 && std::ranges::any_of(both_modes, [&](Mode mode) {
            return comparison.has(mode) && !std::isfinite(comparison.native({mode, row, col}));
          });
-}
-
-// As the judgement chose it.
-std::unique_ptr<Reference> reference_for(const Subject& subject) {
-  std::unique_ptr<Reference> reference = make_reference(subject);
-  std::unique_ptr<Reference> coarser = reference->allowing_for_rounding();
-  return coarser ? std::move(coarser) : std::move(reference);
 }
 
 // As `claim`. Another seed goes first, since a batch of one, or its first item, hides what mixes
@@ -231,7 +225,7 @@ class Gatherer {
       rows.push_back(row_of(place, i));
     }
     const Block block = whole_block(subject);
-    const std::unique_ptr<Reference> reference = reference_for(subject);
+    const std::unique_ptr<Reference> reference = suitable_reference(subject);
     Comparison comparison(*reference, block);
     for (const Mode mode : both_modes) {
       if (!modes[mode] || !claimed(mode)) continue;
@@ -314,7 +308,7 @@ class Gatherer {
       }
     }
     if (!judgeable_) return;
-    const std::unique_ptr<Reference> reference = reference_for(subject);
+    const std::unique_ptr<Reference> reference = suitable_reference(subject);
     const double resolution =
         std::max(noise::resolution(subject.dtype()), noise::resolution(reference->precision()));
     const std::vector<int> outputs = whole_block(subject).outputs;

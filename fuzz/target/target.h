@@ -177,6 +177,8 @@ struct Compiler {
 // What a target offers, and what that costs.
 struct TargetTraits {
   bool exact = false;  // Its functions can run in MPFR.
+  // Its backward pass is given buffers and cotangents that it could misuse.
+  bool conventions = true;
   // A call costs far more than the oracle's own work, so cases are screened first.
   bool costly_calls = false;
   int highest_order = max_order;  // That is worth a campaign's time.

@@ -8,6 +8,9 @@ import pytest
 FUZZ = Path(__file__).resolve().parents[2] / "fuzz"
 LAYERS = re.search(r"foreach\(folder ([^)]+)\)", (FUZZ / "CMakeLists.txt").read_text())[1].split()
 BELOW_ALL = ["case", "support", "target", "jacfuzz"]
+ASKS_FOR_THE_KIND = re.compile(
+    r"(\.|->)(exact\b|coarse\(|wide\(|allowing_for_rounding)|precision\S* [=!]=|make_\w*reference"
+)
 
 
 def sources(layer):
@@ -27,4 +30,4 @@ def test_a_layer_includes_nothing_above_it(layer):
 @pytest.mark.parametrize("layer", LAYERS[LAYERS.index("oracle/measure") + 1 :])
 def test_only_the_measurements_know_the_kind_of_reference(layer):
     for path in sources(layer):
-        assert not re.search(r"\.(exact|coarse|wide)\(\)", path.read_text()), path.name
+        assert not ASKS_FOR_THE_KIND.search(path.read_text()), path.name

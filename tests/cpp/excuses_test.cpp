@@ -191,6 +191,17 @@ TEST(RuleNoise, CoversARuleThatRoundsInside) {
   EXPECT_TRUE(is_convicted(disguised("bf16-inside", constant, 1, leak)));
 }
 
+TEST(RuleNoise, OfAHigherDerivativeFollowsFromTheTermsThatCancelBelowIt) {
+  Case c =
+      program_on({Tensor{DType::f64, {3, 2}, Numbers(6, 1)}, vector_of({1, 0})},
+                 {{{"p"}, "masked_softmax", {"x0", "x1"}, {{"axis", 0}}}, {{"y"}, "log", {"p"}}});
+  c.probe_seed = 318671379;
+  EXPECT_TRUE(is_cleared(disguised("f32-only", c, 2)));
+  c.wrt = {"x0"};
+  c.inputs[1].tensor.data = {1, 1};
+  EXPECT_TRUE(is_convicted(disguised("f32-only", c, 2, {.modes = every_mode, .factor = 2})));
+}
+
 TEST(ALostTerm, IsNoLargerThanTheRoundingOfTheUsualSlopes) {
   const auto tail = [](double x, double cut) {
     return written(
@@ -265,6 +276,32 @@ TEST(Steps, ThatLookLikeRoundingAreTheFunctionsOwnUnlessTheyLieWhereTheInputRoun
       is_cleared(narrow(3, DType::f64, [](double x) { return std::floor(std::expm1(x)); }, zero)));
   EXPECT_TRUE(
       is_convicted(narrow(3, DType::f64, [](double x) { return round_to(DType::bf16, x); }, zero)));
+}
+
+TEST(Steps, AreTheFunctionsOwnIfTheyMatchThoseOfADtypeAtOneMagnitudeOnly) {
+  const auto zero = [](double) { return 0; };
+  const auto whole = [](double x) { return std::hypot(40, std::round(x)); };
+  const auto half = [](double x) { return std::hypot(40, round_to(DType::f16, x)); };
+  for (const double x : {760.4, 1300.2, 1800.7}) {
+    EXPECT_TRUE(is_cleared(narrow(x, DType::f64, whole, zero))) << x;
+    EXPECT_TRUE(is_convicted(narrow(x, DType::f64, half, zero))) << x;
+  }
+}
+
+TEST(Steps, ThatAreFinerThanTheFloatsShowInWholeValues) {
+  const auto zero = [](double) { return 0; };
+  const auto smooth = [](double x) { return 90 + 30 * std::sin(x); };
+  const auto whole = [&](double x) { return std::floor(smooth(x)); };
+  EXPECT_TRUE(is_cleared(narrow(0.3, DType::bf16, whole, zero), "steps"));
+  EXPECT_TRUE(is_convicted(narrow(0.3, DType::bf16, smooth, zero)));
+}
+
+TEST(TheLineTest, ConvictsARuleThatIsWrongOnAShortStretch) {
+  const auto value = [](double x) { return x / 2 - 0.75; };
+  const auto dead_zone = [](double x) { return std::abs(x) < 0.1 ? 0 : 0.5; };
+  EXPECT_TRUE(is_convicted(narrow(0.03, DType::bf16, value, dead_zone)));
+  const auto flat_zone = [&](double x) { return value(x - std::clamp(x, -0.1, 0.1)); };
+  EXPECT_TRUE(is_cleared(narrow(0.03, DType::bf16, flat_zone, dead_zone)));
 }
 
 TEST(TheLineTest, LeavesOpenWhatRepeatsFasterThanItsSamples) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -95,6 +96,8 @@ struct Witness {
   double got;
   double expected;      // NaN where there is no derivative.
   bool in_f64 = false;  // `got` comes from the same rules in f64, for a narrower case.
+
+  double error() const { return std::abs(got - expected); }
 };
 
 // What a screening suspects, before the costly work of judging it.

@@ -72,6 +72,7 @@ class Comparison {
   int argument(int row) const { return arguments_[row]; }
   double largest_of(int argument) const { return largest_magnitude(column_scales_.row(argument)); }
   double largest() const { return largest_magnitude(row_scales_); }
+  bool has_slopes() const { return largest() > noise::negligible_slope(reference_.precision()); }
   // Whether, for each argument, a doubled and a zeroed claim would both have failed, or else its
   // slopes and the claims are negligible.
   bool could_refute(Mode mode) const;

@@ -55,6 +55,7 @@ class Probe {
         std::max(subject_.inputs(), subject_.outputs()) > (reference_.coarse() ? 24 : 1024);
     if (best_->clear < count && !(many && found_.mostly_clear)) found_.result = Result::rough;
     found_.steepest = best_->scale;
+    found_.precision = reference_.precision();
     weigh_outputs();
     for (const Mode mode : both_modes) ask(mode);
     return found_;

@@ -20,6 +20,7 @@ struct Directional {
   Modes passed;
   bool mostly_clear = true;  // Few slopes are rough.
   double steepest = 0;
+  DType precision = DType::f64;    // Of the values that gave the slopes.
   std::array<Answer, 2> failures;  // By mode, where it is not offered or has died.
   std::optional<Mode> unsteady;    // It has given grossly different answers to one query.
 };

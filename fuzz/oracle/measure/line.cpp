@@ -1,6 +1,7 @@
 #include "oracle/measure/line.h"
 
 #include <map>
+#include <set>
 
 #include "oracle/decide/tolerances.h"
 
@@ -180,17 +181,19 @@ std::optional<Segment> find_drift(Line& line, double x, double reach, double sho
   double low = x - reach;
   double high = x + reach;
   for (int depth = 0; depth < 16 && high - low >= shortest; ++depth) {
-    const std::vector<Segment> parts = line.segments(low, high, segment_count);
+    // On a short stretch, the drift of each of many segments would be lost in the rounding.
+    const int count = high - low >= 3 * shortest ? segment_count : segment_count / 2;
+    const std::vector<Segment> parts = line.segments(low, high, count);
     const std::vector<bool> flags = drifting(line, parts);
     int own = 0;
-    while (own + 1 < segment_count && parts[own].to.t <= x) ++own;
+    while (own + 1 < count && parts[own].to.t <= x) ++own;
     Range best{0, 0};
-    for (int first = 0, last = 0; first < segment_count; first = ++last) {
-      while (last < segment_count && flags[last]) ++last;
+    for (int first = 0, last = 0; first < count; first = ++last) {
+      while (last < count && flags[last]) ++last;
       if (first <= own + 1 && last >= own && last - first > best.size()) best = {first, last};
     }
-    if (best.size() == segment_count) {
-      const std::vector<bool> again = drifting(line, line.segments(low, high, segment_count - 1));
+    if (best.size() == count) {
+      const std::vector<bool> again = drifting(line, line.segments(low, high, count - 1));
       if (std::count(again.begin(), again.end(), false) == 0)
         return Segment{parts.front().from, parts.back().to};
       best = {0, 0};
@@ -254,11 +257,38 @@ bool has_low_steps(Line& line, const Segment& stretch) {
   if (std::ranges::none_of(line.segments(stretch.from.t, stretch.to.t, segment_count),
                            is_on_a_plateau))
     return false;
-  const std::optional<Segment> jump =
-      line.jump_within(stretch, [&](const Segment& s) { return line.drift(s); }, DType::f64);
-  return !jump || std::ranges::all_of(std::array{DType::bf16, DType::f16}, [&](DType dtype) {
-    return round_to(dtype, jump->from.t) == round_to(dtype, jump->to.t);
-  });
+  const auto jumps_elsewhere = [&](const Segment& part) -> std::optional<bool> {
+    const std::optional<Segment> jump =
+        line.jump_within(part, [&](const Segment& s) { return line.drift(s); }, DType::f64);
+    if (!jump) return std::nullopt;
+    return std::ranges::all_of(std::array{DType::bf16, DType::f16}, [&](DType dtype) {
+      return round_to(dtype, jump->from.t) == round_to(dtype, jump->to.t);
+    });
+  };
+  // Even steps coincide with those of a dtype at one magnitude, as round(x) does with f16 at 1500.
+  return jumps_elsewhere(stretch).value_or(true) ||
+         jumps_elsewhere(line.between(stretch.from.t / 3, stretch.to.t / 3)).value_or(false);
+}
+
+// A result that is a whole number wherever it is sampled is all steps, however fine they are.
+// That counts only where its dtype has room for fractions.
+bool takes_whole_values(Line& line, const Segment& stretch, const Subject& subject, int output) {
+  constexpr double least_bits = 16;  // Of fractions that would all be zero by chance.
+  std::set<double> values;
+  for (const Segment& part : line.segments(stretch.from.t, stretch.to.t, segment_count))
+    values.insert(part.to.value);
+  if (std::ranges::any_of(values, [](double y) { return y != std::round(y); })) return false;
+  const Subject tame = subject.tamed().value_or(subject);
+  const Answer others = tame.values_at(tame.ring(tame.proportional_directions(8, 0), 0.7), false);
+  for (int k = 0; usable(others) && k < others.results.rows; ++k) {
+    if (std::isfinite(others.results(k, output))) values.insert(others.results(k, output));
+  }
+  double bits = 0;
+  for (const double y : values) {
+    if (y != std::round(y)) return false;
+    if (y != 0) bits += std::max(0.0, -std::logb(noise::epsilon(subject.dtype()) * y));
+  }
+  return bits >= least_bits;
 }
 
 // Whether the drift is that of one plateau of a function that rounds inside, as (x + 1000) - 1000
@@ -351,7 +381,8 @@ LineResult test_along_the_line(const Reference& reference, const LineQuestion& q
   // Where floats lie this far apart, each can be at the same place of a period.
   if (line.spacing(x) > 0.5 && question.truth.slope.admits(0)) return LineResult::unresolved;
   if (is_a_plateau(line, *stretch, x, reference.coarse())) return LineResult::is_quantised;
-  if (steps_in(line, *stretch) > 0 || has_steps(line, x != 0 ? x : stretch->to.t))
+  if (steps_in(line, *stretch) > 0 || has_steps(line, x != 0 ? x : stretch->to.t) ||
+      (question.claim == 0 && takes_whole_values(line, *stretch, subject, question.partial.output)))
     return LineResult::has_steps;
   const bool rounds_inside = reference.wide() || reference.precision() != subject.dtype();
   if (rounds_inside && noise::is_half(reference.precision()) && has_low_steps(line, *stretch))

@@ -147,6 +147,20 @@ class Experiments {
     return noise::margin * roughness(entries_at(subject_, partial, points, true));
   }
 
+  // Terms that cancel in a lower derivative show in how it rounds as its seed is scaled.
+  double terms_below() const {
+    const double value = subject_.value()[partial_.output];
+    double terms = std::abs(value);
+    for (const double factor : {1.013, 1.37, 1.71}) {
+      const Subject other = subject_.with_seed_times(factor);
+      if (other.status() != Status::ok || partial_.wide) break;
+      const double change = std::abs(other.value()[partial_.output] / factor - value);
+      const double cancelled = change / noise::epsilon(dtype_) - std::abs(value);
+      if (std::isfinite(change)) terms = std::max(terms, noise::margin * cancelled);
+    }
+    return terms;
+  }
+
   void rule_noise() {
     const auto add = [&](double noise) { m_.rule_noise = std::max(m_.rule_noise, noise); };
     const auto in_reach = [&](double most) {
@@ -155,10 +169,9 @@ class Experiments {
     // A kernel for f64 may be good to single precision only.
     if (dtype_ == DType::f64)
       add(noise::single_precision * (m_.truth.admits(0) ? std::max(m_.scale, 1.0) : m_.scale));
-    // The terms of a higher derivative are those of the rule below it, which no value shows.
+    // The terms of a higher derivative are products of those of the rule below it.
     if (subject_.order() > 1)
-      add(noise::inherited(dtype_) +
-          noise::epsilon(dtype_) * std::pow(subject_.value()[partial_.output], 2));
+      add(noise::inherited(dtype_) + noise::epsilon(dtype_) * std::pow(terms_below(), 2));
     if (in_reach(INFINITY)) add(noise_at(std::max(2 * noise::epsilon(dtype_), 0x1p-44), partial_));
     // A backward pass may round to a narrower dtype where the forward pass does not.
     for (const DType inside : {DType::f32, DType::bf16}) {

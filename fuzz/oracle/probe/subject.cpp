@@ -86,6 +86,13 @@ Subject Subject::derived(Mode mode, Matrix seed) const {
   return next;
 }
 
+Subject Subject::with_seed_times(double factor) const {
+  Subject next = *this;
+  next.levels_.back().second = times(levels_.back().second, factor);
+  next.evaluate();
+  return next;
+}
+
 Subject Subject::moved(std::span<const double> point) const {
   Subject next = *this;
   for (int j = 0; j < inputs(); ++j) next.point_.data[j] = round_to(input_dtypes_[j], point[j]);

@@ -57,6 +57,8 @@ class Subject {
   // The derivative along one seed, which by default is random. See `status`.
   Subject derived(Mode mode) const;
   Subject derived(Mode mode, Matrix seed) const;
+  // The same function times `factor`, by way of the seed of its last derivative.
+  Subject with_seed_times(double factor) const;
   // The same derivative of another function, whose inputs and results are laid out alike, and
   // whose constants are those of `c`.
   Subject on(Function& function, const Case& c) const;

@@ -220,8 +220,7 @@ class EntryCheck {
     }
     Judgement judgement;
     if (subject_.is_finite()) judgement = judge_linearity(comparison_, mode);
-    judgement.checked.has_slopes =
-        comparison_.largest() > noise::negligible_slope(comparison_.reference().precision());
+    judgement.checked.has_slopes = comparison_.has_slopes();
     judgement.checked.passed[mode] = judgement.verdict == Verdict::ok;
     return judgement;
   }

@@ -1,6 +1,6 @@
-// Chooses the reference, and the part of the Jacobian that is worth judging entry by entry.
+// Chooses the part of the Jacobian that is worth judging entry by entry.
 
-#include "oracle/measure/directional.h"
+#include "oracle/measure/choice.h"
 #include "oracle/properties/properties.h"
 
 namespace jacfuzz {
@@ -13,8 +13,7 @@ constexpr double largest_unsaturated = 30;
 constexpr double smallest_unsaturated = 1e-4;
 
 // What stands without a look at the entries, if anything does.
-std::optional<Judgement> settled_by(const Directional& found, const Reference& reference) {
-  const Subject& subject = reference.subject();
+std::optional<Judgement> settled_by(const Directional& found, const Subject& subject) {
   Judgement total = nothing_checked();
   for (const Mode mode : both_modes) {
     const Answer& failure = found.failures[static_cast<int>(mode)];
@@ -24,8 +23,8 @@ std::optional<Judgement> settled_by(const Directional& found, const Reference& r
   if (found.unsteady) return judge_intermittent(subject, *found.unsteady);
   if (found.result != Result::passed) return std::nullopt;
   total.checked.passed = found.passed;
-  total.checked.precision = reference.precision();
-  total.checked.has_slopes = found.steepest > noise::negligible_slope(reference.precision());
+  total.checked.precision = found.precision;
+  total.checked.has_slopes = found.steepest > noise::negligible_slope(found.precision);
   return total;
 }
 
@@ -36,7 +35,7 @@ Judgement judge_by_directions(const Reference& reference) {
        attempt < (reference.subject().is_huge() ? 1 : 2) && judgement.verdict == Verdict::ok;
        ++attempt) {
     const Directional found = check_directions(reference, attempt);
-    const std::optional<Judgement> settled = settled_by(found, reference);
+    const std::optional<Judgement> settled = settled_by(found, reference.subject());
     judgement = settled ? *settled : judge_entries(reference, localise(reference, found, attempt));
     if (settled || judgement.verdict != Verdict::ok ||
         (found.result == Result::rough && found.mostly_clear))
@@ -52,25 +51,10 @@ Judgement judge_by_directions(const Reference& reference) {
 }  // namespace
 
 Judgement screen_jacobian(const Subject& subject, bool seeks_rounding) {
-  std::unique_ptr<Reference> reference = make_reference(subject);
-  const auto finds_rounding = [&](bool far) {
-    std::unique_ptr<Reference> coarser = reference->allowing_for_rounding(far);
-    return coarser && (reference = std::move(coarser)) != nullptr;
-  };
-  if (seeks_rounding) finds_rounding(false);
-  Directional found = check_directions(*reference, 0);
-  // Slopes that are only rough in places, or that the rules in f64 give, are no cause to look.
-  const bool may_round = found.steepest == 0 || !found.mostly_clear ||
-                         (found.result == Result::disputed && !found.suspicion.narrow_only);
-  if ((!seeks_rounding || found.steepest == 0) && may_round && !found.unsteady &&
-      finds_rounding(found.steepest == 0))
-    found = check_directions(*reference, 0);
-  // On a coarse grid, the slopes along one direction can cancel exactly.
-  if (found.result == Result::passed && found.steepest == 0 && subject.narrow())
-    found = check_directions(*reference, 1);
-  if (std::optional<Judgement> settled = settled_by(found, *reference)) return *std::move(settled);
+  const Directional found = screen_directions(subject, seeks_rounding);
+  if (std::optional<Judgement> settled = settled_by(found, subject)) return *std::move(settled);
   Judgement open = inconclusive("left unsettled, as many cases like it were settled already");
-  open.checked.precision = reference->precision();
+  open.checked.precision = found.precision;
   open.suspicion = found.suspicion;
   open.suspicion->order = subject.order();
   open.suspicion->extreme = subject.largest_input() > largest_unsaturated ||
@@ -81,20 +65,9 @@ Judgement screen_jacobian(const Subject& subject, bool seeks_rounding) {
 Judgement judge_jacobian(const Subject& subject, int longest_side) {
   const bool whole = std::max(subject.inputs(), subject.outputs()) <= longest_side &&
                      subject.inputs() * subject.outputs() <= max_jacobian_entries;
-  std::unique_ptr<Reference> reference = make_reference(subject);
-  const auto judge_by = [&](std::unique_ptr<Reference> other) {
-    if (other) reference = std::move(other);
-    return whole ? judge_entries(*reference, whole_block(subject))
-                 : judge_by_directions(*reference);
-  };
-  Judgement judgement = judge_by(reference->allowing_for_rounding());
-  if (judgement.excuse == another_function) judgement = judge_by(make_native_reference(subject));
-  // Unseen rounding makes a right slope look wrong, and a slope of zero look right.
-  const bool flat = judgement.verdict == Verdict::ok && !judgement.checked.has_slopes;
-  if ((judgement.verdict > Verdict::nonfinite_gradient && !flat) || judgement.intermittent)
-    return judgement;
-  std::unique_ptr<Reference> coarser = reference->allowing_for_rounding(true);
-  return coarser ? judge_by(std::move(coarser)) : judgement;
+  return judge_by_a_suitable_reference(subject, [&](const Reference& reference) {
+    return whole ? judge_entries(reference, whole_block(subject)) : judge_by_directions(reference);
+  });
 }
 
 }  // namespace jacfuzz

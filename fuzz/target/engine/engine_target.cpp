@@ -15,7 +15,7 @@ class EngineTarget final : public Target {
   }
 
   TargetInfo info() const override { return {"engine", JACFUZZ_VERSION, fault_}; }
-  TargetTraits traits() const override { return {.exact = true}; }
+  TargetTraits traits() const override { return {.exact = true, .conventions = false}; }
   const std::vector<OpInfo>& ops() const override { return ops_; }
 
   std::unique_ptr<Function> bind(const Case& c) override {

@@ -1,0 +1,60 @@
+#include "oracle/measure/choice.h"
+
+namespace jacfuzz {
+namespace {
+
+// Whether the function rounds inside. The reference then allows for that.
+bool coarsen(std::unique_ptr<Reference>& reference, bool far) {
+  std::unique_ptr<Reference> coarser = reference->allowing_for_rounding(far);
+  return coarser && (reference = std::move(coarser)) != nullptr;
+}
+
+}  // namespace
+
+std::unique_ptr<Reference> suitable_reference(const Subject& subject) {
+  std::unique_ptr<Reference> reference = make_reference(subject);
+  coarsen(reference, false);
+  return reference;
+}
+
+Judgement judge_by_a_suitable_reference(const Subject& subject,
+                                        const std::function<Judgement(const Reference&)>& judge) {
+  std::unique_ptr<Reference> reference = suitable_reference(subject);
+  Judgement judgement = judge(*reference);
+  if (judgement.excuse == another_function) {
+    reference = make_native_reference(subject);
+    judgement = judge(*reference);
+  }
+  // Unseen rounding makes a right slope look wrong, and a slope of zero look right.
+  const bool flat = judgement.verdict == Verdict::ok && !judgement.checked.has_slopes;
+  const bool doubtful = judgement.verdict <= Verdict::nonfinite_gradient || flat;
+  return doubtful && !judgement.intermittent && coarsen(reference, true) ? judge(*reference)
+                                                                         : judgement;
+}
+
+Directional screen_directions(const Subject& subject, bool seeks_rounding) {
+  using Result = Directional::Result;
+  std::unique_ptr<Reference> reference =
+      seeks_rounding ? suitable_reference(subject) : make_reference(subject);
+  Directional found = check_directions(*reference, 0);
+  // Slopes that are only rough in places, or that the rules in f64 give, are no cause to look.
+  const bool may_round =
+      !found.mostly_clear || (found.result == Result::disputed && !found.suspicion.narrow_only);
+  const bool flat = found.steepest == 0;
+  if ((flat || (may_round && !seeks_rounding)) && !found.unsteady && coarsen(reference, flat))
+    found = check_directions(*reference, 0);
+  // On a coarse grid, the slopes along one direction can cancel exactly.
+  if (found.result == Result::passed && found.steepest == 0 && subject.narrow())
+    found = check_directions(*reference, 1);
+  return found;
+}
+
+bool differences_can_judge(const Target& target, const Case& c) {
+  if (target.traits().exact) return true;
+  const std::vector<std::string> used = c.ops();
+  return std::ranges::none_of(target.ops(), [&](const OpInfo& op) {
+    return !op.differences && std::ranges::count(used, op.name) > 0;
+  });
+}
+
+}  // namespace jacfuzz

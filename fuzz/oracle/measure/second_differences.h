@@ -1,0 +1,14 @@
+// Measures curvature from a function's values alone, without its first derivative.
+#pragma once
+
+#include "oracle/probe/subject.h"
+
+namespace jacfuzz {
+
+// Of each output along the first of four directions. Empty unless the other directions and other
+// steps bear that out, and where the first derivative can be had without noise.
+std::vector<double> consistent_curvatures(const Subject& subject, Matrix directions);
+// No second derivative is owed without a first, and rounding inside would spoil the differences.
+bool second_differences_hold(const Subject& subject);
+
+}  // namespace jacfuzz
