@@ -1,6 +1,7 @@
 // A case: a small program with its inputs, and all else that its check depends on.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -35,6 +36,11 @@ struct Input {
 };
 
 inline std::string tangent_name(const std::string& input) { return "delta " + input; }
+
+// A tensor that is too large for a case stays with the caller. Such an input holds a few numbers
+// that each move many of its elements, or none if it is a constant.
+inline constexpr std::string_view folded_suffix = " (folded)";
+inline bool is_folded(const Input& input) { return input.name.ends_with(folded_suffix); }
 
 struct Step;
 
@@ -92,5 +98,10 @@ struct Case {
   // Every op that the case names, in bodies too, once each.
   std::vector<std::string> ops() const;
 };
+
+inline bool has_a_folded_argument(const Case& c) {
+  return std::ranges::any_of(c.inputs,
+                             [](const Input& x) { return is_folded(x) && !x.role.weight; });
+}
 
 }  // namespace jacfuzz

@@ -20,17 +20,20 @@ class Findings {
   explicit Findings(std::span<const Report> reports) {
     for (const Report& report : reports) {
       known_.add({report.fingerprint()});
+      by_name_.add({report.fingerprint_by_name()});
       by_the_first_scheme_.add({report.first_scheme_fingerprint()});
     }
   }
 
   bool has(const Report& report) const {
-    return known_.find(report) != nullptr || (report.fingerprint().starts_with("v1-") &&
-                                              by_the_first_scheme_.find(report) != nullptr);
+    return known_.find(report) != nullptr || by_name_.find(report.fingerprint()) != nullptr ||
+           (report.fingerprint().starts_with("v1-") &&
+            by_the_first_scheme_.find(report) != nullptr);
   }
 
  private:
   Baseline known_;
+  Baseline by_name_;
   Baseline by_the_first_scheme_;
 };
 

@@ -1,9 +1,8 @@
-
 // The jobs of a caller of the pipe protocol, such as the Python package.
+#include <fnmatch.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <ctime>
 #include <nlohmann/json.hpp>
 
 #include "blame/diagnose.h"
@@ -19,7 +18,7 @@
 #include "report/folder.h"
 #include "report/terminal.h"
 #include "search/budget.h"
-#include "search/coverage.h"
+#include "search/obligations.h"
 #include "support/text.h"
 #include "target/pipe/pipe_target.h"
 #include "target/recording.h"
@@ -48,17 +47,12 @@ class Caller final : public Connection {
 Json entry(const Report& report) { return {{"report", report.json()}, {"title", title(report)}}; }
 
 UserFunction function_of(const Json& job) {
-  return {job.value("function", "f"), job.value("identity", "")};
+  return {job.value("function", "f"), job.value("identity", ""), job.value("origin", "")};
 }
 
-// The caller runs the function, and has started this process.
-double cpu_seconds_with_the_caller() {
-  clockid_t caller = CLOCK_PROCESS_CPUTIME_ID;
-  ::clock_getcpuclockid(::getppid(), &caller);
-  timespec time{};
-  ::clock_gettime(caller, &time);
-  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec) +
-         static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
+// A caller that has hung, or whose own process has met a crash, can answer nothing more.
+bool is_final(const Json& job, Verdict verdict) {
+  return verdict == Verdict::timeout || (is_fatal(verdict) && !job.value("isolated", false));
 }
 
 // A case without inputs gives only what differs from the first.
@@ -74,17 +68,15 @@ Case with_settings(Case c, const Json& settings) {
 Json check(Target& target, const Json& job) {
   const Json& cases = job.at("cases");
   Case c = case_from_json(cases.at(0));
-  // A rehearsal only has to call every mode in every way.
-  const bool thorough = !job.value("rehearsal", false);
   RecordingTarget recording(target);
-  Judgement judgement = diagnose(recording, c, thorough ? DiagnoseOptions{} : quickly());
+  Judgement judgement = diagnose(recording, c);
   for (std::size_t i = 1; i < cases.size(); ++i) {
     if (is_error(judgement.verdict) || !is_decided(judgement.verdict)) break;
     Case variant =
         cases[i].contains("inputs") ? case_from_json(cases[i]) : with_settings(c, cases[i]);
     // Another layout or fewer inputs change the code that runs, and not the function.
     const bool same_function = variant.vmap == c.vmap && !variant.batched_seeds;
-    DiagnoseOptions options = thorough && !same_function ? DiagnoseOptions{} : quickly();
+    DiagnoseOptions options = same_function ? quickly() : DiagnoseOptions{};
     options.effort.tries_conventions = false;
     options.effort.seeks_rounding = judgement.checked.precision != DType::f64;
     Judgement other = diagnose(target, variant, options);
@@ -96,11 +88,18 @@ Json check(Target& target, const Json& job) {
       judgement.checked.left_out.merge(other.checked.left_out);
     }
   }
-  if (!thorough) return {{"reports", Json::array()}};
+  if (const auto& unmet = judgement.checked.unmet; !unmet.empty() && !is_error(judgement)) {
+    judgement = {.verdict = Verdict::inconclusive,
+                 .detail = unmet.begin()->first + " was not checked: " + unmet.begin()->second,
+                 .checked = judgement.checked};
+  }
   const Triggers recorded = Triggers::named(job.value("trigger", std::vector<std::string>()));
   Finding finding{std::move(c), std::move(judgement)};
-  Triggers triggers = find_triggers(target, finding, {.recorded = recorded});
-  add_circumstances(target, nullptr, finding, triggers);
+  Triggers triggers{Trigger::call};
+  if (!is_final(job, finding.judgement.verdict)) {
+    triggers = find_triggers(target, finding, {.recorded = recorded});
+    add_circumstances(target, nullptr, finding, triggers);
+  }
   recording.play_back();
   const Report report = make_report(recording, finding.c, finding.judgement,
                                     {.function = function_of(job), .triggers = triggers});
@@ -132,7 +131,10 @@ SignatureOptions signature_options(const Target& target, const Json& job) {
 }
 
 Demands demands_of(const Json& job, const Signature& signature, const SignatureOptions& options) {
-  Demands demands{.modes = {.vmap = options.vmap}, .order = options.order};
+  Demands demands{.modes = {.vmap = options.vmap},
+                  .order = options.order,
+                  .example = job.value("owes_the_example", true),
+                  .from_python = true};
   const auto modes = job.value("modes", std::vector<std::string>{"reverse"});
   for (const Mode mode : both_modes)
     demands.modes[mode] = std::ranges::count(modes, name(mode)) > 0;
@@ -150,7 +152,21 @@ Json to_json(const Coverage& coverage) {
           {"sizes", coverage.sizes},   {"left_out", coverage.left_out}};
 }
 
-Json fuzz(Target& target, const Json& job) {
+// Holds the inputs constant that the job waives, by their positions or by patterns for their names.
+void fix_waived_inputs(Signature& signature, const Json& job) {
+  for (const std::size_t k : job.value("fixed", std::vector<std::size_t>()))
+    signature.parameters.at(k).fixed = true;
+  for (const std::string& pattern : job.value("ignore", std::vector<std::string>())) {
+    bool matched = false;
+    for (Signature::Parameter& p : signature.parameters) {
+      if (::fnmatch(pattern.c_str(), p.name.c_str(), 0) == 0) matched = p.fixed = true;
+    }
+    if (!matched)
+      throw BadInput("ignore: " + in_quotes(pattern) + " matches no argument and no weight");
+  }
+}
+
+Json fuzz(Target& target, const Json& job, Channel& channel) {
   const SignatureOptions options = signature_options(target, job);
   Weights weights;
   if (job.contains("weights")) weights.own = case_from_json(job["weights"]).inputs;
@@ -161,6 +177,7 @@ Json fuzz(Target& target, const Json& job) {
   if (const std::size_t count = signature.parameters.size(); job.value("arguments", count) != count)
     throw BadInput("the signature has " + counted(static_cast<std::int64_t>(count), "tensor") +
                    ", and the example has " + job["arguments"].dump() + " that can be varied");
+  fix_waived_inputs(signature, job);
   std::optional<Case> example;
   if (job.contains("example")) {
     if (!job["example"].is_null()) example = case_from_json(job["example"]);
@@ -174,10 +191,16 @@ Json fuzz(Target& target, const Json& job) {
       job.contains("baseline") ? read_baseline(job["baseline"].get<std::string>()) : Baseline();
   const auto accepts = [&](const Report& report) { return baseline.find(report) != nullptr; };
   BudgetOptions loop{.seed = job.value("seed", std::uint64_t{0}),
-                     .cpu_seconds = cpu_seconds_with_the_caller,
                      .fail_fast = job.value("fail_fast", false)};
   if (job.contains("runs")) loop.runs = job["runs"].get<std::int64_t>();
   if (job.contains("seconds")) loop.seconds = job["seconds"].get<double>();
+  loop.default_decided = job.value("decided", loop.default_decided);
+  loop.only_the_example = job.value("only_the_example", false);
+  if (job.value("progress", false)) {
+    loop.on_progress = [&](std::int64_t runs) {
+      channel.send(json_line({{"request", "progress"}, {"runs", runs}}));
+    };
+  }
 
   Json unreadable = Json::object();
   const Json saved = job.value("saved", Json::object());
@@ -191,7 +214,7 @@ Json fuzz(Target& target, const Json& job) {
   }
 
   if (example) {
-    Case& c = loop.starting_cases.emplace_back(as_a_call_of(signature, *std::move(example)));
+    Case& c = loop.example.emplace(as_a_call_of(signature, *std::move(example)));
     c.order = options.order;
     c.tolerance = options.tolerance;
   }
@@ -201,7 +224,8 @@ Json fuzz(Target& target, const Json& job) {
                   {.campaign = "seed-" + std::to_string(loop.seed),
                    .function = function,
                    .calls_of = make_generator,
-                   .accepts = accepts});
+                   .accepts = accepts,
+                   .loses_its_target = [&](Verdict verdict) { return is_final(job, verdict); }});
   run_search(session, loop);
 
   const Ledger& ledger = session.ledger();
@@ -240,7 +264,7 @@ Json run_job(Channel& channel, const std::string& greeting) {
     const auto target = make_pipe_target(read_hello(hello), std::make_unique<Caller>(channel));
     if (job.at("kind") == "check") return check(*target, job);
     require(job.at("kind") == "fuzz", "the kind of a job is check, fuzz or store");
-    return fuzz(*target, job);
+    return fuzz(*target, job, channel);
   } catch (const InternalError& error) {
     return {{"error", error.what()}, {"internal", true}};
   } catch (const std::exception& error) {

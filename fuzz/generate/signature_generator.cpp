@@ -474,7 +474,8 @@ class SignatureGenerator final : public Generator {
 
   // Empty unless the case is a call that the signature describes, in dtypes that are allowed.
   std::optional<SignedCall> read(const Case& c) const {
-    if (c.program.size() != 1 || c.program[0].op != options_.op) return std::nullopt;
+    if (c.program.size() != 1 || c.program[0].op != options_.op || has_a_folded_argument(c))
+      return std::nullopt;
     std::optional<SignedCall> call = read_call(signature_, space_, c);
     return call && dtypes_fit(c, call->arguments) ? call : std::nullopt;
   }

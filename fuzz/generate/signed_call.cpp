@@ -73,7 +73,7 @@ Case as_a_call_of(const Signature& signature, Case c) {
     Input& input = c.inputs[k];
     const Signature::Parameter* p =
         k < signature.parameters.size() ? &signature.parameters[k] : nullptr;
-    if (p != nullptr) {
+    if (p != nullptr && !is_folded(input)) {
       c.program[0].args[k] = input.name = p->name;
       if (p->kind == Signature::Kind::boolean)
         round_to(input.tensor.dtype = DType::boolean, input.tensor.data);
@@ -81,7 +81,8 @@ Case as_a_call_of(const Signature& signature, Case c) {
         input.role = p->role;
       if (!lies_in_its_set(input.role, input.tensor)) move_into_its_set(input.role, input.tensor);
     }
-    if (is_float(input.tensor.dtype) && (p == nullptr || !p->fixed)) c.wrt.push_back(input.name);
+    const bool varies = p == nullptr || !(p->fixed || p->kind == Signature::Kind::boolean);
+    if (is_float(input.tensor.dtype) && varies) c.wrt.push_back(input.name);
   }
   return c;
 }

@@ -117,7 +117,7 @@ Judgement judge_orders(Target& target, Function& function, const Case& c, const 
   const auto given =
       target.reference() != nullptr ? std::make_unique<ReferenceCheck>(target, c) : nullptr;
   std::optional<Judgement> warning;
-  Checked checked{.left_out = values.left_out};
+  Checked checked{.left_out = values.left_out, .unmet = values.unmet};
   for (int order = 1;; ++order) {
     Judgement judgement = nothing_checked();
     if (order > 1) subjects = derived(subjects, judgement);

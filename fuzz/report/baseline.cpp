@@ -49,7 +49,8 @@ Baseline baseline_in(const fs::path& file, const Json& document) {
 bool is_of_the_first_scheme(std::string_view fingerprint) { return fingerprint.starts_with("v1-"); }
 
 bool accepts(std::string_view entry, const Report& report) {
-  return covers(entry, report.fingerprint()) || entry == report.first_scheme_fingerprint();
+  return covers(entry, report.fingerprint()) || covers(entry, report.fingerprint_by_name()) ||
+         entry == report.first_scheme_fingerprint();
 }
 
 Json entry_for(const Report& finding, Json entry) {
@@ -70,7 +71,9 @@ Json upgraded(const Json& entries, std::span<const Report> findings) {
     const std::string fingerprint = trimmed(Field(entry["fingerprint"], "fingerprint"));
     const std::size_t before = list.size();
     for (const Report& finding : findings) {
-      if (is_of_the_first_scheme(fingerprint) && !is_of_the_first_scheme(finding.fingerprint()) &&
+      const bool outdated = is_of_the_first_scheme(fingerprint) ||
+                            symptom_in(fingerprint) != symptom_in(finding.fingerprint());
+      if (outdated && !is_of_the_first_scheme(finding.fingerprint()) &&
           accepts(fingerprint, finding))
         list.push_back(entry_for(finding, entry));
     }
@@ -101,7 +104,8 @@ const Baseline::Entry* Baseline::find(std::string_view fingerprint) const {
 
 const Baseline::Entry* Baseline::find(const Report& report) const {
   if (const Entry* entry = find(report.fingerprint())) return entry;
-  // That scheme knew a lambda by its name alone.
+  if (const Entry* entry = find(report.fingerprint_by_name())) return entry;
+  // The scheme v1 knew a lambda by its name alone.
   const std::string earlier = report.first_scheme_fingerprint();
   const Entry* entry = find(earlier);
   return entry != nullptr && entry->fingerprint == earlier ? entry : nullptr;
@@ -127,6 +131,9 @@ Baseline read_baseline(const fs::path& file) { return baseline_in(file, read_jso
 
 Baseline write_baseline(const fs::path& file, std::span<const Report> findings,
                         const Baseline& known, const std::string& reason) {
+  const fs::path folder = fs::weakly_canonical(fs::absolute(file)).parent_path();
+  make_folder(folder);
+  const FolderLock lock(folder);
   Json document = document_in(file);
   baseline_in(file, document);
   document["known"] = upgraded(document["known"], findings);

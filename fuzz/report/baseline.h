@@ -35,8 +35,9 @@ Baseline read_baseline(const std::filesystem::path& file);
 
 // Adds the findings to the file. What it already holds stays, and so do the reasons in `known`.
 // A `reason` is that of every one of the findings.
-// An entry of the scheme v1 gives way to the findings that it covers, which take over its fields.
-// Returns the baseline as written. Throws BadInput if the file exists and is no baseline.
+// An entry of the scheme v1, or one that knows a function by its name alone, gives way to the
+// findings that it covers, which take over its fields. Returns the baseline as written. Throws
+// BadInput if the file exists and is no baseline.
 Baseline write_baseline(const std::filesystem::path& file, std::span<const Report> findings,
                         const Baseline& known, const std::string& reason = {});
 // All that the file holds, or an empty baseline if there is no such file.

@@ -135,6 +135,7 @@ ScriptSubject script_subject(const Judgement& judgement, const Mismatch& mismatc
                         std::string(judgement.convention),
                         judgement.modes.vmap,
                         nestings_to_show(judgement, mismatch)};
+  subject.seed_factor = judgement.seed_factor;
   if (const auto& worst = mismatch.worst; worst && !worst->positions.empty()) {
     subject.entry = {worst->positions[0],
                      {worst->positions.begin() + 1, worst->positions.end()},
@@ -180,6 +181,10 @@ Report make_report(const TargetInfo& target, const Case& c, const Judgement& jud
   report["op"] = text_or_null(judgement.op);
   if (!context.function.name.empty()) report["function"] = context.function.name;
   report["fingerprint"] = id;
+  if (const auto& [function, identity, origin] = context.function; !origin.empty()) {
+    report["fingerprint_by_name"] =
+        fingerprint(target.name, judgement, context.triggers, {function, identity});
+  }
   report["hits"] = context.hits;
   report["summary"] = summarise(named, evidence.mismatch);
   if (!judgement.detail.empty()) report["detail"] = judgement.detail;

@@ -42,6 +42,7 @@ std::string symptom(std::string_view target, const Judgement& judgement,
   if (judgement.flaky) add("flaky");
   if (judgement.reference_at_fault) add("reference");
   if (!function.identity.empty()) add(function.identity);
+  if (!function.origin.empty()) add(function.origin);
   return to_hex(stable_hash(key)).substr(0, symptom_length);
 }
 

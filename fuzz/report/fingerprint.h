@@ -13,6 +13,9 @@ namespace jacfuzz {
 struct UserFunction {
   std::string name;
   std::string identity;  // Tells apart functions whose name does not, such as lambdas.
+  // Tells apart those that still look alike, such as two modules of one class. Stored baselines may
+  // have been hashed without it.
+  std::string origin;
 };
 
 // Twelve digits for the target's name, the blamed op or the function, and the verdict, and for an

@@ -1,11 +1,6 @@
 #include "report/folder.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <nlohmann/json.hpp>
 
 #include "case/case_file.h"
@@ -17,25 +12,6 @@ namespace jacfuzz {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Locks the folder itself, so there is no lock file to leave behind, and a killed holder lets go.
-// Where the file system has no locks, writes are still atomic: a race costs at worst one update.
-class FolderLock {
- public:
-  explicit FolderLock(const fs::path& folder)
-      : descriptor_(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
-    while (::flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) {
-    }
-  }
-  FolderLock(const FolderLock&) = delete;
-  FolderLock& operator=(const FolderLock&) = delete;
-  ~FolderLock() {
-    if (descriptor_ >= 0) ::close(descriptor_);
-  }
-
- private:
-  int descriptor_;
-};
 
 Report finding_in(const fs::path& file, Json document) {
   try {

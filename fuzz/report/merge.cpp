@@ -21,6 +21,7 @@ constexpr std::array known_fields{"format",
                                   "op",
                                   "function",
                                   "fingerprint",
+                                  "fingerprint_by_name",
                                   "hits",
                                   "summary",
                                   "detail",
@@ -44,7 +45,7 @@ constexpr std::array known_fields{"format",
 // Beside a fingerprint of the scheme v1, fields of these names are a user's own.
 constexpr std::array later_fields{"trigger",   "convention", "reference_at_fault",
                                   "submodule", "flaky",      "beyond_ordinary",
-                                  "defence",   "checked"};
+                                  "defence",   "checked",    "fingerprint_by_name"};
 
 bool is_known(const Json& report, const std::string& key) {
   const bool first_scheme = report["fingerprint"].get_ref<const std::string&>().starts_with("v1-");

@@ -93,6 +93,7 @@ struct Report::Data {
   Case subject;
   Judgement judgement;  // With the user's function in place of `call`.
   std::string fingerprint;
+  std::string fingerprint_by_name;
   Triggers triggers;
   std::string summary;
   TargetInfo target;
@@ -113,8 +114,11 @@ Report::Report(Json document) {
   judgement.op = text_or_empty(top, top.find("function") ? "function" : "op");
   data->fingerprint = top.at("fingerprint").text();
   if (data->fingerprint.empty()) top.at("fingerprint").fail("is empty");
+  data->fingerprint_by_name = data->fingerprint;
   // Beside a fingerprint of the scheme v1, fields of these names are a user's own.
   if (!data->fingerprint.starts_with("v1-")) {
+    if (const auto other = top.find("fingerprint_by_name"))
+      data->fingerprint_by_name = other->text();
     if (const auto flaky = top.find("flaky")) judgement.flaky = flaky->flag();
     if (const auto beyond = top.find("beyond_ordinary")) judgement.beyond_ordinary = beyond->flag();
     if (const auto trigger = top.find("trigger"))
@@ -144,6 +148,7 @@ Modes Report::modes() const { return data_->judgement.modes; }
 int Report::order() const { return data_->judgement.order; }
 const std::string& Report::blamed() const { return data_->judgement.op; }
 const std::string& Report::fingerprint() const { return data_->fingerprint; }
+const std::string& Report::fingerprint_by_name() const { return data_->fingerprint_by_name; }
 const std::string& Report::summary() const { return data_->summary; }
 const TargetInfo& Report::target() const { return data_->target; }
 const Mismatch& Report::mismatch() const { return data_->mismatch; }

@@ -38,6 +38,8 @@ class Report {
   const std::string& fingerprint() const;
   // What the fingerprint would have been in the scheme v1.
   std::string first_scheme_fingerprint() const;
+  // What it would have been without the origin of a user's function. Otherwise the fingerprint.
+  const std::string& fingerprint_by_name() const;
   Triggers triggers() const;
   const std::string& summary() const;
   const TargetInfo& target() const;

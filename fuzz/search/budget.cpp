@@ -1,126 +1,155 @@
 #include "search/budget.h"
 
 #include <algorithm>
-#include <ctime>
+#include <deque>
 #include <memory>
 
+#include "oracle/probe/subject.h"
 #include "search/search.h"
 #include "support/deadline.h"
 
 namespace jacfuzz {
 namespace {
 
-// A costly function gets fewer cases than the default: so many once it has used so much processor
-// time.
+// A costly function gets fewer cases than the default: so many once it has taken so much counted
+// work.
 struct Share {
   std::int64_t decided;
-  double cpu_seconds;
+  double seconds;
 };
-constexpr std::array shares{Share{200, 10}, Share{64, 20}};
+constexpr std::array shares{Share{200, 5}, Share{64, 15}, Share{32, 45}};
 constexpr std::int64_t fewest_runs = 500;
-constexpr double default_cap_seconds = 120;
-constexpr double longest_climb_seconds = 25;
 // A signature may be mostly outside the function's domain.
 constexpr std::int64_t runs_for_each_decided = 10;
+// A run whose `seconds` are over gets so much more to meet its obligations.
+constexpr double overtime_seconds = 2;
+constexpr int neighbours_of_the_example = 3;
 
-class Budget {
+class Loop {
  public:
-  explicit Budget(const BudgetOptions& options) : options_(options), start_(cpu_seconds()) {}
-
-  bool is_default() const { return !options_.runs && !options_.seconds; }
-  double cap_seconds() const {
-    return options_.seconds.value_or(is_default() ? default_cap_seconds : INFINITY);
+  Loop(Session& session, const BudgetOptions& options)
+      : session_(session),
+        options_(options),
+        search_(session, {.seed = options.seed,
+                          .stored = [this] { return next_stored(); },
+                          .sweeps_sizes = true}),
+        random_(~options.seed) {
+    std::ranges::copy_if(options.starting_cases, std::back_inserter(saved_),
+                         [&](const Case& c) { return session.generator().admits(c); });
+    if (options.seconds) search_.finish_the_sweep();
   }
 
-  bool spent(std::int64_t runs, std::int64_t decided) const {
-    if (!is_default()) return runs >= options_.runs.value_or(INT64_MAX);
-    if (decided >= options_.default_decided ||
-        runs >= fewest_runs + runs_for_each_decided * decided)
-      return true;
-    return std::ranges::any_of(shares, [&](Share share) {
-      return (decided >= share.decided || runs >= 4 * share.decided) &&
-             cpu_seconds() - start_ >= share.cpu_seconds;
-    });
-  }
-
-  bool has_time_to_climb() const {
-    return is_default() && cpu_seconds() - start_ < longest_climb_seconds &&
-           Deadline::seconds_left() > default_cap_seconds / 2;
-  }
-
-  double cpu_seconds() const {
-    return options_.cpu_seconds ? options_.cpu_seconds()
-                                : static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
+  void run() {
+    const double end = Deadline::now() + options_.seconds.value_or(INFINITY);
+    try {
+      while (!stopped() && runs_ < options_.runs.value_or(INT64_MAX)) {
+        const bool owes = !owed().empty();
+        const Deadline deadline(end - Deadline::now() + (owes ? overtime_seconds : 0));
+        Deadline::check();
+        if (!options_.runs && !options_.seconds && has_had_its_share()) {
+          if (!owes) return;
+          search_.finish_the_sweep();
+        }
+        step();
+        if (options_.on_progress) options_.on_progress(runs_);
+      }
+    } catch (const OutOfTime&) {
+      session_.note_cut_short(owed());
+    }
   }
 
  private:
-  const BudgetOptions& options_;
-  double start_;
-};
-
-// An example may be so large that it would leave no time for the cases that can be decided.
-Judgement check_in_time(Search& search, const Budget& budget) {
-  try {
-    const Deadline limit(std::min(Deadline::seconds_left(), budget.cap_seconds() / 3));
-    return search.check();
-  } catch (const OutOfTime&) {
-    return inconclusive("the case takes too long");
+  bool stopped() const {
+    return (options_.fail_fast && session_.has_error()) || session_.has_lost_its_target() ||
+           (options_.only_the_example && !example_) || (options_.stop && options_.stop());
   }
-}
+
+  // The first of the planned cases that are still to come, in words.
+  std::string_view owed() const {
+    if (example_ || checks_the_example_) return "the example";
+    if (opened_ < session_.generator().likeliest_turns()) return "zeros and ties";
+    return search_.is_sweeping() || checks_a_size_ ? "the large sizes" : "";
+  }
+
+  bool has_had_its_share() const {
+    return decided_ >= options_.default_decided ||
+           runs_ >= fewest_runs + runs_for_each_decided * decided_ ||
+           std::ranges::any_of(shares, [&](Share share) {
+             return (decided_ >= share.decided || runs_ >= 4 * share.decided) &&
+                    counted_work() >= share.seconds;
+           });
+  }
+
+  std::optional<Case> next_stored() {
+    if (saved_.empty()) {
+      checks_the_example_ = example_.has_value();
+      return std::exchange(example_, {});
+    }
+    Case c = std::move(saved_.front());
+    saved_.pop_front();
+    return c;
+  }
+
+  void step() {
+    const Parent parent = [&]() -> std::optional<Case> {
+      if (pool_.empty()) return std::nullopt;
+      return random_.pick(pool_);
+    };
+    const bool sweeping = search_.is_sweeping();
+    search_.draw(parent, parent);
+    checks_a_size_ = sweeping && search_.is_large();
+    const Judgement judgement = search_.check();
+    checks_a_size_ = false;
+    ++runs_;
+    opened_ += search_.is_stored() || search_.is_large() ? 0 : 1;
+    if (std::exchange(checks_the_example_, false)) note_the_example(judgement);
+    if (!is_decided(judgement.verdict)) return;
+    ++decided_;
+    // The features are so few that the pool needs no bound.
+    const bool costly =
+        search_.is_large() || (search_.is_stored() && !is_cheap_parent(search_.current()));
+    if (!costly && seen_->add(search_.current(), judgement)) pool_.push_back(search_.current());
+  }
+
+  // If it does not pass, as at a kink, a point beside it may.
+  void note_the_example(const Judgement& judgement) {
+    session_.note_example(judgement);
+    if (judgement.checked.passed.any() || is_error(judgement) ||
+        ++neighbours_ > neighbours_of_the_example)
+      return;
+    example_ = search_.current();
+    example_->set_point(beside(example_->point(), DType::f16, Random(random_.bits())));
+    example_->probe_seed = static_cast<std::uint32_t>(random_.bits());
+    for (Input& input : example_->inputs) {
+      if (!lies_in_its_set(input.role, input.tensor)) move_into_its_set(input.role, input.tensor);
+    }
+  }
+
+  Session& session_;
+  const BudgetOptions& options_;
+  Search search_;
+  Random random_;
+  std::deque<Case> saved_;
+  std::optional<Case> example_ = options_.example;
+  bool checks_the_example_ = false;
+  bool checks_a_size_ = false;
+  int neighbours_ = 0;
+  std::unique_ptr<SeenFeatures> seen_ = std::make_unique<SeenFeatures>();
+  std::vector<Case> pool_;
+  std::size_t opened_ = 0;
+  std::int64_t runs_ = 0;
+  std::int64_t decided_ = 0;
+};
 
 }  // namespace
 
 void run_search(Session& session, const BudgetOptions& options) {
-  const Budget budget(options);
-  const Deadline deadline(budget.cap_seconds());
+  forget_counted_work();
+  const Deadline unlimited(INFINITY, !options.seconds);
   session.out_of_time = [&] {
     return Deadline::seconds_left() <= 0 || (options.stop && options.stop());
   };
-  Generator& generator = session.generator();
-  auto starting = options.starting_cases.begin();
-  const auto next_starting = [&]() -> std::optional<Case> {
-    while (starting != options.starting_cases.end()) {
-      const Case& c = *starting++;
-      if (generator.admits(c)) return c;
-    }
-    return std::nullopt;
-  };
-  Search search(session, {.seed = options.seed,
-                          .stored = next_starting,
-                          .cpu_seconds = [&] { return budget.cpu_seconds(); },
-                          .counts_runs = options.runs.has_value()});
-  Random random(~options.seed);
-  const auto seen = std::make_unique<SeenFeatures>();
-  std::vector<Case> pool;
-  const Parent parent = [&]() -> std::optional<Case> {
-    if (pool.empty()) return std::nullopt;
-    return random.pick(pool);
-  };
-
-  std::int64_t runs = 0;
-  std::int64_t decided = 0;
-  try {
-    while (!(options.stop && options.stop())) {
-      if (budget.spent(runs, decided)) {
-        if (!search.is_climbing() || !budget.has_time_to_climb()) break;
-        search.finish_climbing();
-      }
-      Deadline::check();
-      search.draw(parent, parent);
-      const Judgement judgement =
-          search.is_stored() ? check_in_time(search, budget) : search.check();
-      ++runs;
-      if (options.fail_fast && session.has_error()) break;
-      if (!is_decided(judgement.verdict)) continue;
-      ++decided;
-      // The features are so few that the pool needs no bound.
-      if (!search.is_large() && seen->add(search.current(), judgement))
-        pool.push_back(search.current());
-    }
-  } catch (const OutOfTime&) {
-    if (budget.is_default() || runs < static_cast<std::int64_t>(generator.likeliest_turns()))
-      session.note_cut_short();
-  }
+  Loop(session, options).run();
   session.out_of_time = nullptr;
 }
 

@@ -11,18 +11,19 @@
 namespace jacfuzz {
 
 // The loop ends at whichever of `runs` and `seconds` comes first. With neither, it counts decided
-// cases, so that the load of the machine does not choose what is checked.
+// cases and their work. Only `seconds` lets the clock decide anything.
 struct BudgetOptions {
   std::uint64_t seed = 0;
   std::optional<std::int64_t> runs;
   std::optional<double> seconds;
-  std::int64_t default_decided = 2000;
-  // The processor time of the function and the loop together; by default, that of this process.
-  std::function<double()> cpu_seconds;
+  std::int64_t default_decided = 600;
   bool fail_fast = false;  // Ends at the first error.
   // Checked first, and counted as runs. Those that the generator does not admit are passed over.
   std::vector<Case> starting_cases;
+  std::optional<Case> example;  // Checked next, whatever the generator admits.
+  bool only_the_example = false;
   std::function<bool()> stop;
+  std::function<void(std::int64_t runs)> on_progress;
 };
 
 // The results are in the session's ledger and findings.

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <span>
 
+#include "case/limits.h"
 #include "report/ci.h"
 #include "support/short_text.h"
 
@@ -26,20 +27,40 @@ struct Ledger {
     std::int64_t first_run;  // From 1.
   };
 
-  // Of one mode, order or dtype.
+  // Of one obligation, such as a mode, a dtype or an input.
   struct Passes {
     std::int64_t tried;
     std::int64_t passed;
     std::int64_t inconclusive;
     ShortText<256> why;  // The last case did not pass.
+
+    void count(bool has_passed, const Judgement& judgement) {
+      ++tried;
+      passed += has_passed ? 1 : 0;
+      inconclusive += !has_passed && judgement.verdict == Verdict::inconclusive ? 1 : 0;
+      if (has_passed || judgement.verdict == Verdict::ok) return;
+      const std::string verdict(jacfuzz::name(judgement.verdict));
+      if (!judgement.detail.empty()) why = verdict + ": " + judgement.detail;
+      if (why.view().empty()) why = verdict;
+    }
+  };
+  struct InputRow {
+    ShortText<128> name;
+    Passes passes;
   };
   struct Size {
     ShortText<64> name;
     int largest;  // That has passed.
+    // Among the large cases in which it was the longest size, and which the function has accepted:
+    // how many were decided, and the longest that were and that were not.
+    Passes large;
+    int longest_decided;
+    int longest_undecided;
+    bool unsupported;  // The target has declined one.
   };
   struct LeftOut {
     ShortText<128> what;
-    ShortText<256> why;
+    ShortText<512> why;
   };
 
   std::int64_t runs;
@@ -50,9 +71,12 @@ struct Ledger {
   std::array<Passes, max_order> orders;
   std::array<Passes, float_dtypes.size()> dtypes;
   Passes compiled;  // Here any decided case counts as passed.
+  Passes example;   // And so it does here.
+  std::array<InputRow, max_case_inputs> inputs;
   std::array<LeftOut, 32> left_out;
+  std::array<LeftOut, 32> unmet;  // The obligations that the target says it cannot meet.
   std::array<Size, 128> sizes;
-  bool cut_short;  // The clock ended the run before it had done what a pass needs.
+  ShortText<64> cut_short;  // What the run still owed when its `seconds` were over.
   // Generated cases that the target called malformed, or on which its adapter failed. They count as
   // `inconclusive`.
   std::int64_t malformed;

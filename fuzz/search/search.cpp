@@ -20,8 +20,7 @@ Search::Search(Session& session, SearchOptions options)
       variants_(options_.ops == 1),
       // A black box's function goes through its themes from turn 0.
       first_turn_(traits_.costly_calls || options_.ops == 1 ? 0 : random_.below(options_.ops)) {
-  if (options_.cpu_seconds)
-    sizes_.emplace(generator_, session.target(), options_.seed, options_.counts_runs);
+  if (options_.sweeps_sizes) sizes_.emplace(generator_, session.target(), options_.seed);
   if (options_.reruns)
     reruns_.emplace(generator_, traits_,
                     RerunOptions{options_.seed, options_.repeatable, options_.compiler});
@@ -82,9 +81,9 @@ Case Search::choose(const Parent& first, const Parent& second) {
 }
 
 Judgement Search::check() {
-  const double start = sizes_ ? options_.cpu_seconds() : 0;
+  const double start = counted_work();
   Judgement judgement = traits_.costly_calls ? check_and_pace() : session_.check(case_);
-  if (sizes_) sizes_->note(case_, judgement, options_.cpu_seconds() - start);
+  if (sizes_) sizes_->note(case_, judgement, counted_work() - start);
   return judgement;
 }
 

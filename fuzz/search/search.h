@@ -19,11 +19,9 @@ struct SearchOptions {
   bool repeatable = true;  // The clock has no say in which case comes next.
   // Gives the next of the cases that come first, while there is one.
   std::function<std::optional<Case>()> stored;
-  // The processor time so far. If set, sizes climb.
-  std::function<double()> cpu_seconds;
-  bool counts_runs = false;  // So they should be the same on any machine.
-  bool reruns = false;       // Has some sound cases compiled or enlarged, as a campaign does.
-  std::string compiler;      // As in RerunOptions.
+  bool sweeps_sizes = false;
+  bool reruns = false;   // Has some sound cases compiled or enlarged, as a campaign does.
+  std::string compiler;  // As in RerunOptions.
 };
 
 class Search {
@@ -35,9 +33,9 @@ class Search {
   void draw(const Parent& first, const Parent& second);
   Judgement check();
 
-  // Whether a size has yet to get as far as it can. `finish_climbing` puts that before all else.
-  bool is_climbing() const { return sizes_ && sizes_->is_climbing(); }
-  void finish_climbing() { urgent_ = true; }
+  // Whether a size has yet to get as far as it can. `finish_the_sweep` puts that before all else.
+  bool is_sweeping() const { return sizes_ && sizes_->is_under_way(); }
+  void finish_the_sweep() { urgent_ = true; }
 
   const Case& current() const { return case_; }
   bool is_large() const { return source_ == Source::large; }
@@ -58,7 +56,7 @@ class Search {
   Novelty novelty_;
   Variants variants_;
   TimeShares time_shares_;
-  std::optional<SizeLadder> sizes_;
+  std::optional<SizeSweep> sizes_;
   std::optional<Reruns> reruns_;
   bool urgent_ = false;
   std::size_t first_turn_;

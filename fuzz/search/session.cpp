@@ -9,7 +9,7 @@
 #include "minimise/circumstances.h"
 #include "minimise/sizes.h"
 #include "oracle/decide/tolerances.h"
-#include "search/coverage.h"
+#include "search/obligations.h"
 #include "support/deadline.h"
 
 namespace jacfuzz {
@@ -24,8 +24,8 @@ constexpr double longest_compiled_look = 120;
 constexpr double longest_costly_shrink = 6;
 constexpr double longest_shrink_of_a_warning = 0.3;
 constexpr double longest_confirmation = 30;
-// A campaign has hundreds of findings to describe, once a fresh worker has shown each.
-constexpr double longest_step_in_a_campaign = 8;
+// Of the steps that only describe a finding, or that repeat what a fresh worker has shown.
+constexpr double longest_step = 8;
 constexpr int chances_to_recur = 3;
 // A finding of the last moment is still confirmed and described, for so long.
 constexpr double grace_seconds = 1;
@@ -135,6 +135,10 @@ void Session::record_death(const Case& c, const Judgement& judgement) {
   if (!count_if_known(judgement, unknown, lead))
     add_finding(make_report(target_.info(), c, judgement, {}, context(unknown)));
   count(c, judgement);
+}
+
+void Session::note_example(const Judgement& judgement) {
+  ledger_->example.count(is_decided(judgement.verdict), judgement);
 }
 
 std::vector<Report> Session::findings() const {
@@ -292,9 +296,8 @@ bool Session::confirm_afresh(Target& target, Finding& finding) const {
     if (!for_a_user() && is_error(finding.judgement))
       shown = diagnose(target, finding.c, quickly()).verdict == finding.judgement.verdict;
     const bool may_be_brief = !for_a_user() && (shown || !is_error(finding.judgement));
-    const Deadline thorough(std::min(Deadline::seconds_left(), may_be_brief
-                                                                   ? longest_step_in_a_campaign
-                                                                   : longest_confirmation));
+    const Deadline thorough(
+        std::min(Deadline::seconds_left(), may_be_brief ? longest_step : longest_confirmation));
     return confirm(target, finding);
   } catch (const OutOfTime&) {
     // A user's run must not pass on that.
@@ -305,6 +308,11 @@ bool Session::confirm_afresh(Target& target, Finding& finding) const {
 }
 
 Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
+  if (options_.loses_its_target && options_.loses_its_target(finding.judgement.verdict)) {
+    has_lost_its_target_ = true;
+    add_finding(make_report(target, finding.c, finding.judgement, context({Trigger::call})));
+    return finding.judgement;
+  }
   // Neither minimising nor confirming would meet it again.
   if (Lead none; for_a_user() && finding.judgement.intermittent)
     return report(target, std::move(finding), none);
@@ -368,22 +376,18 @@ Judgement Session::report(Target& target, Finding finding, Lead& lead) {
     return finding.judgement;
   Triggers triggers;
   if (!finding.judgement.flaky) {
-    const Deadline limit(
-        std::clamp(Deadline::seconds_left(), grace_seconds / 2,
-                   for_a_user() ? longest_confirmation : longest_step_in_a_campaign));
+    const Deadline limit(std::clamp(Deadline::seconds_left(), grace_seconds / 2, longest_step));
     triggers = find_triggers(target.draft(), finding,
                              {.calls_of = options_.calls_of, .on_experiment = [this] {
                                 if (out_of_time) out_of_time();
                               }});
   }
   if (for_a_user()) {
-    const Deadline limit(
-        std::clamp(Deadline::seconds_left(), grace_seconds / 2, longest_confirmation));
+    const Deadline limit(std::clamp(Deadline::seconds_left(), grace_seconds / 2, longest_step));
     add_circumstances(target.draft(), &generator_, finding, triggers);
   }
   if (!count_if_known(finding.judgement, triggers, lead)) {
-    const Deadline limit(
-        std::clamp(Deadline::seconds_left(), grace_seconds / 2, longest_confirmation));
+    const Deadline limit(std::clamp(Deadline::seconds_left(), grace_seconds / 2, longest_step));
     add_finding(make_report(target, finding.c, finding.judgement, context(triggers)));
   }
   return finding.judgement;
@@ -413,10 +417,10 @@ Finding Session::shrink(Target& target, Finding finding) {
   // Each check that still hangs costs a time limit.
   if (verdict == Verdict::timeout) checks = 10;
   if (error && !is_fatal(verdict)) {
-    const double end = seconds_now() + longest_confirmation;
+    const double end = Deadline::now() + (for_a_user() ? longest_step : longest_confirmation);
     finding = minimise_sizes(target, generator_, std::move(finding),
                              {.thorough = false, .stop = [&] {
-                                return (out_of_time && out_of_time()) || seconds_now() > end;
+                                return (out_of_time && out_of_time()) || Deadline::now() > end;
                               }});
   }
   if (std::optional<Case> own = error ? generator_.with_own_weights(finding.c) : std::nullopt) {
@@ -427,9 +431,9 @@ Finding Session::shrink(Target& target, Finding finding) {
   const bool keep_data = std::ranges::any_of(finding.c.inputs, follows_its_recipe);
   // A framework can take seconds to trace each smaller case.
   const double deadline =
-      seconds_now() + (error ? longest_costly_shrink : longest_shrink_of_a_warning);
+      Deadline::now() + (error ? longest_costly_shrink : longest_shrink_of_a_warning);
   const auto stop = [&] {
-    return (out_of_time && out_of_time()) || (costly && seconds_now() > deadline);
+    return (out_of_time && out_of_time()) || (costly && Deadline::now() > deadline);
   };
   return minimise(target, std::move(finding),
                   {.max_checks = checks,

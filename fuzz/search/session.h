@@ -26,6 +26,8 @@ struct SessionOptions {
   std::function<void(const Report&)> on_finding;
   // An error that it accepts fails nothing, so the search goes on as if there were none.
   std::function<bool(const Report&)> accepts;
+  // Whether the target can answer nothing more after a verdict. Such a finding is not minimised.
+  std::function<bool(Verdict)> loses_its_target;
   // If set, the counts go here and carry on from what it holds.
   Ledger* ledger = nullptr;
 };
@@ -42,12 +44,14 @@ class Session {
   Judgement check_on(Target& target, const Case& c);
   // Counts a case that cannot be judged without killing the process, and reports it as it is.
   void record_death(const Case& c, const Judgement& judgement);
-  void note_cut_short() { ledger_->cut_short = true; }
+  void note_cut_short(std::string_view owed) { ledger_->cut_short = owed; }
+  void note_example(const Judgement& judgement);
 
   // While this returns true, findings are reported without further minimising.
   std::function<bool()> out_of_time;
 
   bool has_error() const { return has_error_; }
+  bool has_lost_its_target() const { return has_lost_its_target_; }
   Target& target() const { return target_; }
   Generator& generator() const { return generator_; }
   const Ledger& ledger() const { return *ledger_; }
@@ -95,6 +99,7 @@ class Session {
   std::vector<std::pair<Report, std::size_t>> reports_;  // Each with its row.
   Backoff backoff_;
   bool has_error_ = false;
+  bool has_lost_its_target_ = false;
   int flaky_cases_ = 0;
   std::unordered_map<std::string, std::int64_t> rounding_cases_;  // By op.
   int malformed_in_a_row_ = 0;

@@ -1,5 +1,5 @@
-// Kernels go wrong at the edges of their tiles. So one size at a time climbs to 8,193, as far as a
-// case stays cheap, and later cases land beside powers of two.
+// Kernels go wrong at the edges of their tiles. So a sweep takes one size at a time up to 8,193, as
+// far as the counted work of a case stays small. Later cases land beside powers of two.
 #pragma once
 
 #include <optional>
@@ -10,51 +10,51 @@
 
 namespace jacfuzz {
 
-class SizeLadder {
+class SizeSweep {
  public:
-  // If `repeatable`, time has no say but that a slow case ends its climb.
-  SizeLadder(Generator& generator, Target& target, std::uint64_t seed, bool repeatable);
+  SizeSweep(Generator& generator, Target& target, std::uint64_t seed);
 
-  // A large case, if one is due. If `urgent`, any that the climb has left is.
+  // A large case, if one is due. If `urgent`, any that the sweep has left is.
   std::optional<Case> next(bool urgent);
-  // Takes every case that was checked, and its processor time.
-  void note(const Case& c, const Judgement& judgement, double seconds);
-  bool is_climbing() const;
+  // Takes every case that was checked, and its counted work.
+  void note(const Case& c, const Judgement& judgement, double work);
+  bool is_under_way() const;
 
  private:
-  struct Climb {
-    int exponent;           // Of the next rung.
-    int top = 0;            // The highest exponent that was decided.
+  // How far one size has got. Its lengths are powers of two, plus one.
+  struct Progress {
+    int exponent;           // Of the next length.
+    int top = 0;            // The highest exponent that the function has accepted.
     bool off_edge = false;  // The function has refused one more than the power of two.
+    bool retried = false;   // The next length has had a case that decided nothing.
     bool arrived = false;
     std::size_t dtypes_done = 0;  // At the top.
-    int rungs = 0;
+    int cases = 0;
     int last_exponent = 0;
-    double last_seconds = 0;
+    double last_work = 0;
   };
 
-  bool is_done(const Climb& climb) const;
+  bool is_done(const Progress& size) const;
   // Empty if the signature does not allow that size, or if the case would be too much work.
   std::optional<Case> resized(const Case& c, std::size_t size, int length) const;
-  std::optional<Case> climb_on();
+  std::optional<Case> sweep_on();
   std::optional<Case> any_edge();
-  void advance(Climb& climb, bool decided, double seconds) const;
-  // How far the next rung lies above one that took so long. Zero if there is to be none.
-  int doublings(const Climb& climb, double seconds) const;
+  void advance(Progress& size, Verdict verdict, double work) const;
+  // How often the length doubles after a case of so much work. Zero ends the sweep of that size.
+  int doublings(const Progress& size, double work) const;
 
   Generator& generator_;
   Target& target_;
   TargetTraits traits_;
   Random random_;
-  bool repeatable_;
-  std::vector<Climb> climbs_;
+  std::vector<Progress> sizes_;
   std::optional<Case> base_;  // A small case that has passed, and gives the other sizes.
   std::size_t next_size_ = 0;
-  std::optional<std::size_t> climbing_now_;
+  std::optional<std::size_t> swept_now_;
   bool large_now_ = false;
   int small_in_a_row_ = 0;
-  double large_seconds_ = 0;
-  double all_seconds_ = 0;
+  double large_work_ = 0;
+  double all_work_ = 0;
 };
 
 }  // namespace jacfuzz

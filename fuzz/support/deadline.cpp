@@ -8,6 +8,8 @@ namespace jacfuzz {
 namespace {
 
 thread_local double deadline = INFINITY;
+thread_local double work = 0;
+thread_local bool goes_by_work = false;
 
 }  // namespace
 
@@ -15,13 +17,24 @@ double seconds_now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-Deadline::Deadline(double seconds) : previous_(std::exchange(deadline, seconds_now() + seconds)) {}
+void count_work(double seconds) { work += seconds; }
+double counted_work() { return work; }
+void forget_counted_work() { work = 0; }
 
-Deadline::~Deadline() { deadline = previous_; }
+Deadline::Deadline(double seconds) : Deadline(seconds, goes_by_work) {}
 
-double Deadline::seconds_left() {
-  return std::isinf(deadline) ? deadline : deadline - seconds_now();
+Deadline::Deadline(double seconds, bool counted)
+    : was_counted_(std::exchange(goes_by_work, counted)),
+      previous_(std::exchange(deadline, now() + seconds)) {}
+
+Deadline::~Deadline() {
+  deadline = previous_;
+  goes_by_work = was_counted_;
 }
+
+bool Deadline::is_counted() { return goes_by_work; }
+double Deadline::now() { return goes_by_work ? work : seconds_now(); }
+double Deadline::seconds_left() { return std::isinf(deadline) ? deadline : deadline - now(); }
 
 void Deadline::check() {
   if (seconds_left() <= 0) throw OutOfTime();

@@ -25,4 +25,17 @@ void make_folder(const std::filesystem::path& folder);
 // A killed writer can leave a file whose name starts with a dot, so folder walks skip those.
 void write_atomically(const std::filesystem::path& path, std::string_view content);
 
+// Locks the folder itself, so there is no lock file to leave behind, and a killed holder lets go.
+// Where the file system has no locks, writes are still atomic: a race costs at worst one update.
+class FolderLock {
+ public:
+  explicit FolderLock(const std::filesystem::path& folder);
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock();
+
+ private:
+  int descriptor_;
+};
+
 }  // namespace jacfuzz

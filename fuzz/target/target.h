@@ -114,6 +114,12 @@ struct Values {
   // The narrowest float dtype that the function casts to inside, if a wide query lifts such casts.
   DType inner = DType::f64;
   std::map<std::string, std::string> left_out;  // What the target does not differentiate, and why.
+  // What it should differentiate and cannot, with the cause and the remedy. No run passes with any.
+  std::map<std::string, std::string> unmet;
+  // The ops that one plain call runs, and the elements that they compute, if the target counts
+  // them.
+  double ops = 0;
+  double elements = 0;
 
   // The elements that result k has among the function's flat outputs.
   int outputs_of(std::size_t k) const {

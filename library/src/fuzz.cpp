@@ -9,7 +9,7 @@
 #include "results.h"
 #include "runner.h"
 #include "search/budget.h"
-#include "search/coverage.h"
+#include "search/obligations.h"
 #include "support/files.h"
 #include "target/native/parameters.h"
 #include "target/native/tangents.h"
@@ -17,7 +17,7 @@
 namespace jacfuzz {
 namespace {
 
-constexpr std::int64_t default_decided = 20'000;
+constexpr std::int64_t default_decided = 5'000;
 
 std::unique_ptr<Generator> generator_for(const BlackBox& f, std::string_view signature,
                                          const FuzzOptions& options) {

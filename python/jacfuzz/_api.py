@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import json
 import os
@@ -10,16 +11,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from . import _options, _run, _settings, _tree, frameworks
-from ._arguments import Arguments
+from . import _options, _run, _settings, frameworks
+from ._arguments import Arguments, adopted
 from ._cases import Json
-from ._point import Vmap, cases_at
+from ._fold import SUFFIX
+from ._point import Vmap, cases_at, without_weights
 from ._results import GradientWarning, Report, Result, inferred_text
 from ._search import Search, example_of
 from ._submodule import find_submodule
 from ._user import Options, UserFunction
-
-_REHEARSAL_SECONDS = 5
 
 
 def check(
@@ -29,13 +29,14 @@ def check(
     reference: Any = None,
     surrogate: Any = None,
     weights: bool = True,
+    ignore: Sequence[str] | str = (),
     order: int = 1,
     modes: Sequence[str] | str | None = None,
     vmap: Vmap = None,
     device: object = None,
     rtol: float = 0,
     atol: float = 0,
-    isolate: bool | None = None,
+    isolate: bool | None = False,
 ) -> Report:
     """Checks the derivatives of `f(*args, **kwargs)` with respect to every float or complex tensor
     among the arguments, and to the weights of a module.
@@ -45,31 +46,33 @@ def check(
     reference: a plain implementation of `f`, which then stands in for finite differences.
     surrogate: the function whose derivative `f` is meant to have, if that is not its own.
     weights: False leaves a module's weights out.
+    ignore: the names of arguments and weights to leave out, or patterns such as "lm_head.*".
     order: the highest order to check, from 1 to 3.
     modes: checks only these, of "reverse" and "forward". By default, all that `f` offers.
     vmap: True also checks `f` under the framework's vmap. An axis, or a sequence with an axis or
         None for each argument, says instead that the arguments are batches to map over.
     device: where the tensors go. By default, where the arguments are.
     rtol, atol: accept a mismatch of up to `atol + rtol * abs(true derivative)`.
-    isolate: True runs `f` in a forked child only, so that a crash or a hang is a verdict, and False
-        never forks. By default a child goes first where that is safe: with PyTorch on the CPU.
+    isolate: runs `f` in a forked child, so that a crash is a verdict. For PyTorch on the CPU.
     """
-    kwargs = kwargs or {}
-    framework = _options.framework_of([*args, *kwargs.values()])
-    framework.place(device, [x for _, x in _tree.leaves([args, kwargs], framework.is_tensor)])
-    template = Arguments(f, framework, args, kwargs)
-    options = Options(_options.modes_of(modes), reference, surrogate, weights)
+    framework = _options.framework_of([*args, *(kwargs or {}).values()])
+    template = Arguments(f, framework, *adopted(f, framework, args, kwargs or {}))
+    waived = _options.patterns(ignore)
+    options = Options(_options.modes_of(modes), reference, surrogate, weights, waived, device)
     user = UserFunction(f, framework, template, options)
     user.cases_to_watch = 1  # They all have one point.
     if user.module.needs_a_call():
         with _run.set_up(user):
-            f(*args, **kwargs)
+            user.module.bound(None, {})(*template.args, **template.kwargs)
         user.choose_weights()
     settings = {
         "order": _options.whole("order", order, 1, 3),
         "tolerance": _options.tolerance(rtol, atol),
     }
     report = _check(user, {"cases": cases_at(user, template, settings, vmap)}, isolate)
+    if report and (rest := user.for_weights_beyond_the_reference()):
+        report = _check(rest, {"cases": cases_at(rest, template, settings, None)[:1]}, isolate)
+        vmap = None
     if vmap is True and report.verdict == "ok" and "vmap" not in report.checked["modes"]:
         why = report.checked["left_out"].get("vmap", "the batch was not decided")
         warnings.warn(f"jacfuzz could not check vmap: {why}", stacklevel=2)
@@ -86,7 +89,7 @@ def replay(
     surrogate: Any = None,
     modes: Sequence[str] | str | None = None,
     device: object = None,
-    isolate: bool | None = None,
+    isolate: bool | None = False,
 ) -> Report:
     """Checks `f` on exactly the case of a report from `fuzz`, or of a file that holds one.
 
@@ -99,15 +102,21 @@ def replay(
         document = report if isinstance(report, dict) else json.loads(Path(report).read_bytes())
         name, case = document["target"]["name"], document["case"]
         ops = [step["op"] for step in case["program"]]
-        weights = [tensor["name"] for tensor in case["inputs"] if tensor.get("weight")]
+        weights = [
+            tensor["name"].removesuffix(SUFFIX) for tensor in case["inputs"] if tensor.get("weight")
+        ]
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"{where} is not a jacfuzz report: {error!r}") from None
     if ops != ["call"]:
         raise ValueError(f"{where} is not about a user's function; use the command jacfuzz replay")
     framework = frameworks.load(name)
-    template = example_of(f, framework, example, kwargs, device)
-    options = Options(_options.modes_of(modes), reference, surrogate, bool(weights))
+    template = example_of(f, framework, example, kwargs)
+    options = Options(_options.modes_of(modes), reference, surrogate, bool(weights), (), device)
     user = UserFunction(f, framework, template, options)
+    if weights and user.module.needs_a_call():
+        _check(user, {"cases": [without_weights(case)]}, False)
+        user.choose_weights()
+    user = user.for_weights_beyond_the_reference() or user
     if missing := [name for name in weights if name not in user.weights.tensors]:
         raise ValueError(f"{where} has the weight {missing[0]}, which {user.name} lacks")
     trigger = document.get("trigger")
@@ -124,6 +133,7 @@ def fuzz(
     reference: Any = None,
     surrogate: Any = None,
     weights: bool = True,
+    ignore: Sequence[str] | str = (),
     framework: str | None = None,
     runs: int | None = None,
     seconds: float | None = None,
@@ -146,16 +156,16 @@ def fuzz(
         tensors, in order. With neither, jaxtyping's annotations give the signature.
     framework: "torch", "jax" or "tensorflow". It can be left out if an example tells, or if only
         one is imported.
-    runs, seconds: the run ends at whichever comes first. With neither, after 2000 decided cases,
-        or as few as 64 if `f` is costly.
+    runs, seconds: the run ends at whichever comes first. With neither, after 600 decided cases,
+        or as few as 32 if `f` does much work. Only `seconds` lets the clock decide anything.
     vmap: also checks `f` under the framework's vmap.
     dtypes: what `float` stands for; by default f32 and f64.
     min_size: the least value of a named size.
     fail_fast: ends the run at the first error, which a test's next run tries first.
 
-    The other options are as for `check`. Raises ValueError if the signature is bad or, without an
-    error, unless enough cases have passed in each mode, order and dtype that was named. By default
-    that is reverse mode, in any one dtype.
+    The other options are as for `check`. Raises ValueError if the signature is bad, or if the run
+    has found no error and has not met its obligations: each input and weight, the example, the
+    large sizes, and each mode, order and dtype that was named.
     """
     if signature is not None and not isinstance(signature, str):
         raise TypeError(
@@ -166,8 +176,9 @@ def fuzz(
     adapter = (
         shown[0] if len(shown) == 1 else frameworks.load(framework or _options.only_framework(f))
     )
-    template = example_of(f, adapter, example, kwargs, device)
-    options = Options(_options.modes_of(modes), reference, surrogate, weights)
+    template = example_of(f, adapter, example, kwargs)
+    waived = _options.patterns(ignore)
+    options = Options(_options.modes_of(modes), reference, surrogate, weights, waived, device)
     user = UserFunction(f, adapter, template, options)
     settings = _settings.current
     if runs is None and seconds is None:
@@ -185,8 +196,15 @@ def fuzz(
         job["modes"] = options.modes
     if dtypes is not None:
         job["dtypes"] = sorted(set(map(_options.dtype_name, _options.listed(dtypes))))
-    search = Search(user, job, signature)
-    return search.run(_options.timeout(adapter, isolate), located)
+    isolated = _options.isolated(adapter, isolate)
+    result = Search(user, job, signature).run(isolated, located)
+    if result and (rest := user.for_weights_beyond_the_reference()):
+        of_weights = Search(rest, job, result.signature).run(isolated, located)
+        result.checked["left_out"]["the reference for weights"] = "finite differences judged them"
+        result = dataclasses.replace(result, errors=of_weights.errors)
+        result.warnings.extend(of_weights.warnings)
+        result.accepted.extend(of_weights.accepted)
+    return result
 
 
 def assert_gradients(f: Any, signature: str | None = None, **options: Any) -> Result:
@@ -208,15 +226,8 @@ def assert_gradients(f: Any, signature: str | None = None, **options: Any) -> Re
 
 
 def _check(user: UserFunction, job: Json, isolate: bool | None) -> Report:
-    job = {"kind": "check", **job}
-    rehearses = isolate is None and user.framework.can_fork()
-    if rehearses and not _run.survives(user, job, _REHEARSAL_SECONDS):
-        # Only a mode's crash is taken from the child: anything else might be the fork's doing, and
-        # users expect their function's side effects and breakpoints in their own process.
-        [entry] = _run.run(user, job, _REHEARSAL_SECONDS)["reports"]
-        if entry["report"]["verdict"] == "crash" and entry["report"]["modes"]:
-            return Report(entry["report"], entry["title"])
-    [entry] = _run.run(user, job, _options.timeout(user.framework, isolate))["reports"]
+    isolated = _options.isolated(user.framework, isolate)
+    [entry] = _run.run(user, {"kind": "check", **job}, isolated)["reports"]
     report = Report(entry["report"], entry["title"])
     return report if isolate else located(user, report, entry["case"])
 
@@ -231,7 +242,6 @@ def located(user: UserFunction, report: Report, case: Json | None) -> Report:
         modes=user.options.modes,
         rtol=tolerance.get("relative", 0),
         atol=tolerance.get("absolute", 0),
-        isolate=False,
     )
     path = find_submodule(user, case, check_alone)
     return report._in_submodule(path) if path else report

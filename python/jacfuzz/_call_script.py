@@ -11,6 +11,7 @@ import numpy as np
 
 from ._arguments import Arguments, Described
 from ._cases import MODES, Json, tensor_data
+from ._fold import SUFFIX
 from ._identity import name_of
 from .frameworks.adapter import Framework
 from .frameworks.source import Code, Names, literal
@@ -55,7 +56,10 @@ class Call(NamedTuple):
         variables = {tensor["name"]: names.fresh(tensor["name"]) for tensor in inputs}
         # The further lines of the imports only make room for 64 bits, and may change the function.
         wide = any(tensor["dtype"] in ("f64", "i64") for tensor in inputs)
-        lines = [*self.framework.imports.splitlines()[: None if wide else 1], "import jacfuzz"]
+        lines = [
+            *self.framework.parts.spelling.imports.splitlines()[: None if wide else 1],
+            "import jacfuzz",
+        ]
         lines += [self._definition(variables[tensor["name"]], tensor) for tensor in inputs]
         given = [name for name in case["program"][0]["args"] if name in variables]
         args: Sequence[Any] = [Code(variables[name]) for name in given]
@@ -70,6 +74,8 @@ class Call(NamedTuple):
             words.append("vmap=True")
         if not self.options["weights"]:
             options.append("weights=False")
+        if self.options["ignore"]:
+            options.append(f"ignore={list(self.options['ignore'])}")
         options += [f"{kind[0]}tol={value!r}" for kind, value in case.get("tolerance", {}).items()]
         return "\n".join([*lines, _ending("check", words + options)])
 
@@ -82,11 +88,13 @@ class Call(NamedTuple):
         is_cast = tensor["dtype"] == "bool" and any(
             s.name == tensor["name"] and self.framework.dtype(s.tensor) != "bool" for s in slots
         )
-        return not ("recipe" in stored or "set" in stored or is_cast)
+        return not (
+            "recipe" in stored or "set" in stored or is_cast or tensor["name"].endswith(SUFFIX)
+        )
 
     def _replaying(self, f: str, stored: Json, options: list[str]) -> str:
-        has_masks = any(tensor["dtype"] == "bool" for tensor in stored["inputs"])
-        if self.template is not None and (has_masks or not self.template.is_flat):
+        needs_it = any(x["dtype"] == "bool" or x["name"].endswith(SUFFIX) for x in stored["inputs"])
+        if self.template is not None and (needs_it or not self.template.is_flat):
             options.append("example=example" + ", kwargs=kwargs" * bool(self.template.kwargs))
         lines = [
             "import jacfuzz",
@@ -103,4 +111,4 @@ class Call(NamedTuple):
         if not tensor.get("complex"):
             return f"{variable} = {literal(self.framework, tensor)}"
         parts = literal(self.framework, {**tensor, "layout": "contiguous"})
-        return f"{variable} = {self.framework.complex_literal(parts)}"
+        return f"{variable} = {self.framework.parts.spelling.complex.format(data=parts)}"

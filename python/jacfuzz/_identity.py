@@ -4,11 +4,17 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import re
+import sys
 import types
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 _MAX_DEPTH = 5
+_MOST_CHILDREN = 64
+# The attributes that say what a callable object does. Keras numbers its names as it goes.
+_SETTING = re.compile(r"_modules|_layers|__wrapped__|(?!name$|training$|built$|seed$)[a-z]\w*")
 
 
 def name_of(f: Any) -> str:
@@ -22,9 +28,38 @@ def identity_of(f: Any) -> str:
     holds, which does not change when the function moves within its file."""
     if name_of(f) != "<lambda>" and not isinstance(f, functools.partial):
         return ""
-    return hashlib.sha256("\0".join(_parts(f, _MAX_DEPTH)).encode(errors="replace")).hexdigest()[
-        :16
-    ]
+    return _digest(_parts(f, _MAX_DEPTH))
+
+
+def origin_of(f: Any) -> str:
+    """Tells apart what has one name: by where it is defined, by what it holds, and a module by its
+    layers. Baselines may have been stored without this, so it is no part of the identity."""
+    return _digest(_origins(f, 2 * _MAX_DEPTH))
+
+
+def _digest(parts: Iterator[str]) -> str:
+    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:16]
+
+
+def _origins(value: Any, depth: int) -> Iterator[str]:
+    if value is None or isinstance(value, (bool, int, float, str)):
+        yield repr(value)
+        return
+    named = value if hasattr(value, "__qualname__") else type(value)
+    # A file has one name, whether it is imported from here or there, or run.
+    home = getattr(sys.modules.get(getattr(named, "__module__", "")), "__file__", None) or ""
+    yield f"{Path(home).stem}.{named.__qualname__}"
+    if isinstance(value, (types.FunctionType, types.MethodType, type, functools.partial)):
+        children = _children(value)
+    elif isinstance(value, (tuple, list, dict)):
+        children = list(value.values() if isinstance(value, dict) else value)[:_MOST_CHILDREN]
+    else:
+        attributes = getattr(value, "__dict__", {}) if callable(value) else {}
+        children = [x for key, x in attributes.items() if _SETTING.fullmatch(key)]
+    for child in children if depth else ():
+        yield from _origins(
+            child, depth - 1 - (not isinstance(value, dict) and not callable(value))
+        )
 
 
 def _parts(value: Any, depth: int) -> Iterator[str]:
@@ -50,12 +85,12 @@ def _children(value: Any) -> list[Any]:
         return [member for member in members if isinstance(member, types.FunctionType)]
     if not isinstance(value, types.FunctionType):
         return []
-    held = [*(value.__defaults__ or ()), *map(content_of, value.__closure__ or ())]
+    held = [*(value.__defaults__ or ()), *map(_content_of, value.__closure__ or ())]
     # A function with a name may be edited, and stay the same function.
     return [value.__code__, *held] if value.__name__ == "<lambda>" else held
 
 
-def content_of(cell: Any) -> Any:
+def _content_of(cell: Any) -> Any:
     try:
         return cell.cell_contents
     except ValueError:  # It is not assigned yet.

@@ -14,7 +14,6 @@ from . import _tree, frameworks
 from ._cases import MODES, Json
 from .frameworks.adapter import Framework
 
-_HANG_SECONDS = 60
 _PARTS = {"c64": "f32", "complex64": "f32", "c128": "f64", "complex128": "f64"}
 
 
@@ -37,7 +36,9 @@ def _imported() -> list[str]:
 
 def frameworks_among(args: Any) -> list[Framework]:
     def has_tensors(adapter: Framework) -> bool:
-        found = _tree.leaves(args, lambda x: adapter.is_tensor(x) or adapter.is_sparse(x))
+        found = _tree.leaves(
+            args, lambda x: adapter.is_tensor(x) or adapter.parts.algebra.is_sparse(x)
+        )
         return any(True for _ in found)
 
     return list(filter(has_tensors, map(frameworks.load, _imported())))
@@ -62,12 +63,18 @@ def only_framework(f: Any) -> str:
     return names[0]
 
 
-def timeout(framework: Framework, isolate: bool | None) -> int | None:
-    if isolate and not framework.can_fork():
+def isolated(framework: Framework, isolate: bool | None) -> bool:
+    if isolate and not framework.parts.process.can_fork():
         raise ValueError(
             "isolate=True needs PyTorch on the CPU, since nothing else survives a fork"
         )
-    return _HANG_SECONDS if isolate else None
+    return bool(isolate)
+
+
+def patterns(ignore: Sequence[str] | str) -> tuple[str, ...]:
+    if not all(isinstance(pattern, str) for pattern in listed(ignore)):
+        raise TypeError(f"ignore must list the names of arguments or weights, not {ignore!r}")
+    return tuple(listed(ignore))
 
 
 def whole(name: str, value: int, low: int, high: int) -> int:

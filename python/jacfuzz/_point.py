@@ -12,6 +12,7 @@ import numpy as np
 from ._arguments import Arguments, Described, describe
 from ._cases import FLOATS, Json
 from ._user import UserFunction
+from ._weights import PREFIX, matches
 
 Vmap = Union[bool, int, Sequence[Optional[int]], Mapping[str, int], None]
 
@@ -32,6 +33,13 @@ def case_of(inputs: Sequence[Described], settings: Json) -> Json:
     }
 
 
+def without_weights(case: Json) -> Json:
+    inputs = [tensor for tensor in case["inputs"] if not tensor.get("weight")]
+    names = [tensor["name"] for tensor in inputs]
+    step = {**case["program"][0], "args": [x for x in case["program"][0]["args"] if x in names]}
+    return {**case, "inputs": inputs, "program": [step], "wrt": []}
+
+
 def cases_at(user: UserFunction, template: Arguments, settings: Json, vmap: Vmap) -> list[Json]:
     """The case itself, and then the other ways to run it that can take another code path."""
     elements = sum(math.prod(slot.tensor.shape) for slot in template.slots)
@@ -42,13 +50,16 @@ def cases_at(user: UserFunction, template: Arguments, settings: Json, vmap: Vmap
     given = [describe(user.framework, slot.name, slot.tensor) for slot in template.slots]
     weights = user.weights.described()
     case = case_of([*given, *weights], settings)
-    wrt = case["wrt"]
+    if unknown := user.unknown_patterns():
+        raise ValueError(f"ignore: {unknown[0]!r} matches no argument and no weight")
+    ignored = {slot.name for slot in template.slots if matches(slot.aliases, user.options.ignore)}
+    wrt = case["wrt"] = [name for name in case["wrt"] if name not in ignored]
     if not wrt:
         raise ValueError(
             "no argument or weight is a float tensor, so there is nothing to differentiate"
         )
     # Under vmap the weights are constants, as they must be for TensorFlow's variables.
-    unmapped = [name for name in wrt if name not in user.weights.tensors] or wrt
+    unmapped = [name for name in wrt if not name.startswith(PREFIX)] or wrt
     if vmap is not None and not isinstance(vmap, bool):
         case.update(vmap=_axes(vmap, template), wrt=unmapped)
 

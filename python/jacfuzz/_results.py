@@ -13,6 +13,14 @@ class GradientWarning(UserWarning):
     """A finding of `assert_gradients` that does not fail the test."""
 
 
+class Unchecked(ValueError):
+    """A run has found no error, and has not met its obligations."""
+
+    def __init__(self, message: str, verdicts: dict[str, int] | None = None) -> None:
+        super().__init__(message)
+        self.verdicts = verdicts or {}
+
+
 class Report:
     """A verdict on one input, with the numbers behind it."""
 

@@ -4,91 +4,108 @@ from __future__ import annotations
 
 import contextlib
 import os
-import signal
-from collections.abc import Callable, Iterator
+import sys
+import time
+from collections.abc import Iterator
 
 from . import _ambient
 from ._cases import Json
-from ._identity import identity_of
+from ._identity import identity_of, origin_of
 from ._user import UserFunction
+from ._watchdog import HANG_SECONDS, Hung, Watchdog
 from .protocol import bulk, isolate, program
 from .protocol.server import hello
 
+_LEAST_HANG_SECONDS = 10
+_QUIET_SECONDS = 3
 
-def run(user: UserFunction, job: Json, timeout_seconds: int | None = None) -> Json:
-    """The outcome, in which each finding has its bound `case`.
 
-    With a timeout, the function runs in a forked child.
-    """
-    child = isolate.Isolated(user.server, timeout_seconds) if timeout_seconds else None
+def run(user: UserFunction, job: Json, isolated: bool = False) -> Json:
+    """The outcome, in which each finding has its bound `case`."""
+    seconds = round(
+        min(max(2 * job.get("seconds", HANG_SECONDS), _LEAST_HANG_SECONDS), HANG_SECONDS)
+    )
+    job = {**job, "function": user.name, "isolated": isolated, "progress": os.isatty(2)}
+    job.update(identity=identity_of(user.f), origin=origin_of(user.f))
+    greeting = {**hello(user.framework, [{"name": "call"}]), "job": job}
+    greeting.update(drafts=user.stages, reference=user.reference is not None)
     try:
-        with set_up(user), program.borrowed() as judge:
-            return _serve(user, judge, job, (child or user.server).answer)
+        with set_up(user, seconds) as watchdog, program.borrowed() as judge:
+            child = isolate.Isolated(user.server, seconds) if isolated else None
+            with contextlib.closing(_Caller(user, watchdog, child)) as caller:
+                outcome = judge.run(greeting, caller.serve)
     except RuntimeError as error:
         raise error from user.server.last_error
-    finally:
-        if child is not None:
-            child.close()
-
-
-def survives(user: UserFunction, job: Json, seconds: int) -> bool:
-    """Whether a forked child gets through a short form of the job in this time."""
-
-    def rehearse() -> None:
-        signal.alarm(seconds)
-        _serve(user, judge, {**job, "rehearsal": True}, user.server.answer)
-
-    with program.borrowed() as judge:
-        pid = isolate.fork(user.framework, rehearse)
-        try:
-            code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-        except KeyboardInterrupt:
-            os.kill(pid, signal.SIGKILL)
-            os.waitpid(pid, 0)
-            raise
-        if code != isolate.FINISHED:
-            judge.close()
-    return code == isolate.FINISHED
+    for entry in outcome["reports"]:
+        entry["case"] = caller.shown.get(entry["report"]["summary"])
+    for holder in outcome, *(entry["report"] for entry in outcome["reports"]):
+        if "checked" in holder:
+            holder["checked"]["left_out"].update(user.left_out(isolated))
+    return outcome
 
 
 @contextlib.contextmanager
-def set_up(user: UserFunction) -> Iterator[None]:
+def set_up(user: UserFunction, hang_seconds: float = HANG_SECONDS) -> Iterator[Watchdog]:
     """For calls of the function, which leave the process and the function as they were."""
     with contextlib.ExitStack() as stack:
-        stack.enter_context(user.framework.serving())
+        stack.enter_context(user.framework.parts.process.serving())
         stack.enter_context(_ambient.quiet())
         for generator in user.generators:
             stack.enter_context(generator.state.kept())
         for module in user.module, *user.stand_ins():
             stack.enter_context(module.kept())
         stack.callback(user.compilation.close)
-        stack.callback(user.framework.forget_drafts)
+        stack.callback(user.framework.parts.compilers.forget_drafts)
         stack.callback(bulk.release_files)
-        yield
+        yield stack.enter_context(Watchdog(hang_seconds).running())
 
 
-def _serve(
-    user: UserFunction, judge: program.Program, job: Json, answer: Callable[[Json], Json | None]
-) -> Json:
-    shown = {}
+class _Caller:
+    """Answers the requests of one job."""
 
-    def serve(request: Json) -> Json | None:
-        if request["request"] == "script":
-            shown[request["comment"]] = user.server.case
-        if request["request"] != "restart":
-            with _ambient.ONE_AT_A_TIME:
-                return answer(request)
-        if request["draft"]:
-            user.framework.forget_drafts()
-        return None
+    def __init__(self, user: UserFunction, watchdog: Watchdog, child: isolate.Isolated | None):
+        self._user, self._watchdog, self._child = user, watchdog, child
+        self.shown: dict[str, Json] = {}  # The case of each finding, by its summary.
+        self._is_lost = self._has_printed = False
+        self._next_print = time.monotonic() + _QUIET_SECONDS
 
-    greeting = {**hello(user.framework, [{"name": "call"}]), "drafts": user.framework.stages}
-    greeting["reference"] = user.reference is not None
-    greeting["job"] = {**job, "function": user.name, "identity": identity_of(user.f)}
-    outcome = judge.run(greeting, serve)
-    for entry in outcome["reports"]:
-        entry["case"] = shown.get(entry["report"]["summary"])
-    for holder in outcome, *(entry["report"] for entry in outcome["reports"]):
-        if "checked" in holder:
-            holder["checked"]["left_out"].update(user.left_out())
-    return outcome
+    def serve(self, request: Json) -> Json | None:
+        kind, server = request["request"], self._user.server
+        if kind == "progress":
+            self._print_progress(request["runs"])
+        if kind in ("progress", "restart"):
+            return None
+        if kind == "script":
+            self.shown[request["comment"]] = server.case
+        elif self._is_lost and kind != "bind":
+            return {"status": "unsupported", "message": "an earlier call has hung or crashed"}
+        with _ambient.ONE_AT_A_TIME:
+            reply = self._child.answer(request) if self._child else self._answer_here(request)
+        self._is_lost = self._is_lost or (reply or {}).get("status") == "timed_out"
+        return reply
+
+    def _answer_here(self, request: Json) -> Json | None:
+        try:
+            reply: Json | None = self._watchdog.guard(self._user.server.answer, request)
+        except Hung:
+            why = f"the call did not return within {self._watchdog.seconds} s"
+            return {"status": "timed_out", "message": why}
+        # A device reports its errors late, and then refuses everything.
+        if reply and reply["status"] != "ok" and not self._is_lost:
+            if error := self._user.framework.parts.process.failure():
+                self._is_lost = True
+                return {"status": "crashed", "message": str(error).partition("\n")[0]}
+        return reply
+
+    def _print_progress(self, runs: int) -> None:
+        if time.monotonic() > self._next_print:
+            self._next_print, self._has_printed = time.monotonic() + 0.5, True
+            print(
+                f"\rjacfuzz: {runs} cases of {self._user.name}", end="", file=sys.stderr, flush=True
+            )
+
+    def close(self) -> None:
+        if self._child:
+            self._child.close()
+        if self._has_printed:
+            print("\r\033[K", end="", file=sys.stderr, flush=True)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import inspect
 import sys
-import time
 from collections.abc import Callable
 from types import FrameType
 from typing import Any, NamedTuple
@@ -16,7 +15,7 @@ from ._results import Report
 from ._user import UserFunction
 from .protocol.bound import BoundCase
 
-_SECONDS = 20
+_MOST_CHECKS = 24  # At each depth.
 _CALLS = ("__call__", "_call_impl")
 
 
@@ -31,14 +30,11 @@ def find_submodule(user: UserFunction, case: Json, check: Callable[..., Report])
     """`check` names the failing submodule of a submodule in its turn."""
     if case.get("vmap") or user.surrogate or not user.module.has_parts:
         return None
-    end = time.monotonic() + _SECONDS
     # The finding stands whatever happens to a part.
     with contextlib.suppress(Exception), _run.set_up(user):
         bound = BoundCase(user.framework, case, user)
-        with user.framework.precision(bound.has_64_bits):
-            for path, part, args, kwargs in _calls_of_parts(user, case, bound):
-                if time.monotonic() > end:
-                    break
+        with user.framework.parts.precision.allowing(bound.has_64_bits):
+            for path, part, args, kwargs in _calls_of_parts(user, case, bound)[:_MOST_CHECKS]:
                 with contextlib.suppress(ValueError, TypeError):  # It has nothing to differentiate.
                     report = check(part, *args, kwargs=kwargs)
                     if report.severity == "error":
@@ -66,7 +62,9 @@ def _calls_of_parts(user: UserFunction, case: Json, bound: BoundCase) -> list[_C
         named = {**{name: values[name] for name in names[count:]}, **values.get(keywords or "", {})}
         if given and id(given[0]) in parts:
             inside.append(frame)
-            copies = _tree.mapped([given[1:], named], framework.is_tensor, framework.copy)
+            copies = _tree.mapped(
+                [given[1:], named], framework.is_tensor, framework.parts.memory.copy
+            )
             calls.append(_Call(parts[id(given[0])], given[0], *copies))
 
     profiler = sys.getprofile()

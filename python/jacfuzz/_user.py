@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from . import _ambient
+from . import _ambient, _fold, _tree
 from ._arguments import Arguments, dtype_of
 from ._call_script import Call
 from ._cases import DTYPE_NAMES, FLOATS, MODES, Json, case_dtype
 from ._identity import name_of
-from ._weights import ChosenWeights
+from ._weights import ChosenWeights, matches
 from .frameworks.adapter import Form, Framework, Tensor, Tensors, Unsupported
 from .frameworks.module import Module
 from .protocol.bound import BoundCase, Plain, Program, User, results_of
@@ -24,6 +25,8 @@ _WATCHED_ONE_IN = 16
 # Where drafts are compiled, a few small ones are also held against the eager function.
 _EAGER_DRAFTS = 3
 _MOST_EAGER_ELEMENTS = 2000
+_LONGEST_SMALL_AXIS = 32
+_MOST_RESULT_ELEMENTS = 2_000_000
 
 
 class Options(NamedTuple):
@@ -31,6 +34,8 @@ class Options(NamedTuple):
     reference: Any = None
     surrogate: Any = None
     weights: bool = True
+    ignore: Sequence[str] = ()
+    device: object = None
 
 
 class _Layout(NamedTuple):
@@ -38,13 +43,15 @@ class _Layout(NamedTuple):
 
     arguments: tuple[int, ...] = ()
     weights: tuple[tuple[str, int], ...] = ()
+    folded: tuple[int, ...] = ()  # Among the arguments.
 
     @staticmethod
     def of(case: Json) -> _Layout:
         names = [tensor["name"] for tensor in case["inputs"]]
         weights = {x["name"]: k for k, x in enumerate(case["inputs"]) if x.get("weight")}
-        given = (name for name in case["program"][0]["args"] if name not in weights)
-        return _Layout(tuple(map(names.index, given)), tuple(weights.items()))
+        given = [name for name in case["program"][0]["args"] if name not in weights]
+        folded = tuple(k for k, name in enumerate(given) if name.endswith(_fold.SUFFIX))
+        return _Layout(tuple(map(names.index, given)), tuple(weights.items()), folded)
 
 
 class UserFunction(User):
@@ -68,11 +75,18 @@ class UserFunction(User):
         super().__init__(self._program, self._script)
         self.f, self.framework, self.template, self.options = f, framework, template, options
         self.name = name or name_of(f)
-        self.module = framework.module(f)
-        self.compilation = framework.compilation(f)
-        self.generators = [*_ambient.GENERATORS, *framework.generators]
+        inspection, given = (
+            framework.parts.inspection,
+            template and [template.args, template.kwargs],
+        )
+        self.module = inspection.module(f, given)
+        self.compilation = framework.parts.compilers.compilation(f)
+        self.stages = framework.parts.compilers.staged is not None
+        self._place(given)
         self.reference = None if options.reference is None else _Reference(options.reference, self)
-        self.surrogate = None if options.surrogate is None else framework.module(options.surrogate)
+        self.surrogate = (
+            None if options.surrogate is None else inspection.module(options.surrogate, given)
+        )
         self.keeps_primal = self.surrogate is None
         self.server = Server(framework, self, self.reference)
         self.constant: list[int] = []  # The latest case's results that are not differentiated.
@@ -82,32 +96,88 @@ class UserFunction(User):
         self.cases_to_watch = 2 * _WATCHED_ONE_IN
         self._cases = 0
         self._layout = _Layout()  # Of the latest case.
+        self._dtype: str | None = None
         # The narrowest dtype inside the function, if wide queries lift it.
         self._inner: str | None = None
         self._tries_to_lift = _TRIES_TO_LIFT
         self._has_pulled_back = self._probed_backward = False
-        self._held: dict[str, str] | None = None
+        self._work: dict[object, tuple[float, float]] = {}  # By the shapes of the inputs.
         self._runs_eagerly: bool | None = None
         self._eager_seeds: set[int] = set()
         self._calls: dict[tuple[object, ...], Callable[..., Any]] = {}
+
+    def _place(self, given: Any) -> None:
+        """Chooses the device. An argument that is one of the weights varies as a weight."""
+        for slot in self.template.slots if self.template else ():
+            if self.template and id(slot.tensor) in self.module.given:
+                self.template.hold(slot)
+        process, own = self.framework.parts.process, [given, dict(self.module.weights())]
+        try:
+            process.place(
+                self.options.device, [x for _, x in _tree.leaves(own, self.framework.is_tensor)]
+            )
+        except Exception as error:
+            raise ValueError(f"there is no device {self.options.device!r}: {error}") from None
+        self.generators = [*_ambient.GENERATORS, *process.generators]
 
     def stand_ins(self) -> list[Module]:
         modules = self.reference.module if self.reference else None, self.surrogate
         return [module for module in modules if module is not None]
 
     def choose_weights(self) -> None:
-        wanted = self.options.weights
-        self.weights = ChosenWeights(self.framework, self.module, self.stand_ins(), wanted)
+        ignore = [*self.options.ignore]
+        if not self.options.weights:
+            ignore += [
+                name for name in self.module.weights() if name not in self.module.given.values()
+            ]
+        self.weights = ChosenWeights(self.framework, self.module, self.stand_ins(), ignore)
+        self._unreached: int | None = None
 
-    def left_out(self) -> dict[str, str]:
-        """The tensors that no case differentiates, and why."""
-        return {**(self.template.left_out if self.template else {}), **self.weights.left_out}
+    def for_weights_beyond_the_reference(self) -> UserFunction | None:
+        """The function without its reference, if that does not take its weights."""
+        if not self.weights.unmatched or self.reference is None:
+            return None
+        options = self.options._replace(reference=None)
+        return UserFunction(self.f, self.framework, self.template, options, self.name)
+
+    def unknown_patterns(self) -> list[str]:
+        """Those of `ignore` that match no weight, and no tensor of the example."""
+        slots = [*self.template.slots, *self.template.unfit] if self.template else []
+        names = [*self.weights.all_names, *(name for slot in slots for name in slot.aliases)]
+        return [pattern for pattern in self.options.ignore if not matches(names, [pattern])]
+
+    def left_out(self, isolated: bool) -> dict[str, str]:
+        """What is no obligation and is not checked, and why."""
+        found = {**(self.template.left_out if self.template else {}), **self.weights.left_out}
+        if isolated:
+            found["several threads"] = "a forked child has only one"
+        elif self.compilation.does_compile and self.compilation.calls == 0:
+            found["compiled code"] = "the compiler has run all of the function eagerly"
+        return {**found, **self.module.notes()}
+
+    def _unmet(self) -> dict[str, str]:
+        """The obligations that no case can meet, each with its cause and its waiver."""
+        unmet = dict(self.weights.unmet)
+        for slot in self.template.unfit if self.template else ():
+            if not matches(slot.aliases, self.options.ignore):
+                waiver = f'to leave it out, pass ignore=["{slot.name}"]'
+                unmet[f"the input {slot.name}"] = (
+                    f"a case cannot hold its dtype or layout; {waiver}"
+                )
+        waiver = "; to leave weights out, pass weights=False"
+        if self.weights.unmatched and self.surrogate:
+            why = "the surrogate does not take the same weights"
+            unmet[f"the weight {self.weights.unmatched[0]}"] = why + waiver
+        if self._unreached and self.options.weights:
+            why = "it is in no variable or module that the function names; pass it as an argument"
+            unmet["a trained tensor that the function uses"] = why + waiver
+        return unmet
 
     def prepare(self, case: BoundCase) -> Json:
         self._is_random = self._is_random or self._randomness.was_used()
-        if self._held is None:
-            self._held = self._held_weights(case)
-        left_out = dict(self._held)
+        if self._unreached is None:
+            self._unreached = self._count_unreached(case)
+        left_out = {}
         self.constant = []
         if case.float_results > 1:
             case.constant = self.constant = self._constant_results(case)
@@ -118,7 +188,29 @@ class UserFunction(User):
         if self._tries_to_lift:
             self._try_to_lift(case)
         inner = case_dtype(self._inner or "float64")
-        return {"constant": case.constant, "inner": inner, "left_out": left_out}
+        fields = {"constant": case.constant, "inner": inner, "left_out": left_out}
+        ops, elements = self._work_of(case)
+        return {**fields, "unmet": self._unmet(), "ops": ops, "elements": elements}
+
+    def _work_of(self, case: BoundCase) -> tuple[float, float]:
+        """All small cases count as the first, since counting costs more than a call."""
+        key = tuple(x.shape for x in case.data) if self.compilation.is_large else None
+        if key not in self._work:
+            self._work[key] = 0, 0
+            with (
+                contextlib.suppress(Exception),
+                self.framework.parts.precision.allowing(case.has_64_bits),
+            ):
+                eagerly = (
+                    self.compilation.eagerly() if self._runs_eagerly and not self.stages else None
+                )
+                with eagerly or contextlib.nullcontext():
+                    f = self._call(self.module, self._dtype, False, self._layout, None)
+                    self._work[key] = self.framework.parts.inspection.work(
+                        lambda args: results_of(self.framework, f(*case.in_roles(args))),
+                        case.arguments(),
+                    )
+        return self._work[key]
 
     def admit(self, case: BoundCase, form: Form, wide: bool) -> Form:
         modes = self.options.modes
@@ -127,10 +219,14 @@ class UserFunction(User):
         if (
             self.surrogate
             and "forward" in form.modes
-            and not self.framework.forward_heeds_custom_rules
+            and not self.framework.parts.inspection.forward_heeds_custom_rules
         ):
             raise Unsupported("it passes over a custom gradient, and so cannot follow a surrogate")
-        if form.modes and self.framework.met_a_reentrant_checkpoint and self._layout.weights:
+        if (
+            form.modes
+            and self.framework.parts.inspection.met_a_reentrant_checkpoint
+            and self._layout.weights
+        ):
             if any(case.inputs[k]["dtype"] in FLOATS for k in case.constants()):
                 raise Unsupported("a reentrant checkpoint needs its inputs to require gradients")
         self._has_pulled_back = self._has_pulled_back or "reverse" in form.modes
@@ -144,7 +240,7 @@ class UserFunction(User):
             return Plain(self._calls_for(case, self.surrogate, eager=False), can_be_staged=True)
         if not self.compilation.may_compile or self._runs_eagerly is False:
             return None
-        if self.framework.stages:
+        if self.stages:
             seed = case.get("probe_seed", 0)
             if len(self._eager_seeds) < _EAGER_DRAFTS:
                 self._eager_seeds.add(seed)
@@ -160,7 +256,9 @@ class UserFunction(User):
     def own_dtype(self, case: Json) -> str | None:
         """That of what a module owns. None leaves it as it is."""
         floats = [tensor for tensor in case["inputs"] if tensor["dtype"] in FLOATS]
-        if weights := {x["name"]: x["dtype"] for x in floats if x.get("weight")}:
+        if weights := {
+            x["name"].removesuffix(_fold.SUFFIX): x["dtype"] for x in floats if x.get("weight")
+        }:
             dtypes, as_given = set(weights.values()), weights.items() <= self.weights.dtypes.items()
         else:
             dtypes = {tensor["dtype"] for tensor in floats}
@@ -168,13 +266,15 @@ class UserFunction(User):
             as_given = dtypes <= {dtype_of(self.framework, slot.tensor) for slot in slots}
         return None if as_given else DTYPE_NAMES[max(dtypes, key=FLOATS.index)]
 
-    def _held_weights(self, case: BoundCase) -> dict[str, str]:
+    def _count_unreached(self, case: BoundCase) -> int:
+        """The trained tensors that two calls share, and that are none of the weights."""
+        trained = self.framework.parts.inspection.trained_tensors
         try:
-            count = self.framework.count_held_weights(case.try_out, len(self._layout.weights))
+            first = [x for x in trained(case.try_out) if not self.module.owns(x)]
+            second = trained(lambda change: results_of(self.framework, case.call_once(change)))
         except Exception:
-            return {}
-        why = f"the function holds {count} more; to check a module's, pass the module itself"
-        return {"weights": why} if count and not self.weights.left_out else {}
+            return 0
+        return len(set(map(id, first)) & set(map(id, second)))
 
     def _constant_results(self, case: BoundCase) -> list[int]:
         with self.compilation.eagerly() if self._runs_eagerly else contextlib.nullcontext():
@@ -182,9 +282,9 @@ class UserFunction(User):
 
     def _try_to_lift(self, case: BoundCase) -> None:
         self._tries_to_lift -= 1
-        with contextlib.suppress(Exception), self.framework.precision(True):
-            f = self._call(self.module, "float64", False, self._layout, False)
-            self._inner = self.framework.narrowest_inside(
+        with contextlib.suppress(Exception), self.framework.parts.precision.allowing(True):
+            f = self._call(self.module, "float64", False, self._layout, None)
+            self._inner = self.framework.parts.precision.narrowest_inside(
                 lambda args: results_of(self.framework, f(*case.in_roles(args))),
                 case.arguments(wide=True),
                 backward=self._probed_backward,
@@ -196,11 +296,13 @@ class UserFunction(User):
         watched = self._is_random or self._cases <= self.cases_to_watch
         generators = self.generators if watched or self._cases % _WATCHED_ONE_IN == 0 else ()
         self._randomness = _ambient.SameRandomness(generators, case.get("probe_seed", 0))
-        self._layout = _Layout.of(case)
+        self._layout, self._dtype = _Layout.of(case), self.own_dtype(case)
+        lengths = (n for x in case["inputs"] if not x.get("weight") for n in x["shape"])
+        self.compilation.is_large = max(lengths, default=0) > _LONGEST_SMALL_AXIS
         return self._calls_for(case, self.module, eager=False)
 
     def _calls_for(self, case: Json, module: Module, eager: bool) -> Program:
-        narrow, layout = self.own_dtype(case), self._layout
+        narrow, layout = self._dtype, self._layout
 
         def call_for(wide: bool) -> Callable[..., Any]:
             # One function serves all cases, so that a framework finds it in its caches.
@@ -216,26 +318,37 @@ class UserFunction(User):
         self, module: Module, layout: _Layout, inputs: Sequence[Tensor]
     ) -> tuple[Any, Any, dict[str, Tensor]]:
         given = [inputs[k] for k in layout.arguments]
-        args, kwargs = self.template.with_tensors(given) if self.template else (given, {})
-        if not layout.weights:
-            return args, kwargs, {}
-        names = self.weights.names_in(module, [name for name, _ in layout.weights])
-        return args, kwargs, {name: inputs[k] for name, (_, k) in zip(names, layout.weights)}
+        args, kwargs = (
+            self.template.with_tensors(given, layout.folded) if self.template else (given, {})
+        )
+        weights = {name: inputs[k] for name, k in layout.weights}
+        return args, kwargs, self.weights.for_module(module, weights) if weights else {}
 
     def _call(
-        self, module: Module, dtype: str | None, lifted: bool, layout: _Layout, eager: bool
+        self, module: Module, dtype: str | None, lifted: bool, layout: _Layout, eager: bool | None
     ) -> Callable[..., Any]:
+        """If `eager` is None, the caller sees to how it is compiled."""
+        framework = self.framework
+
+        def is_huge(y: Any) -> bool:
+            return framework.is_tensor(y) and math.prod(y.shape) > _MOST_RESULT_ELEMENTS
+
         def call(*inputs: Tensor) -> Any:
             args, kwargs, weights = self._unpacked(module, layout, inputs)
-            return module.bound(dtype, weights)(*args, **kwargs)
+            results = module.bound(dtype, weights)(*args, **kwargs)
+            if not layout.folded:
+                return results
+            return _tree.mapped(
+                results, is_huge, lambda y: _fold.folded_result(framework, y, _MOST_RESULT_ELEMENTS)
+            )
 
-        run = self.framework.lifted(call) if lifted else call
+        run = self.framework.parts.precision.lifted(call) if lifted else call
 
         def seeded(*inputs: Tensor) -> Any:
             return self._randomness.call(run, *inputs)
 
         def as_given(*inputs: Tensor) -> Any:
-            if not self.compilation.may_compile:
+            if eager is None or not self.compilation.may_compile:
                 return seeded(*inputs)
             if eager and self._runs_eagerly is not False:
                 return self._call_eagerly(seeded, inputs)
@@ -278,9 +391,13 @@ class _Reference(UserFunction):
 
     def choose_weights(self) -> None:
         """It is given those of the function."""
+        self._unreached = 0
+
+    def _place(self, given: Any) -> None:
+        self.generators = self._of.generators
 
     def is_wide(self, framework: Framework, request: Json) -> bool:
-        return not ("noise" in request and framework.lifts_with_noise)
+        return not ("noise" in request and framework.parts.precision.lifts_with_noise)
 
     def own_dtype(self, case: Json) -> str | None:
         self.weights = self._of.weights
@@ -300,7 +417,7 @@ class _Reference(UserFunction):
         after = tuple(range(len(inputs), len(inputs) + len(given)))
         return super()._unpacked(module, layout._replace(arguments=after), [*inputs, *given])
 
-    def _held_weights(self, case: BoundCase) -> dict[str, str]:
+    def _unmet(self) -> dict[str, str]:
         return {}
 
     def _constant_results(self, case: BoundCase) -> list[int]:

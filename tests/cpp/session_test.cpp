@@ -132,28 +132,25 @@ TEST_F(SessionTest, ASlowTargetStopsPayingForAKnownFault) {
   EXPECT_LT(session.findings()[0].total_hits(), 10);
 }
 
-// The sizes that a ladder tries in a counted number of runs, if a case takes so many seconds.
-std::vector<int> sizes_tried(const std::function<double(int size)>& seconds) {
+// The sizes that a sweep tries, if a case takes so much work.
+std::vector<int> sizes_tried(const std::function<double(int size)>& work) {
   const auto generator = make_signature_generator(parse_signature("x: float[n]"), {});
-  SizeLadder ladder(*generator, on_engine::engine(), 1, true);
+  Worker target(false);
+  SizeSweep sweep(*generator, target, 1);
   Random random(1);
   const Case small = generator->draw(random);
   std::vector<int> sizes;
   for (int run = 0; run < 200; ++run) {
-    const std::optional<Case> large = ladder.next(false);
+    const std::optional<Case> large = sweep.next(true);
     if (large) sizes.push_back(generator->sizes_of(*large).at(0));
-    ladder.note(large.value_or(small), {}, large ? seconds(sizes.back()) : 0);
+    sweep.note(large.value_or(small), {}, large ? work(sizes.back()) : 0);
   }
   return sizes;
 }
 
-TEST(SizeLadder, CountedRunsHeedTheClockOnlyAfterASlowCase) {
-  const std::vector<int> steady = sizes_tried([](int) { return 1e-4; });
-  EXPECT_EQ(std::ranges::max(steady), 8193);
-  Random random(2);
-  for (int k = 0; k < 10; ++k)
-    EXPECT_EQ(sizes_tried([&](int) { return std::ldexp(0.9, -random.between(0, 12)); }), steady);
-  EXPECT_EQ(std::ranges::max(sizes_tried([](int size) { return size / 400.0; })), 513);
+TEST(SizeSweep, EndsBeforeACaseWouldTakeTooMuchWork) {
+  EXPECT_EQ(std::ranges::max(sizes_tried([](int) { return 1e-4; })), 8193);
+  EXPECT_EQ(std::ranges::max(sizes_tried([](int size) { return size / 600.0; })), 257);
 }
 
 }  // namespace

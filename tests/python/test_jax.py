@@ -101,7 +101,7 @@ def test_a_draft_compiles_though_xla_lacks_one_of_its_options(monkeypatch):
 
     monkeypatch.setitem(adapter._DRAFT_OPTIONS, "xla_no_such_option", True)
     adapter._draft_options.cache_clear()
-    assert adapter.Adapter().staged(object(), lambda x: 2 * x, 3.0) == 6
+    assert adapter._staged(object(), lambda x: 2 * x, 3.0) == 6
     assert "xla_backend_optimization_level" in adapter._draft_options()
 
 

@@ -13,8 +13,10 @@ def adapter(framework):
 
 
 def conjugate(adapter, z):
-    parts = adapter.as_real(z)
-    return adapter.as_complex(parts * adapter.tensor(np.array([1.0, -1.0]), adapter.dtype(parts)))
+    parts = adapter.parts.algebra.as_real(z)
+    return adapter.parts.algebra.as_complex(
+        parts * adapter.tensor(np.array([1.0, -1.0]), adapter.dtype(parts))
+    )
 
 
 def square(kit, adapter, conjugates):
@@ -32,7 +34,7 @@ def test_a_complex_rule_must_follow_its_frameworks_convention(kit, adapter):
 
 
 def test_check_differentiates_a_complex_argument_and_its_script_replays(kit, adapter, capsys):
-    z = adapter.as_complex(kit.tensor([[1.0, 2.0], [0.5, -1.0]], "float32"))
+    z = adapter.parts.algebra.as_complex(kit.tensor([[1.0, 2.0], [0.5, -1.0]], "float32"))
     wrong = square(kit, adapter, adapter.name == "jax")
 
     def f(x, z):
@@ -82,7 +84,8 @@ def test_only_derivatives_along_the_set_are_judged(kit, adapter, signature, norm
     if "rotation" in signature and adapter.name != "torch":
         pytest.skip("it takes a minute, and the test above has this framework's rotations")
     across = kit.custom(
-        kit.sin, lambda g, x: g * kit.cos(x) + adapter.sum_last(g, len(g.shape)) * normal(x)
+        kit.sin,
+        lambda g, x: g * kit.cos(x) + adapter.parts.algebra.sum_last(g, len(g.shape)) * normal(x),
     )
     jacfuzz.assert_gradients(across, signature, runs=24)
     along = kit.custom(kit.sin, lambda g, x: 1.5 * g * kit.cos(x))
@@ -114,15 +117,17 @@ def test_a_small_angle_branch_must_have_the_slope_around_it(kit):
 def test_the_stored_entries_of_a_sparse_argument_are_differentiated(kit, adapter):
     def f(rule):
         def call(a):
-            assert adapter.is_sparse(a)
-            return rule(adapter.dense(a))
+            assert adapter.parts.algebra.is_sparse(a)
+            return rule(adapter.parts.algebra.dense(a))
 
         return call
 
     jacfuzz.assert_gradients(f(kit.sin), "a: float[2 3] in -3..3 sparse", runs=12)
     wrong = f(kit.custom(kit.sin, lambda g, x: g))
     assert jacfuzz.fuzz(wrong, "a: float[2 3] sparse", runs=5, fail_fast=True).errors
-    a = adapter.sparse(kit.tensor([[0.0, 1.0], [2.0, 0.0]], "float32"), np.array([1, 2]))
+    a = adapter.parts.algebra.as_sparse(
+        kit.tensor([[0.0, 1.0], [2.0, 0.0]], "float32"), np.array([[0, 1], [1, 0]])
+    )
     assert jacfuzz.check(wrong, a).verdict == "wrong_gradient"
     assert jacfuzz.check(f(kit.sin), a).verdict == "ok"
 

@@ -83,6 +83,7 @@ struct Checked {
   // How coarsely the values that served as the reference were rounded.
   DType precision = DType::f64;
   std::map<std::string, std::string> left_out;  // What, and why.
+  std::map<std::string, std::string> unmet;     // As in Values.
 };
 
 // In place of the position of an output or an input.
@@ -127,6 +128,7 @@ struct Judgement {
   std::string detail;               // An exception's text, or why nothing was decided.
   std::string_view excuse;          // The measurement that explains a mismatch.
   std::string_view convention;      // The calling convention that is broken, if that is the fault.
+  double seed_factor = 1;           // By which it scales the cotangent.
   bool by_the_reference = false;    // It rests on a reference that the user has given.
   bool reference_at_fault = false;  // Differences refute that reference itself.
   // What to check, if the user has given a Jacobian and not the rule of a mode.

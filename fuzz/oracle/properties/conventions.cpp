@@ -117,6 +117,7 @@ class Conventions {
                                                   "the derivative is wrong " + when)
                                         : failure_of(subject_, mode_, other);
     judgement.convention = way.name;
+    judgement.seed_factor = way.factor;
     if (!usable(other)) {
       judgement.detail = "it fails " + when + ": " + judgement.detail;
       return judgement;

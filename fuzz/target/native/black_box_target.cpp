@@ -13,6 +13,10 @@
 namespace jacfuzz {
 namespace {
 
+// In the seconds that they usually take, with the oracle's own work.
+constexpr double work_of_a_call = 5e-6;
+constexpr double work_of_an_element = 100e-9;
+
 using Row = std::span<const double>;
 using Flat = std::vector<double>;
 
@@ -96,6 +100,7 @@ class BoundCall final : public Function {
     if (query.watches_range) std::feclearexcept(FE_OVERFLOW);
     for (int i = 0; i < answer.results.rows; ++i) {
       Deadline::check();
+      count_work(work_of_a_call + work_of_an_element * (query.points->cols + width));
       std::optional<Flat> row;
       std::string message;
       const Status status = attempt(message, [&] {

@@ -156,6 +156,9 @@ Values read_values(std::string_view line) {
     values.complex = message.value("complex", std::vector<int>());
     values.inner = read_dtype_name(message.value("inner", "f64"));
     values.left_out = message.value("left_out", std::map<std::string, std::string>());
+    values.unmet = message.value("unmet", std::map<std::string, std::string>());
+    values.ops = message.value("ops", 0.0);
+    values.elements = message.value("elements", 0.0);
     return values;
   });
 }
@@ -188,7 +191,8 @@ std::string evaluate_request(const Query& query, bool compact, bool at_the_point
                       {"seed", noise->seed}};
     text += R"(,"noise":)" + fields.dump();
   }
-  if (const double seconds = Deadline::seconds_left(); std::isfinite(seconds))
+  if (const double seconds = Deadline::seconds_left();
+      std::isfinite(seconds) && !Deadline::is_counted())
     text += R"(,"seconds":)" + Json(seconds).dump();
   return text += "}\n";
 }
@@ -218,10 +222,11 @@ std::string script_request(const Case& c, const ScriptSubject& subject, int atte
     Json& list = lists.emplace_back(Json::array());
     for (const Mode mode : nesting) list.push_back(name(mode));
   }
-  Json request{
-      {"request", "script"},        {"nestings", lists},        {"comment", subject.comment},
-      {"verdict", subject.verdict}, {"detail", subject.detail}, {"convention", subject.convention},
-      {"by_vmap", subject.by_vmap}, {"attempt", attempt},       {"run", run}};
+  Json request{{"request", "script"},        {"nestings", lists},
+               {"comment", subject.comment}, {"verdict", subject.verdict},
+               {"detail", subject.detail},   {"convention", subject.convention},
+               {"by_vmap", subject.by_vmap}, {"seed_factor", subject.seed_factor},
+               {"attempt", attempt},         {"run", run}};
   if (const auto& entry = subject.entry) {
     request["entry"] = {{"output", entry->output},
                         {"inputs", entry->inputs},
@@ -230,7 +235,7 @@ std::string script_request(const Case& c, const ScriptSubject& subject, int atte
                         {"in_f64", entry->in_f64}};
   }
   const auto needs_its_case = [](const Input& input) {
-    return input.role != Role{} || follows_its_recipe(input);
+    return input.role != Role{} || follows_its_recipe(input) || is_folded(input);
   };
   if (std::ranges::any_of(c.inputs, needs_its_case)) request["stored"] = case_to_json(c);
   return json_line(request);

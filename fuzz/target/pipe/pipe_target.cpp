@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "support/deadline.h"
+#include "target/pipe/work.h"
 
 namespace jacfuzz {
 namespace {
@@ -16,6 +17,7 @@ struct Adapter {
   std::unique_ptr<Connection> connection;
   std::uint64_t last_id = 0;
   std::uint64_t bound_id = 0;
+  WorkCounter work;
 };
 
 class PipeTarget final : public Target {
@@ -30,6 +32,9 @@ class PipeTarget final : public Target {
   }
 
   bool is_compact() const { return adapter_->hello.compact; }
+  void count(const Case& c, const Values& plain, const Query& query, int rows) {
+    adapter_->work.count(adapter_->hello, c, plain, query, rows);
+  }
   Target* reference() override { return reference_.get(); }
   TargetInfo info() const override { return adapter_->hello.target; }
   const std::vector<OpInfo>& ops() const override { return adapter_->hello.ops; }
@@ -87,6 +92,7 @@ class PipeFunction final : public Function {
       Connection::Reply reply = target_.ask(id_, case_, values_request());
       values_ = reply.status == Status::ok ? read_values(reply.text)
                                            : Values{reply.status, std::move(reply.text)};
+      target_.count(case_, *values_, {}, 2);  // Binding the case costs as much as a call.
     }
     return *values_;
   }
@@ -106,6 +112,7 @@ class PipeFunction final : public Function {
     if (rows == 0) return {.results = Matrix(0, outer)};
 
     Deadline::check();
+    target_.count(case_, plain, query, rows);
     const std::string request =
         evaluate_request(query, target_.is_compact(), is_the_point(*query.points));
     // Compiling may take as long as the highest order.

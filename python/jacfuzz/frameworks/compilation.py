@@ -12,6 +12,9 @@ Context = contextlib.AbstractContextManager[object]
 class Compilation:
     """This one stands for a function that is not compiled."""
 
+    calls: int | None = None  # That have run compiled code, if the framework lets them be counted.
+    is_large = False  # The present case has a long axis, and may be compiled whatever that costs.
+
     def __init__(self, eagerly: Callable[[], Context] | None = None) -> None:
         self.may_compile = self.does_compile = eagerly is not None
         self._eagerly = eagerly or contextlib.nullcontext

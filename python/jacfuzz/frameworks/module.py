@@ -13,6 +13,8 @@ class Module:
     """This one is a plain function, and has none."""
 
     has_parts = False
+    # The names of the weights that are among the arguments too, by their ids.
+    given: Mapping[int, str] = {}
 
     def __init__(self, f: Any) -> None:
         self.f = f
@@ -25,9 +27,17 @@ class Module:
         """The other weights, and why."""
         return {}
 
+    def notes(self) -> dict[str, str]:
+        """What else has been left out in the calls so far, and why."""
+        return {}
+
     def needs_a_call(self) -> bool:
-        """Whether it makes its weights only when it is first called."""
+        """Whether its weights are known only after its first call."""
         return False
+
+    def owns(self, tensor: Any) -> bool:
+        """Whether a trained tensor that a call has used is one of its weights."""
+        return any(tensor is weight for weight in self.weights().values())
 
     def bound(self, dtype: str | None, weights: Weights) -> Callable[..., Any]:
         """The function with these weights in place of its own, until this is next asked. All else

@@ -15,12 +15,20 @@ class Call(NamedTuple):
     kwargs: Mapping[str, Any]
     # Tells of a float argument whether the test differentiates it. None if that is unknown.
     varies: Callable[[Any], bool] | None
-    order: int = 1
-    is_a_check: bool = False  # The test has given it to gradcheck or check_grads.
+    code: Any = None  # The user's functions behind `f`, if it is not made of them itself.
+    # For a call of gradcheck or check_grads: what it states of `order`, `modes`, `rtol` and `atol`.
+    options: Mapping[str, Any] | None = None
 
 
-# Is given a call before it runs, and gives what to call once it has worked.
-Note = Callable[[Callable[[], "Call | None"]], Callable[[], None]]
+class Traced:
+    """Stands for a tensor of which only the shape and the dtype are known."""
+
+    def __init__(self, shape: Sequence[int], dtype: str) -> None:
+        self.shape, self.dtype = tuple(shape), dtype
+
+
+# Is given a call before it runs, and gives what to tell afterwards whether it has worked.
+Note = Callable[[Callable[[], "Call | None"]], Callable[[bool], None]]
 # Makes the call of a hooked function's arguments. None passes it over.
 Describe = Callable[..., "Call | None"]
 
@@ -29,11 +37,12 @@ def watched(original: Callable[..., Any], note: Note, describe: Describe) -> Cal
     @functools.wraps(original)
     def call(*args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
-        keep = note(lambda: describe(*args, **kwargs))
-        result = original(*args, **kwargs)
-        if result is not False:  # That is how gradcheck fails if it may not raise.
-            keep()
-        return result
+        finish, result = note(lambda: describe(*args, **kwargs)), False
+        try:
+            result = original(*args, **kwargs)
+            return result
+        finally:
+            finish(result is not False)  # That is also how gradcheck fails if it may not raise.
 
     return call
 

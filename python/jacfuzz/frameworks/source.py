@@ -55,5 +55,9 @@ def _nested(data: Any, dtype: str) -> str:
 def literal(framework: Framework, tensor: Json) -> str:
     """An expression for an input of a bound case."""
     data = _nested(tensor_data(tensor).tolist(), tensor["dtype"])
-    code = framework.literal(data, DTYPE_NAMES[tensor["dtype"]], tensor["shape"])
-    return framework.laid_out(code, tensor["shape"], tensor.get("layout", "contiguous"))
+    spelling, shape = framework.parts.spelling, tuple(tensor["shape"])
+    template = spelling.empty if 0 in shape else spelling.literal
+    code = template.format(data=data, dtype=DTYPE_NAMES[tensor["dtype"]], shape=shape)
+    return framework.parts.memory.laid_out(
+        code, tensor["shape"], tensor.get("layout", "contiguous")
+    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import itertools
 import re
 from collections import Counter
@@ -10,8 +11,10 @@ from typing import NamedTuple
 
 from .. import _run, _tree
 from .._arguments import Arguments, describe
+from .._point import MOST_ELEMENTS
 from .._user import UserFunction
-from ..protocol import isolate
+from .._watchdog import HANG_SECONDS, Hung
+from ..protocol.isolate import in_a_child
 from . import values
 from .annotations import annotations_of, axis_names
 from .parameter import Parameter
@@ -22,14 +25,23 @@ _SIZE_NAMES = "nmkpqrstuvw"
 _LARGEST_AXIS_NUMBER = 3  # A larger integer argument that equals a length may be meant to.
 
 
-def _parameters(template: Arguments) -> list[Parameter]:
+class Probing(enum.Enum):
+    """How the function is tried on other arguments. Odd shapes and indices may crash a kernel, and
+    a GPU does not recover from an assert."""
+
+    IN_A_CHILD = enum.auto()  # With anything, in a forked child if there can be one.
+    CAREFULLY = enum.auto()  # With no index that might not fit, and no size that a weight has.
+    NOT_AT_ALL = enum.auto()
+
+
+def parameters_of(template: Arguments) -> list[Parameter]:
     return [Parameter.of(describe(template.framework, s.name, s.tensor)) for s in template.slots]
 
 
 def hold_what_cannot_be_drawn(template: Arguments) -> None:
     lengths = {int(n) for slot in template.slots for n in slot.tensor.shape}
-    for slot, p in zip(template.slots, _parameters(template)):
-        if why := values.why_it_is_held(p, lengths):
+    for slot, p in zip(template.slots, parameters_of(template)):
+        if why := values.why_it_is_held(p, lengths, bool(template.requires_gradient(slot))):
             template.hold(slot, why)
 
 
@@ -43,7 +55,7 @@ class Example(NamedTuple):
         """Whether the weights are to take the dtype of each case."""
         states_a_float = re.search(r":\s*(b?f\d\d|c64|c128)\s*\[", signature)
         dtypes = set(self.user.weights.dtypes.values())
-        has_floats = any(p.is_float for p in _parameters(self.template))
+        has_floats = any(p.is_float for p in parameters_of(self.template))
         return (
             self._has_one_float_dtype()
             and not states_a_float
@@ -51,43 +63,49 @@ class Example(NamedTuple):
         )
 
     def _has_one_float_dtype(self) -> bool:
-        dtypes = {p.dtype for p in _parameters(self.template) if p.is_float}
+        dtypes = {p.dtype for p in parameters_of(self.template) if p.is_float}
         return len(dtypes.union(self.user.weights.dtypes.values())) == 1
 
-    def signature(self, dtypes_are_named: bool) -> str:
+    def signature(self, dtypes_are_named: bool, probing: Probing) -> str:
         """Raises ValueError if the example itself does not work."""
         user = self.user
-        with _run.set_up(user):
+        with _run.set_up(user) as watchdog:
             try:
-                probe = Probe(user, self.template, _parameters(self.template))
-            except Exception as error:
+                probe = watchdog.guard(Probe, user, self.template, parameters_of(self.template))
+            except (Exception, Hung) as error:
                 cause = f"{type(error).__name__}: {error}"
                 raise ValueError(f"{user.name} fails on the example: {cause}") from error
             user.choose_weights()  # It may have made them only now.
 
-            def infer(careful: bool) -> str:
-                return self._infer(probe, dtypes_are_named, careful)
+            def infer(how: Probing) -> str:
+                return self._infer(probe, dtypes_are_named, how)
 
-            # Odd shapes and indices may crash a kernel, and a GPU does not recover from an assert.
-            if user.framework.can_fork():
-                return isolate.text_from_a_child(user.framework, lambda: infer(False)) or infer(
-                    True
-                )
-            return infer(user.framework.asserts_on_device())
+            if probing is Probing.IN_A_CHILD and user.framework.parts.process.can_fork():
+                found = in_a_child(user.framework, lambda: {"": infer(probing)}, HANG_SECONDS)
+                return str(found[""]) if found else infer(Probing.NOT_AT_ALL)
+            if probing is Probing.IN_A_CHILD and user.framework.parts.process.asserts_on_device:
+                probing = Probing.CAREFULLY
+            try:
+                return str(watchdog.guard(infer, probing))
+            except Hung:
+                return infer(Probing.NOT_AT_ALL)
 
-    def _infer(self, probe: Probe, dtypes_are_named: bool, careful: bool) -> str:
-        """If `careful`, the function is given no shape and no index that might not fit."""
-        parameters = probe.parameters
-        self._describe_values(probe, careful)
-        finder = SizeFinder(probe)
-        if not careful:
-            finder.find(self._annotated(), self._fixed_lengths())
+    def _infer(self, probe: Probe, dtypes_are_named: bool, probing: Probing) -> str:
+        parameters, careful = probe.parameters, probing is not Probing.IN_A_CHILD
+        self._describe_values(probe, probing is Probing.NOT_AT_ALL)
+        finder = SizeFinder(probe, careful)
+        if probing is not Probing.NOT_AT_ALL:
+            weights = self.user.module.weights().values() if careful else ()
+            of_weights = {int(n) for weight in weights for n in weight.shape}
+            finder.find(self._annotated(), self._fixed_lengths() | of_weights)
+        elif sum(p.data.size for p in parameters) > MOST_ELEMENTS // 2:
+            finder.name_the_long_axes()
         self._name_sizes(finder, parameters)
         for k, p in enumerate(parameters):
             if p.is_float or p.bounds is None:
                 continue
             low, high = p.bounds
-            if indexed := finder.size_indexed_by(k):
+            if not careful and (indexed := finder.size_indexed_by(k)):
                 p.bounds, p.upper_size = (min(low, 0), high), f"{indexed.name}-1"
             elif counted := [size for size in finder.sizes if size.length == high and low > 0]:
                 p.bounds, p.upper_size = (1, high), counted[0].name
@@ -99,14 +117,21 @@ class Example(NamedTuple):
         if not dtypes_are_named and self._has_one_float_dtype() and floats.keys() & {"f32", "f64"}:
             [own] = floats
             other = "f64" if own == "f32" else "f32"
-            works = probe.results(probe.example, other) is not None
-            free = own if works and own not in self.user.framework.unavailable_dtypes() else None
+            works = (
+                probing is not Probing.NOT_AT_ALL
+                and probe.results(probe.example, other) is not None
+            )
+            free = (
+                own
+                if works and own not in self.user.framework.parts.precision.unavailable_dtypes()
+                else None
+            )
         clauses = [p.text(p.dtype == free) for p in parameters]
         return ", ".join(filter(None, clauses + [size.clause() for size in finder.sizes]))
 
     def _describe_values(self, probe: Probe, careful: bool) -> None:
-        slots, framework = self.template.slots, self.template.framework
-        wanted = [framework.requires_gradient(slot.tensor) for slot in slots]
+        slots = self.template.slots
+        wanted = [bool(self.template.requires_gradient(slot)) for slot in slots]
         if self.constants is not None:
             wanted = [slot.name not in self.constants for slot in slots]
         for k, p in enumerate(probe.parameters):
@@ -114,7 +139,7 @@ class Example(NamedTuple):
                 p.fixed = any(wanted) and not wanted[k]
                 values.describe_floats(
                     p,
-                    lambda x, k=k: not careful and probe.accepts(k, x),  # type: ignore[misc]
+                    lambda x, k=k: not careful and probe.results_with(k, x) is not None,  # type: ignore[misc]
                     may_be_a_mask=not wanted[k] and sum(q.is_float for q in probe.parameters) > 1,
                 )
             elif p.dtype != "bool":

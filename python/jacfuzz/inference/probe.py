@@ -10,6 +10,7 @@ from .._ambient import SameRandomness
 from .._arguments import Arguments
 from .._cases import DTYPE_NAMES, Doubles
 from .._user import UserFunction
+from .._watchdog import note_progress
 from ..protocol.bound import results_of
 from .parameter import Array, Parameter
 
@@ -22,20 +23,26 @@ class Probe:
         self.parameters = parameters
         self.example = [p.data for p in parameters]
         self._randomness = SameRandomness(user.generators, 0)
-        self._finite = _are_finite(self.call(self.example))
+        self.is_finite = _are_finite(self.call(self.example))
 
     def call(self, data: Sequence[Array], floats: str | None = None) -> list[Doubles]:
         """With `floats`, all float arguments and weights have that dtype."""
         framework, user = self._user.framework, self._user
+        note_progress()
         dtypes = [floats if floats and p.is_float else p.dtype for p in self.parameters]
-        with framework.precision("f64" in dtypes or "i64" in dtypes), user.compilation.eagerly():
+        with (
+            framework.parts.precision.allowing("f64" in dtypes or "i64" in dtypes),
+            user.compilation.eagerly(),
+        ):
             tensors = []
             for p, x, dtype in zip(self.parameters, data, dtypes):
                 parts = np.stack([x.real, x.imag], -1) if p.is_complex else x
                 tensor = framework.tensor(np.array(parts, float), DTYPE_NAMES[dtype])
                 if p.structure == "sparse":
-                    tensor = framework.sparse(tensor, np.flatnonzero(x))
-                tensors.append(framework.as_complex(tensor) if p.is_complex else tensor)
+                    tensor = framework.parts.algebra.as_sparse(tensor, np.array(np.nonzero(x)))
+                tensors.append(
+                    framework.parts.algebra.as_complex(tensor) if p.is_complex else tensor
+                )
             args, kwargs = self._template.with_tensors(tensors)
             f = user.module.bound(DTYPE_NAMES[floats] if floats else None, {})
             returned = self._randomness.call(lambda: f(*args, **kwargs))
@@ -47,11 +54,11 @@ class Probe:
             results = self.call(data, floats)
         except Exception:
             return None
-        return results if _are_finite(results) or not self._finite else None
+        return results if _are_finite(results) or not self.is_finite else None
 
-    def accepts(self, position: int, x: Array) -> bool:
+    def results_with(self, position: int, x: Array) -> list[Doubles] | None:
         """In place of one of the example's tensors."""
-        return self.results(replaced(self.example, position, x)) is not None
+        return self.results(replaced(self.example, position, x))
 
 
 def replaced(data: Sequence[Array], position: int, x: Array) -> list[Array]:

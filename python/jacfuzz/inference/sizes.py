@@ -35,8 +35,11 @@ class Size:
 
 
 class SizeFinder:
-    def __init__(self, probe: Probe) -> None:
+    def __init__(self, probe: Probe, careful: bool) -> None:
+        """If `careful`, no size gets shorter than an integer of the example may need."""
         self._probe = probe
+        integers = (p.data for p in probe.parameters if p.dtype[0] in "iu" and careful)
+        self._indices = [int(x.max(initial=0)) for x in integers]
         self._parameters = probe.parameters
         # Sizes that are known are kept short, so that a large example is not run many times.
         self._lengths: dict[Axis, int] = {}
@@ -54,6 +57,14 @@ class SizeFinder:
         for (length, name), axes in sorted(groups.items(), reverse=True):
             for part in [frozenset(axes)] if name else self._parts(frozenset(axes), length):
                 self._add(Size(part, length, name=name))
+
+    def name_the_long_axes(self) -> None:
+        """A signature cannot state as many elements as an example may have."""
+        axes = [
+            (n, (k, i)) for k, p in enumerate(self._parameters) for i, n in enumerate(p.data.shape)
+        ]
+        for length in {n for n, _ in axes if n > _SMALL_LENGTHS[-1]}:
+            self.sizes.append(Size(frozenset(axis for n, axis in axes if n == length), length))
 
     def samples(self, lengths: Mapping[Axis, int]) -> list[Array]:
         random, lengths = np.random.default_rng(0), {**self._lengths, **lengths}
@@ -110,7 +121,8 @@ class SizeFinder:
         step = self._step(size.axes, size.length)
         if step is None or not (size.name or self._uses_more(size, step)):
             return
-        shorter = sorted({n * step for n in _SMALL_LENGTHS if n * step < size.length})
+        needed = max((n for n in self._indices if n <= size.length), default=0)
+        shorter = [n * step for n in _SMALL_LENGTHS if needed < n * step < size.length]
         works = (n for n in shorter if self._results(size.axes, n) is not None)
         size.step, size.least = step, next(works, size.length)
         self.sizes.append(size)

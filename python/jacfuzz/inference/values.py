@@ -14,12 +14,15 @@ _TOLERANCES = {"f16": 1e-3, "bf16": 5e-3, "f32": 1e-4, "f64": 1e-6}
 _LARGEST_PLAIN = 1e30
 
 
-def why_it_is_held(p: Parameter, lengths: set[int]) -> str | None:
+def why_it_is_held(p: Parameter, lengths: set[int], requires_gradient: bool) -> str | None:
     """Some tensors are too particular to be drawn. `lengths` are those of all axes."""
     x = p.data
     if p.is_float:
-        plain = np.abs(x) < (6e4 if p.dtype == "f16" else _LARGEST_PLAIN)
-        return None if plain.all() else "it has infinite or huge values, as a mask does"
+        plain = _is_plain(p)
+        is_a_mask = not plain.all() and not x[plain].any() and not requires_gradient
+        return (
+            "it has only zeros and infinite or huge values, as a mask does" if is_a_mask else None
+        )
     if p.dtype == "bool":
         return None
     offsets = x.ndim == 1 and x.size > 1 and x[0] == 0 and x[-1] in lengths and _ascends(x)
@@ -27,8 +30,12 @@ def why_it_is_held(p: Parameter, lengths: set[int]) -> str | None:
     return "it sets sizes" if x.size == 0 or x.ndim == 0 or offsets or too_large else None
 
 
+def _is_plain(p: Parameter) -> Array:
+    return np.asarray(np.abs(p.data) < (6e4 if p.dtype == "f16" else _LARGEST_PLAIN))
+
+
 def describe_floats(p: Parameter, accepts: Callable[[Array], bool], may_be_a_mask: bool) -> None:
-    x = p.data
+    x = np.where(_is_plain(p), p.data, 0)
     if x.size == 0 or p.structure:
         return
     p.structure = _structure(x, _TOLERANCES[p.dtype])

@@ -6,6 +6,8 @@ Every run of pytest imports this, so all else waits for the flag.
 from __future__ import annotations
 
 import math
+import shlex
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,10 @@ _OPTIONS = {
     "baseline": ("FILE", "a baseline of findings that fail no test"),
     "reports": ("FOLDER", "also write each finding there, for `jacfuzz triage`"),
 }
+_LISTS = {
+    "ignore": ("PATTERN", "functions that --jacfuzz does not check"),
+    "options": ("'PATTERN KEY=VALUE...'", "their rtol, atol, order, modes or inputs to ignore"),
+}
 
 
 def pytest_addoption(parser: Any) -> None:
@@ -32,6 +38,9 @@ def pytest_addoption(parser: Any) -> None:
     for name, (metavar, text) in _OPTIONS.items():
         group.addoption(f"--jacfuzz-{name}", metavar=metavar, help=text)
         parser.addini(f"jacfuzz_{name}", text, **_ini_type(name))
+    for name, (metavar, text) in _LISTS.items():
+        group.addoption(f"--jacfuzz-{name}", metavar=metavar, help=text, action="append")
+        parser.addini(f"jacfuzz_{name}", text, type="linelist")
 
 
 def _ini_type(name: str) -> dict[str, Any]:
@@ -60,8 +69,38 @@ def pytest_configure(config: Any) -> None:
     baseline = _settings.current.baseline
     if baseline is not None and not baseline.is_file():
         raise pytest.UsageError(f"jacfuzz: the baseline {baseline} is not a file")
+    if (reports := _settings.current.reports) is not None:
+        try:
+            reports.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=reports).close()
+        except OSError as error:
+            raise pytest.UsageError(
+                f"jacfuzz: cannot write to {reports}: {error.strerror}"
+            ) from None
     if config.getoption("jacfuzz"):
         _start(config)
+        run = config.pluginmanager.get_plugin("jacfuzz-run")
+        run.ignored = _lines(config, "ignore")
+        run.options = list(map(_function_options, _lines(config, "options")))
+
+
+def _lines(config: Any, name: str) -> list[str]:
+    return [*config.getini(f"jacfuzz_{name}"), *(config.getoption(f"jacfuzz_{name}") or ())]
+
+
+def _function_options(line: str) -> tuple[str, dict[str, Any]]:
+    """Such as "mylib.Solve rtol=1e-3 ignore=eps,scale"."""
+    readers: dict[str, Any] = {"rtol": float, "atol": float, "order": int}
+    readers["modes"] = readers["ignore"] = lambda text: text.split(",")
+    try:
+        pattern, *words = shlex.split(line)
+        pairs = [word.partition("=") for word in words]
+        return pattern, {key: readers[key](value) for key, _, value in pairs}
+    except (KeyError, ValueError) as error:
+        expected = f"a pattern, and KEY=VALUE for any of {', '.join(readers)}"
+        raise pytest.UsageError(
+            f"jacfuzz: bad options {line!r} at {error}; expected {expected}"
+        ) from None
 
 
 def _start(config: Any) -> None:

@@ -1,78 +1,151 @@
-"""A test run with --jacfuzz. The checks come after all tests, so that they disturb none."""
+"""A test run with --jacfuzz. A test's calls are checked after it, while its fixtures still live."""
 
 from __future__ import annotations
 
+import collections
+import shlex
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pytest
 
 from .._cases import Json
+from .._weights import matches
 from .checking import outcome_of
 from .recorder import Recorder
 
-_WORST_FIRST = ("ERROR", "accepted", "ok", "not checked")
-_MARKUP = {"ERROR": "red", "accepted": "yellow", "ok": "green", "not checked": "yellow"}
+# The worst first. The first two fail the run.
+_COLOURS = {
+    "ERROR": "red",
+    "not checked": "red",
+    "accepted": "yellow",
+    "surrogate": "yellow",
+    "ok": "green",
+    "no derivative": "yellow",
+    "ignored": "yellow",
+}
+_FAILURES = ("ERROR", "not checked")
+_FUZZED_CALLS = 3  # Of each function. The others are checked at their own arguments.
 _LONGEST_LINE = 300
 
 
 class Run:
     def __init__(self, config: Any) -> None:
         self._config = config
-        self._recorder = Recorder()
-        self._outcomes: dict[str, Json] = {}
-        self._has_checked = False
+        self.ignored: Sequence[str] = ()
+        self.options: Sequence[
+            tuple[str, Json]
+        ] = ()  # Each with a pattern for the names of functions.
+        self._recorder = Recorder(lambda name: self._is_named(name, self.ignored))
+        self._outcomes: dict[str, list[Json]] = collections.defaultdict(list)
+        self._has_finished = False
         config.add_cleanup(self._recorder.stop)
 
-    @pytest.hookimpl(optionalhook=True)  # type: ignore[untyped-decorator]
-    def pytest_testnodedown(self, node: Any) -> None:
-        for outcome in getattr(node, "workeroutput", {}).get("jacfuzz", ()):
-            self._add(outcome)
+    @staticmethod
+    def _is_named(name: str, patterns: Sequence[str]) -> bool:
+        return matches([name, name.partition(" in ")[0]], patterns)
+
+    def _check_the_calls(self) -> None:
+        self._recorder.is_paused = True
+        try:
+            for recorded in self._recorder.take():
+                name, earlier = recorded.name, self._outcomes[recorded.name]
+                if self._is_named(name, self.ignored):
+                    outcome = {"name": name, "status": "ignored", "line": "by a setting"}
+                elif any(each["status"] == "ERROR" for each in earlier):
+                    continue
+                else:
+                    given = (x for pattern, x in self.options if self._is_named(name, [pattern]))
+                    options = {key: value for each in given for key, value in each.items()}
+                    outcome = outcome_of(recorded, len(earlier) < _FUZZED_CALLS, options)
+                earlier.append(outcome)
+        finally:
+            self._recorder.is_paused = False
 
     @pytest.hookimpl(tryfirst=True)  # type: ignore[untyped-decorator]
-    def pytest_sessionfinish(self, session: Any) -> None:
+    def pytest_runtest_teardown(self, item: Any) -> None:
+        # The checks are no part of the time that pytest-timeout grants the test.
+        getattr(self._config.hook, "pytest_timeout_cancel_timer", lambda item: None)(item=item)
+        self._check_the_calls()
+
+    @pytest.hookimpl(optionalhook=True)  # type: ignore[untyped-decorator]
+    def pytest_testnodedown(self, node: Any, error: Any) -> None:
+        died = {"name": f"worker {node.gateway.id}", "status": "not checked", "line": "it has died"}
+        for outcome in getattr(node, "workeroutput", {}).get("jacfuzz", [died]):
+            self._outcomes[outcome["name"]].append(outcome)
+
+    @pytest.hookimpl(hookwrapper=True)  # type: ignore[untyped-decorator]
+    def pytest_runtestloop(self, session: Any) -> Iterator[None]:
+        ending: Any = yield
+        if self._config.option.collectonly or (ending.excinfo and not session.shouldfail):
+            return
+        self._check_the_calls()
         self._recorder.stop()
-        finished = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
-        if not finished or self._config.option.collectonly:
-            return
-        for name, function in self._recorder.functions.items():
-            self._add(outcome_of(name, function))
-        self._has_checked = True
         if hasattr(self._config, "workeroutput"):
-            self._config.workeroutput["jacfuzz"] = list(self._outcomes.values())
-        elif self._failure():
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED
-
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if not self._has_checked:
+            self._config.workeroutput["jacfuzz"] = [
+                x for each in self._outcomes.values() for x in each
+            ]
             return
-        write = terminalreporter.write_line
-        terminalreporter.section("jacfuzz")
-        outcomes = sorted(self._outcomes.values(), key=lambda x: (_rank(x), x["name"]))
-        for outcome in outcomes:
-            if "text" in outcome:
-                terminalreporter.section(outcome["name"], "_", red=True)
-                write(outcome["text"] + "\n")
-        for outcome in outcomes:
-            line = f"{outcome['status']:<12}{outcome['name']}: {outcome['line'][:_LONGEST_LINE]}"
-            write(line, **{_MARKUP[outcome["status"]]: True})
-        if failure := self._failure():
-            write(f"jacfuzz fails this run: {failure}", red=True, bold=True)
-
-    def _add(self, outcome: Json) -> None:
-        """Several workers may have met one function."""
-        known = self._outcomes.setdefault(outcome["name"], outcome)
-        self._outcomes[outcome["name"]] = min(known, outcome, key=_rank)
-
-    def _failure(self) -> str:
-        statuses = [outcome["status"] for outcome in self._outcomes.values()]
-        if count := statuses.count("ERROR"):
-            return f"{count} of {len(statuses)} functions with a new error"
-        if not statuses:
-            return (
+        self._has_finished = True
+        failures = [x for x in self._summaries() if x["status"] in _FAILURES]
+        if not self._outcomes:
+            line = (
                 "nothing to check, as no test called a custom derivative, gradcheck or check_grads"
             )
-        return "no function could be checked" if set(statuses) == {"not checked"} else ""
+            failures = [{"name": "run", "status": "", "line": line}]
+        for failure in failures:
+            self._report(failure)
+
+    def _report(self, failure: Json) -> None:
+        """As a failed test, so that it counts in the exit code, the last line and --junitxml."""
+        name, text = failure["name"], failure.get("text") or failure["line"]
+        if test := failure.get("test"):
+            text += f"\nTo repeat it: pytest --jacfuzz {shlex.quote(test)}"
+        nodeid = "jacfuzz::" + name.replace("::", ".")
+        for when, outcome in ("setup", "passed"), ("call", "failed"), ("teardown", "passed"):
+            said = text if when == "call" else None
+            report = pytest.TestReport(nodeid, ("jacfuzz", None, name), {}, outcome, said, when)
+            self._config.hook.pytest_runtest_logreport(report=report)
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._has_finished:
+            terminalreporter.section("jacfuzz")
+            for x in self._summaries():
+                line = f"{x['status']:<11} {x['name']}: {x['line']}"
+                terminalreporter.write_line(line, **{_COLOURS[x["status"]]: True})
+
+    def _summaries(self) -> list[Json]:
+        """The worst outcome of each function."""
+        found = []
+        for name, outcomes in sorted(self._outcomes.items()):
+            worst = dict(min(outcomes, key=_rank))
+            worst["line"] = worst.get("line", _what_was_checked(outcomes))[:_LONGEST_LINE]
+            if worst["status"] == "not checked":
+                pattern = shlex.quote(name.partition(" in ")[0])
+                worst["line"] += f"; to waive it, pass --jacfuzz-ignore {pattern}"
+            found.append(worst)
+        return sorted(found, key=_rank)
 
 
 def _rank(outcome: Json) -> int:
-    return _WORST_FIRST.index(outcome["status"])
+    return list(_COLOURS).index(outcome["status"])
+
+
+def _what_was_checked(outcomes: list[Json]) -> str:
+    checked = [outcome for outcome in outcomes if "checked" in outcome]
+
+    def all_of(key: str) -> list[Any]:
+        return list(dict.fromkeys(item for x in checked for item in x["checked"][key]))
+
+    passed = [
+        *all_of("modes"),
+        *(f"order {k}" for k in all_of("orders") if k > 1),
+        *all_of("dtypes"),
+    ]
+    left = [what for what in all_of("left_out") if what not in passed and " in some" not in what]
+    parts = [f"{sum(x['passed'] for x in checked)} cases passed", ", ".join(passed)]
+    parts += [f"{len(checked)} distinct calls"] * (len(checked) > 1)
+    parts += [f"left out: {', '.join(left)}"] * bool(left)
+    if count := sum(x["warnings"] for x in checked):
+        parts.append(f"{count} warning{'s' * (count > 1)}")
+    return "; ".join(filter(None, parts))

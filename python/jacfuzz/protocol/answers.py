@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from .._cases import FLOATS, Doubles, Json, case_dtype
-from ..frameworks.adapter import Failure, Tensor, Unsupported
+from ..frameworks.adapter import Tensor, Unsupported
+from ..frameworks.refusals import Failure
 from .bound import BoundCase
 from .bulk import read_matrix, write_numbers
 from .conventions import CallingConvention
 from .noisy import Noisy
 from .overflow import WatchingForOverflow
-from .query import Misshapen, Query, Raised
+from .query import Misshapen, Query, Raised, theirs
 
 # The field of a request that asks for each special kind of query.
 _KINDS: dict[str, type[Query]] = {
@@ -29,7 +30,7 @@ class Refused(Exception):
 
 def values(case: BoundCase) -> Json:
     point = case.point
-    with case.framework.precision(case.has_64_bits):
+    with case.framework.parts.precision.allowing(case.has_64_bits):
         run = Query(case, [], wide=False, batched=False)
         try:
             results = run.results(point)
@@ -37,7 +38,7 @@ def values(case: BoundCase) -> Json:
             _raise_if_refused(case, raised, run, point)
             raise
         tensors = [_describe(case, result) for result in results]
-    complex_results = run.framework.complex_results
+    complex_results = run.framework.parts.algebra.complex_results
     case.float_results = sum(tensor["dtype"] in FLOATS for tensor in tensors)
     case.prepared = case.owner.prepare(case)
     case.centres[False] = run.flat_floats(results), run.shapes
@@ -51,7 +52,7 @@ def evaluate(case: BoundCase, request: Json) -> Json:
     levels = [(level["mode"], read_matrix(level["seeds"])) for level in request["levels"]]
     count = max([len(points)] + [len(seeds) for _, seeds in levels])
     wide, batched = case.owner.is_wide(case.framework, request), request.get("batched", False)
-    with case.framework.precision(wide or case.has_64_bits):
+    with case.framework.parts.precision.allowing(wide or case.has_64_bits):
         # Plain values stay eager, so that they are a reference for the compiled ones.
         compiled = case.compiled and bool(levels)
         kind = next((kind for field, kind in _KINDS.items() if field in request), Query)
@@ -102,5 +103,5 @@ def _describe(case: BoundCase, tensor: Tensor) -> Json:
     dtype = case_dtype(name)
     if dtype is None:
         raise Unsupported(f"a result has the dtype {name}")
-    numbers = case.framework.numbers(tensor)
+    numbers = theirs(case.framework.numbers, tensor)
     return {"dtype": dtype, "shape": numbers.shape, "data": write_numbers(numbers)}

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _tree
 from .._cases import DTYPE_NAMES, FLOATS, Doubles, Json, tensor_data
-from ..frameworks.adapter import Failure, Form, Framework, Function, Tensor, Tensors, Unsupported
+from ..frameworks.adapter import Form, Framework, Function, Tensor, Tensors, Unsupported
+from ..frameworks.refusals import Failure
 from . import roles
 from .roles import PLAIN, Role
 
@@ -62,11 +63,11 @@ class Owner:
     def declines(self, framework: Framework, failure: Failure) -> bool:
         """Whether an exception says that something is not offered, and not that it broke."""
         error: Any = failure.error
-        return framework.declines(error, transformed=bool(failure.form.modes))
+        return framework.parts.refusals.declines(error, transformed=bool(failure.form.modes))
 
     def draft(self, framework: Framework) -> None:
         """Cases are drafts from now on."""
-        framework.set_up_for_drafts()
+        framework.parts.compilers.set_up_for_drafts()
 
 
 class User(Owner):
@@ -82,7 +83,9 @@ class User(Owner):
         return form._replace(users=True)
 
     def declines(self, framework: Framework, failure: Failure) -> bool:
-        return bool(failure.form.modes or failure.form.mapped) and framework.lacks(failure)
+        return bool(failure.form.modes or failure.form.mapped) and framework.parts.refusals.lacks(
+            failure
+        )
 
 
 class BoundCase:
@@ -155,7 +158,7 @@ class BoundCase:
             return results_of(self.framework, self.program(False)(*self.in_roles(args)))
 
         try:
-            return self.framework.constant_results(run)
+            return self.framework.parts.inspection.constant_results(run)
         except Exception:
             return []  # Reverse mode will show whose fault that is.
 
@@ -198,7 +201,9 @@ def _function(
     past_the_edge: bool,
 ) -> Function:
     if compiler:
-        program = framework.compiled(program, compiler)
+        program = framework.parts.compilers.compiled(
+            program, compiler, framework.parts.spelling.imports
+        )
 
     def f(args: Tensors) -> Tensors:
         given = roles.arguments(framework, of_inputs, args) if of_inputs else args
@@ -212,29 +217,28 @@ def _function(
         ]
 
     whole = carried_on if past_the_edge else f
-    return whole if axes is None else framework.vmap(whole, axes)
+    return whole if axes is None else vmap(framework, whole, axes)
+
+
+def vmap(framework: Framework, f: Function, axes: Sequence[int | None]) -> Function:
+    if framework.parts.algebra.vmap is None:
+        raise Unsupported(f"this {framework.name} has no vmap")
+    return framework.parts.algebra.vmap(f, axes)
 
 
 # Drafts that differ only in their values share what the framework has traced.
 _shared_function = functools.lru_cache(maxsize=32)(_function)
 
 
-def tensors_in(framework: Framework, returned: Any) -> Tensors:
-    def is_result(value: Any) -> bool:
-        return framework.is_tensor(value) or framework.is_sparse(value)
-
-    if framework.is_tensor(returned):
-        return [framework.dense(returned)]
-    found = [framework.dense(tensor) for _, tensor in _tree.leaves(returned, is_result)]
+def results_of(framework: Framework, returned: Any) -> Tensors:
+    """The tensors in what a function has returned, as real and dense ones on the case's device."""
+    algebra, process = framework.parts.algebra, framework.parts.process
+    leaves = _tree.leaves(returned, lambda y: framework.is_tensor(y) or algebra.is_sparse(y))
+    found = [process.moved(algebra.dense(y)) for _, y in leaves]
     if not found:
         kind = type(returned).__name__
         raise Unsupported(f"the function returned a {kind}, and no {framework.name} tensor")
-    return found
-
-
-def results_of(framework: Framework, returned: Any) -> Tensors:
-    found = tensors_in(framework, returned)
-    framework.complex_results = [k for k, y in enumerate(found) if "complex" in framework.dtype(y)]
-    for k in framework.complex_results:
-        found[k] = framework.as_real(found[k])
+    algebra.complex_results = [k for k, y in enumerate(found) if "complex" in framework.dtype(y)]
+    for k in algebra.complex_results:
+        found[k] = algebra.as_real(found[k])
     return found

@@ -15,7 +15,7 @@ class CallingConvention(Query):
     def rows(self, points: Doubles, count: int) -> list[Doubles]:
         convention = self.request["convention"]
         self.seed_layout = convention["seed_layout"]
-        with self.framework.filling(convention["fill"]):
+        with self.framework.parts.memory.filling(convention["fill"]):
             if convention["twice"]:
                 with contextlib.suppress(Raised):  # Its graph cannot be kept.
                     return [self._pull_back(points[0], twice=True)]

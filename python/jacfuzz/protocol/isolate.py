@@ -1,4 +1,4 @@
-"""Answers requests in a forked child, so that a crash or a hang becomes a verdict."""
+"""The supervisor of forked children, which turns a crash or a hang into a verdict."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import resource
 import signal
 import socket
 from collections.abc import Callable
-from typing import BinaryIO, NoReturn
+from typing import NoReturn
 
 from .._ambient import ONE_AT_A_TIME, quiet
 from .._cases import Json
@@ -19,24 +19,79 @@ from ..frameworks.adapter import Framework
 from .lines import line, parse
 from .server import Server
 
-# Not 0, so that a function which calls exit(0) is not taken for the end of the work.
-FINISHED = 97
-_LIBC = ctypes.CDLL(None)
 _PR_SET_PDEATHSIG = 1
 # Frameworks keep what they have traced or compiled, so a child that grows this much is replaced.
 _MAX_GROWTH_BYTES = 2**30
 _CASES_BETWEEN_WEIGHINGS = 64
-_LONGEST_ERRAND_SECONDS = 60
+
+Answer = Callable[[Json], "Json | None"]
+
+
+class Child:
+    """Answers lines of JSON. A request that takes more than `seconds`, unless 0, ends it."""
+
+    def __init__(self, framework: Framework, answer: Answer, seconds: int) -> None:
+        process = framework.parts.process
+        self._socket, theirs = socket.socketpair()
+        self._socket.settimeout(None)
+        # Another thread must not be halfway through a call. Python warns of the framework's idle
+        # threads, which the child never uses.
+        with theirs, ONE_AT_A_TIME, process.serving(), process.forking(), quiet():
+            self.pid = _fork_without_handlers() if process.skips_fork_handlers else os.fork()
+            if self.pid == 0:
+                self._serve(theirs, answer, seconds)
+        self._replies = self._socket.makefile("rb")
+
+    def _serve(self, channel: socket.socket, answer: Answer, seconds: int) -> NoReturn:
+        try:
+            self._socket.close()
+            channel.settimeout(None)
+            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            faulthandler.disable()
+            gc.freeze()  # Collections would walk, and so copy, all that the framework has loaded.
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            for text in channel.makefile("rb"):
+                signal.alarm(seconds)
+                reply = answer(parse(text))
+                signal.alarm(0)
+                if reply is not None:
+                    channel.sendall(line(reply))
+        finally:
+            os._exit(1)
+
+    def ask(self, requests: bytes) -> bytes | None:
+        """None if the child has died."""
+        with contextlib.suppress(ConnectionError):
+            self._socket.sendall(requests)
+            if (reply := self._replies.readline()).endswith(b"\n"):
+                return reply
+        return None
+
+    def close(self) -> int:
+        """Ends the child, and gives its exit code."""
+        os.kill(self.pid, signal.SIGKILL)
+        self._replies.close()
+        self._socket.close()
+        return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+
+
+def in_a_child(framework: Framework, work: Callable[[], Json], seconds: int = 0) -> Json | None:
+    """None if the child dies, hangs or raises."""
+    with contextlib.closing(Child(framework, lambda _: work(), seconds)) as child:
+        reply = child.ask(b"{}\n")
+    return None if reply is None else parse(reply)
 
 
 class Isolated:
-    """A fresh child costs a fork, where a fresh interpreter would import the framework again."""
+    """A server in a child. A fresh child costs a fork, where an interpreter would cost imports."""
 
     def __init__(self, server: Server, timeout_seconds: int = 0) -> None:
         self.server = server
-        self.timeout_seconds = timeout_seconds  # 0 for none.
+        self.timeout_seconds = timeout_seconds
         self.cases = 0
-        self.child: tuple[int, socket.socket, BinaryIO] | None = None
+        self.child: Child | None = None
         self.binding = b""  # The last request to bind a case.
         self.child_is_bound = False
 
@@ -54,102 +109,28 @@ class Isolated:
             if self.cases % _CASES_BETWEEN_WEIGHINGS == 0 and self._has_grown():
                 self.close()
             return None
-        _, channel, replies = self.child = self.child or self._fork()
-        with contextlib.suppress(ConnectionError):
-            channel.sendall(request if self.child_is_bound else self.binding + request)
-            self.child_is_bound = True
-            reply = replies.readline()
-            if reply.endswith(b"\n"):
-                return reply
-        return line(self._death())
+        if self.child is None:
+            self.child = Child(self.server.framework, self.server.answer, self.timeout_seconds)
+        requests = request if self.child_is_bound else self.binding + request
+        self.child_is_bound = True
+        return self.child.ask(requests) or line(_death(self.close()))
 
     def _has_grown(self) -> bool:
         own = _resident_bytes(os.getpid())
-        return self.child is not None and _resident_bytes(self.child[0]) > own + _MAX_GROWTH_BYTES
-
-    def _death(self) -> Json:
-        code = self.close()
-        if code == -signal.SIGALRM:
-            return {"status": "timed_out", "message": "the function did not return in time"}
-        cause = f"exited with status {code}"
-        if code < 0:
-            cause = f"was killed by signal {-code} ({signal.strsignal(-code)})"
-        return {"status": "crashed", "message": f"the process {cause}"}
+        return self.child is not None and _resident_bytes(self.child.pid) > own + _MAX_GROWTH_BYTES
 
     def close(self) -> int:
-        """Ends the child, if there is one, and gives its exit code."""
-        if self.child is None:
-            return 0
-        (pid, channel, replies), self.child = self.child, None
-        self.child_is_bound = False
-        os.kill(pid, signal.SIGKILL)
-        replies.close()
-        channel.close()
-        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-
-    def _fork(self) -> tuple[int, socket.socket, BinaryIO]:
-        ours, theirs = socket.socketpair()
-        ours.settimeout(None)
-        theirs.settimeout(None)
-
-        def serve() -> None:
-            ours.close()
-            for text in theirs.makefile("rb"):
-                signal.alarm(self.timeout_seconds)
-                reply = self.server.answer(parse(text))
-                signal.alarm(0)
-                if reply is not None:
-                    theirs.sendall(line(reply))
-
-        with theirs:
-            return fork(self.server.framework, serve), ours, ours.makefile("rb")
+        child, self.child, self.child_is_bound = self.child, None, False
+        return child.close() if child else 0
 
 
-def text_from_a_child(framework: Framework, work: Callable[[], str]) -> str | None:
-    """None if the child dies, hangs or raises."""
-    read, write = os.pipe()
-
-    def answer() -> None:
-        signal.alarm(_LONGEST_ERRAND_SECONDS)
-        with open(write, "w", encoding="utf-8") as pipe:
-            pipe.write(work())
-
-    with open(read, encoding="utf-8") as pipe:
-        try:
-            pid = fork(framework, answer)
-        finally:
-            os.close(write)
-        try:
-            text = pipe.read()
-        finally:
-            os.kill(pid, signal.SIGKILL)
-            os.waitpid(pid, 0)
-    return text or None
-
-
-def fork(framework: Framework, work: Callable[[], object]) -> int:
-    """Starts a child, which exits with FINISHED if the work returns."""
-    # Another thread must not be halfway through a call. Python warns of the framework's idle
-    # threads, which the child never uses.
-    with ONE_AT_A_TIME, framework.serving(), framework.forking(), quiet():
-        pid = _fork_without_handlers() if framework.refuses_forks else os.fork()
-        if pid == 0:
-            _run_as_child(framework, work)
-    return pid
-
-
-def _run_as_child(framework: Framework, work: Callable[[], object]) -> NoReturn:
-    try:
-        _LIBC.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-        faulthandler.disable()
-        gc.freeze()  # Collections would walk, and so copy, all that the framework has loaded.
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        signal.signal(signal.SIGALRM, signal.SIG_DFL)
-        work()
-        os._exit(FINISHED)
-    finally:
-        os._exit(1)
+def _death(code: int) -> Json:
+    if code == -signal.SIGALRM:
+        return {"status": "timed_out", "message": "the function did not return in time"}
+    cause = f"exited with status {code}"
+    if code < 0:
+        cause = f"was killed by signal {-code} ({signal.strsignal(-code)})"
+    return {"status": "crashed", "message": f"the process {cause}"}
 
 
 def _fork_without_handlers() -> int:

@@ -24,7 +24,7 @@ class Noisy(Query):
             for i, (x, tensor) in enumerate(zip(self.data, self.case.inputs))
         ]
         results, peak = theirs(
-            self.framework.with_noise, noise, *self._pure(step), point, seeds, data
+            self.framework.parts.precision.with_noise, noise, *self._pure(step), point, seeds, data
         )
         self.further_fields["peak"] = peak
         return results

@@ -12,7 +12,7 @@ from .query import Query
 class WatchingForOverflow(Query):
     def _call(self, step: Callable[..., Any], point: Doubles, seeds: list[Doubles]) -> Any:
         call = super()._call
-        results, self.further_fields["overflowed"] = self.framework.watch_for_overflow(
-            lambda: call(step, point, seeds)
+        results, self.further_fields["overflowed"] = (
+            self.framework.parts.precision.watch_for_overflow(lambda: call(step, point, seeds))
         )
         return results

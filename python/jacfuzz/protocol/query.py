@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from .._cases import DTYPE_NAMES, FLOATS, Doubles, Json
+from .._watchdog import note_progress
 from ..frameworks.adapter import Form, Function, Pullback, Tensors, Unsupported
-from .bound import NOTHING, BoundCase
+from .bound import NOTHING, BoundCase, vmap
 
 _FLOAT_NAMES = frozenset(DTYPE_NAMES[dtype] for dtype in FLOATS)
 
@@ -70,7 +71,9 @@ class Query:
         self.modes = [mode for mode, _ in levels]
         self.plain = not levels and case.plain is not None
         # Staging would set the compiler's optimisations aside.
-        self.staged = case.draft and case.framework.stages and not compiled
+        self.staged = (
+            case.draft and case.framework.parts.compilers.staged is not None and not compiled
+        )
         if not levels and case.plain is not None:
             self.staged = self.staged and case.plain.can_be_staged
         self.data = case.data
@@ -148,8 +151,9 @@ class Query:
             self._require_within_reach(point)
         if self.staged:
             # What cannot be staged, or fails there, is run as usual.
+            staged: Any = self.framework.parts.compilers.staged
             with contextlib.suppress(Exception):
-                return self.framework.staged(*self._pure(step), point, seeds, self.data)
+                return staged(*self._pure(step), point, seeds, self.data)
         return theirs(step, self, point, seeds)
 
     def trace_key(self) -> Hashable:
@@ -177,12 +181,14 @@ class Query:
         framework, case = self.framework, self.case
         try:
             if case.all_vary:
-                return list(map(framework.argument, args, case.layouts))
+                return list(map(framework.parts.memory.argument, args, case.layouts))
             given = dict(zip(case.wrt, args))
             return [
-                framework.argument(given[i], layout)
+                framework.parts.memory.argument(given[i], layout)
                 if i in given
-                else framework.lay_out(framework.tensor(self.data[i], self.dtypes[i]), layout)
+                else framework.parts.memory.lay_out(
+                    framework.tensor(self.data[i], self.dtypes[i]), layout
+                )
                 for i, layout in enumerate(case.layouts)
             ]
         except Exception as error:
@@ -214,7 +220,11 @@ class Query:
         framework, layout = self.framework, self.seed_layout
         try:
             made = [framework.tensor(part, framework.dtype(x)) for part, x in zip(parts, like)]
-            return made if layout == "contiguous" else [framework.lay_out(t, layout) for t in made]
+            return (
+                made
+                if layout == "contiguous"
+                else [framework.parts.memory.lay_out(t, layout) for t in made]
+            )
         except Exception as error:
             raise AdapterError(f"cannot make a seed: {error}") from error
 
@@ -246,7 +256,8 @@ class Query:
     def _filled(self, derivatives: Tensors, like: Tensors) -> Tensors:
         """With zeros for None."""
         filled = [
-            self.framework.zeros_like(x) if d is None else d for d, x in zip(derivatives, like)
+            self.framework.parts.algebra.zeros_like(x) if d is None else d
+            for d, x in zip(derivatives, like)
         ]
         for derivative, x in zip(filled, like):
             # Under a batch of seeds a shape may be unknown, so there only the total is checked.
@@ -256,9 +267,13 @@ class Query:
                 )
         return filled
 
-    def _one(self, points: Doubles, index: int) -> Doubles:
+    def _start_a_call(self) -> None:
+        note_progress()
         if time.monotonic() > self.deadline:
             raise OutOfTime
+
+    def _one(self, points: Doubles, index: int) -> Doubles:
+        self._start_a_call()
         self.in_backward = False
         point = points[index if len(points) > 1 else 0]
         if not self.levels:
@@ -279,8 +294,7 @@ class Query:
         self.primal = self._flat(values)
 
         def pull(seed: Doubles) -> Doubles:
-            if time.monotonic() > self.deadline:
-                raise OutOfTime
+            self._start_a_call()
             return self._flat(self._filled(theirs(pullback, self._seeds(seed, values)), args))
 
         try:
@@ -303,7 +317,7 @@ class Query:
             def one(seed: Tensors) -> Tensors:
                 return self._filled(pullback(seed), args)
 
-        return self.framework.vmap(one, [0] * len(like))(self._seeds(seeds[-1], like))
+        return vmap(self.framework, one, [0] * len(like))(self._seeds(seeds[-1], like))
 
     def _batched(self, point: Doubles) -> list[Doubles]:
         seeds = self.levels[-1][1]
@@ -317,10 +331,10 @@ class Query:
         ]
 
     def _flat(self, tensors: Tensors) -> Doubles:
-        """Always a copy, since the function may hand out a buffer that it reuses."""
-        if len(tensors) == 1:
-            return self.framework.numbers(tensors[0]).flatten()
-        return np.concatenate([self.framework.numbers(t).ravel() for t in tensors] or [NOTHING])
+        """Always a copy, since the function may hand out a buffer that it reuses. A framework that
+        runs asynchronously raises the function's errors only here."""
+        parts = [theirs(self.framework.numbers, tensor).ravel() for tensor in tensors]
+        return np.concatenate(parts or [NOTHING])
 
 
 def _split(flat: Doubles, shapes: Sequence[tuple[int, ...]]) -> list[Doubles]:

@@ -32,13 +32,13 @@ class Role(NamedTuple):
 
     def argument(self, framework: Framework, x: Tensor) -> Tensor:
         if self.set == "sparse":
-            return framework.sparse(x, np.frombuffer(self.stored, np.int64))
+            return framework.parts.algebra.as_sparse(x, self._indices(x.shape))
         if self.set == "unit":
-            x = x / framework.sum_last(x * x, 1 + self.complex) ** 0.5
+            x = x / framework.parts.algebra.sum_last(x * x, 1 + self.complex) ** 0.5
         elif self.set == "simplex":
-            x = x / framework.sum_last(x, 1)
+            x = x / framework.parts.algebra.sum_last(x, 1)
         elif self.set == "symmetric":
-            x = x / 2 + framework.transposed(x) / 2
+            x = x / 2 + framework.parts.algebra.transposed(x) / 2
         elif self.set in ("lower", "upper"):
             kept = np.tri(x.shape[-1])
             x = x * framework.tensor(kept if self.set == "lower" else kept.T, framework.dtype(x))
@@ -49,14 +49,16 @@ class Role(NamedTuple):
                 framework.tensor(m, framework.dtype(x)) for m in _masks(x.shape[-1])
             )
             x = _as_a_rotation(framework, x * turn + corner) + x * shift
-        return framework.as_complex(x) if self.complex else x
+        return framework.parts.algebra.as_complex(x) if self.complex else x
 
     def code(self, x: str, shape: Sequence[int]) -> str:
         """As `argument`, for a script. A point of any other set is passed as it is."""
         if self.set == "sparse":
-            indices = np.unravel_index(np.frombuffer(self.stored, np.int64), tuple(shape))
-            return f"as_sparse({x}, {np.array(indices).tolist()})"
+            return f"as_sparse({x}, {self._indices(shape).tolist()})"
         return f"as_complex({x})" if self.complex else x
+
+    def _indices(self, shape: Sequence[int]) -> Doubles:
+        return np.array(np.unravel_index(np.frombuffer(self.stored, np.int64), tuple(shape)))
 
     def is_out_of_reach(self, x: Doubles) -> bool:
         """Whether `argument` would not reach the set from here."""
@@ -70,7 +72,7 @@ class Role(NamedTuple):
 
 def _as_a_rotation(framework: Framework, x: Tensor) -> Tensor:
     for _ in range(_STEPS_TO_A_ROTATION):
-        x = x + (x - x @ framework.transposed(x) @ x) / 2
+        x = x + (x - x @ framework.parts.algebra.transposed(x) @ x) / 2
     return x
 
 
@@ -95,7 +97,9 @@ def mirrored(framework: Framework, roles: Roles, inputs: Tensors) -> tuple[Tenso
     the slope that it has inside.
     """
     images = [
-        x - 2 * x * framework.cast(x < 0, framework.dtype(x)) if role.set == "simplex" else x
+        x - 2 * x * framework.parts.algebra.cast(x < 0, framework.dtype(x))
+        if role.set == "simplex"
+        else x
         for role, x in zip(roles, inputs)
     ]
     return [x if x is image else (x + image) / 2 for x, image in zip(inputs, images)], images

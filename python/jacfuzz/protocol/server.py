@@ -22,15 +22,16 @@ _WRAPPED = re.compile(
 
 
 def hello(framework: Framework, ops: list[Json]) -> Json:
+    algebra, compilers = framework.parts.algebra, framework.parts.compilers
     return {
         "protocol": PROTOCOL,
         "framework": framework.name,
         "version": framework.version,
-        "layouts": framework.layouts,
-        "vmap": framework.has_vmap,
-        "compiles": {name: backend.seconds for name, backend in framework.backends.items()},
-        "traces_each_shape": framework.traces_each_shape,
-        "integer_dtype": framework.integer_dtype,
+        "layouts": framework.parts.memory.has_layouts,
+        "vmap": algebra.vmap is not None,
+        "compiles": {name: backend.seconds for name, backend in compilers.backends.items()},
+        "traces_each_shape": compilers.traces_each_shape,
+        "integer_dtype": algebra.integer_dtype,
         "compact": True,
         "ops": ops,
     }

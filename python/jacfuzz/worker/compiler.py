@@ -58,7 +58,7 @@ class Compiler:
         self.framework = framework
         self.dialect = dialect
         self.namespace: dict[str, Any] = {}
-        exec(framework.imports, self.namespace)
+        exec(framework.parts.spelling.imports, self.namespace)
         for helper in dialect.helpers.values():
             with contextlib.suppress(ImportError):  # A library of layers need not be installed.
                 exec(helper, self.namespace)
@@ -173,7 +173,9 @@ class _Writer:
         }
         for name, value in attrs.items() if op.signatures else ():
             if isinstance(value, str) and value in DTYPE_NAMES:
-                attrs[name] = Code(self.compiler.framework.dtype_code(DTYPE_NAMES[value]))
+                attrs[name] = Code(
+                    self.compiler.framework.parts.spelling.dtype.format(dtype=DTYPE_NAMES[value])
+                )
         if bodies:
             attrs["bodies"] = bodies
         args = [scope[name] for name in step.get("args", [])]

@@ -67,7 +67,7 @@ def listings(compiler: Compiler, case: Json, modes: Sequence[str], wide: bool) -
     adapter, batched = compiler.framework, case.get("batched_seeds", False)
     with contextlib.suppress(Unsupported):
         adapter = adapter.for_query(Form(list(modes), "vmap" in case, batched, lambda _: []))
-    copies = "[x.clone() for x in [{args}]]" if adapter.layouts else "[{args}]"
+    copies = "[x.clone() for x in [{args}]]" if adapter.parts.memory.has_layouts else "[{args}]"
     pullback = f"{adapter.vjp.__name__}({{listed}}, {copies}, False)[1]"
     pushed = f"{adapter.jvp.__name__}({{listed}}, {copies}, [{{seeds}}])"
     own = Idiom(
@@ -100,7 +100,7 @@ def _results(compiler: Compiler, case: Json, only_floats: bool) -> list[tuple[st
             continue
         code = "{}" + "".join(f".{n}" if isinstance(n, str) else f"[{n}]" for n in keys)
         if "complex" in framework.dtype(y):
-            code, y = f"as_real({code})", framework.as_real(y)
+            code, y = f"as_real({code})", framework.parts.algebra.as_real(y)
         if (dtype := case_dtype(framework.dtype(y))) in FLOATS or not only_floats:
             found.append((code, Part(framework, str(dtype), (*batch, *y.shape))))
     return found
@@ -144,7 +144,7 @@ class Listing:
         if "filled(" in code:
             zeros = f"{self.say.module}.zeros_like(x) if d is None else d"
             shared.append(f"filled = lambda ds, xs: [{zeros} for d, x in zip(ds, xs)]")
-        first, *others = self.framework.imports.splitlines()
+        first, *others = self.framework.parts.spelling.imports.splitlines()
         others += [f"import {module}" for module in self._modules]
         head = [f"{first}  # {self.framework.version}", *others, *remarks]
         return "\n".join([*head, *shared, code, ""])
@@ -301,7 +301,9 @@ class Listing:
         lines.append(f"one = lambda {everything}: {call}")
         whole = "compiled" if compiled else "one"
         if compiled:
-            lines.append(f"compiled = {self.framework.backend(compiled).code.format('one')}")
+            lines.append(
+                f"compiled = {self.framework.parts.compilers.backend(compiled).code.format('one')}"
+            )
         if mapped:
             axes = tuple(self.case["vmap"].get(name) for name in self._names)
             whole = self._spell(self._idiom.vmap, whole, len(self._picks) > 1, axes=axes)
@@ -310,7 +312,7 @@ class Listing:
     def _given(self) -> list[str]:
         in_place = any(step["op"].endswith("_") for step in self.case["program"])
         return [
-            self.framework.laid_out(
+            self.framework.parts.memory.laid_out(
                 name + ".clone()" * in_place, x["shape"], x.get("layout", "contiguous")
             )
             for name, x in zip(self._names.values(), self.case["inputs"])

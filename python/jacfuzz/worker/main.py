@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import functools
 import importlib
-import multiprocessing
 import os
 import re
 import warnings
-from collections.abc import Callable
 from typing import Any, BinaryIO
 
 _DEFAULTS = {
@@ -22,27 +20,24 @@ _DEFAULTS = {
     "TORCHINDUCTOR_COMPILE_THREADS": "1",
     "JAX_ENABLE_X64": "1",
 }
+# Each worker would otherwise take a GPU's memory, if only by importing its framework.
+_ON_THE_CPU = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
 # The requests that say which child they are for. The others follow the last "bind".
 _ADDRESSED = re.compile(rb'{"request":"(bind|restart)","draft":(true|false)')
-
-
-def _succeeds_in_a_child(work: Callable[[], None]) -> bool:
-    child = multiprocessing.get_context("fork").Process(target=work)
-    child.start()
-    child.join()
-    return child.exitcode == 0
 
 
 def main(name: str, package: dict[str, Any], requests: BinaryIO, descriptor: int) -> None:
     os.set_inheritable(descriptor, False)
     for variable, value in _DEFAULTS.items():
         os.environ.setdefault(variable, value)
+    device = os.environ.get("JACFUZZ_DEVICE") or None
+    os.environ.update({} if device else _ON_THE_CPU)
     warnings.simplefilter("ignore")
 
     # Not before now, since NumPy reads those variables too. The program shows an ImportError.
     from ..frameworks import load
     from ..protocol.bound import Owner, User
-    from ..protocol.isolate import Isolated
+    from ..protocol.isolate import Isolated, in_a_child
     from ..protocol.lines import line
     from ..protocol.server import Server, hello
     from .compiler import Compiler
@@ -52,22 +47,25 @@ def main(name: str, package: dict[str, Any], requests: BinaryIO, descriptor: int
     framework = load(name)
     dialect = importlib.import_module(f"..frameworks.{name}.ops", __package__).DIALECT
     of_a_user = package["of_a_user"]
-    compiler = functools.cache(
-        lambda: Compiler(framework, dialect, package["functions"], of_a_user)
-    )
 
-    def greet() -> None:
+    @functools.cache
+    def compiler() -> Compiler:
+        if device:
+            try:
+                framework.parts.process.place(device, [])
+            except Exception as error:
+                raise TableError(f"JACFUZZ_DEVICE: there is no device {device}: {error}") from None
+        return Compiler(framework, dialect, package["functions"], of_a_user)
+
+    def greeting() -> dict[str, Any]:
         try:
-            greeting = {**hello(framework, compiler().ops()), "drafts": True}
+            return {**hello(framework, compiler().ops()), "drafts": True}
         except TableError as error:
-            greeting = {"error": str(error)}
-        with open(descriptor, "wb", closefd=False) as replies:
-            replies.write(line(greeting))
+            return {"error": str(error)}
 
-    # Importing a user's library may start threads, so only the children do it.
-    if not of_a_user:
-        greet()
-    elif not _succeeds_in_a_child(greet):
+    # A user's library or a device may start threads, so only the children touch them.
+    first_line = in_a_child(framework, greeting) if of_a_user or device else greeting()
+    if first_line is None:
         return
     owner = (User if of_a_user else Owner)(
         lambda case: compiler().program(case),
@@ -78,16 +76,18 @@ def main(name: str, package: dict[str, Any], requests: BinaryIO, descriptor: int
     child = faithful = Isolated(server)
     drafting = Isolated(server)
     with open(descriptor, "wb", closefd=False) as replies:
+        replies.write(line(first_line))
+        replies.flush()
         for text in requests:
             if addressed := _ADDRESSED.match(text):
                 named = drafting if addressed[2] == b"true" else faithful
                 if addressed[1] == b"restart":
                     # Compiling every primitive again would take most of a campaign's time.
-                    if of_a_user or not framework.is_pure:
+                    if of_a_user or not framework.parts.compilers.is_pure:
                         named.close()
                     continue
                 if named is drafting and not drafting.cases:
-                    framework.before_a_campaign()
+                    framework.parts.process.before_a_campaign()
                 child = named
             reply = child.relay(text)
             if reply is not None:

@@ -14,9 +14,6 @@ from .listing import Listing, listings
 
 _MOST_ATTEMPTS = 40
 _LINE_LENGTH = 98
-# What a convention does to the seed.
-_FACTORS = {"zero_cotangent": 0.0, "tiny_cotangent": 2.0**-30, "large_cotangent": 2.0**20}
-_HALF_FACTORS = {"zero_cotangent": 0.0, "tiny_cotangent": 2.0**-5, "large_cotangent": 2.0**5}
 
 
 def standalone_script(compiler: Compiler, case: Json, request: Json) -> str:
@@ -117,9 +114,8 @@ def _of_a_convention(listing: Listing, request: Json) -> Iterator[list[str]]:
     convention = request["convention"]
     for seeded in listing.with_a_free_seed():
         lines, seed, plain = seeded.defined(), seeded.seed, "derivative(seed)"
-        other = listing.framework.laid_out("seed", seed.shape, convention)
-        if convention in _FACTORS:
-            factor = (_HALF_FACTORS if seed.dtype == "f16" else _FACTORS)[convention]
+        other = listing.framework.parts.memory.laid_out("seed", seed.shape, convention)
+        if (factor := request["seed_factor"]) != 1:
             other = f"{factor!r} * seed"
             got = f"derivative({other})" + f" / {factor!r}" * (factor != 0)
             plain = plain if factor else f"0 * {plain}"

@@ -2,27 +2,37 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import re
 import sys
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from numpy.typing import NDArray
 
+from ... import _tree
 from ..._cases import Doubles
-from ..adapter import Backend, Failure, Form, Framework, Function, Tensor, Tensors, Unsupported
-from ..compilation import Compilation
+from .. import parts
+from ..adapter import Form, Framework, Function, Tensor, Tensors, Unsupported
+from ..compilation import Compilation, Context
 from ..module import Module
 from ..noise import Noise
+from ..refusals import Failure, Refusals
 from . import lift, shake, transforms
 from .module import module_of
 
-_BACKENDS = {"xla": Backend("jax.jit({})", 0.3)}
+_SPELLING = parts.Spelling(
+    imports='import jax, jax.numpy as jnp\njax.config.update("jax_enable_x64", True)',
+    literal='jnp.array({data}, "{dtype}")',
+    empty='jnp.empty({shape}, "{dtype}")',
+    complex="jax.lax.complex(*jnp.unstack({data}, axis=-1))",
+    dtype="jnp.{dtype}",
+)
+_REFUSAL = (
+    r"can't apply forward-mode autodiff|Reverse-mode differentiation does not work|"
+    r"cannot be differentiated|Unsupported dtype|RESOURCE_EXHAUSTED"
+)
 # Halves the time to compile, and rounds after each op as eager code does.
 _DRAFT_OPTIONS = {
     "xla_backend_optimization_level": 0,
@@ -31,6 +41,48 @@ _DRAFT_OPTIONS = {
     "xla_cpu_parallel_codegen_split_count": 1,
     "xla_allow_excess_precision": False,
 }
+
+
+class Adapter(Framework):
+    name = "jax"
+    version = jax.__version__
+
+    def __init__(self) -> None:
+        self.jvp, self.vjp = transforms.jvp, transforms.vjp
+        optional = _SPELLING, parts.Memory(), _Compilers(), _Precision(), _Inspection(), _Process()
+        self.parts = parts.Parts(_Refusals("jax", _REFUSAL), _Algebra(transforms), *optional)
+
+    def for_query(self, form: Form) -> Framework:
+        if form.lifted and form.modes:
+            raise Unsupported("only the values of a JAX function can be lifted")
+        return self
+
+    def is_tensor(self, value: object) -> bool:
+        return isinstance(value, jax.Array)
+
+    def tensor(self, data: Doubles, dtype: str) -> Tensor:
+        return jax.device_put(data.astype(jnp.dtype(dtype)), self.parts.process.device)
+
+    def numbers(self, tensor: Tensor) -> Doubles:
+        return np.asarray(tensor).astype(np.float64)
+
+    def dtype(self, tensor: Tensor) -> str:
+        return _name_of(tensor.dtype)
+
+
+def _one_level(node: Any) -> _tree.Level | None:
+    if not jax.tree_util.default_registry.flatten_one_level(node):
+        return None
+    items, shape = jax.tree_util.tree_flatten_with_path(node, lambda child: child is not node)
+    return [(jax.tree_util.keystr(path).strip(".[]'"), x) for path, x in items], shape.unflatten
+
+
+_tree.REGISTRIES.append(_one_level)
+
+
+@functools.cache
+def _name_of(dtype: Any) -> str:
+    return str(dtype.name)
 
 
 def _compiles_with(options: dict[str, Any]) -> bool:
@@ -47,146 +99,31 @@ def _draft_options() -> dict[str, Any]:
     return {name: value for name, value in _DRAFT_OPTIONS.items() if _compiles_with({name: value})}
 
 
-@functools.cache
-def _name_of(dtype: Any) -> str:
-    return str(dtype.name)
-
-
 @functools.lru_cache(maxsize=256)
 def _slot(form: Hashable) -> list[Callable[..., Any] | None]:
     """Holds None if the form cannot be compiled."""
     return []
 
 
-class Adapter(Framework):
-    name = "jax"
-    version = jax.__version__
-    imports = 'import jax, jax.numpy as jnp\njax.config.update("jax_enable_x64", True)'
-    backends = _BACKENDS
-    is_pure = True
-    traces_each_shape = True
-    stages = True
-    shakes_ops = lifts_with_noise = True
-    refusal = re.compile(
-        r"can't apply forward-mode autodiff|Reverse-mode differentiation does not work|"
-        r"cannot be differentiated|Unsupported dtype|RESOURCE_EXHAUSTED"
-    )
+def _staged(form: Hashable, f: Callable[..., Any], *args: Any) -> Any:
+    slot = _slot(form)
+    if not slot:
+        compiled = jax.jit(f, compiler_options=_draft_options())
+        slot.append(None)
+        compiled.trace(*args)
+        slot[0] = compiled
+    if slot[0] is None:
+        raise Unsupported("the function cannot be compiled")
+    return slot[0](*args)
 
-    def __init__(self) -> None:
-        self.device: Any = None
-        self.jvp, self.vjp, self.vmap = transforms.jvp, transforms.vjp, transforms.vmap
-        self.as_real, self.as_complex = transforms.as_real, transforms.as_complex
-        self.as_sparse = transforms.as_sparse
 
-    def for_query(self, form: Form) -> Framework:
-        if form.lifted and form.modes:
-            raise Unsupported("only the values of a JAX function can be lifted")
-        return self
+def _needs_concrete_values(error: BaseException) -> bool:
+    """Such a function, like one that calls NumPy, offers no transform."""
+    concrete = isinstance(error, (jax.errors.JAXTypeError, jax.errors.JAXIndexError))
+    return concrete and not isinstance(error, jax.errors.UnexpectedTracerError)
 
-    def is_tensor(self, value: object) -> bool:
-        return isinstance(value, jax.Array)
 
-    def tensor(self, data: Doubles, dtype: str) -> Tensor:
-        return jax.device_put(data.astype(jnp.dtype(dtype)), self.device)
-
-    def numbers(self, tensor: Tensor) -> Doubles:
-        return np.asarray(tensor).astype(np.float64)
-
-    def dtype(self, tensor: Tensor) -> str:
-        return _name_of(tensor.dtype)
-
-    def zeros_like(self, tensor: Tensor) -> Tensor:
-        return jnp.zeros_like(tensor)
-
-    def cast(self, tensor: Tensor, dtype: str) -> Tensor:
-        return tensor.astype(dtype)
-
-    def sum_last(self, tensor: Tensor, axes: int) -> Tensor:
-        return tensor.sum(tuple(range(-axes, 0)), keepdims=True)
-
-    def transposed(self, tensor: Tensor) -> Tensor:
-        return tensor.mT
-
-    def is_sparse(self, value: Any) -> bool:
-        sparse = sys.modules.get("jax.experimental.sparse")
-        return sparse is not None and isinstance(value, sparse.BCOO)
-
-    def dense(self, tensor: Tensor) -> Tensor:
-        return tensor.todense() if self.is_sparse(tensor) else tensor
-
-    def from_numpy(self, array: NDArray[Any]) -> Any:
-        return jnp.asarray(array) if array.dtype.kind in "fc" else array
-
-    def module(self, f: Any) -> Module:
-        return module_of(f)
-
-    def compilation(self, f: Any) -> Compilation:
-        return Compilation(jax.disable_jit if hasattr(f, "lower") else None)
-
-    def complex_literal(self, parts: str) -> str:
-        return f"jax.lax.complex(*jnp.unstack({parts}, axis=-1))"
-
-    def literal(self, data: str, dtype: str, shape: Sequence[int]) -> str:
-        if 0 in shape:
-            return f'jnp.empty({tuple(shape)}, "{dtype}")'
-        return f'jnp.array({data}, "{dtype}")'
-
-    def dtype_code(self, dtype: str) -> str:
-        return f"jnp.{dtype}"
-
-    def staged(self, form: Hashable, f: Callable[..., Any], *args: Any) -> Any:
-        slot = _slot(form)
-        if not slot:
-            compiled = jax.jit(f, compiler_options=_draft_options())
-            slot.append(None)
-            compiled.trace(*args)
-            slot[0] = compiled
-        if slot[0] is None:
-            raise Unsupported("the function cannot be compiled")
-        return slot[0](*args)
-
-    def with_noise(
-        self, noise: Noise, form: Hashable, f: Callable[..., Any], *args: Any
-    ) -> tuple[Any, float]:
-        seed: Any = np.uint32(noise.seed)
-        traced = Noise(float(noise.unit), float(noise.least_normal), noise.subnormal, seed)
-        try:
-            results, peak = self.staged(
-                (Noise, form), functools.partial(shake.run, f), traced, *args
-            )
-        except Exception:
-            return super().with_noise(noise, form, f, *args)  # It needs concrete values.
-        return results, float(peak)
-
-    def forget_drafts(self) -> None:
-        _slot.cache_clear()
-
-    def narrowest_inside(self, f: Function, args: Tensors, backward: bool) -> str | None:
-        narrowest = lift.narrowest(f, args)
-        return None if narrowest == "float64" else narrowest
-
-    def lifted(self, f: Callable[..., Any]) -> Callable[..., Any]:
-        return lift.lifted(f)
-
-    def unavailable_dtypes(self) -> dict[str, str]:
-        return {} if jax.config.jax_enable_x64 else {"f64": "jax_enable_x64 is off"}
-
-    def precision(self, needs_64_bits: bool) -> contextlib.AbstractContextManager[object]:
-        # A narrow call runs as the user has set JAX up, since the flag changes default dtypes.
-        if not needs_64_bits:
-            return contextlib.nullcontext()
-        enable = (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64
-        context: contextlib.AbstractContextManager[object] = enable(True)
-        return context
-
-    def place(self, device: object, args: Tensors) -> None:
-        if device is None:
-            device = next((next(iter(x.devices())) for x in args if x.committed), None)
-        if isinstance(device, str):
-            platform, _, index = device.partition(":")
-            device = jax.devices(platform)[int(index or 0)]
-        self.device = device
-
+class _Refusals(Refusals):
     def lacks(self, failure: Failure) -> bool:
         error, modes = failure.error, failure.form.modes
         if _needs_concrete_values(error) and (len(modes) > 1 or not failure.in_backward):
@@ -200,7 +137,75 @@ class Adapter(Framework):
         return _needs_concrete_values(error) or super().declines(error, transformed)
 
 
-def _needs_concrete_values(error: BaseException) -> bool:
-    """Such a function, like one that calls NumPy, offers no transform."""
-    concrete = isinstance(error, (jax.errors.JAXTypeError, jax.errors.JAXIndexError))
-    return concrete and not isinstance(error, jax.errors.UnexpectedTracerError)
+class _Algebra(parts.Algebra):
+    zeros_like = staticmethod(jnp.zeros_like)
+
+    def is_sparse(self, value: Any) -> bool:
+        sparse = sys.modules.get("jax.experimental.sparse")
+        return sparse is not None and isinstance(value, sparse.BCOO)
+
+    def dense(self, tensor: Tensor) -> Tensor:
+        return tensor.todense() if self.is_sparse(tensor) else tensor
+
+    def adopted(self, value: Any) -> Any:
+        return jnp.asarray(value)
+
+
+class _Compilers(parts.Compilers):
+    backends = {"xla": parts.Backend("jax.jit({})", 0.3)}  # noqa: RUF012
+    traces_each_shape = is_pure = True
+    staged = staticmethod(_staged)
+    forget_drafts = staticmethod(_slot.cache_clear)
+
+    def compilation(self, f: Any) -> Compilation:
+        return Compilation(jax.disable_jit if hasattr(f, "lower") else None)
+
+
+class _Precision(parts.Precision):
+    shakes_ops = lifts_with_noise = True
+    lifted = staticmethod(lift.lifted)
+
+    def allowing(self, needs_64_bits: bool) -> Context:
+        # A narrow call runs as the user has set JAX up, since the flag changes default dtypes.
+        enable = (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64
+        return enable(True) if needs_64_bits else parts.UNCHANGED
+
+    def unavailable_dtypes(self) -> dict[str, str]:
+        return {} if jax.config.jax_enable_x64 else {"f64": "jax_enable_x64 is off"}
+
+    def narrowest_inside(self, f: Function, args: Tensors, backward: bool) -> str | None:
+        return lift.narrowest(f, args)
+
+    def with_noise(self, noise: Noise, form: Hashable, f: Any, *args: Any) -> tuple[Any, float]:
+        seed: Any = np.uint32(noise.seed)
+        traced = Noise(float(noise.unit), float(noise.least_normal), noise.subnormal, seed)
+        try:
+            results, peak = _staged((Noise, form), functools.partial(shake.run, f), traced, *args)
+        except Exception:
+            return f(*args), 0  # It needs concrete values.
+        return results, float(peak)
+
+
+class _Inspection(parts.Inspection):
+    def module(self, f: Any, arguments: Any) -> Module:
+        return module_of(f)
+
+    def work(self, f: Function, args: Tensors) -> tuple[float, float]:
+        return lift.work(jax.make_jaxpr(f)(args))
+
+
+class _Process(parts.Process):
+    _is_spread = False
+
+    def place(self, device: object, tensors: Tensors) -> None:
+        devices = {each for x in tensors if x.committed for each in x.devices()}
+        self._is_spread = device is None and len(devices) > 1
+        if isinstance(device, str):
+            platform, _, index = device.partition(":")
+            device = jax.devices(platform)[int(index or 0)]
+        self.device = devices.pop() if device is None and len(devices) == 1 else device
+
+    def moved(self, tensor: Tensor, like: Tensor = None) -> Tensor:
+        if self._is_spread and getattr(like, "committed", False):
+            return jax.device_put(tensor, like.sharding)
+        return tensor

@@ -9,6 +9,8 @@ import jax
 import jax.numpy as jnp
 from jax.extend import core
 
+from ..work import work_of
+
 # Changes a result of the primitive that it names.
 After = Callable[[str, Any], Any]
 
@@ -37,10 +39,23 @@ def _casts(program: Any) -> Iterator[str]:
                 yield jnp.dtype(equation.params["new_dtype"]).name
 
 
-def narrowest(f: Callable[..., Any], *args: Any) -> str:
+def narrowest(f: Callable[..., Any], *args: Any) -> str | None:
     """The narrowest dtype that the function casts a float to."""
     met = set(_casts(jax.make_jaxpr(f)(*args)))
-    return next((name for name in reversed(_NARROW) if name in met), "float64")
+    return next((name for name in reversed(_NARROW) if name in met), None)
+
+
+def work(program: Any) -> tuple[float, float]:
+    """The primitives of a program, and the elements that they compute in all iterations."""
+    ops = elements = 0.0
+    for equation in program.eqns:
+        shapes = [getattr(x.aval, "shape", ()) for x in [*equation.invars, *equation.outvars]]
+        inner = [work(each) for each in _programs(equation)]
+        ops += 1 + sum(count for count, _ in inner)
+        elements += work_of(equation.primitive.name, shapes)
+        # An op in a loop costs as much as a few dozen elements.
+        elements += equation.params.get("length", 1) * sum(30 * a + b for a, b in inner)
+    return ops, elements
 
 
 def lifted(f: Callable[..., Any], after: After = lambda name, y: y) -> Callable[..., Any]:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
+from ..._reach import Reached
+from ..keras import layers_of
 from ..module import Module, Weights, parts_among_attributes
 
 # Makes the function from a tree of weights and one of its other state.
@@ -21,6 +23,21 @@ def _is(value: Any, package: str) -> bool:
 
 
 def module_of(f: Any) -> Module:
+    if (own := layers_of(f, "jax") or _as_a_module(f)) is not None:
+        return own
+    # JAX may have cached the trace of any function that this one calls, with the weights in it.
+    reached = Reached(f, _holds_weights, depth=1) if not hasattr(f, "__wrapped__") else None
+    return _Behind(f, reached) if reached and reached.objects else Module(f)
+
+
+def _holds_weights(value: Any) -> bool:
+    if isinstance(value, Mapping):  # The variables of a Linen module.
+        return isinstance(value.get("params"), Mapping)
+    bound = _is(value, "flax.linen") and value.scope is not None
+    return bound or _is(value, "equinox") or _is(value, "flax.nnx")
+
+
+def _as_a_module(f: Any) -> Module | None:
     owner = getattr(f, "__self__", f)
 
     def method_of(module: Any) -> Any:
@@ -39,7 +56,7 @@ def module_of(f: Any) -> Module:
             return _linen(f, first, lambda v: functools.partial(f.func, v, *others, **f.keywords))
     if any(map(_is_inexact, jax.tree.leaves(owner))):
         return _Tree(f, owner, None, lambda module, _: method_of(module))
-    return Module(f)
+    return None
 
 
 def _linen(f: Any, variables: Any, bind: Callable[[Any], Callable[..., Any]]) -> Module:
@@ -80,6 +97,37 @@ class _Tree(Module):
             getattr(standalone, "__self__", standalone),
             lambda node: _is(node, "equinox") or _is(node, "flax.nnx"),
         )
+
+
+class _Behind(Module):
+    """The modules that a function names, each of which is replaced for the length of a call."""
+
+    def __init__(self, f: Any, reached: Reached) -> None:
+        super().__init__(f)
+        self._reached = reached
+        self._modules = {
+            name: _linen(x, x, lambda v: v)
+            if isinstance(x, Mapping)
+            else _as_a_module(x) or Module(x)
+            for name, x in reached.objects.items()
+        }
+
+    def weights(self) -> Weights:
+        modules = self._modules.items()
+        return {f"{name}.{k}": w for name, module in modules for k, w in module.weights().items()}
+
+    def bound(self, dtype: str | None, weights: Weights) -> Callable[..., Any]:
+        def own(name: str) -> Weights:
+            return {k.removeprefix(name): w for k, w in weights.items() if k.startswith(name)}
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            self._reached.put({k: x.bound(dtype, own(f"{k}.")) for k, x in self._modules.items()})
+            try:
+                return self.f(*args, **kwargs)
+            finally:
+                self._reached.put({})
+
+        return call
 
 
 def _name(path: Any) -> str:

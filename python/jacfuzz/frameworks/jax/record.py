@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import inspect
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import jax.test_util
-import numpy as np
 
-from ..recording import Call, Note, belongs_to, full_name, replace, watched
+from ..._reach import Place
+from ..recording import Call, Note, Traced, belongs_to, full_name, replace, watched
+
+_set_x64 = functools.partial(jax.config.update, "jax_enable_x64")
+SETTINGS = [Place("x64", lambda: jax.config.jax_enable_x64, _set_x64)]
+_PARAMETERS = inspect.signature(jax.test_util.check_grads)
+_MODES = {"rev": "reverse", "fwd": "forward"}
 
 
 def hook(note: Note, undo: contextlib.ExitStack) -> None:
@@ -21,15 +28,12 @@ def hook(note: Note, undo: contextlib.ExitStack) -> None:
 
 
 def concrete(array: Any) -> Any:
-    """Under jit or vmap only the shape is known. Values between 0 and 1 suit most functions."""
+    """A copy, since the test may donate its array. Under jit or vmap only the shape is known."""
     known = array.to_concrete_value() if isinstance(array, jax.core.Tracer) else array
-    if known is not None:
-        return known
     with jax.ensure_compile_time_eval():
-        if jnp.issubdtype(array.dtype, jax.dtypes.prng_key):
+        if known is None and jnp.issubdtype(array.dtype, jax.dtypes.prng_key):
             return jnp.broadcast_to(jax.random.key(0), array.shape)
-        numbers = np.random.default_rng(0).uniform(0.1, 0.9, array.shape)
-        return jax.device_put(np.asarray(numbers).astype(array.dtype))
+        return Traced(array.shape, array.dtype.name) if known is None else jnp.copy(known)
 
 
 def _is_differentiated(value: Any) -> bool:
@@ -41,9 +45,20 @@ def _of_a_rule(rule: Any, *args: Any, **kwargs: Any) -> Call | None:
     if belongs_to(name, "jax"):
         return None
     known = any(map(_is_differentiated, jax.tree.leaves((args, kwargs))))
-    return Call(name, rule, args, kwargs, _is_differentiated if known else None)
+    code = [getattr(rule, part, None) for part in ("fun", "fwd", "bwd", "jvp")]
+    return Call(name, rule, args, kwargs, _is_differentiated if known else None, code)
 
 
-def _of_a_check(f: Any, args: Any, order: int = 1, *_: Any, **options: Any) -> Call:
-    given = jax.tree.map(lambda x: jnp.asarray(x) if isinstance(x, float) else x, tuple(args))
-    return Call(full_name(f), f, given, {}, lambda x: True, min(order, 2), is_a_check=True)
+def _of_a_check(*args: Any, **kwargs: Any) -> Call:
+    stated = _PARAMETERS.bind(*args, **kwargs).arguments
+    options = {"order": min(stated["order"], 2)}
+    # One number may stand for a table of them, by dtype.
+    options.update(
+        {k: stated[k] for k in ("rtol", "atol") if isinstance(stated.get(k), (int, float))}
+    )
+    if "modes" in stated:
+        options["modes"] = tuple(_MODES[mode] for mode in _MODES if mode in stated["modes"])
+    given = jax.tree.map(
+        lambda x: jnp.asarray(x) if isinstance(x, float) else x, tuple(stated["args"])
+    )
+    return Call(full_name(stated["f"]), stated["f"], given, {}, lambda x: True, options=options)

@@ -5,37 +5,42 @@ from __future__ import annotations
 import contextlib
 import logging
 import random
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from numpy.typing import NDArray
 from tensorflow.python.eager import context
+from tensorflow.python.framework import op_callbacks
 
+from ... import _tree
 from ..._ambient import Generator, Shared
 from ..._cases import Doubles
-from ..adapter import (
-    Backend,
-    Failure,
-    Form,
-    Framework,
-    Tensor,
-    Tensors,
-    Unsupported,
-    raised_outside,
-)
-from ..compilation import Compilation
+from .. import parts
+from ..adapter import Form, Framework, Function, Tensor, Tensors, Trial, Unsupported
 from ..module import Module
+from ..refusals import Failure, Refusals, raised_outside
 from . import transforms
-from .compilation import Traced, leaves_choices
+from .compilation import Compilers
 from .module import module_of
 
-_BACKENDS = {
-    "graph": Backend("tf.function({}, autograph=False)", 0.4),
-    "xla": Backend("tf.function({}, autograph=False, jit_compile=True)", 0.8),
-}
+_SPELLING = parts.Spelling(
+    imports="import tensorflow as tf",
+    literal="tf.constant({data}, tf.{dtype})",
+    empty="tf.zeros({shape}, tf.{dtype})",
+    complex="tf.complex(*tf.unstack({data}, axis=-1))",
+    dtype="tf.{dtype}",
+)
+_REFUSAL = (
+    r"[Nn]o gradient defined|gradient registry has no entry|Could not find device for node|"
+    r"No OpKernel was registered|No registered '|not in (the )?list of allowed values|"
+    r"No converter defined|Gradient explicitly disabled|[Cc]urrently there is no way|"
+    r"symbolic `?tf.Tensor|Cannot convert a symbolic|object has no attribute 'numpy'|"
+    r"must not have zero elements|Detected unsupported operations|compile-time constant|"
+    r"XLA compilation requires a fixed tensor list size|"
+    # Forward mode cannot enter the loop that vectorized_map falls back on.
+    r"OOM when allocating|'variant'> is not compatible with"
+)
 _LOG_LEVEL = Shared(lambda: tf.get_logger().level, tf.get_logger().setLevel)
 
 
@@ -72,27 +77,12 @@ _SEED = _GlobalSeed()
 class Adapter(Framework):
     name = "tensorflow"
     version = tf.__version__
-    imports = "import tensorflow as tf"
-    backends = _BACKENDS
-    traces_each_shape = True  # Forward mode traces each op.
-    forward_heeds_custom_rules = False
-    generators = (Generator(Shared(_SEED.save, _SEED.restore), _SEED.seed, _SEED.position),)
-    refusal = re.compile(
-        r"[Nn]o gradient defined|gradient registry has no entry|Could not find device for node|"
-        r"No OpKernel was registered|No registered '|not in (the )?list of allowed values|"
-        r"No converter defined|Gradient explicitly disabled|[Cc]urrently there is no way|"
-        r"symbolic `?tf.Tensor|Cannot convert a symbolic|object has no attribute 'numpy'|"
-        r"must not have zero elements|Detected unsupported operations|compile-time constant|"
-        r"XLA compilation requires a fixed tensor list size|"
-        # Forward mode cannot enter the loop that vectorized_map falls back on.
-        r"OOM when allocating|'variant'> is not compatible with"
-    )
 
     def __init__(self) -> None:
-        self.device: Any = None
-        self.jvp, self.vjp, self.vmap = transforms.jvp, transforms.vjp, transforms.vmap
-        self.as_real, self.as_complex = transforms.as_real, transforms.as_complex
-        self.as_sparse = transforms.as_sparse
+        self.jvp, self.vjp = transforms.jvp, transforms.vjp
+        optional = parts.Memory(), Compilers(), parts.Precision(), _Inspection(), _Process()
+        refusals = _Refusals("tensorflow", _REFUSAL)
+        self.parts = parts.Parts(refusals, _Algebra(transforms), _SPELLING, *optional)
 
     def for_query(self, form: Form) -> Framework:
         if form.batched and form.modes[-1] == "forward":
@@ -100,18 +90,6 @@ class Adapter(Framework):
         if ("forward", "reverse") in zip(form.modes, form.modes[1:]):
             raise Unsupported("a tape does not see tangents that pass through a tf.function")
         return self
-
-    def compiled(self, f: Callable[..., Any], name: str | bool) -> Callable[..., Any]:
-        if self.backend(name) != _BACKENDS["xla"]:
-            return super().compiled(f, name)
-
-        def traced(*args: Any) -> Any:
-            results = f(*args)
-            if leaves_choices(tf.compat.v1.get_default_graph()):
-                raise Unsupported("XLA may choose other random numbers, signs or orders")
-            return results
-
-        return super().compiled(traced, name)
 
     def is_tensor(self, value: object) -> bool:
         return isinstance(value, (tf.Tensor, tf.Variable))
@@ -125,67 +103,20 @@ class Adapter(Framework):
     def dtype(self, tensor: Tensor) -> str:
         return str(tensor.dtype.name)
 
-    def zeros_like(self, tensor: Tensor) -> Tensor:
-        return tf.zeros_like(tensor)
 
-    def cast(self, tensor: Tensor, dtype: str) -> Tensor:
-        return tf.cast(tensor, dtype)
+def _one_level(node: Any) -> _tree.Level | None:
+    """Ragged tensors and extension types, and the classes of attrs."""
+    composite = isinstance(node, (tf.RaggedTensor, tf.experimental.ExtensionType))
+    if not composite and not hasattr(type(node), "__attrs_attrs__"):
+        return None
+    items = list(enumerate(tf.nest.flatten(node, composite)))
+    return items, lambda new: tf.nest.pack_sequence_as(node, new, composite)
 
-    def sum_last(self, tensor: Tensor, axes: int) -> Tensor:
-        return tf.reduce_sum(tensor, list(range(-axes, 0)), keepdims=True)
 
-    def transposed(self, tensor: Tensor) -> Tensor:
-        return tf.linalg.matrix_transpose(tensor)
+_tree.REGISTRIES.append(_one_level)
 
-    def is_sparse(self, value: object) -> bool:
-        return isinstance(value, tf.SparseTensor)
 
-    def dense(self, tensor: Tensor) -> Tensor:
-        if not self.is_sparse(tensor):
-            return tensor
-        return tf.scatter_nd(tensor.indices, tensor.values, tensor.dense_shape)
-
-    def complex_literal(self, parts: str) -> str:
-        return f"tf.complex(*tf.unstack({parts}, axis=-1))"
-
-    def literal(self, data: str, dtype: str, shape: Sequence[int]) -> str:
-        if 0 in shape:
-            return f"tf.zeros({list(shape)}, tf.{dtype})"
-        return f"tf.constant({data}, tf.{dtype})"
-
-    def dtype_code(self, dtype: str) -> str:
-        return f"tf.{dtype}"
-
-    @contextlib.contextmanager
-    def serving(self) -> Iterator[None]:
-        # Every new shape draws a warning about retracing.
-        with _LOG_LEVEL.kept():
-            tf.get_logger().setLevel(max(tf.get_logger().level, logging.ERROR))
-            with contextlib.nullcontext() if self.device is None else tf.device(self.device):
-                yield
-
-    def set_up_for_drafts(self) -> None:
-        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
-
-    def place(self, device: object, args: Tensors) -> None:
-        self.device = device if device is not None else next((x.device for x in args), None)
-
-    def from_numpy(self, array: NDArray[Any]) -> Any:
-        return tf.constant(array) if array.dtype.kind in "fc" else array
-
-    def module(self, f: Any) -> Module:
-        return module_of(f)
-
-    def compilation(self, f: Any) -> Compilation:
-        return Traced() if hasattr(f, "get_concrete_function") else Compilation()
-
-    def count_held_weights(
-        self, try_out: Callable[[Callable[[Tensor], Tensor]], Tensors], given: int
-    ) -> int:
-        with tf.GradientTape() as tape:
-            try_out(lambda x: x)
-        return max(len(tape.watched_variables()) - given, 0)
-
+class _Refusals(Refusals):
     def lacks(self, failure: Failure) -> bool:
         error, form = failure.error, failure.form
         # A bare LookupError stands for an op without a gradient. Forward mode cannot enter the loop
@@ -198,10 +129,77 @@ class Adapter(Framework):
             or isinstance(error, tf.errors.UnimplementedError)
         )
         if absent or (form.mapped and "forward" in form.modes):
-            return not raised_outside(error, self.name)
+            return not raised_outside(error, self.package)
         return super().lacks(failure)
 
     def declines(self, error: Exception, transformed: bool) -> bool:
-        if isinstance(error, tf.errors.UnimplementedError) or self.refusal.search(str(error)):
+        if isinstance(error, tf.errors.UnimplementedError) or self.wording.search(str(error)):
             return True
         return super().declines(error, transformed)
+
+
+class _Algebra(parts.Algebra):
+    zeros_like = staticmethod(tf.zeros_like)
+    cast = staticmethod(tf.cast)
+    transposed = staticmethod(tf.linalg.matrix_transpose)
+
+    def sum_last(self, tensor: Tensor, axes: int) -> Tensor:
+        return tf.reduce_sum(tensor, list(range(-axes, 0)), keepdims=True)
+
+    def is_sparse(self, value: object) -> bool:
+        return isinstance(value, tf.SparseTensor)
+
+    def dense(self, tensor: Tensor) -> Tensor:
+        if not self.is_sparse(tensor):
+            return tensor
+        return tf.scatter_nd(tensor.indices, tensor.values, tensor.dense_shape)
+
+    def adopted(self, value: Any) -> Any:
+        return tf.constant(value) if isinstance(value, np.ndarray) else value
+
+
+class _Inspection(parts.Inspection):
+    forward_heeds_custom_rules = False
+
+    def module(self, f: Any, arguments: Any) -> Module:
+        return module_of(f, arguments)
+
+    def trained_tensors(self, try_out: Trial) -> Tensors:
+        with tf.GradientTape() as tape:
+            try_out(lambda x: x)
+        return list(tape.watched_variables())
+
+    def work(self, f: Function, args: Tensors) -> tuple[float, float]:
+        sizes = []
+
+        def count(op: str, inputs: Any, attrs: Any, outputs: Any, **_: Any) -> None:
+            sizes.append(sum(y.shape.num_elements() or 0 for y in outputs))
+
+        op_callbacks.add_op_callback(count)
+        try:
+            f(args)
+        finally:
+            op_callbacks.remove_op_callback(count)
+        return len(sizes), sum(sizes)
+
+
+class _Process(parts.Process):
+    generators = (Generator(Shared(_SEED.save, _SEED.restore), _SEED.seed, _SEED.position),)
+
+    def place(self, device: object, tensors: Tensors) -> None:
+        """By default TensorFlow itself places each op, and copies its operands there."""
+        if device is not None:
+            with tf.device(device):
+                placed = tf.DeviceSpec.from_string(tf.add(0.0, 0.0).device)
+            # TensorFlow silently falls back on another device.
+            if placed.make_merged_spec(tf.DeviceSpec.from_string(str(device))) != placed:
+                raise RuntimeError(f"the devices are {tf.config.list_logical_devices()}")
+        self.device = device
+
+    @contextlib.contextmanager
+    def serving(self) -> Iterator[None]:
+        # Every new shape draws a warning about retracing.
+        with _LOG_LEVEL.kept():
+            tf.get_logger().setLevel(max(tf.get_logger().level, logging.ERROR))
+            with parts.UNCHANGED if self.device is None else tf.device(self.device):
+                yield

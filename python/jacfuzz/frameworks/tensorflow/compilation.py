@@ -9,6 +9,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from .. import parts
+from ..adapter import Unsupported
 from ..compilation import Compilation
 
 _RANDOM_OP = re.compile("Random|TruncatedNormal|Multinomial")
@@ -32,10 +34,6 @@ def _leaves_a_choice(node: Any) -> bool:
     return node.op == "Qr" or _RANDOM_OP.search(node.op) is not None
 
 
-def leaves_choices(graph: Any) -> bool:
-    return any(map(_leaves_a_choice, _nodes(graph)))
-
-
 @contextlib.contextmanager
 def _eagerly() -> Iterator[None]:
     was = tf.config.functions_run_eagerly()
@@ -46,7 +44,30 @@ def _eagerly() -> Iterator[None]:
         tf.config.run_functions_eagerly(was)
 
 
-class Traced(Compilation):
+class Compilers(parts.Compilers):
+    backends = {  # noqa: RUF012
+        "graph": parts.Backend("tf.function({}, autograph=False)", 0.4),
+        "xla": parts.Backend("tf.function({}, autograph=False, jit_compile=True)", 0.8),
+    }
+    traces_each_shape = True  # Forward mode traces each op.
+
+    def compiled(self, f: Callable[..., Any], name: str | bool, imports: str) -> Callable[..., Any]:
+        def traced(*args: Any) -> Any:
+            results = f(*args)
+            if any(map(_leaves_a_choice, _nodes(tf.compat.v1.get_default_graph()))):
+                raise Unsupported("XLA may choose other random numbers, signs or orders")
+            return results
+
+        return super().compiled(traced if name == "xla" else f, name, imports)
+
+    def compilation(self, f: Any) -> Compilation:
+        return _Traced() if hasattr(f, "get_concrete_function") else Compilation()
+
+    def set_up_for_drafts(self) -> None:
+        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+
+
+class _Traced(Compilation):
     def __init__(self) -> None:
         super().__init__(_eagerly)
 

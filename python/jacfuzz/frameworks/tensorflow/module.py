@@ -1,4 +1,4 @@
-"""A Keras layer or a tf.Module, whose variables are given each case's weights."""
+"""A Keras layer, a tf.Module or what a function names, whose variables take each case's weights."""
 
 from __future__ import annotations
 
@@ -9,6 +9,9 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.ops import custom_gradient
 
+from ... import _tree
+from ..._reach import Reached
+from ..keras import named
 from ..module import Module, Weights, parts_among_attributes
 from .twin import twin_of
 
@@ -20,9 +23,14 @@ def _is_module(value: Any) -> bool:
     return isinstance(value, tf.Module) or hasattr(value, "dtype_policy")
 
 
-def module_of(f: Any) -> Module:
+def module_of(f: Any, arguments: Any) -> Module:
     owner = getattr(f, "__self__", f)
-    return _Module(f, owner) if _is_module(owner) else Module(f)
+    if _is_module(owner):
+        return _Module(f, owner, [owner])
+    given = [x for _, x in _tree.leaves(arguments, _is_module)]
+    source = getattr(f, "python_function", f)
+    reached = Reached(source, lambda x: _is_module(x) or isinstance(x, tf.Variable), given)
+    return _Module(f, None, list(reached.objects.values())) if reached.objects else Module(f)
 
 
 def _raw(variable: Any) -> Any:
@@ -30,61 +38,55 @@ def _raw(variable: Any) -> Any:
     return getattr(variable, "_variable", getattr(variable, "_value", variable))
 
 
-def _variables(module: Any, kind: str = "variables") -> list[Any]:
-    try:
-        return list(getattr(module, kind))
-    except ValueError:  # A model of Keras 2 that is not built yet.
-        return []
-
-
-def _trainable(module: Any) -> list[Any]:
-    return _variables(module, "trainable_variables")
-
-
-def _named(variables: Any) -> dict[str, Any]:
-    named: dict[str, Any] = {}
-    for variable in variables:
-        name = str(getattr(variable, "path", variable.name)).partition(":")[0].replace("/", ".")
-        named[name if name not in named else f"{name}_{len(named)}"] = _raw(variable)
-    return named
+def _variables(holders: list[Any], trainable: bool = False) -> dict[str, Any]:
+    found = []
+    for holder in holders:
+        if isinstance(holder, tf.Variable):
+            found += [holder] * (holder.trainable or not trainable)
+        else:
+            with contextlib.suppress(ValueError):  # A model of Keras 2 that is not built yet.
+                found += holder.trainable_variables if trainable else holder.variables
+    return {name: _raw(variable) for name, variable in named(found).items()}
 
 
 class _Module(Module):
-    has_parts = True
-
-    def __init__(self, f: Any, module: Any) -> None:
+    def __init__(self, f: Any, module: Any, holders: list[Any]) -> None:
+        """`module` is None if `f` only names those that hold the variables."""
         super().__init__(f)
-        self._module = module
+        self._module, self._holders, self.has_parts = module, holders, module is not None
         self._twins: dict[str, Any] = {}
         self._latest_dtype: str | None = None
-        self._values: list[tuple[Any, Any]] = []  # Of the user's variables, as they were.
+        # For the user's module and each twin: its variables, with the values that they had.
+        self._values: dict[int, list[tuple[Any, Any]]] = {}
 
     def weights(self) -> Weights:
-        variables = _named(_trainable(self._module))
-        return {name: tf.identity(variable) for name, variable in variables.items()}
+        return {name: tf.identity(x) for name, x in _variables(self._holders, True).items()}
 
     def left_out(self) -> dict[str, str]:
-        trained = {id(_raw(variable)) for variable in _trainable(self._module)}
-        return {
-            name: "it is not trainable"
-            for name, variable in _named(_variables(self._module)).items()
-            if id(variable) not in trained and variable.dtype.is_floating
-        }
+        trained = _variables(self._holders, True)
+        floats = (name for name, x in _variables(self._holders).items() if x.dtype.is_floating)
+        return {name: "it is not trainable" for name in floats if name not in trained}
 
     def needs_a_call(self) -> bool:
-        return not getattr(self._module, "built", True)
+        return not all(getattr(holder, "built", True) for holder in self._holders)
+
+    def owns(self, tensor: Any) -> bool:
+        return any(tensor is x for values in self._values.values() for x, _ in values)
 
     def bound(self, dtype: str | None, weights: Weights) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
             module = self._in_dtype(dtype, args, kwargs)
-            if not self._values:
-                with tf.init_scope():
-                    self._remember()
-            names = _named(_trainable(self._module))
-            for name, variable in zip(names, module.trainable_variables):
+            holders = self._holders if module is self._module else [module]
+            with tf.init_scope(), _RECORD.stop_recording():
+                # Every call starts from the same state, such as a dropout's seed.
+                for variable, value in self._remembered(module, holders):
+                    variable.trainable or variable.assign(value)
+            names = _variables(self._holders, True)
+            for name, variable in zip(names, _variables(holders, True).values()):
                 if name in weights:
-                    _stand_in(weights[name], _raw(variable))
-            f = module if self.f is self._module else getattr(module, self.f.__name__)
+                    _stand_in(weights[name], variable)
+            f = self.f if module is self._module else module
+            f = f if f is self.f or self.f is self._module else getattr(module, self.f.__name__)
             return f(*args, **kwargs)
 
         self._latest_dtype = dtype
@@ -105,17 +107,19 @@ class _Module(Module):
             return ((layer.name, layer) for layer in module._flatten_layers(include_self=False))
         return parts_among_attributes(module, _is_module)
 
-    def _remember(self) -> None:
-        variables = map(_raw, _variables(self._module))
-        self._values = [(variable, tf.identity(variable)) for variable in variables]
+    def _remembered(self, module: Any, holders: list[Any]) -> list[tuple[Any, Any]]:
+        if not self._values.get(id(module)):
+            self._values[id(module)] = [(x, tf.identity(x)) for x in _variables(holders).values()]
+        return self._values[id(module)]
 
     @contextlib.contextmanager
     def kept(self) -> Iterator[None]:
-        self._remember()
+        self._values.pop(id(self._module), None)
+        self._remembered(self._module, self._holders)
         try:
             yield
         finally:
-            for variable, value in self._values:
+            for variable, value in self._values[id(self._module)]:
                 variable.assign(value)
 
 

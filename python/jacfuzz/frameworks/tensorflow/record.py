@@ -5,11 +5,10 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 from tensorflow.python.ops import custom_gradient
 
-from ..recording import Call, Note, belongs_to, full_name, replace, watched
+from ..recording import Call, Note, Traced, belongs_to, full_name, replace, watched
 
 
 def hook(note: Note, undo: contextlib.ExitStack) -> None:
@@ -20,17 +19,15 @@ def hook(note: Note, undo: contextlib.ExitStack) -> None:
 
 
 def concrete(tensor: Any) -> Any:
-    """In a graph only the shape is known. Values between 0 and 1 suit most functions."""
+    """In a graph only the shape is known."""
+    if not isinstance(tensor, tf.Variable) and not hasattr(tensor, "_numpy"):
+        return Traced([3 if n is None else n for n in tensor.shape], tensor.dtype.name)
     with tf.init_scope():
-        if isinstance(tensor, tf.Variable) or hasattr(tensor, "_numpy"):
-            return tf.constant(tensor.numpy())
-        shape = [3 if length is None else length for length in tensor.shape]
-        numbers = np.random.default_rng(0).uniform(0.1, 0.9, shape)
-        return tf.constant(np.asarray(numbers).astype(tensor.dtype.as_numpy_dtype))
+        return tf.constant(tensor.numpy())
 
 
 def _of_a_rule(f: Any, args: Any, kwargs: Any) -> Call | None:
     name = full_name(f)
     if belongs_to(name, "tensorflow", "keras", "tf_keras"):
         return None
-    return Call(name, tf.custom_gradient(f), args, kwargs, None)
+    return Call(name, tf.custom_gradient(f), args, kwargs, None, f)

@@ -13,7 +13,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from ... import _tree
 from ..noise import PRIMITIVES, Noise, Rounding, shaken
-from .lift import eagerly
+from ..work import work_of
+from .compilation import eagerly
 
 _UNINITIALISED = re.compile(r"(new_)?empty")
 
@@ -103,6 +104,25 @@ class _Zeroing(TorchDispatchMode):  # type: ignore[misc]
 
 
 @contextlib.contextmanager
-def zeroing() -> Iterator[None]:
-    with eagerly(), _Zeroing():
-        yield
+def filling(fill: str) -> Iterator[None]:
+    """Deterministic mode fills new memory with NaN. Its public switch would import the compiler."""
+    was = torch.are_deterministic_algorithms_enabled()
+    warned = torch.is_deterministic_algorithms_warn_only_enabled()
+    if fill == "nan":
+        torch._C._set_deterministic_algorithms(True, warn_only=True)
+    try:
+        with eagerly(), _Zeroing() if fill == "zero" else contextlib.nullcontext():
+            yield
+    finally:
+        torch._C._set_deterministic_algorithms(was, warn_only=warned)
+
+
+class Counting(TorchDispatchMode):  # type: ignore[misc]
+    ops = elements = 0.0
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        results = op(*args, **kwargs or {})
+        tensors = [x for _, x in _tree.leaves([args, results], torch.is_tensor) if not x.is_nested]
+        self.ops += 1
+        self.elements += 0 if op.is_view else work_of(op.__name__, [x.shape for x in tensors])
+        return results

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from ... import _tree
-from ..adapter import Form, Function, Tensors, Unsupported
+from ..adapter import Form, Function, Tensor, Tensors, Unsupported
 
 
 def nodes_of(results: Tensors) -> Iterator[Any]:
@@ -47,15 +47,8 @@ def by_plain_backward(f: Function, args: Tensors, seeds: Tensors) -> Tensors:
     for weight, _ in before:
         weight.grad = None
     try:
-        torch.autograd.backward(
-            *zip(
-                *[
-                    pair
-                    for pair in zip(results, seeds)
-                    if pair[0].requires_grad and pair[1] is not None
-                ]
-            )
-        )
+        pairs = [(y, g) for y, g in zip(results, seeds) if y.requires_grad and g is not None]
+        torch.autograd.backward(*zip(*pairs))
         return [x.grad for x in leaves]
     finally:
         for weight, gradient in before:
@@ -74,12 +67,25 @@ class _WeightWatch(getattr(torch.overrides, "TorchFunctionMode", object)):  # ty
         return op(*args, **kwargs or {})
 
 
-def lacking(functions: set[Any], form: Form) -> str | None:
+def recorded(x: Tensor) -> Tensor:
+    return x.requires_grad_().clone()
+
+
+def refuse_what_is_lacking(form: Form) -> None:
+    try:
+        functions = custom_functions(form.try_out(recorded))
+    except Exception:
+        return  # The query itself will show whose fault that is.
+    if why := _lacking(functions, form):
+        raise Unsupported(why)
+
+
+def _lacking(functions: set[Any], form: Form) -> str | None:
     """Why this nesting is not offered. PyTorch answers several with zeros and no exception."""
     functional = form.mapped or form.batched or form.modes.count("forward") > 1
     for function in sorted(functions, key=lambda function: function.__name__):
         name = function.__name__
-        if "forward" in form.modes and not _defines(function, "jvp"):
+        if "forward" in form.modes and not defines(function, "jvp"):
             return f"{name} has no jvp"
         if form.modes.count("forward") > 1:
             return "PyTorch does not take the jvp of an autograd.Function's jvp"
@@ -87,15 +93,15 @@ def lacking(functions: set[Any], form: Form) -> str | None:
             return f"the backward of {name} is marked once_differentiable"
         if "reverse" in form.modes[:-1] and name == "CompiledFunction":
             return "the backward of a compiled function cannot be differentiated"
-        if functional and not _defines(function, "setup_context"):
+        if functional and not defines(function, "setup_context"):
             return f"{name} has no setup_context, which torch.func needs"
         maps = form.mapped or (form.batched and form.modes[-1] == "forward")
-        if maps and not (_defines(function, "vmap") or function.generate_vmap_rule):
+        if maps and not (defines(function, "vmap") or function.generate_vmap_rule):
             return f"{name} has no vmap rule"
     return None
 
 
-def _defines(function: Any, method: str) -> bool:
+def defines(function: Any, method: str) -> bool:
     return getattr(function, method, None) is not getattr(torch.autograd.Function, method, None)
 
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import operator
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
 
 from ..adapter import Function, Tensor, Tensors
+from .compilation import eagerly
 
 _NARROW = (torch.float32, torch.float16, torch.bfloat16)  # The coarsest last.
 _WIDE = {**dict.fromkeys(_NARROW, torch.float64), torch.complex64: torch.complex128}
@@ -19,14 +19,6 @@ _CASTS = {
     torch.Tensor.half: torch.float16,
     torch.Tensor.bfloat16: torch.bfloat16,
 }
-
-
-def eagerly() -> contextlib.AbstractContextManager[object]:
-    """A compiler would trace a mode, and compile anew."""
-    if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
-        stance: contextlib.AbstractContextManager[object] = torch.compiler.set_stance("force_eager")
-        return stance
-    return contextlib.nullcontext()
 
 
 class Lift(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
@@ -99,7 +91,6 @@ def lifted(f: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def narrowest_inside(f: Function, args: Tensors, backward: bool) -> str | None:
-    """See Framework.narrowest_inside."""
     lift = Lift()
     leaves = [x.requires_grad_() for x in args if x.is_floating_point()]
     with lift.applied():

@@ -1,4 +1,4 @@
-"""A torch.nn.Module, or the modules behind a function.
+"""A torch.nn.Module, or the modules and the trained tensors behind a function.
 
 The user's own objects are called, with their hooks and their compiled code. For the length of a
 run, each has the state of a copy in place of its own.
@@ -16,23 +16,38 @@ import torch
 
 from ... import _tree
 from ..._ambient import ONE_AT_A_TIME
-from ..._reach import reached_by
+from ..._reach import Reached
+from ..keras import layers_of
 from ..module import Module, Weights
+from . import graph
+from .state import State
 
 _COMPILED = "_compiled_call_impl"  # From Module.compile. A copy of the module lacks it.
 
 
-def module_of(f: Any, device: Any) -> Module:
-    if isinstance(f, torch.autograd.function.FunctionMeta):
-        return Module(f.apply)
-    root = getattr(f, "__self__", f)
-    if not isinstance(root, torch.nn.Module):
-        root = torch.nn.Module()
-        root._modules.update(reached_by(f, lambda value: isinstance(value, torch.nn.Module)))
-        if not root._modules:
-            return Module(f)
+def module_of(f: Any, arguments: Any, device: Callable[[], Any]) -> Module:
+    """`device` gives the one that the user has named, if any."""
+    f = f.apply if isinstance(f, torch.autograd.function.FunctionMeta) else f
     with ONE_AT_A_TIME:  # Another thread's check may have its copy in place.
-        return _Module(f, root, device)
+        if layers := layers_of(f, "torch"):
+            return layers
+        given = [x for _, x in _tree.leaves(arguments, _is_a_module)]
+        reached = Reached(f, lambda x: _is_a_module(x) or _is_trained(x), given)
+        root = getattr(f, "__self__", f)
+        if given or not _is_a_module(root):
+            modules = {"f": root, **reached.objects}
+            root = torch.nn.Module()
+            root._modules.update({k: x for k, x in modules.items() if _is_a_module(x)})
+        is_plain = type(root) is torch.nn.Module and not root._modules and not reached.objects
+        return Module(f) if is_plain else _Module(f, root, reached, arguments, device)
+
+
+def _is_a_module(value: Any) -> bool:
+    return isinstance(value, torch.nn.Module)
+
+
+def _is_trained(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and value.requires_grad
 
 
 def _path(name: str) -> str:
@@ -51,12 +66,28 @@ def _states_of(root: Any) -> list[_State]:
 class _Module(Module):
     has_parts = True
 
-    def __init__(self, f: Any, root: Any, device: Any) -> None:
+    def __init__(
+        self, f: Any, root: Any, reached: Reached, arguments: Any, device: Callable[[], Any]
+    ) -> None:
         super().__init__(f)
-        self._root, self._device = root, device
+        self._root, self._reached, self._device = root, reached, device
         self._parts, self._own = list(root.modules()), _states_of(root)
-        self._weights = {_path(name): weight for name, weight in root.named_parameters()}
+        self._weights = {name: weight for _, _, name, weight in _places_of(root)}
+        self._names = {id(weight): name for name, weight in self._weights.items()}
+        # Tensors that belong to no module are weights if a call turns out to differentiate them.
+        self._loose = {
+            name: x
+            for name, x in reached.objects.items()
+            if _is_trained(x) and id(x) not in self._names
+        }
+        self._has_called = not self._loose
+        self._names.update({id(x): name for name, x in self._loose.items()})
+        given = (id(x) for _, x in _tree.leaves(arguments, torch.is_tensor))
+        self.given = {key: self._names[key] for key in given if key in self._names}
+        self._weights.update({k: x for k, x in self._loose.items() if id(x) in self.given})
         self._copies: dict[str | None, _Copy] = {}
+        if any(map(torch.nn.parameter.is_lazy, self._weights.values())):
+            raise ValueError("a lazy module has no weights yet; call it once, and then check it")
         if any(isinstance(x, torch.nn.parallel.DistributedDataParallel) for x in self._parts):
             raise ValueError(
                 "DistributedDataParallel reduces gradients between ranks, which jacfuzz does not "
@@ -68,22 +99,60 @@ class _Module(Module):
         return {name: weight for name, weight in self._weights.items() if name not in left_out}
 
     def left_out(self) -> dict[str, str]:
-        reasons = {}
-        for name, weight in self._weights.items():
-            if torch.nn.parameter.is_lazy(weight):
-                reasons[name] = "it is made at the module's first call; call that first"
-            elif not weight.requires_grad:
-                reasons[name] = "it does not require a gradient"
-        return reasons
+        weights = self._weights.items()
+        return {
+            name: "it does not require a gradient" for name, w in weights if not w.requires_grad
+        }
+
+    def notes(self) -> dict[str, str]:
+        drops = any(copy.state.drops_writes for copy in self._copies.values())
+        return {"state": "what the module writes under no_grad is held constant"} if drops else {}
+
+    def needs_a_call(self) -> bool:
+        return not self._has_called
+
+    def owns(self, tensor: Any) -> bool:
+        return id(tensor) in self._names or any(c.owns(tensor) for c in self._copies.values())
 
     def bound(self, dtype: str | None, weights: Weights) -> Callable[..., Any]:
         if dtype not in self._copies:
             self._put_in_place(self._own)
             with torch._C.DisableTorchFunction():  # A mode that lifts casts would mix up tensors.
-                self._copies[dtype] = _Copy(self._root, self._device, dtype)
+                self._copies[dtype] = _Copy(self._root, self._device(), dtype)
+        copied = self._copies[dtype]
         hooked = {name: _hooked_like(self._weights[name], w) for name, w in weights.items()}
-        self._put_in_place(self._copies[dtype].holding(hooked))
-        return self.f  # type: ignore[no-any-return]
+        # A rule that is handed the weights may differentiate them all, as an adjoint solver does.
+        for name in hooked.keys() & self.given.values():
+            with contextlib.suppress(RuntimeError):  # Not under torch.func.
+                hooked[name].requires_grad_()
+        self._put_in_place(copied.holding(hooked))
+        loose = {k: hooked.get(k, x if x.is_leaf else x.detach()) for k, x in self._loose.items()}
+        in_place = {**copied.weights, **loose, **hooked}
+        shared = {
+            k: in_place[self._names[id(x)]]
+            for k, x in self._reached.objects.items()
+            if id(x) in self._names
+        }
+        self._reached.put(shared if self._has_called else {})
+        # A weight that is also an argument is the same tensor in both places.
+        given = {key: in_place[name] for key, name in self.given.items()}
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            args, kwargs = _tree.substituted((args, kwargs), given) if given else (args, kwargs)
+            results = copied.state.call(lambda: self.f(*args, **kwargs))
+            if not self._has_called:
+                self._adopt_loose_tensors(results)
+            return results
+
+        return call
+
+    def _adopt_loose_tensors(self, results: Any) -> None:
+        nodes = list(graph.nodes_of([y for _, y in _tree.leaves(results, torch.is_tensor)]))
+        used = {id(getattr(node, "variable", node)) for node in nodes}
+        for name, x in self._loose.items():
+            if id(x if x.is_leaf else x.grad_fn) in used:
+                self._weights[name] = x
+        self._has_called = True
 
     def standalone(self, dtype: str | None, weights: Weights) -> Callable[..., Any]:
         return self.bound(dtype, {name: torch.nn.Parameter(w) for name, w in weights.items()})
@@ -99,6 +168,7 @@ class _Module(Module):
                 yield
             finally:
                 self._put_in_place(self._own)
+                self._reached.put({})
 
     def _put_in_place(self, states: Sequence[_State]) -> None:
         for part, (kind, attributes) in zip(self._parts, states):
@@ -112,18 +182,17 @@ class _Copy:
         module = _copied(root).to(device)
         if dtype is not None:
             _recast(module, getattr(torch, dtype))
-        names = {id(weight): _path(name) for name, weight in module.named_parameters()}
-        self._places = [
-            (part._parameters, key, names[id(weight)], weight)
-            for part in module.modules()
-            for key, weight in part._parameters.items()
-            if weight is not None
-        ]
+        self._places = _places_of(module)
+        self.weights = {name: weight for _, _, name, weight in self._places}
         self._recurrent = [p for p in module.modules() if isinstance(p, torch.nn.RNNBase)]
         self._states = _states_of(module)
         for part, state in zip(root.modules(), self._states):
             if _COMPILED in vars(part):
                 state.attributes[_COMPILED] = vars(part)[_COMPILED]
+        self.state = State([state.attributes for state in self._states])
+
+    def owns(self, tensor: Any) -> bool:
+        return any(tensor is weight for weight in self.weights.values())
 
     def holding(self, weights: Weights) -> list[_State]:
         """The state of each part. Unlike with functional_call the weights stay, since a checkpoint
@@ -133,6 +202,17 @@ class _Copy:
         for part in self._recurrent:
             vars(part)["_flat_weights"] = [getattr(part, name) for name in part._flat_weights_names]
         return self._states
+
+
+def _places_of(root: Any) -> list[tuple[Any, str, str, Any]]:
+    """For each place of a weight: its dict, its key there, its first path, and the weight."""
+    places, names = [], {}  # type: ignore[var-annotated]
+    for path, part in root.named_modules():
+        for key, weight in part._parameters.items():
+            if weight is not None:
+                name = names.setdefault(id(weight), _path(f"{path}.{key}".lstrip(".")))
+                places.append((part._parameters, key, name, weight))
+    return places
 
 
 def _copied(root: Any) -> Any:
@@ -157,13 +237,24 @@ def _copied(root: Any) -> Any:
 
 def _hooked_like(own: Any, weight: Any) -> Any:
     """The weight of a case, with the hooks that the user has put on the module's own."""
-    if not own._backward_hooks or not weight.requires_grad:
+    hooks = list((own._backward_hooks or {}).values())
+    for hook in (getattr(own, "_post_accumulate_grad_hooks", None) or {}).values():
+        hooks.append(functools.partial(_after_accumulating, hook, weight))
+    if not hooks or not weight.requires_grad:
         return weight
     # The hooks of a view go away with the call.
     weight = weight if isinstance(weight, torch.nn.Parameter) else weight.view_as(weight)
-    for hook in own._backward_hooks.values():
+    for hook in hooks:
         weight.register_hook(functools.partial(_in_its_dtype, hook))
     return weight
+
+
+def _after_accumulating(hook: Callable[[Any], Any], weight: Any, gradient: Any) -> Any:
+    """Such a hook is given a copy, since it may be an optimiser's step."""
+    copied = torch.nn.Parameter(weight.detach().clone())
+    copied.grad = gradient.clone()
+    hook(copied)
+    return copied.grad
 
 
 def _in_its_dtype(hook: Callable[[Any], Any], gradient: Any) -> Any:

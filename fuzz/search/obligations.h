@@ -1,4 +1,6 @@
-// What a run on a user's function has checked, and whether that is enough for it to pass.
+// A run on a user's function passes only if it has met each of its obligations, by cases that could
+// have refuted it: the modes, orders and dtypes that were asked for, each input, each size and the
+// example.
 #pragma once
 
 #include <map>
@@ -15,6 +17,8 @@ struct Demands {
   Modes modes;
   int order = 1;
   std::vector<DType> dtypes;
+  bool example = false;
+  bool from_python = false;  // Messages name the options as that package has them.
 };
 
 // Each of the lists has only what enough cases have passed in.

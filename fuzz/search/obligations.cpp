@@ -1,4 +1,4 @@
-#include "search/coverage.h"
+#include "search/obligations.h"
 
 #include <algorithm>
 
@@ -25,18 +25,8 @@ bool is_enough(const Ledger& ledger, const Ledger::Passes& passes) {
          passes.inconclusive <= most_inconclusive_for_each * passes.passed;
 }
 
-void count(Ledger::Passes& passes, bool passed, const Judgement& judgement) {
-  ++passes.tried;
-  passes.passed += passed ? 1 : 0;
-  passes.inconclusive += !passed && judgement.verdict == Verdict::inconclusive ? 1 : 0;
-  if (!passed && judgement.verdict != Verdict::ok &&
-      (!judgement.detail.empty() || passes.why.view().empty()))
-    passes.why = std::string(name(judgement.verdict)) +
-                 (judgement.detail.empty() ? "" : ": " + judgement.detail);
-}
-
-void note_left_out(Ledger& ledger, const std::string& what, const std::string& why) {
-  for (Ledger::LeftOut& row : ledger.left_out) {
+void note(std::span<Ledger::LeftOut> rows, const std::string& what, const std::string& why) {
+  for (Ledger::LeftOut& row : rows) {
     if (row.what.view() == what) return;
     if (!row.what.view().empty()) continue;
     row.what = what;
@@ -44,6 +34,38 @@ void note_left_out(Ledger& ledger, const std::string& what, const std::string& w
     return;
   }
 }
+
+void count_sizes(Ledger& ledger, const Generator& generator, const Case& c,
+                 const Judgement& judgement) {
+  const bool large = c.inputs[0].recipe && judgement.verdict != Verdict::out_of_domain;
+  if (!large && judgement.verdict != Verdict::ok) return;
+  const std::vector<int> lengths = generator.sizes_of(c);
+  for (std::size_t k = 0; k < lengths.size(); ++k) {
+    Ledger::Size& size = ledger.sizes[k];
+    if (size.name.view().empty()) size.name = generator.size_names()[k];
+    if (judgement.verdict == Verdict::ok) size.largest = std::max(size.largest, lengths[k]);
+    if (!large || lengths[k] < std::ranges::max(lengths)) continue;
+    const bool decided = is_decided(judgement.verdict);
+    size.large.count(decided, judgement);
+    int& longest = decided ? size.longest_decided : size.longest_undecided;
+    longest = std::max(longest, lengths[k]);
+    size.unsupported = size.unsupported || judgement.verdict == Verdict::unsupported;
+  }
+}
+
+void count_inputs(Ledger& ledger, const Case& c, const Judgement& judgement) {
+  for (const std::string& input : c.wrt) {
+    auto* row = std::ranges::find_if(ledger.inputs, [&](const Ledger::InputRow& each) {
+      return each.passes.tried == 0 ||
+             each.name.view() == std::string_view(input).substr(0, sizeof each.name - 1);
+    });
+    if (row == ledger.inputs.end()) return;
+    row->name = input;
+    row->passes.count(judgement.checked.passed.any(), judgement);
+  }
+}
+
+std::string cause_of(const Ledger::Passes& passes) { return printable(passes.why.view()); }
 
 std::string order_name(int order) { return "order " + std::to_string(order); }
 
@@ -58,35 +80,66 @@ std::string causes(const Ledger& ledger) {
   return text;
 }
 
+// The obligations beside the modes, orders and dtypes that are not met, each with its remedy.
+std::vector<std::string> unmet_parts(const Ledger& ledger, const Demands& demands) {
+  std::vector<std::string> unmet;
+  if (demands.example && ledger.example.tried > 0 && ledger.example.passed == 0) {
+    unmet.push_back("the example itself was not checked (" + cause_of(ledger.example) +
+                    "); to go without it, pass ignore=[\"example\"]");
+  }
+  for (const auto& [input, passes] : ledger.inputs) {
+    if (passes.tried == 0 || passes.passed > 0) continue;
+    const std::string text = printable(input.view().substr(0, input.view().find(folded_suffix)));
+    unmet.push_back("no case that differentiates " + text + " has passed (" + cause_of(passes) +
+                    "); to leave it out, " +
+                    (demands.from_python ? "pass ignore=[\"" + text + "\"]"
+                                         : "mark it as `fixed` in the signature"));
+  }
+  for (const Ledger::Size& size : ledger.sizes) {
+    if (size.longest_undecided <= size.longest_decided ||
+        (size.longest_decided > 0 && !size.unsupported))
+      continue;
+    const std::string name(size.name.view());
+    unmet.push_back(name + " = " + std::to_string(size.longest_undecided) + " was not checked (" +
+                    cause_of(size.large) + "); to do without such sizes, add \"" + name +
+                    " in 1.." + std::to_string(std::max(size.longest_decided, 16)) +
+                    "\" to the signature");
+  }
+  return unmet;
+}
+
 }  // namespace
 
 void count_coverage(Ledger& ledger, const Generator& generator, const Case& c,
                     const Judgement& judgement) {
-  const std::vector<int> sizes =
-      judgement.verdict == Verdict::ok ? generator.sizes_of(c) : std::vector<int>();
-  for (std::size_t k = 0; k < sizes.size(); ++k) {
-    if (sizes[k] > ledger.sizes[k].largest) ledger.sizes[k].name = generator.size_names()[k];
-    ledger.sizes[k].largest = std::max(ledger.sizes[k].largest, sizes[k]);
-  }
+  if (!c.inputs.empty()) count_sizes(ledger, generator, c, judgement);
+  // The example answers for itself, and its inputs may have other names.
+  if (!has_a_folded_argument(c)) count_inputs(ledger, c, judgement);
   const Checked& checked = judgement.checked;
   for (std::size_t k = 0; k < each_mode.size(); ++k) {
     if (!each_mode[k].vmap || !c.vmap.empty())
-      count(ledger.modes[k], (checked.passed & each_mode[k]).any(), judgement);
+      ledger.modes[k].count((checked.passed & each_mode[k]).any(), judgement);
   }
   for (int order = 1; order <= c.order; ++order)
-    count(ledger.orders[order - 1], checked.orders >= order, judgement);
+    ledger.orders[order - 1].count(checked.orders >= order, judgement);
   for (std::size_t k = 0; k < float_dtypes.size(); ++k) {
     const auto has_it = [&](const Input& input) { return input.tensor.dtype == float_dtypes[k]; };
     if (std::ranges::any_of(c.inputs, has_it))
-      count(ledger.dtypes[k], checked.passed.any(), judgement);
+      ledger.dtypes[k].count(checked.passed.any(), judgement);
   }
-  for (const auto& [what, why] : checked.left_out) note_left_out(ledger, what, why);
+  for (const auto& [what, why] : checked.left_out) note(ledger.left_out, what, why);
+  for (const auto& [what, why] : checked.unmet) note(ledger.unmet, what, why);
 }
 
 Coverage coverage_of(const Ledger& ledger) {
   Coverage coverage;
   for (const Ledger::Size& size : ledger.sizes) {
     if (size.largest > 0) coverage.sizes.emplace(size.name.view(), size.largest);
+    if (size.longest_undecided > 2 * size.longest_decided) {
+      coverage.left_out.emplace(
+          std::string(size.name.view()) + " = " + std::to_string(size.longest_undecided),
+          size.large.why.view());
+    }
   }
   for (const Ledger::LeftOut& row : ledger.left_out) {
     if (!row.what.view().empty()) coverage.left_out.emplace(row.what.view(), row.why.view());
@@ -148,14 +201,22 @@ std::string shortfall(const Ledger& ledger, const Demands& demands, const std::s
     const std::string text(name(dtype));
     demand(std::ranges::count(coverage.dtypes, text) > 0, text, "in " + text);
   }
+  if (demands.from_python && coverage.modes == std::vector<std::string>{"forward"} &&
+      demands.modes.reverse)
+    missing.emplace_back("if it is meant to have only forward mode, pass modes=[\"forward\"]");
   if (missing.empty() && coverage.dtypes.empty())
     missing.emplace_back("too little was checked in any one dtype");
-  if (ledger.cut_short)
-    missing.emplace_back(
-        "the clock ended the run before its likeliest cases were checked; allow more `seconds`, or "
-        "state `runs`");
-  if (missing.empty()) return {};
-  return join(missing, "; ") + ". The verdicts" + run + ":" + causes(ledger);
+  if (missing.empty()) missing = unmet_parts(ledger, demands);
+  if (const std::string_view owed = ledger.cut_short.view(); !owed.empty()) {
+    missing.push_back("the clock ended the run before it had checked " + std::string(owed) +
+                      "; allow more `seconds`, or state `runs`");
+  }
+  const std::string verdicts = missing.empty() ? "" : ". The verdicts" + run + ":" + causes(ledger);
+  for (const auto& [what, why] : ledger.unmet) {
+    if (!what.view().empty())
+      missing.push_back(printable(what.view()) + " was not checked: " + printable(why.view()));
+  }
+  return join(missing, "; ") + verdicts;
 }
 
 }  // namespace jacfuzz

@@ -1,0 +1,20 @@
+// Counts the work of an adapter, in the seconds that it takes on a usual machine.
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "target/pipe/messages.h"
+
+namespace jacfuzz {
+
+class WorkCounter {
+ public:
+  // For a query about the case that has `plain` as its values.
+  void count(const Hello& hello, const Case& c, const Values& plain, const Query& query, int rows);
+
+ private:
+  std::set<std::string> traced_;
+};
+
+}  // namespace jacfuzz
