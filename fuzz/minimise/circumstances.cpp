@@ -128,6 +128,11 @@ void add_circumstances(Target& target, const Generator* generator, Finding& find
   if (!is_error(finding.judgement) || is_fatal(finding.judgement.verdict) ||
       finding.judgement.intermittent)
     return;
+  Judgement& found = finding.judgement;
+  if (found.detail.starts_with("NotImplementedError") && found.checked.passed.forward) {
+    found.notes.emplace_back(
+        "Forward mode is right. If it is meant to have no other, pass modes=[\"forward\"]");
+  }
   Circumstances circumstances(target, generator, finding, triggers);
   try {
     if (generator != nullptr) circumstances.note_sizes();

@@ -12,6 +12,7 @@ constexpr int highest_uncounted_exponent = 11;
 constexpr double largest_dense_jacobian = 0x1p21;  // 16 MB.
 constexpr int small_between_lengths = 3;
 constexpr int small_between_edges = 31;
+constexpr double share_of_edges = 0.25;  // Of the work of a run, once the sweep is done.
 
 }  // namespace
 
@@ -33,10 +34,9 @@ bool SizeSweep::is_under_way() const {
 std::optional<Case> SizeSweep::next(bool urgent) {
   if (!base_ || sizes_.empty()) return std::nullopt;
   const bool sweeping = is_under_way();
-  // A target that compiles for each shape needs its work for the small ones too.
-  const double share = traits_.traces_each_shape ? 0.2 : (sweeping ? 0.75 : 0.3);
-  const bool due = small_in_a_row_ >= (sweeping ? small_between_lengths : small_between_edges) &&
-                   large_work_ <= share * all_work_;
+  const bool due = sweeping ? small_in_a_row_ >= small_between_lengths
+                            : small_in_a_row_ >= small_between_edges &&
+                                  large_work_ <= share_of_edges * all_work_;
   if (!due && !(urgent && sweeping)) return std::nullopt;
   std::optional<Case> c = sweeping ? sweep_on() : any_edge();
   large_now_ = c.has_value();

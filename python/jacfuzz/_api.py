@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import json
 import os
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -110,7 +111,9 @@ def replay(
     if ops != ["call"]:
         raise ValueError(f"{where} is not about a user's function; use the command jacfuzz replay")
     framework = frameworks.load(name)
-    template = example_of(f, framework, example, kwargs)
+    template = example_of(
+        f, framework, example, kwargs, len(case["program"][0]["args"]) - len(weights)
+    )
     options = Options(_options.modes_of(modes), reference, surrogate, bool(weights), (), device)
     user = UserFunction(f, framework, template, options)
     if weights and user.module.needs_a_call():
@@ -176,7 +179,8 @@ def fuzz(
     adapter = (
         shown[0] if len(shown) == 1 else frameworks.load(framework or _options.only_framework(f))
     )
-    template = example_of(f, adapter, example, kwargs)
+    tensors = None if signature is None else len(re.findall(r":\s*\w+\s*\[", signature))
+    template = example_of(f, adapter, example, kwargs, tensors)
     waived = _options.patterns(ignore)
     options = Options(_options.modes_of(modes), reference, surrogate, weights, waived, device)
     user = UserFunction(f, adapter, template, options)

@@ -97,10 +97,11 @@ def adopted(f: Any, framework: Framework, args: Any, kwargs: Any, numbers: bool 
     dtypes = {framework.dtype(x) for _, x in _tree.leaves(args, framework.is_tensor)}
     dtype = max(dtypes & {DTYPE_NAMES[name] for name in FLOATS}, default=None)
     tensors = floats[:]
-    for k, x in enumerate(map(algebra.adopted, floats)):
-        if framework.is_tensor(x):
-            x = algebra.cast(x, dtype) if dtype and "float" in framework.dtype(x) else x
-            tensors[k] = x if takes(k, x) else floats[k]
+    with framework.parts.precision.allowing(dtype == "float64"):
+        for k, x in enumerate(map(algebra.adopted, floats)):
+            if framework.is_tensor(x):
+                x = algebra.cast(x, dtype) if dtype and "float" in framework.dtype(x) else x
+                tensors[k] = x if takes(k, x) else floats[k]
     return (_tree.replace(args, is_number, iter(tensors)) if floats else args), kwargs
 
 

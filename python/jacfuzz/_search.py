@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, Optional
 
-from . import _run, _saved, _settings
+from . import _run, _saved, _settings, _tree
 from ._arguments import Arguments, adopted
 from ._cases import Json
 from ._point import MOST_ELEMENTS, case_of
@@ -29,16 +29,23 @@ def example_of(
     framework: Framework,
     example: Any,
     kwargs: Mapping[str, Any] | None,
-    floats: bool = True,
+    tensors: int | None = None,
 ) -> Arguments | None:
-    """A dict holds keyword arguments, and any other value is the only argument."""
+    """A dict holds keyword arguments, and any other value is the only argument. If a signature or a
+    case has too few `tensors` for the Python floats, those are constants."""
     if example is None and not kwargs:
         return None
     if isinstance(example, Mapping):
         example, kwargs = (), {**example, **(kwargs or {})}
     args = example if isinstance(example, (tuple, list)) else [example] * (example is not None)
-    template = Arguments(f, framework, *adopted(f, framework, args, kwargs or {}, floats))
-    hold_what_cannot_be_drawn(template)
+    for floats in False, True:
+        template = Arguments(f, framework, *adopted(f, framework, args, kwargs or {}, floats))
+        hold_what_cannot_be_drawn(template)
+        if tensors is not None and tensors <= len(template.slots):
+            break
+    if not floats and framework.is_tensor(framework.parts.algebra.adopted(0.5)):
+        if any(True for _ in _tree.leaves(template.args, lambda x: isinstance(x, float))):
+            template.left_out["Python floats"] = "the signature does not list them"
     if not template.slots:
         raise ValueError(f"the example has no {framework.name} tensor whose values can be varied")
     return template

@@ -43,7 +43,7 @@ class ChosenWeights:
         for name, weight in own.items():
             waiver = f'; to leave it out, pass ignore=["{name}"]'
             if matches([name, PREFIX + name], ignore):
-                reasons[name] = "it is ignored"
+                reasons[name] = "it is waived"
             elif not all(self._names.values()):
                 self.unmatched.append(name)
             elif not fits_a_case(framework, weight) or framework.parts.algebra.is_sparse(weight):

@@ -25,7 +25,7 @@ def test_nested_arguments_and_results(kit):
         return {"pair": Pair(params["w"] ** power, scale * params["b"][0]), "n": params["n"]}
 
     params = {"w": kit.tensor([2.0]), "b": [kit.tensor(1.0)], "n": kit.tensor([4], "int32")}
-    report = jacfuzz.check(f, params, 3, 0.5).to_dict()
+    report = jacfuzz.check(f, params, 3, kwargs={"scale": 0.5}).to_dict()
     assert report["verdict"] == "ok"
     assert report["jacobians"]["reverse"] == [[12, 0], [0, 0.5]]
     assert [value["data"] for value in report["values"]] == [[8], [0.5], [4]]

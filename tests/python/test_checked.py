@@ -133,7 +133,7 @@ def test_two_lambdas_have_two_fingerprints(kit):
 
 def test_threads_leave_the_warning_filters_alone(kit):
     def run():
-        verdicts.append(jacfuzz.check(kit.sin, kit.tensor([0.5]), isolate=False).verdict)
+        verdicts.append(jacfuzz.check(kit.sin, kit.tensor([0.5])).verdict)
 
     verdicts = []
     run()

@@ -24,7 +24,7 @@ def test_nested_and_keyword_arguments_and_those_that_are_no_tensors(kit, capsys)
         return batch["x"][0] * batch["x"][1] * wrong(gain)
 
     given = {
-        "example": ({"x": [numbers(kit, 3), 2.0]}, "plain"),
+        "example": ({"x": [numbers(kit, 3), 2]}, "plain"),
         "kwargs": {"gain": numbers(kit, 3)},
     }
     result = jacfuzz.fuzz(f, runs=5, fail_fast=True, **given)

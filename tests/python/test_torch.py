@@ -139,7 +139,7 @@ def test_sparse_gradients_and_writes_to_the_input():
         return torch.nn.functional.embedding(torch.tensor([1, 1]), w.mul_(2), sparse=False)
 
     given = POINT.clone()
-    assert jacfuzz.check(f, given, isolate=False).verdict == "ok"
+    assert jacfuzz.check(f, given).verdict == "ok"
     assert torch.equal(given, POINT)
     embed = torch.nn.functional.embedding
     assert jacfuzz.check(lambda w: embed(torch.tensor([1]), w, sparse=True), POINT).verdict == "ok"
@@ -179,7 +179,7 @@ def test_weights_in_a_closure_do_not_hide_a_fault():
 def test_a_crash_is_a_verdict_even_after_a_backward_pass():
     torch.ones(1, requires_grad=True).sin().backward()
     f = Kit.custom(torch.sin, lambda g, x: ctypes.string_at(0))
-    report = jacfuzz.check(f, POINT)
+    report = jacfuzz.check(f, POINT, isolate=True)
     assert (report.verdict, report.modes) == ("crash", ["reverse"])
     [error] = jacfuzz.fuzz(f, "x: float[n]", runs=3, isolate=True).errors
     assert error.verdict == "crash"
@@ -360,7 +360,7 @@ def test_what_is_not_offered_is_named():
         setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs),
     )
     for f in (lambda x: sine(x), torch.compile(torch.sin, backend="aot_eager")):
-        report = jacfuzz.check(f, POINT, isolate=False)
+        report = jacfuzz.check(f, POINT)
         assert report.verdict == "ok" and "no jvp" in report.checked["left_out"]["forward"]
     report = jacfuzz.check(lambda x: (x.sin(), x.detach()), POINT)
     assert report.verdict == "ok" and "result 1" in report.checked["left_out"]

@@ -6,7 +6,7 @@ import torch
 from jacfuzz import frameworks
 from jacfuzz._search import example_of
 from jacfuzz._user import Options, UserFunction
-from jacfuzz.inference.example import Example
+from jacfuzz.inference.example import Example, Probing
 from torch.nn import functional as F
 
 
@@ -14,10 +14,11 @@ def randn(*shape):
     return torch.randn(shape, generator=torch.Generator().manual_seed(len(shape)))
 
 
-def inferred(f, *args):
+def inferred(f, *args, probing=Probing.IN_A_CHILD):
     framework = frameworks.load("torch")
-    template = example_of(f, framework, args, None, None)
-    return Example(UserFunction(f, framework, template, Options()), template).signature(False)
+    template = example_of(f, framework, args, None)
+    example = Example(UserFunction(f, framework, template, Options()), template)
+    return example.signature(False, probing)
 
 
 LABELS = torch.tensor([0, 2, 1, 2])
@@ -78,3 +79,12 @@ def test_the_example_itself_comes_first():
             return 2 * g if ctx.wrong else g
 
     assert jacfuzz.fuzz(Odd, example=(randn(7, 11),), runs=1).errors
+
+
+def test_careful_probing_varies_sizes_and_gives_no_index_that_might_not_fit():
+    def lookup(x, ids):
+        assert ids.max() < len(x) or pytest.fail("a GPU would not have recovered from this")
+        return x[ids]
+
+    signature = inferred(lookup, randn(9, 6), torch.tensor([4, 0]), probing=Probing.CAREFULLY)
+    assert signature.startswith("x: float[n m], ids: i64[k] in 0..4, n in 5..inf")

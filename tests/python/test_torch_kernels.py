@@ -67,7 +67,7 @@ F = torch.nn.functional
 )
 def test_the_tail_of_an_activation_may_be_lost_but_not_its_slope(kernel, reference):
     def check(f, x):
-        return jacfuzz.check(f, torch.tensor([x]), reference=reference, isolate=False)
+        return jacfuzz.check(f, torch.tensor([x]), reference=reference)
 
     for x in -5.0, -7.0, -9.0, -20.0:
         assert check(kernel, x).severity == "none"

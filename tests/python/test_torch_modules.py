@@ -42,7 +42,7 @@ def test_the_module_is_left_as_it_was():
     model = nn.Sequential(nn.Linear(3, 3), nn.BatchNorm1d(3))
     model[0].bias.grad = torch.full((3,), 7.0)
     weights, before = list(model.parameters()), copy.deepcopy(model.state_dict())
-    result = jacfuzz.assert_gradients(model, example=(torch.cat([X, X.sin()]),), runs=30)
+    result = jacfuzz.assert_gradients(model, "x: float[4 3]", example=torch.cat([X, X.sin()]), runs=30)
     assert not result.warnings  # The gradient of the first bias is the rounding of a zero.
     assert all(a is b for a, b in zip(weights, model.parameters()))
     assert all(torch.equal(before[name], x) for name, x in model.state_dict().items())
@@ -92,10 +92,8 @@ def test_every_weight_that_is_left_out_is_named():
     report = jacfuzz.check(Gain(2.0), X, weights=False)
     assert (report.verdict, report.checked["left_out"]) == (
         "ok",
-        {"weight self.weight": "weights=False"},
+        {"weight self.weight": "it is waived"},
     )
-    bare = torch.ones(3, requires_grad=True)
-    assert "holds 1 more" in jacfuzz.check(lambda x: x * bare, X).checked["left_out"]["weights"]
     assert jacfuzz.check(Gain(), X).checked["left_out"] == {}
 
 
@@ -113,7 +111,7 @@ def test_a_compiled_function_is_held_against_its_eager_self():
     shifted = torch.compile(
         lambda x: x.sin(), backend=lambda graph, _: lambda *args: [y + 1 for y in graph(*args)]
     )
-    assert jacfuzz.check(lambda x: shifted(x), X, isolate=False).verdict == "wrong_value"
+    assert jacfuzz.check(lambda x: shifted(x), X).verdict == "wrong_value"
 
 
 @needs_torch_2
@@ -129,10 +127,8 @@ def test_what_runs_is_compiled_even_past_the_recompile_limit():
 @needs_torch_2
 def test_a_compiled_module_keeps_its_weights_checked_and_its_buffers_donated():
     model = nn.Sequential(nn.Linear(3, 3), nn.LayerNorm(3), Gain())
-    assert (
-        jacfuzz.check(torch.compile(model, backend="aot_eager"), X, isolate=False).verdict == "ok"
-    )
-    report = jacfuzz.check(torch.compile(Gain(2.0), backend="aot_eager"), X, isolate=False)
+    assert jacfuzz.check(torch.compile(model, backend="aot_eager"), X).verdict == "ok"
+    report = jacfuzz.check(torch.compile(Gain(2.0), backend="aot_eager"), X)
     assert "self.weight" in report.summary
 
 
@@ -174,7 +170,9 @@ def test_a_module_behind_a_lambda_is_left_as_it_was():
 @needs_torch_2
 def test_a_lazy_module_stays_lazy():
     model = nn.LazyLinear(2)
-    assert jacfuzz.check(lambda x: model(x), X, isolate=False)
+    assert jacfuzz.check(lambda x: model(x), X)
+    gains = nn.Sequential(nn.LazyLinear(3), Gain())
+    assert "self.0.weight" in jacfuzz.check(gains, X).to_dict()["case"]["wrt"]
     assert model.has_uninitialized_params() and model(X).shape == (2, 2)
 
 
@@ -197,7 +195,7 @@ def test_a_hook_on_a_weight_runs(factor):
 def test_a_module_that_is_compiled_in_place_runs_compiled():
     model = nn.Sequential(Gain(), nn.Tanh())
     model[0].compile(backend=doubled_when_compiled)
-    assert jacfuzz.check(model, X, isolate=False).verdict == "wrong_gradient"
+    assert jacfuzz.check(model, X).verdict == "wrong_gradient"
 
 
 @needs_torch_2

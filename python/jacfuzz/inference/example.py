@@ -118,8 +118,7 @@ class Example(NamedTuple):
             [own] = floats
             other = "f64" if own == "f32" else "f32"
             works = (
-                probing is not Probing.NOT_AT_ALL
-                and probe.results(probe.example, other) is not None
+                probe.results(probe.example, other) is not None
             )
             free = (
                 own

@@ -83,7 +83,7 @@ class _Check:
             return tensor
 
         args, kwargs = _tree.mapped([call.args, call.kwargs], _is_traced, made_up)
-        template: Any = example_of(call.f, framework, args, kwargs, floats=False)
+        template: Any = example_of(call.f, framework, args, kwargs, tensors=0)
         if self._recorded.constants is not None:
             self._constants = {slot.name for slot in template.slots if id(slot.tensor) in constants}
         modes = _options.modes_of(self._options.get("modes"))

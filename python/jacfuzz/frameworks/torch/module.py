@@ -80,14 +80,14 @@ class _Module(Module):
             for name, x in reached.objects.items()
             if _is_trained(x) and id(x) not in self._names
         }
-        self._has_called = not self._loose
+        self._is_lazy = any(map(torch.nn.parameter.is_lazy, self._weights.values()))
+        self._has_called = not self._loose and not self._is_lazy
+        self._source = self._own  # Of the copies.
         self._names.update({id(x): name for name, x in self._loose.items()})
         given = (id(x) for _, x in _tree.leaves(arguments, torch.is_tensor))
         self.given = {key: self._names[key] for key in given if key in self._names}
         self._weights.update({k: x for k, x in self._loose.items() if id(x) in self.given})
         self._copies: dict[str | None, _Copy] = {}
-        if any(map(torch.nn.parameter.is_lazy, self._weights.values())):
-            raise ValueError("a lazy module has no weights yet; call it once, and then check it")
         if any(isinstance(x, torch.nn.parallel.DistributedDataParallel) for x in self._parts):
             raise ValueError(
                 "DistributedDataParallel reduces gradients between ranks, which jacfuzz does not "
@@ -95,8 +95,8 @@ class _Module(Module):
             )
 
     def weights(self) -> Weights:
-        left_out = self.left_out()
-        return {name: weight for name, weight in self._weights.items() if name not in left_out}
+        weights = self._weights.items()
+        return {k: w for k, w in weights if w.requires_grad and not torch.nn.parameter.is_lazy(w)}
 
     def left_out(self) -> dict[str, str]:
         weights = self._weights.items()
@@ -116,7 +116,7 @@ class _Module(Module):
 
     def bound(self, dtype: str | None, weights: Weights) -> Callable[..., Any]:
         if dtype not in self._copies:
-            self._put_in_place(self._own)
+            self._put_in_place(self._source)
             with torch._C.DisableTorchFunction():  # A mode that lifts casts would mix up tensors.
                 self._copies[dtype] = _Copy(self._root, self._device(), dtype)
         copied = self._copies[dtype]
@@ -141,12 +141,15 @@ class _Module(Module):
             args, kwargs = _tree.substituted((args, kwargs), given) if given else (args, kwargs)
             results = copied.state.call(lambda: self.f(*args, **kwargs))
             if not self._has_called:
-                self._adopt_loose_tensors(results)
+                self._learn_the_weights(results)
             return results
 
         return call
 
-    def _adopt_loose_tensors(self, results: Any) -> None:
+    def _learn_the_weights(self, results: Any) -> None:
+        if self._is_lazy:  # The copy that is in place has made them.
+            self._source, self._copies = _states_of(self._root), {}
+            self._weights.update({name: weight for _, _, name, weight in _places_of(self._root)})
         nodes = list(graph.nodes_of([y for _, y in _tree.leaves(results, torch.is_tensor)]))
         used = {id(getattr(node, "variable", node)) for node in nodes}
         for name, x in self._loose.items():

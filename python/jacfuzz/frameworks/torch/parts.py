@@ -7,6 +7,7 @@ import functools
 import importlib
 import traceback
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -222,8 +223,8 @@ class _Process(parts.Process):
     def forking(self) -> Iterator[None]:
         # Once autograd has started a thread for a device, or in PyTorch 1 after any backward pass,
         # its handler disables it in a child. Yet on the CPU it needs no other thread.
-        accelerator = getattr(torch._C, "_get_accelerator", lambda: None)()
-        self.skips_fork_handlers = accelerator != _CPU
+        names = (path.read_text() for path in Path("/proc/self/task").glob("*/comm"))
+        self.skips_fork_handlers = not HAS_FUNC or any("pt_autograd" in name for name in names)
         # A child would wait for the threads that the fork has lost, even to change their number.
         with _THREADS.kept():
             torch.set_num_threads(1)
