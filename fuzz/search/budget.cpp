@@ -14,7 +14,7 @@ namespace {
 // A costly function gets fewer cases than the default: so many once it has taken so much counted
 // work.
 struct Share {
-  std::int64_t decided;
+  double decided;
   double seconds;
 };
 constexpr std::array shares{Share{200, 5}, Share{64, 15}, Share{32, 45}};
@@ -72,11 +72,14 @@ class Loop {
   }
 
   bool has_had_its_share() const {
+    // A run that asks for fewer cases has smaller shares too.
+    const double scale =
+        std::min(1.0, static_cast<double>(options_.default_decided) / usual_decided);
+    const auto decided = static_cast<double>(std::max(decided_, runs_ / 4));
     return decided_ >= options_.default_decided ||
            runs_ >= fewest_runs + runs_for_each_decided * decided_ ||
            std::ranges::any_of(shares, [&](Share share) {
-             return (decided_ >= share.decided || runs_ >= 4 * share.decided) &&
-                    counted_work() >= share.seconds;
+             return decided >= scale * share.decided && counted_work() >= scale * share.seconds;
            });
   }
 

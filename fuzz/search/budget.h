@@ -10,13 +10,15 @@
 
 namespace jacfuzz {
 
+inline constexpr int usual_decided = 600;
+
 // The loop ends at whichever of `runs` and `seconds` comes first. With neither, it counts decided
 // cases and their work. Only `seconds` lets the clock decide anything.
 struct BudgetOptions {
   std::uint64_t seed = 0;
   std::optional<std::int64_t> runs;
   std::optional<double> seconds;
-  std::int64_t default_decided = 600;
+  std::int64_t default_decided = usual_decided;
   bool fail_fast = false;  // Ends at the first error.
   // Checked first, and counted as runs. Those that the generator does not admit are passed over.
   std::vector<Case> starting_cases;

@@ -42,7 +42,9 @@ def test_the_module_is_left_as_it_was():
     model = nn.Sequential(nn.Linear(3, 3), nn.BatchNorm1d(3))
     model[0].bias.grad = torch.full((3,), 7.0)
     weights, before = list(model.parameters()), copy.deepcopy(model.state_dict())
-    result = jacfuzz.assert_gradients(model, "x: float[4 3]", example=torch.cat([X, X.sin()]), runs=30)
+    result = jacfuzz.assert_gradients(
+        model, "x: float[4 3]", example=torch.cat([X, X.sin()]), runs=30
+    )
     assert not result.warnings  # The gradient of the first bias is the rounding of a zero.
     assert all(a is b for a, b in zip(weights, model.parameters()))
     assert all(torch.equal(before[name], x) for name, x in model.state_dict().items())

@@ -117,9 +117,7 @@ class Example(NamedTuple):
         if not dtypes_are_named and self._has_one_float_dtype() and floats.keys() & {"f32", "f64"}:
             [own] = floats
             other = "f64" if own == "f32" else "f32"
-            works = (
-                probe.results(probe.example, other) is not None
-            )
+            works = probe.results(probe.example, other) is not None
             free = (
                 own
                 if works and own not in self.user.framework.parts.precision.unavailable_dtypes()

@@ -192,7 +192,9 @@ class Recorder(importlib.abc.MetaPathFinder):
         copies: dict[int, Any] = {}
         for x in objects:
             with contextlib.suppress(Exception):
-                copies[id(x)] = copy.deepcopy(x, copies)
+                memo = dict(copies)  # A copy that fails must leave nothing half made.
+                copy.deepcopy(x, memo)
+                copies = memo
         for x in tensors:
             if id(x) not in copies:
                 copies[id(x)] = hooks.concrete(x)

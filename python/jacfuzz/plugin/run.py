@@ -99,6 +99,8 @@ class Run:
     def _report(self, failure: Json) -> None:
         """As a failed test, so that it counts in the exit code, the last line and --junitxml."""
         name, text = failure["name"], failure.get("text") or failure["line"]
+        if failure["status"] == "ERROR":
+            text += f"\nIf that gradient is intended, pass {_waiver(name)}"
         if test := failure.get("test"):
             text += f"\nTo repeat it: pytest --jacfuzz {shlex.quote(test)}"
         nodeid = "jacfuzz::" + name.replace("::", ".")
@@ -121,10 +123,13 @@ class Run:
             worst = dict(min(outcomes, key=_rank))
             worst["line"] = worst.get("line", _what_was_checked(outcomes))[:_LONGEST_LINE]
             if worst["status"] == "not checked":
-                pattern = shlex.quote(name.partition(" in ")[0])
-                worst["line"] += f"; to waive it, pass --jacfuzz-ignore {pattern}"
+                worst["line"] += f"; to waive it, pass {_waiver(name)}"
             found.append(worst)
         return sorted(found, key=_rank)
+
+
+def _waiver(name: str) -> str:
+    return f"--jacfuzz-ignore {shlex.quote(name.partition(' in ')[0])}"
 
 
 def _rank(outcome: Json) -> int:

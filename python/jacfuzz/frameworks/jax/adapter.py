@@ -74,7 +74,9 @@ def _one_level(node: Any) -> _tree.Level | None:
     if not jax.tree_util.default_registry.flatten_one_level(node):
         return None
     items, shape = jax.tree_util.tree_flatten_with_path(node, lambda child: child is not node)
-    keys = (getattr(key, "name", None) or getattr(key, "key", k) for k, ((key,), _) in enumerate(items))
+    keys = (
+        getattr(key, "name", None) or getattr(key, "key", k) for k, ((key,), _) in enumerate(items)
+    )
     return list(zip(keys, (child for _, child in items))), shape.unflatten
 
 
@@ -109,7 +111,9 @@ def _slot(form: Hashable) -> list[Callable[..., Any] | None]:
 def _staged(form: Hashable, f: Callable[..., Any], *args: Any) -> Any:
     # On several devices, JAX can skip this conversion of a NumPy array, and then crashes.
     dtype = jax.dtypes.canonicalize_dtype(float)
-    args = _tree.mapped(args, lambda x: isinstance(x, np.ndarray), lambda x: x.astype(dtype, copy=False))
+    args = _tree.mapped(
+        args, lambda x: isinstance(x, np.ndarray), lambda x: x.astype(dtype, copy=False)
+    )
     slot = _slot(form)
     if not slot:
         compiled = jax.jit(f, compiler_options=_draft_options())

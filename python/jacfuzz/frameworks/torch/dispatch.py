@@ -29,7 +29,14 @@ def _is_dense_float(value: Any) -> bool:
     return value.layout == torch.strided and not value._is_zerotensor()
 
 
-class Shaking(TorchDispatchMode):  # type: ignore[misc]
+class _Mode(TorchDispatchMode):  # type: ignore[misc]
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """These run eagerly anyway, and shielding them would import Dynamo, which takes seconds."""
+        return False
+
+
+class Shaking(_Mode):
     """Perturbs the result of every inexact primitive."""
 
     def __init__(self, noise: Noise) -> None:
@@ -79,7 +86,7 @@ class Shaking(TorchDispatchMode):  # type: ignore[misc]
         return moved if moved.stride() == y.stride() else torch.empty_like(y).copy_(moved)
 
 
-class OverflowWatch(TorchDispatchMode):  # type: ignore[misc]
+class OverflowWatch(_Mode):
     """Notes an op that makes an infinity of finite numbers. At a zero, that is a pole."""
 
     overflowed = False
@@ -97,7 +104,7 @@ class OverflowWatch(TorchDispatchMode):  # type: ignore[misc]
         return results
 
 
-class _Zeroing(TorchDispatchMode):  # type: ignore[misc]
+class _Zeroing(_Mode):
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = op(*args, **kwargs or {})
         return result.zero_() if _UNINITIALISED.match(op.overloadpacket.__name__) else result
@@ -117,12 +124,13 @@ def filling(fill: str) -> Iterator[None]:
         torch._C._set_deterministic_algorithms(was, warn_only=warned)
 
 
-class Counting(TorchDispatchMode):  # type: ignore[misc]
+class Counting(_Mode):
     ops = elements = 0.0
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         results = op(*args, **kwargs or {})
         tensors = [x for _, x in _tree.leaves([args, results], torch.is_tensor) if not x.is_nested]
-        self.ops += 1
+        # In f64, a convolution is a loop over its groups.
+        self.ops += 5 * args[8] if op is torch.ops.aten.convolution.default else 1
         self.elements += 0 if op.is_view else work_of(op.__name__, [x.shape for x in tensors])
         return results
