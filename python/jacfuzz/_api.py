@@ -103,17 +103,14 @@ def replay(
         document = report if isinstance(report, dict) else json.loads(Path(report).read_bytes())
         name, case = document["target"]["name"], document["case"]
         ops = [step["op"] for step in case["program"]]
-        weights = [
-            tensor["name"].removesuffix(SUFFIX) for tensor in case["inputs"] if tensor.get("weight")
-        ]
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        weights = [x["name"].removesuffix(SUFFIX) for x in case["inputs"] if x.get("weight")]
+        tensors = len(case["program"][0]["args"]) - len(weights)
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise ValueError(f"{where} is not a jacfuzz report: {error!r}") from None
     if ops != ["call"]:
         raise ValueError(f"{where} is not about a user's function; use the command jacfuzz replay")
     framework = frameworks.load(name)
-    template = example_of(
-        f, framework, example, kwargs, len(case["program"][0]["args"]) - len(weights)
-    )
+    template = example_of(f, framework, example, kwargs, tensors)
     options = Options(_options.modes_of(modes), reference, surrogate, bool(weights), (), device)
     user = UserFunction(f, framework, template, options)
     if weights and user.module.needs_a_call():

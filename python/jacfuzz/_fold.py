@@ -8,13 +8,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from . import _tree
 from ._cases import Doubles
 from .frameworks.adapter import Framework, Tensor
 
 SUFFIX = " (folded)"  # Of the input's name.
+_LARGEST_RESULT = 100_000
 
 
 def _with_signs(framework: Framework, x: Tensor, shape: Sequence[int], axis: int) -> Tensor:
@@ -48,10 +51,17 @@ class Folded:
         return framework.parts.algebra.cast(own, framework.dtype(numbers)) + change
 
 
-def folded_result(framework: Framework, y: Tensor, most: int) -> Tensor:
-    """Sums with random signs over the last axes of a float result, until it is small enough."""
-    algebra, shape, axes = framework.parts.algebra, tuple(y.shape), 0
-    while "float" in framework.dtype(y) and math.prod(shape[: len(shape) - axes]) > most:
-        axes += 1
-        y = _with_signs(framework, y, shape, len(shape) - axes)
-    return algebra.sum_last(y, axes) if axes else y
+def folded_results(framework: Framework, results: Any) -> Any:
+    """Sums each large float result over its last axes, with random signs."""
+
+    def folded(y: Tensor) -> Tensor:
+        shape, axes = tuple(y.shape), 0
+        while (
+            "float" in framework.dtype(y)
+            and math.prod(shape[: len(shape) - axes]) > _LARGEST_RESULT
+        ):
+            axes += 1
+            y = _with_signs(framework, y, shape, len(shape) - axes)
+        return framework.parts.algebra.sum_last(y, axes) if axes else y
+
+    return _tree.mapped(results, framework.is_tensor, folded)

@@ -11,8 +11,9 @@ import numpy as np
 
 from ._arguments import Arguments, Described, describe
 from ._cases import FLOATS, Json
+from ._obligations import is_waived, unknown_patterns
 from ._user import UserFunction
-from ._weights import PREFIX, matches
+from ._weights import PREFIX
 
 Vmap = Union[bool, int, Sequence[Optional[int]], Mapping[str, int], None]
 
@@ -50,9 +51,9 @@ def cases_at(user: UserFunction, template: Arguments, settings: Json, vmap: Vmap
     given = [describe(user.framework, slot.name, slot.tensor) for slot in template.slots]
     weights = user.weights.described()
     case = case_of([*given, *weights], settings)
-    if unknown := user.unknown_patterns():
+    if unknown := unknown_patterns(template, user.weights, user.options.ignore):
         raise ValueError(f"ignore: {unknown[0]!r} matches no argument and no weight")
-    ignored = {slot.name for slot in template.slots if matches(slot.aliases, user.options.ignore)}
+    ignored = {slot.name for slot in template.slots if is_waived(slot, user.options.ignore)}
     wrt = case["wrt"] = [name for name in case["wrt"] if name not in ignored]
     if not wrt:
         raise ValueError(

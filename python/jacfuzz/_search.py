@@ -9,10 +9,10 @@ from typing import Any, Optional
 from . import _run, _saved, _settings, _tree
 from ._arguments import Arguments, adopted
 from ._cases import Json
+from ._obligations import is_waived, unknown_patterns
 from ._point import MOST_ELEMENTS, case_of
 from ._results import Report, Result, Unchecked, inferred_text
 from ._user import UserFunction
-from ._weights import matches
 from .frameworks.adapter import Framework
 from .inference.annotations import signature_of
 from .inference.example import Example, Probing, hold_what_cannot_be_drawn
@@ -125,14 +125,16 @@ class Search:
         """The fields of the job that say what has to be checked, and what is waived."""
         user, template, ignore = self._user, self._user.template, self._user.options.ignore
         job: Json = {"owes_the_example": "example" not in ignore}
-        job["ignore"] = [pattern for pattern in user.unknown_patterns() if pattern != "example"]
+        job["ignore"] = [
+            x for x in unknown_patterns(template, user.weights, ignore) if x != "example"
+        ]
         if weights := user.weights.described():
             job.update(weights=case_of(weights, {}), has_weights=True)
         if template is not None:
             room = MOST_ELEMENTS - sum(weight.data.size for weight in weights)
             job["example"] = case_of([*template.described(room), *weights], {})
             job["arguments"] = len(template.slots)
-            job["fixed"] = [k for k, s in enumerate(template.slots) if matches(s.aliases, ignore)]
+            job["fixed"] = [k for k, s in enumerate(template.slots) if is_waived(s, ignore)]
         if _settings.current.baseline is not None:
             job["baseline"] = str(_settings.current.baseline)
         return job

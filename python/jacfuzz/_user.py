@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from . import _ambient, _fold, _tree
+from . import _ambient, _fold, _obligations, _tree
 from ._arguments import Arguments, dtype_of
 from ._call_script import Call
 from ._cases import DTYPE_NAMES, FLOATS, MODES, Json, case_dtype
 from ._identity import name_of
-from ._weights import ChosenWeights, matches
-from .frameworks.adapter import Form, Framework, Tensor, Tensors, Unsupported
+from ._weights import ChosenWeights
+from .frameworks.adapter import Form, Framework, Function, Tensor, Tensors, Unsupported
 from .frameworks.module import Module
 from .protocol.bound import BoundCase, Plain, Program, User, results_of
 from .protocol.server import Server
@@ -26,7 +25,6 @@ _WATCHED_ONE_IN = 16
 _EAGER_DRAFTS = 3
 _MOST_EAGER_ELEMENTS = 2000
 _LONGEST_SMALL_AXIS = 32
-_MOST_RESULT_ELEMENTS = 2_000_000
 
 
 class Options(NamedTuple):
@@ -75,10 +73,8 @@ class UserFunction(User):
         super().__init__(self._program, self._script)
         self.f, self.framework, self.template, self.options = f, framework, template, options
         self.name = name or name_of(f)
-        inspection, given = (
-            framework.parts.inspection,
-            template and [template.args, template.kwargs],
-        )
+        inspection = framework.parts.inspection
+        given = template and [template.args, template.kwargs]
         self.module = inspection.module(f, given)
         self.compilation = framework.parts.compilers.compilation(f)
         self.stages = framework.parts.compilers.staged is not None
@@ -112,10 +108,9 @@ class UserFunction(User):
             if self.template and id(slot.tensor) in self.module.given:
                 self.template.hold(slot)
         process, own = self.framework.parts.process, [given, dict(self.module.weights())]
+        tensors = [x for _, x in _tree.leaves(own, self.framework.is_tensor)]
         try:
-            process.place(
-                self.options.device, [x for _, x in _tree.leaves(own, self.framework.is_tensor)]
-            )
+            process.place(self.options.device, tensors)
         except Exception as error:
             raise ValueError(f"there is no device {self.options.device!r}: {error}") from None
         self.generators = [*_ambient.GENERATORS, *process.generators]
@@ -125,11 +120,8 @@ class UserFunction(User):
         return [module for module in modules if module is not None]
 
     def choose_weights(self) -> None:
-        ignore = [*self.options.ignore]
-        if not self.options.weights:
-            ignore += [
-                name for name in self.module.weights() if name not in self.module.given.values()
-            ]
+        waived = self.module.weights().keys() - self.module.given.values()
+        ignore = [*self.options.ignore, *(() if self.options.weights else waived)]
         self.weights = ChosenWeights(self.framework, self.module, self.stand_ins(), ignore)
         self._unreached: int | None = None
 
@@ -139,12 +131,6 @@ class UserFunction(User):
             return None
         options = self.options._replace(reference=None)
         return UserFunction(self.f, self.framework, self.template, options, self.name)
-
-    def unknown_patterns(self) -> list[str]:
-        """Those of `ignore` that match no weight, and no tensor of the example."""
-        slots = [*self.template.slots, *self.template.unfit] if self.template else []
-        names = [*self.weights.all_names, *(name for slot in slots for name in slot.aliases)]
-        return [pattern for pattern in self.options.ignore if not matches(names, [pattern])]
 
     def left_out(self, isolated: bool) -> dict[str, str]:
         """What is no obligation and is not checked, and why."""
@@ -156,22 +142,8 @@ class UserFunction(User):
         return {**found, **self.module.notes()}
 
     def _unmet(self) -> dict[str, str]:
-        """The obligations that no case can meet, each with its cause and its waiver."""
-        unmet = dict(self.weights.unmet)
-        for slot in self.template.unfit if self.template else ():
-            if not matches(slot.aliases, self.options.ignore):
-                waiver = f'to leave it out, pass ignore=["{slot.name}"]'
-                unmet[f"the input {slot.name}"] = (
-                    f"a case cannot hold its dtype or layout; {waiver}"
-                )
-        waiver = "; to leave weights out, pass weights=False"
-        if self.weights.unmatched and self.surrogate:
-            why = "the surrogate does not take the same weights"
-            unmet[f"the weight {self.weights.unmatched[0]}"] = why + waiver
-        if self._unreached and self.options.weights:
-            why = "it is in no variable or module that the function names; pass it as an argument"
-            unmet["a trained tensor that the function uses"] = why + waiver
-        return unmet
+        causes = self.surrogate is not None, bool(self._unreached and self.options.weights)
+        return _obligations.unmet(self.template, self.weights, self.options.ignore, *causes)
 
     def prepare(self, case: BoundCase) -> Json:
         self._is_random = self._is_random or self._randomness.was_used()
@@ -197,36 +169,29 @@ class UserFunction(User):
         key = tuple(x.shape for x in case.data) if self.compilation.is_large else None
         if key not in self._work:
             self._work[key] = 0, 0
-            with (
-                contextlib.suppress(Exception),
-                self.framework.parts.precision.allowing(case.has_64_bits),
-            ):
-                eagerly = (
-                    self.compilation.eagerly() if self._runs_eagerly and not self.stages else None
-                )
-                with eagerly or contextlib.nullcontext():
-                    f = self._call(self.module, self._dtype, False, self._layout, None)
-                    self._work[key] = self.framework.parts.inspection.work(
-                        lambda args: results_of(self.framework, f(*case.in_roles(args))),
-                        case.arguments(),
-                    )
+            # A JAX function is traced as it is, since its loops would be unrolled.
+            eagerly = contextlib.nullcontext if self.stages else self.compilation.eagerly
+            with contextlib.suppress(Exception), eagerly():
+                self._work[key] = self._study(self.framework.parts.inspection.work, case, False)
         return self._work[key]
+
+    def _study(self, study: Callable[[Function, Tensors], Any], case: BoundCase, wide: bool) -> Any:
+        """Gives a part of the adapter the plain function, and the case's inputs."""
+        f = self._call(self.module, "float64" if wide else self._dtype, False, self._layout, None)
+        with self.framework.parts.precision.allowing(wide or case.has_64_bits):
+            return study(
+                lambda args: results_of(self.framework, f(*case.in_roles(args))),
+                case.arguments(wide),
+            )
 
     def admit(self, case: BoundCase, form: Form, wide: bool) -> Form:
         modes = self.options.modes
         if len(modes) == 1 and not set(form.modes).issubset(modes):
             raise Unsupported("it is not among the modes that were asked for")
-        if (
-            self.surrogate
-            and "forward" in form.modes
-            and not self.framework.parts.inspection.forward_heeds_custom_rules
-        ):
+        inspection = self.framework.parts.inspection
+        if self.surrogate and "forward" in form.modes and not inspection.forward_heeds_custom_rules:
             raise Unsupported("it passes over a custom gradient, and so cannot follow a surrogate")
-        if (
-            form.modes
-            and self.framework.parts.inspection.met_a_reentrant_checkpoint
-            and self._layout.weights
-        ):
+        if form.modes and inspection.met_a_reentrant_checkpoint and self._layout.weights:
             if any(case.inputs[k]["dtype"] in FLOATS for k in case.constants()):
                 raise Unsupported("a reentrant checkpoint needs its inputs to require gradients")
         self._has_pulled_back = self._has_pulled_back or "reverse" in form.modes
@@ -256,9 +221,8 @@ class UserFunction(User):
     def own_dtype(self, case: Json) -> str | None:
         """That of what a module owns. None leaves it as it is."""
         floats = [tensor for tensor in case["inputs"] if tensor["dtype"] in FLOATS]
-        if weights := {
-            x["name"].removesuffix(_fold.SUFFIX): x["dtype"] for x in floats if x.get("weight")
-        }:
+        named = ((x["name"].removesuffix(_fold.SUFFIX), x) for x in floats if x.get("weight"))
+        if weights := {name: x["dtype"] for name, x in named}:
             dtypes, as_given = set(weights.values()), weights.items() <= self.weights.dtypes.items()
         else:
             dtypes = {tensor["dtype"] for tensor in floats}
@@ -282,13 +246,9 @@ class UserFunction(User):
 
     def _try_to_lift(self, case: BoundCase) -> None:
         self._tries_to_lift -= 1
-        with contextlib.suppress(Exception), self.framework.parts.precision.allowing(True):
-            f = self._call(self.module, "float64", False, self._layout, None)
-            self._inner = self.framework.parts.precision.narrowest_inside(
-                lambda args: results_of(self.framework, f(*case.in_roles(args))),
-                case.arguments(wide=True),
-                backward=self._probed_backward,
-            )
+        find = self.framework.parts.precision.narrowest_inside
+        with contextlib.suppress(Exception):
+            self._inner = self._study(lambda f, xs: find(f, xs, self._probed_backward), case, True)
             self._tries_to_lift = 0
 
     def _program(self, case: Json) -> Program:
@@ -328,19 +288,11 @@ class UserFunction(User):
         self, module: Module, dtype: str | None, lifted: bool, layout: _Layout, eager: bool | None
     ) -> Callable[..., Any]:
         """If `eager` is None, the caller sees to how it is compiled."""
-        framework = self.framework
-
-        def is_huge(y: Any) -> bool:
-            return framework.is_tensor(y) and math.prod(y.shape) > _MOST_RESULT_ELEMENTS
 
         def call(*inputs: Tensor) -> Any:
             args, kwargs, weights = self._unpacked(module, layout, inputs)
             results = module.bound(dtype, weights)(*args, **kwargs)
-            if not layout.folded:
-                return results
-            return _tree.mapped(
-                results, is_huge, lambda y: _fold.folded_result(framework, y, _MOST_RESULT_ELEMENTS)
-            )
+            return _fold.folded_results(self.framework, results) if layout.folded else results
 
         run = self.framework.parts.precision.lifted(call) if lifted else call
 

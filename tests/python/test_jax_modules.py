@@ -1,6 +1,9 @@
 """Flax and Equinox, jaxtyping, and jit."""
 
 import functools
+import os
+import subprocess
+import sys
 
 import equinox as eqx
 import jacfuzz
@@ -88,3 +91,48 @@ def test_a_jitted_function_is_held_against_its_eager_self():
     f = jax.jit(lambda x: jnp.sin(x) + (not jax.config.jax_disable_jit))
     assert jacfuzz.check(f, X).verdict == "wrong_value"
     assert [e.verdict for e in jacfuzz.fuzz(f, "x: float[3]", runs=3).errors] == ["wrong_value"]
+
+
+def doubled_in(k):
+    return jax.lax.stop_gradient(k) + 2 * (k - jax.lax.stop_gradient(k))
+
+
+def test_a_python_float_is_differentiated_unless_the_function_needs_a_number():
+    x = jnp.array([0.3, -1.2])
+    assert (
+        jacfuzz.check(lambda p: jnp.sin(doubled_in(p["k"]) * p["x"]), {"k": 0.7, "x": x}).verdict
+        == "wrong_gradient"
+    )
+    assert jacfuzz.check(jax.jit(lambda x, k: x * k, static_argnums=1), x, 0.7)
+    result = jacfuzz.fuzz(lambda x, k: x * doubled_in(k), "x: float[2]", example=(x, 0.7), runs=3)
+    assert result and "Python floats" in result.checked["left_out"]
+
+
+def test_the_leaves_of_a_registered_class_are_differentiated():
+    class Node:
+        def __init__(self, k):
+            self.k = k
+
+    jax.tree_util.register_pytree_node(Node, lambda n: ((n.k,), None), lambda _, ks: Node(*ks))
+    assert jacfuzz.check(lambda node: jnp.sin(node.k), Node(jnp.ones(2)))
+    assert not jacfuzz.check(lambda node: doubled_in(node.k), Node(jnp.ones(2)))
+
+
+def test_the_variables_behind_a_lambda_are_weights():
+    variables, x = {"params": {"w": jnp.array([0.5, 2.0])}}, jnp.array([0.3, -1.2])
+    assert jacfuzz.check(lambda x: x * variables["params"]["w"], x)
+    report = jacfuzz.check(lambda x: x * doubled_in(variables["params"]["w"]), x)
+    assert "self.variables.w" in report.summary
+
+
+def test_a_function_on_two_devices_is_checked():
+    script = """
+import jacfuzz, jax, numpy as np
+from jax.sharding import Mesh, PartitionSpec as P
+local = lambda w, x: jax.lax.pmean(jax.numpy.tanh(x @ w).mean(), "d")
+mesh = Mesh(np.array(jax.devices()), ("d",))
+f = jax.shard_map(local, mesh=mesh, in_specs=(P(), P("d")), out_specs=P())
+jacfuzz.assert_gradients(f, "w: f32[3 2], x: f32[4 3]", runs=60)
+"""
+    environment = {**os.environ, "XLA_FLAGS": "--xla_force_host_platform_device_count=2"}
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)

@@ -3,8 +3,11 @@
 import importlib.util
 import json
 import os
+import re
 import subprocess
 import sys
+import textwrap
+from xml.etree import ElementTree
 
 import pytest
 
@@ -97,7 +100,7 @@ def once(framework):
 
 
 def test_a_recorded_rule_is_fuzzed_and_a_new_error_fails_the_run(run, tmp_path):
-    code, output = run(CALLS, "--jacfuzz", "--jacfuzz-reports=found", "--jacfuzz-seconds=3")
+    code, output = run(CALLS, "--jacfuzz", "--jacfuzz-reports=found")
     assert code == 1 and "2 passed" in output, output
     assert "ERROR       rules.wrong: wrong_gradient" in output
     assert "ok          rules.right: " in output and "cases passed; reverse" in output
@@ -162,9 +165,141 @@ def test_gradcheck():
 def test_compiled():
     torch.compile(lambda x: right(x, "text"), backend="eager", fullgraph=True)(X)
 """
-    code, output = run(tests, "--jacfuzz", "-p", "xdist.plugin", "-n", "2", "--jacfuzz-seconds=2")
+    code, output = run(tests, "--jacfuzz", "-p", "xdist.plugin", "-n", "2")
     assert code == 1 and "3 passed" in output, output
     assert (
         "ERROR       mine::double" in output
         and "tanh in tests/test_it.py::test_gradcheck" in output
     )
+
+
+SUITE = """
+import os
+import types
+import weakref
+from unittest import mock
+
+import pytest
+import torch
+
+SETTINGS = types.SimpleNamespace(fused=False)
+CALLS = []
+
+def x(*shape):
+    return torch.randn(*shape, requires_grad=True)
+
+def rule(name, forward, backward):
+    methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
+    return type(name, (torch.autograd.Function,), {**methods, "__module__": __name__})
+
+WrongForANumber = rule("WrongForANumber", lambda ctx, x, k: x * k, lambda ctx, g: (g, None))
+twice = lambda ctx, x, note=None: x * 2
+WrongUnderAPatch = rule("WrongUnderAPatch", twice, lambda ctx, g: g * (5 if SETTINGS.fused else 2))
+WrongByAVariable = rule("WrongByAVariable", twice, lambda ctx, g: g * int(os.getenv("K", "2")))
+Step = rule("Step", lambda ctx, x: (x > 0).to(x.dtype), lambda ctx, g: g)
+Loose = rule("Loose", twice, lambda ctx, g: (g * 2.002, None))
+Counted = rule("Counted", lambda ctx, x, note: CALLS.append(1) or +x, lambda ctx, g: (g, None))
+Once = rule("Once", lambda ctx, x, items: x * next(items), lambda ctx, g: (g, None))
+
+class WrongWhenCompiled(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        return x * 2
+
+    @staticmethod
+    def backward(ctx, g):
+        return g * 3
+
+def test_numbers():
+    for k in (1, 1.0, True, 1, 1, 4):
+        WrongForANumber.apply(x(3), k)
+
+def test_patches():
+    WrongUnderAPatch.apply(x(3))
+    with mock.patch.object(SETTINGS, "fused", True), mock.patch.dict(os.environ, K="3"):
+        WrongUnderAPatch.apply(x(3))
+        WrongByAVariable.apply(x(3))
+
+def test_step():
+    Step.apply(x(3))
+
+def test_tolerance():
+    assert torch.autograd.gradcheck(lambda x: Loose.apply(x, None), x(3).double(), rtol=1e-2)
+
+def test_the_checks_disturb_nothing():
+    note = torch.nn.Identity()
+    gone = weakref.ref(note)
+    Counted.apply(x(3), note)
+    del note
+    assert gone() is None and len(CALLS) == 1
+
+def test_once():
+    Once.apply(x(3), (k for k in [1]))
+
+@pytest.mark.skipif(not hasattr(torch, "compile"), reason="needs PyTorch 2")
+def test_compiled():
+    torch.compile(lambda x: WrongWhenCompiled.apply(x.sin()), backend="eager", fullgraph=True)(x(3))
+"""
+
+
+def statuses(output):
+    lines = output.partition("= jacfuzz =")[2].splitlines()
+    found = (re.match(r"(.*?) +test_it\.(\w+): ", line) for line in lines)
+    return {match[2]: match[1] for match in found if match}
+
+
+def test_each_distinct_call_is_checked_in_the_state_of_its_test(once, run, tmp_path):
+    code, output = run(SUITE, "--jacfuzz", "--junitxml=out.xml")
+    found = statuses(output)
+    wrong = {"WrongForANumber", "WrongUnderAPatch", "WrongByAVariable"}
+    wrong |= {"WrongWhenCompiled"} if "skipped" not in output else set()
+    others = {"Step": "surrogate", "Loose": "ok", "Counted": "ok", "Once": "not checked"}
+    assert found == {**dict.fromkeys(wrong, "ERROR"), **others}, output
+    assert "to waive it, pass --jacfuzz-ignore test_it.Once" in output
+    assert code == 1 and output.splitlines()[-1].startswith(f"{len(wrong) + 1} failed, ")
+    failures = ElementTree.parse(tmp_path / "tests/out.xml").findall(".//testcase[failure]")
+    assert {case.get("name") for case in failures} == {f"test_it.{x}" for x in {*wrong, "Once"}}
+
+    scripts = re.findall(r"^    import sys\n(?:    .*\n)+", output, re.MULTILINE)
+    assert len(scripts) == len(wrong) - 2  # Two of them need a patch.
+    done = subprocess.run([sys.executable, "-c", textwrap.dedent(scripts[0])], capture_output=True)
+    assert b"wrong_gradient" in done.stdout and b"AssertionError" in done.stderr
+
+
+def test_settings_ignore_a_function_or_give_it_options(once, run):
+    waivers = ["--jacfuzz-ignore=*.Once", "--jacfuzz-options=*.WrongForANumber rtol=0.9"]
+    code, output = run(SUITE, "--jacfuzz", "-k", "once or numbers", *waivers)
+    assert code == 0 and statuses(output) == {"Once": "ignored", "WrongForANumber": "ok"}, output
+    code, output = run(SUITE, "--jacfuzz", "--jacfuzz-options=*.Once tolerance=1")
+    assert code == 4 and "bad options" in output and "tolerance" in output
+
+
+def test_a_reports_folder_that_cannot_be_written_is_refused(once, run):
+    code, output = run(CALLS, "--jacfuzz", "--jacfuzz-reports=rules.py/found")
+    assert code == 4 and "cannot write to" in output
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("xdist"), reason="needs xdist")
+def test_a_worker_that_dies_in_a_check_fails_the_run(once, run):
+    tests = """
+import os
+from rules import *
+
+def test_it():
+    rule("dies", lambda x: os._exit(0))(X, "text")
+"""
+    code, output = run(tests, "--jacfuzz", "-p", "xdist.plugin", "-n", "1")
+    assert code == 1 and "it has died" in output, output
+
+
+def test_values_under_jit_are_not_taken_to_be_positive(framework, run):
+    if framework != "jax":
+        pytest.skip("only JAX has jit")
+    tests = """
+from rules import *
+
+def test_it():
+    jax.jit(lambda x: rule("signless", lambda x: jnp.cos(x) * (x > 0))(x, "text"))(X)
+"""
+    code, output = run(tests, "--jacfuzz")
+    assert code == 1 and "signless: wrong_gradient" in output, output

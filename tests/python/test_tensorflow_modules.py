@@ -76,3 +76,16 @@ def test_xla_has_no_choice_of_singular_values():
 def test_a_function_that_needs_a_graph_is_still_checked():
     f = tf.function(lambda x: tf.gradients(tf.sin(x), x)[0], autograph=False)
     assert jacfuzz.check(f, X, modes="reverse").verdict == "ok"
+
+
+def test_a_variable_behind_a_lambda_is_a_weight():
+    w, x = tf.Variable([0.5, 2.0]), tf.constant([0.3, -1.2])
+    assert jacfuzz.check(lambda x: x * w, x)
+    assert jacfuzz.check(lambda x: x * (2 * w - tf.stop_gradient(w)), x).verdict == "wrong_gradient"
+    assert w.numpy().tolist() == [0.5, 2.0]
+
+
+def test_every_call_of_a_dropout_layer_starts_from_the_same_seed():
+    layer = tf.keras.layers.Dropout(0.5, seed=1)
+    x = tf.constant([[0.3, -1.2, 0.8, 0.1, 0.6, -0.4]])
+    assert jacfuzz.check(layer, x, kwargs={"training": True})

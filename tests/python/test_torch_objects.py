@@ -10,9 +10,9 @@ import pytest
 import torch
 from jacfuzz import _search
 from jacfuzz.frameworks.torch import parts
-from torch import nn
 from test_torch import Kit
 from test_torch_modules import Gain, X, needs_torch_2, scaled
+from torch import nn
 
 
 def fails(f, *args, **options):

@@ -15,7 +15,7 @@ class Call(NamedTuple):
     kwargs: Mapping[str, Any]
     # Tells of a float argument whether the test differentiates it. None if that is unknown.
     varies: Callable[[Any], bool] | None
-    code: Any = None  # The user's functions behind `f`, if it is not made of them itself.
+    code: Sequence[Any] = ()  # The user's functions or class behind `f`, if that is a wrapper.
     # For a call of gradcheck or check_grads: what it states of `order`, `modes`, `rtol` and `atol`.
     options: Mapping[str, Any] | None = None
 

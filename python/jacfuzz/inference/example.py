@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from .. import _run, _tree
-from .._arguments import Arguments, describe
+from .._arguments import Arguments
 from .._point import MOST_ELEMENTS
 from .._user import UserFunction
 from .._watchdog import HANG_SECONDS, Hung
@@ -18,7 +18,7 @@ from ..protocol.isolate import in_a_child
 from . import values
 from .annotations import annotations_of, axis_names
 from .parameter import Parameter
-from .probe import Probe
+from .probe import Probe, parameters_of
 from .sizes import Axis, SizeFinder
 
 _SIZE_NAMES = "nmkpqrstuvw"
@@ -32,10 +32,6 @@ class Probing(enum.Enum):
     IN_A_CHILD = enum.auto()  # With anything, in a forked child if there can be one.
     CAREFULLY = enum.auto()  # With no index that might not fit, and no size that a weight has.
     NOT_AT_ALL = enum.auto()
-
-
-def parameters_of(template: Arguments) -> list[Parameter]:
-    return [Parameter.of(describe(template.framework, s.name, s.tensor)) for s in template.slots]
 
 
 def hold_what_cannot_be_drawn(template: Arguments) -> None:
@@ -71,7 +67,7 @@ class Example(NamedTuple):
         user = self.user
         with _run.set_up(user) as watchdog:
             try:
-                probe = watchdog.guard(Probe, user, self.template, parameters_of(self.template))
+                probe = watchdog.guard(Probe, user)
             except (Exception, Hung) as error:
                 cause = f"{type(error).__name__}: {error}"
                 raise ValueError(f"{user.name} fails on the example: {cause}") from error

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._ambient import SameRandomness
-from .._arguments import Arguments
+from .._arguments import Arguments, describe
 from .._cases import DTYPE_NAMES, Doubles
 from .._user import UserFunction
 from .._watchdog import note_progress
@@ -15,12 +15,16 @@ from ..protocol.bound import results_of
 from .parameter import Array, Parameter
 
 
+def parameters_of(template: Arguments) -> list[Parameter]:
+    return [Parameter.of(describe(template.framework, s.name, s.tensor)) for s in template.slots]
+
+
 class Probe:
-    def __init__(
-        self, user: UserFunction, template: Arguments, parameters: Sequence[Parameter]
-    ) -> None:
-        self._user, self._template = user, template
-        self.parameters = parameters
+    def __init__(self, user: UserFunction) -> None:
+        """The function must have an example."""
+        assert user.template is not None
+        self._user, self._template = user, user.template
+        self.parameters = parameters = parameters_of(user.template)
         self.example = [p.data for p in parameters]
         self._randomness = SameRandomness(user.generators, 0)
         self.is_finite = _are_finite(self.call(self.example))

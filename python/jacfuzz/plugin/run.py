@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import collections
+import itertools
 import shlex
+import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,7 +14,9 @@ import pytest
 from .._cases import Json
 from .._weights import matches
 from .checking import outcome_of
+from .hooks import Hooks
 from .recorder import Recorder
+from .script import fails_alone
 
 # The worst first. The first two fail the run.
 _COLOURS = {
@@ -27,19 +31,19 @@ _COLOURS = {
 _FAILURES = ("ERROR", "not checked")
 _FUZZED_CALLS = 3  # Of each function. The others are checked at their own arguments.
 _LONGEST_LINE = 300
+_NOTHING = "nothing to check, as no test called a custom derivative, gradcheck or check_grads"
 
 
 class Run:
     def __init__(self, config: Any) -> None:
         self._config = config
         self.ignored: Sequence[str] = ()
-        self.options: Sequence[
-            tuple[str, Json]
-        ] = ()  # Each with a pattern for the names of functions.
-        self._recorder = Recorder(lambda name: self._is_named(name, self.ignored))
+        self.options: Sequence[tuple[str, Json]] = ()  # Each after a pattern for names.
+        self._recorder = Recorder()
+        self._hooks = Hooks(self._recorder.note_for)
         self._outcomes: dict[str, list[Json]] = collections.defaultdict(list)
         self._has_finished = False
-        config.add_cleanup(self._recorder.stop)
+        config.add_cleanup(self._hooks.remove)
 
     @staticmethod
     def _is_named(name: str, patterns: Sequence[str]) -> bool:
@@ -80,19 +84,20 @@ class Run:
         if self._config.option.collectonly or (ending.excinfo and not session.shouldfail):
             return
         self._check_the_calls()
-        self._recorder.stop()
+        self._recorder.is_paused = True
+        outcomes = list(itertools.chain(*self._outcomes.values()))
+        for outcome in outcomes:
+            if isinstance(outcome.get("text"), list):  # Only now are the tests' patches gone.
+                summary, script, rest = outcome["text"]
+                shown = [textwrap.indent(script, "    ")] * fails_alone(script)
+                outcome["text"] = "\n\n".join([summary, *shown, rest])
         if hasattr(self._config, "workeroutput"):
-            self._config.workeroutput["jacfuzz"] = [
-                x for each in self._outcomes.values() for x in each
-            ]
+            self._config.workeroutput["jacfuzz"] = outcomes
             return
         self._has_finished = True
         failures = [x for x in self._summaries() if x["status"] in _FAILURES]
         if not self._outcomes:
-            line = (
-                "nothing to check, as no test called a custom derivative, gradcheck or check_grads"
-            )
-            failures = [{"name": "run", "status": "", "line": line}]
+            failures = [{"name": "run", "status": "", "line": _NOTHING}]
         for failure in failures:
             self._report(failure)
 
@@ -142,11 +147,8 @@ def _what_was_checked(outcomes: list[Json]) -> str:
     def all_of(key: str) -> list[Any]:
         return list(dict.fromkeys(item for x in checked for item in x["checked"][key]))
 
-    passed = [
-        *all_of("modes"),
-        *(f"order {k}" for k in all_of("orders") if k > 1),
-        *all_of("dtypes"),
-    ]
+    orders = (f"order {k}" for k in all_of("orders") if k > 1)
+    passed = [*all_of("modes"), *orders, *all_of("dtypes")]
     left = [what for what in all_of("left_out") if what not in passed and " in some" not in what]
     parts = [f"{sum(x['passed'] for x in checked)} cases passed", ", ".join(passed)]
     parts += [f"{len(checked)} distinct calls"] * (len(checked) > 1)

@@ -30,4 +30,4 @@ def _of_a_rule(f: Any, args: Any, kwargs: Any) -> Call | None:
     name = full_name(f)
     if belongs_to(name, "tensorflow", "keras", "tf_keras"):
         return None
-    return Call(name, tf.custom_gradient(f), args, kwargs, None, f)
+    return Call(name, tf.custom_gradient(f), args, kwargs, None, [f])

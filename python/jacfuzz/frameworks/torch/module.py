@@ -75,11 +75,8 @@ class _Module(Module):
         self._weights = {name: weight for _, _, name, weight in _places_of(root)}
         self._names = {id(weight): name for name, weight in self._weights.items()}
         # Tensors that belong to no module are weights if a call turns out to differentiate them.
-        self._loose = {
-            name: x
-            for name, x in reached.objects.items()
-            if _is_trained(x) and id(x) not in self._names
-        }
+        trained = ((name, x) for name, x in reached.objects.items() if _is_trained(x))
+        self._loose = {name: x for name, x in trained if id(x) not in self._names}
         self._is_lazy = any(map(torch.nn.parameter.is_lazy, self._weights.values()))
         self._has_called = not self._loose and not self._is_lazy
         self._source = self._own  # Of the copies.
@@ -99,10 +96,8 @@ class _Module(Module):
         return {k: w for k, w in weights if w.requires_grad and not torch.nn.parameter.is_lazy(w)}
 
     def left_out(self) -> dict[str, str]:
-        weights = self._weights.items()
-        return {
-            name: "it does not require a gradient" for name, w in weights if not w.requires_grad
-        }
+        frozen = (name for name, weight in self._weights.items() if not weight.requires_grad)
+        return dict.fromkeys(frozen, "it does not require a gradient")
 
     def notes(self) -> dict[str, str]:
         drops = any(copy.state.drops_writes for copy in self._copies.values())
@@ -128,11 +123,8 @@ class _Module(Module):
         self._put_in_place(copied.holding(hooked))
         loose = {k: hooked.get(k, x if x.is_leaf else x.detach()) for k, x in self._loose.items()}
         in_place = {**copied.weights, **loose, **hooked}
-        shared = {
-            k: in_place[self._names[id(x)]]
-            for k, x in self._reached.objects.items()
-            if id(x) in self._names
-        }
+        names = ((k, self._names.get(id(x))) for k, x in self._reached.objects.items())
+        shared = {k: in_place[name] for k, name in names if name is not None}
         self._reached.put(shared if self._has_called else {})
         # A weight that is also an argument is the same tensor in both places.
         given = {key: in_place[name] for key, name in self.given.items()}
@@ -209,7 +201,8 @@ class _Copy:
 
 def _places_of(root: Any) -> list[tuple[Any, str, str, Any]]:
     """For each place of a weight: its dict, its key there, its first path, and the weight."""
-    places, names = [], {}  # type: ignore[var-annotated]
+    places = []
+    names: dict[int, str] = {}
     for path, part in root.named_modules():
         for key, weight in part._parameters.items():
             if weight is not None:

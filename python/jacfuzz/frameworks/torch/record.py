@@ -93,7 +93,7 @@ def _of_a_function(cls: Any, *args: Any, **kwargs: Any) -> Call | None:
     name, has_vjp = full_name(cls), defines(cls, "backward") or defines(cls, "vjp")
     if belongs_to(name, "torch", "abc") or not (has_vjp or defines(cls, "jvp")):
         return None
-    return Call(name, _as_it_is_cast(cls), args, kwargs, _varies([args, kwargs]), cls)
+    return Call(name, _as_it_is_cast(cls), args, kwargs, _varies([args, kwargs]), [cls])
 
 
 def _of_a_custom_op(forward: Any, backward: Any, args: Any) -> Call | None:
