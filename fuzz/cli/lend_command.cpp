@@ -195,7 +195,7 @@ Json fuzz(Target& target, const Json& job, Channel& channel) {
   if (job.contains("runs")) loop.runs = job["runs"].get<std::int64_t>();
   if (job.contains("seconds")) loop.seconds = job["seconds"].get<double>();
   loop.default_decided = job.value("decided", loop.default_decided);
-  loop.only_the_example = job.value("only_the_example", false);
+  if (job.contains("most_work")) loop.most_work = job["most_work"].get<double>();
   if (job.value("progress", false)) {
     loop.on_progress = [&](std::int64_t runs) {
       channel.send(json_line({{"request", "progress"}, {"runs", runs}}));

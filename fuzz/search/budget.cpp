@@ -61,7 +61,8 @@ class Loop {
  private:
   bool stopped() const {
     return (options_.fail_fast && session_.has_error()) || session_.has_lost_its_target() ||
-           (options_.only_the_example && !example_) || (options_.stop && options_.stop());
+           (!example_ && counted_work() >= options_.most_work) ||
+           (options_.stop && options_.stop());
   }
 
   // The first of the planned cases that are still to come, in words.

@@ -1,6 +1,7 @@
 // Drives a search without libFuzzer, until its budget is spent.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -23,7 +24,7 @@ struct BudgetOptions {
   // Checked first, and counted as runs. Those that the generator does not admit are passed over.
   std::vector<Case> starting_cases;
   std::optional<Case> example;  // Checked next, whatever the generator admits.
-  bool only_the_example = false;
+  double most_work = INFINITY;  // After the example, no case starts beyond so much counted work.
   std::function<bool()> stop;
   std::function<void(std::int64_t runs)> on_progress;
 };

@@ -161,8 +161,7 @@ class UserFunction(User):
             self._try_to_lift(case)
         inner = case_dtype(self._inner or "float64")
         fields = {"constant": case.constant, "inner": inner, "left_out": left_out}
-        ops, elements = self._work_of(case)
-        return {**fields, "unmet": self._unmet(), "ops": ops, "elements": elements}
+        return {**fields, "unmet": self._unmet(), "work": self._work_of(case)}
 
     def _work_of(self, case: BoundCase) -> tuple[float, float]:
         """All small cases count as the first, since counting costs more than a call."""

@@ -1,6 +1,7 @@
 """The triage command and baselines."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from reporting import (
@@ -118,6 +119,28 @@ def test_a_written_baseline_accepts_the_fault_under_any_seed(jacfuzz, tmp_path):
     jacfuzz("replay", FAULTY_CASE, "--fault", FAULT, "--baseline", "known.json", code=0)
     other = FAULTY_CASE.with_name("callback-vmap.json")
     jacfuzz("replay", other, "--fault", "callback-vmap", "--baseline", "known.json", code=1)
+
+
+def test_baselines_that_are_written_at_once_lose_no_entry(jacfuzz, tmp_path, error):
+    def accept(number):
+        folder = save(tmp_path / str(number) / "report.json", renumbered(error, number)).parent
+        jacfuzz("triage", folder, "--write-baseline", "known.json", code=0)
+
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(accept, range(32)))
+    assert len(read(tmp_path / "known.json")["known"]) == 32
+
+
+def test_writing_narrows_an_entry_that_knows_a_function_by_name(jacfuzz, tmp_path, error):
+    by_name, own, other = (f"v2-{number:012x}00" for number in range(3))
+    for fingerprint in own, other:
+        report = {**error, "fingerprint": fingerprint, "fingerprint_by_name": by_name}
+        save(tmp_path / fingerprint / "report.json", report)
+    known = baseline(tmp_path / "known.json", {by_name: "Intended."})
+    jacfuzz("triage", own, "--baseline", known, code=0)
+    jacfuzz("triage", own, "--write-baseline", known, code=0)
+    assert [(x["fingerprint"], x["reason"]) for x in read(known)["known"]] == [(own, "Intended.")]
+    jacfuzz("triage", other, "--baseline", known, code=1)
 
 
 def test_rewriting_keeps_reasons_and_names_what_is_gone(jacfuzz, tmp_path, error, warning):

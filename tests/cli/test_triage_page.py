@@ -162,6 +162,10 @@ def test_the_theme_follows_the_system_and_the_button(show):
     page.emulate_media(color_scheme="dark")
     expect(body).to_have_css("background-color", "rgb(18, 21, 26)")
     page.get_by_role("button", name="Light theme").click()
+    # The browser stores in the background, and a reload could overtake that.
+    other = page.context.new_page()
+    other.goto(page.url)
+    other.wait_for_function("localStorage.getItem('jacfuzz-theme') === 'light'")
     page.reload()
     expect(body).to_have_css("background-color", "rgb(255, 255, 255)")
 

@@ -157,8 +157,7 @@ Values read_values(std::string_view line) {
     values.inner = read_dtype_name(message.value("inner", "f64"));
     values.left_out = message.value("left_out", std::map<std::string, std::string>());
     values.unmet = message.value("unmet", std::map<std::string, std::string>());
-    values.ops = message.value("ops", 0.0);
-    values.elements = message.value("elements", 0.0);
+    std::tie(values.ops, values.elements) = message.value("work", std::pair(0.0, 0.0));
     return values;
   });
 }

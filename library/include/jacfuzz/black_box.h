@@ -98,7 +98,7 @@ struct CheckOptions {
 };
 
 struct FuzzOptions {
-  // The run ends at whichever comes first. With neither, after 20,000 decided cases, or fewer
+  // The run ends at whichever comes first. With neither, after 5,000 decided cases, or fewer
   // if the function is costly.
   std::optional<std::int64_t> runs = {};
   std::optional<double> seconds = {};

@@ -21,8 +21,9 @@ from .recorder import Recorded
 from .script import script_for
 from .state import restored
 
-# A suite has many functions, so each call gets fewer cases than a test of its own would.
+# A suite has many functions, so each call gets fewer cases and less work than a test of its own.
 _DECIDED_CASES = 150
+_MOST_WORK = 8
 # For a tensor whose values were not recorded: the first that the function takes.
 _RANGES = ((-2.0, 2.0), (0.1, 3.0), (0.1, 0.9), (1.1, 3.0))
 
@@ -111,5 +112,6 @@ class _Check:
 
         if fuzzes:
             with contextlib.suppress(ValueError):
-                return run(_options.limits(None, settings.seconds), Probing.CAREFULLY)
-        return run({"only_the_example": True}, Probing.NOT_AT_ALL)
+                limits = _options.limits(None, settings.seconds) or {"most_work": _MOST_WORK}
+                return run(limits, Probing.CAREFULLY)
+        return run({"most_work": 0}, Probing.NOT_AT_ALL)

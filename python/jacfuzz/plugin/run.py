@@ -30,6 +30,7 @@ _COLOURS = {
 }
 _FAILURES = ("ERROR", "not checked")
 _FUZZED_CALLS = 3  # Of each function. The others are checked at their own arguments.
+_MOST_UNCHECKED_CALLS = 2
 _LONGEST_LINE = 300
 _NOTHING = "nothing to check, as no test called a custom derivative, gradcheck or check_grads"
 
@@ -56,7 +57,7 @@ class Run:
                 name, earlier = recorded.name, self._outcomes[recorded.name]
                 if self._is_named(name, self.ignored):
                     outcome = {"name": name, "status": "ignored", "line": "by a setting"}
-                elif any(each["status"] == "ERROR" for each in earlier):
+                elif _is_settled([each["status"] for each in earlier]):
                     continue
                 else:
                     given = (x for pattern, x in self.options if self._is_named(name, [pattern]))
@@ -98,6 +99,7 @@ class Run:
         failures = [x for x in self._summaries() if x["status"] in _FAILURES]
         if not self._outcomes:
             failures = [{"name": "run", "status": "", "line": _NOTHING}]
+        session.testscollected += len(failures)  # Or the progress would pass 100%.
         for failure in failures:
             self._report(failure)
 
@@ -131,6 +133,11 @@ class Run:
                 worst["line"] += f"; to waive it, pass {_waiver(name)}"
             found.append(worst)
         return sorted(found, key=_rank)
+
+
+def _is_settled(statuses: list[str]) -> bool:
+    """The function fails the run anyway, and a call that cannot be decided takes longest."""
+    return "ERROR" in statuses or statuses.count("not checked") >= _MOST_UNCHECKED_CALLS
 
 
 def _waiver(name: str) -> str:
