@@ -125,7 +125,7 @@ def pairs(x: str, widths: int | tuple[int, ...]) -> str:
     return f"{list(zip(flat[::2], flat[1::2]))}"
 
 
-def contracted(axes: int | tuple[int, ...]) -> object:
+def _contracted(axes: int | tuple[int, ...]) -> object:
     """The `axes` attribute of tensordot: a count, or those of one operand and then of the other."""
     if not isinstance(axes, tuple):
         return axes
@@ -134,3 +134,37 @@ def contracted(axes: int | tuple[int, ...]) -> object:
 
 def per_axis(value: int | tuple[int, ...], rank: int) -> tuple[int, ...]:
     return each(value) * rank if len(each(value)) == 1 else each(value)
+
+
+def as_in_numpy(module: str) -> dict[str, Op | Callable[..., str]]:
+    """The ops that most frameworks spell alike. A table replaces those that its own does not."""
+    return {
+        "reshape": lambda x, shape, copy=None: f"{module}.reshape({x}, {each(shape)})",
+        "expand_dims": lambda x, axis=0: f"{module}.expand_dims({x}, {axis})",
+        "broadcast_to": lambda x, shape: f"{module}.broadcast_to({x}, {each(shape)})",
+        "meshgrid": Op(
+            lambda *xs, indexing='"xy"': f"{module}.meshgrid(*{listed(xs)}, indexing={indexing})",
+            several=True,
+        ),
+        "concat": lambda *xs, axis=0: f"{module}.concat({listed(xs)}, axis={axis})",
+        "stack": lambda *xs, axis=0: f"{module}.stack({listed(xs)}, {axis})",
+        "unstack": Op(
+            lambda x, axis=0: f"{module}.unstack({x}, axis={axis})",
+            needs=f"{module}.unstack",
+            several=True,
+        ),
+        "slice": sliced,
+        "diff": lambda x, prepend=None, append=None, axis=-1, n=1: (
+            f"{module}.diff({x}, {n}, {axis}{keywords(prepend=prepend, append=append)})"
+        ),
+        "tensordot": lambda a, b, axes=2: f"{module}.tensordot({a}, {b}, {_contracted(axes)})",
+        # Without rtol, since the rule is for the pseudo-inverse and not for a truncation.
+        "pinv": lambda x: f"{module}.linalg.pinv({x})",
+        "while_loop": Op(
+            lambda *xs, bodies, max_iterations=32: (
+                f"loop({bodies[0]}, {bodies[1]}, {listed(xs)}, {max_iterations})"
+            ),
+            several=True,
+        ),
+        "callback_sin": lambda x: f"callback_sin({x})",
+    }

@@ -95,7 +95,6 @@ class BoundCase:
         self.owner = owner
         self.program = owner.program(case)
         self.plain = owner.plain(case, draft)
-        self.probe_seed: int = case.get("probe_seed", 0)
         self.constant: list[int] = []  # The results that are not differentiated.
         self.float_results = 0
         self.prepared: Json | None = None

@@ -8,7 +8,7 @@ from ..dialect import (
     Dialect,
     Idiom,
     Op,
-    contracted,
+    as_in_numpy,
     directly,
     dtype_name,
     each,
@@ -16,7 +16,6 @@ from ..dialect import (
     listed,
     pairs,
     per_axis,
-    sliced,
 )
 
 _HELPERS = {
@@ -119,6 +118,7 @@ def _sampler(call: str) -> Op:
 
 
 _OPS: dict[str, Any] = {
+    **as_in_numpy("jnp"),
     **directly(
         "jnp",
         """abs acos acosh add asin asinh atan atan2 atanh ceil copysign cos cosh divide equal exp
@@ -126,7 +126,7 @@ _OPS: dict[str, Any] = {
         logaddexp logical_and logical_not logical_or maximum minimum multiply negative
         not_equal positive pow reciprocal remainder round sign sin sinc sinh sqrt square subtract
         tan tanh trunc where clip
-        max mean min std var sort flip roll squeeze moveaxis broadcast_to
+        max mean min std var sort flip roll squeeze moveaxis
         matmul matrix_transpose outer tril triu vecdot""",
     ),
     **directly("jax.nn", "relu elu silu sigmoid softplus leaky_relu softmax log_softmax logsumexp"),
@@ -140,9 +140,6 @@ _OPS: dict[str, Any] = {
     "cumulative_sum": _with_dtype("jnp.cumulative_sum"),
     "cumulative_prod": _with_dtype("jnp.cumulative_prod"),
     "trace": _with_dtype("jnp.linalg.trace"),
-    "diff": lambda x, prepend=None, append=None, axis=-1, n=1: (
-        f"jnp.diff({x}, {n}, {axis}{keywords(prepend=prepend, append=append)})"
-    ),
     "masked_softmax": lambda x, mask, axis=-1: (
         f"jax.nn.softmax({x}, {axis}, where={mask}) if {mask}.dtype == bool "
         f"else jax.nn.softmax({x} + (1 - {mask}) * -1e9, {axis})"
@@ -158,29 +155,17 @@ _OPS: dict[str, Any] = {
     ),
     **{f"segment_{how}": _segments(f"segment_{how}") for how in ("sum", "prod", "max", "min")},
     # Shapes
-    "reshape": lambda x, shape, copy=None: f"{x}.reshape({each(shape)})",
     "permute_dims": lambda x, axes: f"{x}.transpose({[a % len(each(axes)) for a in each(axes)]})",
-    "expand_dims": lambda x, axis=0: f"jnp.expand_dims({x}, {axis})",
     "broadcast_arrays": Op(lambda *xs: f"jnp.broadcast_arrays(*{listed(xs)})", several=True),
-    "meshgrid": Op(
-        lambda *xs, indexing=None: f"jnp.meshgrid(*{listed(xs)}{keywords(indexing=indexing)})",
-        several=True,
-    ),
     "concat": lambda *xs, axis=0: f"jnp.concatenate({listed(xs)}, {axis})",
-    "stack": lambda *xs, axis=0: f"jnp.stack({listed(xs)}, {axis})",
-    "unstack": Op(lambda x, axis=0: f"jnp.unstack({x}, axis={axis})", "jnp.unstack", several=True),
     "repeat": lambda x, repeats, axis=None: (
         f"jnp.repeat({x}, jnp.array({repeats}), {axis})"
         if isinstance(repeats, tuple)
         else f"jnp.repeat({x}, {repeats}, {axis})"
     ),
     "tile": lambda x, repetitions: f"jnp.tile({x}, {repetitions})",
-    "slice": sliced,
     "pad": _pad,
     # Matrices and layers
-    "tensordot": lambda a, b, axes=2: f"jnp.tensordot({a}, {b}, {contracted(axes)})",
-    # Without rtol, since the rule is for the pseudo-inverse and not for a truncation.
-    "pinv": lambda x: f"jnp.linalg.pinv({x})",
     "conv1d": _convolution(1),
     "conv2d": _convolution(2),
     "max_pool1d": _max_pool(1),
@@ -199,17 +184,10 @@ _OPS: dict[str, Any] = {
         ),
         several=True,
     ),
-    "while_loop": Op(
-        lambda *xs, bodies, max_iterations=32: (
-            f"loop({bodies[0]}, {bodies[1]}, {listed(xs)}, {max_iterations})"
-        ),
-        several=True,
-    ),
     "checkpoint": Op(
         lambda *xs, bodies: f"jax.checkpoint({bodies[0]})(*{listed(xs)})", several=True
     ),
     "stop_gradient": Op(lambda x: f"jax.lax.stop_gradient({x})", differences=False),
-    "callback_sin": lambda x: f"callback_sin({x})",
 }
 
 DIALECT = Dialect(

@@ -12,7 +12,7 @@ from ..dialect import (
     Idiom,
     Op,
     Variable,
-    contracted,
+    as_in_numpy,
     directly,
     dtype_name,
     each,
@@ -21,7 +21,6 @@ from ..dialect import (
     only_if,
     pairs,
     per_axis,
-    sliced,
 )
 
 NUMPY = "tf.experimental.numpy"
@@ -177,6 +176,7 @@ def _sampler(function: str, call: str) -> Op:
 
 
 _OPS: dict[str, Any] = {
+    **as_in_numpy("tf"),
     **directly(
         "tf.math",
         """abs acos acosh add asin asinh atan atan2 atanh ceil cos cosh digamma divide equal erf
@@ -222,31 +222,19 @@ _OPS: dict[str, Any] = {
     ),
     **{f"segment_{how}": _segments(how) for how in ("sum", "mean", "prod", "max", "min")},
     # Shapes
-    "reshape": lambda x, shape, copy=None: f"tf.reshape({x}, {list(each(shape))})",
-    "expand_dims": lambda x, axis=0: f"tf.expand_dims({x}, {axis})",
     "permute_dims": lambda x, axes: (
         f"tf.transpose({x}, {[a % len(each(axes)) for a in each(axes)]})"
     ),
-    "broadcast_to": lambda x, shape: f"tf.broadcast_to({x}, {list(each(shape))})",
-    "meshgrid": Op(
-        lambda *xs, indexing=None: f"tf.meshgrid(*{listed(xs)}{keywords(indexing=indexing)})",
-        several=True,
-    ),
-    "concat": lambda *xs, axis=0: f"tf.concat({listed(xs)}, {axis})",
-    "stack": lambda *xs, axis=0: f"tf.stack({listed(xs)}, {axis})",
-    "unstack": Op(lambda x, axis=0: f"tf.unstack({x}, axis={axis})", several=True),
     "flip": lambda x, axis=None: (
         f"tf.reverse({x}, {f'tf.range(len({x}.shape))' if axis is None else list(each(axis))})"
     ),
     "roll": _roll,
     "repeat": lambda x, repeats, axis=None: f"tf.repeat({x}, {repeats}, {axis})",
     "tile": lambda x, repetitions: f"{NUMPY}.tile({x}, {list(each(repetitions))})",
-    "slice": sliced,
     "pad": _pad,
     # Matrices
     "diagonal": lambda x, offset=0: f"tf.linalg.diag_part({x}, k={offset})",
     "trace": lambda x, offset=0: only_if(offset == 0, f"tf.linalg.trace({x})"),
-    "tensordot": lambda a, b, axes=2: f"tf.tensordot({a}, {b}, {contracted(axes)})",
     "cross": lambda a, b, axis=-1: only_if(axis == -1, f"tf.linalg.cross({a}, {b})"),
     "matmul": lambda a, b: (
         f"{NUMPY if a.is_known_vector() or b.is_known_vector() else 'tf'}.matmul({a}, {b})"
@@ -261,8 +249,6 @@ _OPS: dict[str, Any] = {
     "eigvalsh": lambda x: f"tf.linalg.eigvalsh(symmetric({x}))",
     "svdvals": lambda x: f"tf.linalg.svd({x}, compute_uv=False)",
     "qr": lambda x, mode="reduced": only_if(mode == "reduced", f"tf.linalg.qr({x})"),
-    # Without rtol, since the rule is for the pseudo-inverse and not for a truncation.
-    "pinv": lambda x: f"tf.linalg.pinv({x})",
     # Layers and samplers
     **{f"conv{rank}d": _convolution(rank) for rank in (1, 2)},
     **{f"{how}{rank}d": _pool(how, rank) for how in ("max_pool", "avg_pool") for rank in (1, 2)},
@@ -289,7 +275,6 @@ _OPS: dict[str, Any] = {
         lambda *xs, bodies: f"tf.recompute_grad({bodies[0]})(*{listed(xs)})", several=True
     ),
     "stop_gradient": Op(lambda x: f"tf.stop_gradient({x})", differences=False),
-    "callback_sin": lambda x: f"callback_sin({x})",
 }
 
 _IDIOM = Idiom("pull_back({f}, [{args}], {cotangent})", "push_forward({f}, [{args}], [{seeds}])")

@@ -8,7 +8,7 @@ from ..dialect import (
     Dialect,
     Idiom,
     Op,
-    contracted,
+    as_in_numpy,
     direct,
     directly,
     dtype_name,
@@ -166,6 +166,7 @@ def _in_place(method: str) -> Op:
 _WRITES = """abs_ add_ atan_ atan2_ cos_ divide_ erf_ exp_ expm1_ hypot_ multiply_ negative_
 reciprocal_ relu_ sigmoid_ sin_ square_ subtract_ tanh_"""
 _OPS: dict[str, Any] = {
+    **as_in_numpy("torch"),
     **{method: _in_place(method) for method in _WRITES.split()},
     **directly(
         "torch",
@@ -195,9 +196,6 @@ _OPS: dict[str, Any] = {
     "prod": _prod,
     "cumulative_sum": _cumulative("torch.cumsum"),
     "cumulative_prod": _cumulative("torch.cumprod"),
-    "diff": lambda x, prepend=None, append=None, axis=-1, n=1: (
-        f"torch.diff({x}, {n}, {axis}{keywords(prepend=prepend, append=append)})"
-    ),
     "softmax": lambda x, axis=-1: f"torch.softmax({x}, {axis})",
     "masked_softmax": lambda x, mask, axis=-1: f"torch.softmax(masked({x}, {mask}), {axis})",
     "log_softmax": lambda x, axis=-1: f"torch.log_softmax({x}, {axis})",
@@ -230,20 +228,13 @@ _OPS: dict[str, Any] = {
     "segment_min": _segments("amin"),
     "segment_prod": _segments("prod", empty=1),
     # Shapes
-    "reshape": lambda x, shape, copy=None: f"{x}.reshape({each(shape)})",
     "expand_dims": lambda x, axis=0: f"{x}.unsqueeze({axis})",
     "squeeze": lambda x, axis=None: f"torch.squeeze({x}{keywords(dim=axis)})",
     "permute_dims": lambda x, axes: f"{x}.permute({each(axes)})",
     "moveaxis": direct("torch.moveaxis"),
     "matrix_transpose": lambda x: f"{x}.transpose(-1, -2)",
-    "broadcast_to": lambda x, shape: f"{x}.broadcast_to({each(shape)})",
     "broadcast_arrays": Op(direct("torch.broadcast_tensors").render, several=True),
-    "meshgrid": Op(
-        lambda *xs, indexing='"xy"': f"torch.meshgrid({listed(xs)}, indexing={indexing})",
-        several=True,
-    ),
     "concat": lambda *xs, axis=0: f"torch.cat({listed(xs)}, {axis})",
-    "stack": lambda *xs, axis=0: f"torch.stack({listed(xs)}, {axis})",
     "unstack": Op(lambda x, axis=0: f"torch.unbind({x}, {axis})", several=True),
     "flip": lambda x, axis=None: (
         f"torch.flip({x}, {f'tuple(range({x}.ndim))' if axis is None else each(axis)})"
@@ -260,7 +251,6 @@ _OPS: dict[str, Any] = {
     "triu": lambda x, k=0: f"torch.triu({x}, {k})",
     "diagonal": lambda x, offset=0: f"torch.diagonal({x}, {offset}, -2, -1)",
     "trace": lambda x, offset=0: only_if(offset == 0, f"torch.trace({x})"),
-    "tensordot": lambda a, b, axes=2: f"torch.tensordot({a}, {b}, {contracted(axes)})",
     "vecdot": Op(
         lambda a, b, axis=-1: f"{LINALG}.vecdot({a}, {b}, dim={axis})", needs=f"{LINALG}.vecdot"
     ),
@@ -270,8 +260,6 @@ _OPS: dict[str, Any] = {
     "eigvalsh": lambda x: f"{LINALG}.eigvalsh(symmetric({x}))",
     # The gradient is documented to ignore the vectors that full_matrices adds.
     "svd": lambda x, full_matrices=True: only_if(not full_matrices, f"{LINALG}.svd({x}, False)"),
-    # Without rtol, since the rule is for the pseudo-inverse and not for a truncation.
-    "pinv": lambda x: f"{LINALG}.pinv({x})",
     "matrix_norm": lambda x, keepdims=False, ord=None: (
         f"{LINALG}.matrix_norm({x}{keywords(ord=ord, keepdim=keepdims)})"
     ),
@@ -283,12 +271,6 @@ _OPS: dict[str, Any] = {
     # Control flow
     "cond": Op(
         lambda pred, *xs, bodies: f"({bodies[0]} if {pred} else {bodies[1]})(*{listed(xs)})",
-        several=True,
-    ),
-    "while_loop": Op(
-        lambda *xs, bodies, max_iterations=32: (
-            f"loop({bodies[0]}, {bodies[1]}, {listed(xs)}, {max_iterations})"
-        ),
         several=True,
     ),
     "checkpoint": Op(lambda *xs, bodies: f"recomputed({bodies[0]}, *{listed(xs)})", several=True),
