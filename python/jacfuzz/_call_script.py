@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arguments import Arguments, Described
-from ._cases import MODES, Json, tensor_data
+from . import _tree
+from ._arguments import Arguments, Described, describe, fits_a_case
+from ._cases import MODES, Json, pack, tensor_data
 from ._fold import SUFFIX
 from ._identity import name_of
 from .frameworks.adapter import Framework
@@ -64,6 +65,7 @@ class Call(NamedTuple):
         given = [name for name in case["program"][0]["args"] if name in variables]
         args: Sequence[Any] = [Code(variables[name]) for name in given]
         args, kwargs = self.template.with_values(args) if self.template else (args, {})
+        args, kwargs = _tree.mapped([args, kwargs], self.framework.is_tensor, self._constant)
         words = [f, *map(repr, args), *([f"kwargs={kwargs!r}"] if kwargs else [])]
         if "order" in case:
             words.append(f"order={case['order']}")
@@ -78,6 +80,14 @@ class Call(NamedTuple):
             options.append(f"ignore={list(self.options['ignore'])}")
         options += [f"{kind[0]}tol={value!r}" for kind, value in case.get("tolerance", {}).items()]
         return "\n".join([*lines, _ending("check", words + options)])
+
+    def _constant(self, x: Any) -> Any:
+        """The code for a tensor that is passed on as it is."""
+        if not fits_a_case(self.framework, x) or math.prod(x.shape) > _MOST_PRINTED_ELEMENTS:
+            return x
+        fields, data = describe(self.framework, "", x)
+        tensor = {**fields, "shape": data.shape, "data": pack(data)}
+        return x if "complex" in tensor else Code(literal(self.framework, tensor))
 
     def _suits_check(self, tensor: Json, stored: Json) -> bool:
         if tensor.get("weight"):

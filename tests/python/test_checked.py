@@ -118,7 +118,7 @@ def test_a_finding_that_does_not_recur_is_flaky(kit, framework):
 
 def test_a_run_that_the_clock_cuts_short_does_not_pass(kit):
     def slow(x):
-        time.sleep(0.3)
+        time.sleep(2.5)  # Longer than the time that obligations get beyond `seconds`.
         return kit.sin(x)
 
     with pytest.raises(ValueError, match="checked|clock"):

@@ -266,6 +266,31 @@ def test_each_distinct_call_is_checked_in_the_state_of_its_test(once, run, tmp_p
     assert b"wrong_gradient" in done.stdout and b"AssertionError" in done.stderr
 
 
+def test_a_rule_may_rely_on_the_values_of_a_constant(once, run):
+    tests = """
+import torch
+
+class Filter(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, taps):
+        ctx.taps = taps
+        return torch.conv1d(x, taps, padding=1)
+
+    @staticmethod
+    def backward(ctx, g):  # Right only for symmetric taps.
+        return torch.conv1d(g, ctx.taps, padding=1), None
+
+def test_it():
+    x = torch.linspace(-1, 1, 7).reshape(1, 1, 7).requires_grad_()
+    Filter.apply(x, torch.tensor([[[0.3, -0.8, LAST]]])).sum().backward()
+"""
+    code, output = run(tests.replace("LAST", "0.3"), "--jacfuzz")
+    assert code == 0 and statuses(output) == {"Filter": "ok"}, output
+    code, output = run(tests.replace("LAST", "0.45"), "--jacfuzz")
+    assert code == 1 and statuses(output) == {"Filter": "ERROR"}, output
+    assert "jacfuzz.check(f, x, torch.tensor([[[0.3" in output
+
+
 def test_settings_ignore_a_function_or_give_it_options(once, run):
     waivers = ["--jacfuzz-ignore=*.Once", "--jacfuzz-options=*.WrongForANumber rtol=0.9"]
     code, output = run(SUITE, "--jacfuzz", "-k", "once or numbers", *waivers)

@@ -12,6 +12,7 @@ from .parameter import Array, Parameter
 _TELLING_COUNT = 6
 _TOLERANCES = {"f16": 1e-3, "bf16": 5e-3, "f32": 1e-4, "f64": 1e-6}
 _LARGEST_PLAIN = 1e30
+_LARGEST_SAMPLE = 100_000
 
 
 def why_it_is_held(p: Parameter, lengths: set[int], requires_gradient: bool) -> str | None:
@@ -39,7 +40,7 @@ def describe_floats(p: Parameter, accepts: Callable[[Array], bool], may_be_a_mas
     if x.size == 0 or p.structure:
         return
     p.structure = _structure(x, _TOLERANCES[p.dtype])
-    binary = set(np.unique(x)) == {0, 1}
+    binary = _is_binary(x)
     if binary and may_be_a_mask and p.structure == "simplex":
         p.fixed = True  # Labels.
     elif binary and may_be_a_mask and not p.structure:
@@ -57,6 +58,10 @@ def describe_integers(p: Parameter) -> None:
         p.structure = "unique"
     elif x.shape[-1] >= _TELLING_COUNT - 1 and _ascends(x) and x.min() < x.max():
         p.structure = "sorted"
+
+
+def _is_binary(x: Array) -> bool:
+    return bool(x.any() and not x.all() and ((x == 0) | (x == 1)).all())
 
 
 def _ascends(x: Array) -> bool:
@@ -85,7 +90,7 @@ def _structure(x: Array, tolerance: float) -> str:
         return "simplex"
     if unit:
         return "unit"
-    if not square or x.min() == x.max() or set(np.unique(x)) == {0, 1}:
+    if not square or x.min() == x.max() or _is_binary(x):
         return ""
     if np.allclose(x, flipped, rtol=tolerance / 10, atol=0):
         return "definite" if np.linalg.eigvalsh(x).min() > 0 else "symmetric"
@@ -95,7 +100,7 @@ def _structure(x: Array, tolerance: float) -> str:
 def _bounds(x: Array, accepts: Callable[[Array], bool]) -> tuple[float, float] | None:
     """Edges that the example does not reach are kept at a distance."""
     least, most = float(x.min()), float(x.max())
-    telling = len(np.unique(x)) >= _TELLING_COUNT
+    telling = len(np.unique(x.flat[:: 1 + x.size // _LARGEST_SAMPLE])) >= _TELLING_COUNT
     within_one = max(-least, most) <= 1
     above_one = within_one and accepts(x + 2)
     if least < 0 or not (telling or not accepts(-x - 0.5)):

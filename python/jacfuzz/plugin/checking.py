@@ -73,6 +73,11 @@ class _Check:
         template: Any = example_of(call.f, framework, args, kwargs, tensors=0)
         if self._recorded.constants is not None:
             self._constants = {slot.name for slot in template.slots if id(slot.tensor) in constants}
+        # A rule may rely on what a constant is, such as a symmetric filter or a table of cosines.
+        floats = [slot for slot in template.slots if "float" in framework.dtype(slot.tensor)]
+        held = [slot for slot in floats if slot.name in self._constants]
+        for slot in held if len(held) < len(floats) else ():
+            template.hold(slot)
         modes = _options.modes_of(self._options.get("modes"))
         options = Options(modes, weights=False, ignore=self._ignore)
         return UserFunction(call.f, framework, template, options, self._recorded.name)
