@@ -56,7 +56,7 @@ def _origins(value: Any, depth: int) -> Iterator[str]:
     else:
         attributes = getattr(value, "__dict__", {}) if callable(value) else {}
         children = [x for key, x in attributes.items() if _SETTING.fullmatch(key)]
-    for child in children if depth else ():
+    for child in children if depth > 0 else ():
         yield from _origins(
             child, depth - 1 - (not isinstance(value, dict) and not callable(value))
         )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -115,8 +114,11 @@ class _Check:
             search = Search(user, {**job, **limits}, None, self._constants, name, probing)
             return search.run(False, located)
 
-        if fuzzes:
-            with contextlib.suppress(ValueError):
+        try:
+            if fuzzes:
                 limits = _options.limits(None, settings.seconds) or {"most_work": _MOST_WORK}
                 return run(limits, Probing.CAREFULLY)
+        except ValueError as error:
+            if isinstance(error, Unchecked) and error.verdicts.keys() == {"inconclusive"}:
+                raise  # The call itself was among those cases.
         return run({"most_work": 0}, Probing.NOT_AT_ALL)
