@@ -180,7 +180,9 @@ std::string shortfall(const Ledger& ledger, const Demands& demands, const std::s
   if (coverage.passes.empty() &&
       coverage.left_out.count("reverse") + coverage.left_out.count("forward") > 0 &&
       ledger.verdicts[static_cast<int>(Verdict::unsupported)] == 0)
-    return "nothing was checked" + run + ". Does the signature describe what it takes?" +
+    return "nothing was checked" + run +
+           (ledger.example.tried > 0 ? ", not even the example:"
+                                     : ". Does the signature describe what it takes?") +
            causes(ledger);
 
   std::vector<std::string> missing;

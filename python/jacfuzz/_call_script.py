@@ -82,12 +82,12 @@ class Call(NamedTuple):
         return "\n".join([*lines, _ending("check", words + options)])
 
     def _constant(self, x: Any) -> Any:
-        """The code for a tensor that is passed on as it is."""
+        """The code for a real, dense tensor that is passed on as it is."""
         if not fits_a_case(self.framework, x) or math.prod(x.shape) > _MOST_PRINTED_ELEMENTS:
             return x
         fields, data = describe(self.framework, "", x)
         tensor = {**fields, "shape": data.shape, "data": pack(data)}
-        return x if "complex" in tensor else Code(literal(self.framework, tensor))
+        return Code(literal(self.framework, tensor)) if "layout" in tensor else x
 
     def _suits_check(self, tensor: Json, stored: Json) -> bool:
         if tensor.get("weight"):

@@ -291,6 +291,32 @@ def test_it():
     assert "jacfuzz.check(f, x, torch.tensor([[[0.3" in output
 
 
+def test_a_function_needs_a_call_at_or_beside_which_it_has_a_derivative(once, run):
+    tests = """
+from rules import *
+
+class Relu(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.mask = x > 0
+        return x.relu()
+
+    @staticmethod
+    def backward(ctx, g):
+        return g * ctx.mask
+
+def test_it():
+    Relu.apply(torch.ones(2, requires_grad=True))
+    for size in range(3, 8):
+        Relu.apply(torch.zeros(size, requires_grad=True))
+    Relu.apply(X[:1] * torch.nan)
+    right(X * torch.nan, "text")
+"""
+    code, output = run(tests, "--jacfuzz")
+    assert code == 1 and statuses(output) == {"Relu": "ok"}, output
+    assert "not checked rules.right: it is only called outside its domain" in output
+
+
 def test_settings_ignore_a_function_or_give_it_options(once, run):
     waivers = ["--jacfuzz-ignore=*.Once", "--jacfuzz-options=*.WrongForANumber rtol=0.9"]
     code, output = run(SUITE, "--jacfuzz", "-k", "once or numbers", *waivers)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -13,6 +14,7 @@ from .._cases import Json
 from .._results import Result, Unchecked, inferred_text
 from .._search import Search, example_of
 from .._user import Options, UserFunction
+from ..frameworks.adapter import Framework
 from ..frameworks.recording import Call, Traced
 from ..inference.example import Probing
 from . import intent
@@ -37,10 +39,19 @@ def outcome_of(recorded: Recorded, fuzzes: bool, options: Mapping[str, Any]) -> 
             outcome.update(_Check(recorded, recorded.call, options).outcome(fuzzes))
     except Exception as cause:
         outcome["line"] = " ".join(str(cause).partition("\nThe signature was")[0].split())
-        verdicts = cause.verdicts.keys() if isinstance(cause, Unchecked) else {""}
-        if verdicts <= {"kink", "out_of_domain"} and cause.__cause__ is None:
-            outcome.update(status="no derivative", line="it is called where it has none")
+        verdicts = cause.verdicts.keys() if isinstance(cause, Unchecked) else set()
+        is_outside = verdicts == {"out_of_domain"} and cause.__cause__ is None
+        if is_outside or _has_no_finite_tensor(recorded.call, frameworks.load(recorded.framework)):
+            outcome.update(status="out of domain", line="it is only called outside its domain")
     return outcome
+
+
+def _has_no_finite_tensor(call: Call, framework: Framework) -> bool:
+    with contextlib.suppress(Exception):  # Some tensors have no numbers to show.
+        tensors = (x for _, x in _tree.leaves([call.args, call.kwargs], framework.is_tensor))
+        floats = [framework.numbers(x) for x in tensors if "float" in framework.dtype(x)]
+        return bool(floats) and not any(np.isfinite(x).all() for x in floats)
+    return False
 
 
 class _Check:

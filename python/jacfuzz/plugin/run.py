@@ -26,6 +26,7 @@ _COLOURS = {
     "surrogate": "yellow",
     "ok": "green",
     "no derivative": "yellow",
+    "out of domain": "red",  # A test may pass NaN on purpose, but some call has to be checked.
     "ignored": "yellow",
 }
 _FAILURES = ("ERROR", "not checked")
@@ -129,7 +130,8 @@ class Run:
         for name, outcomes in sorted(self._outcomes.items()):
             worst = dict(min(outcomes, key=_rank))
             worst["line"] = worst.get("line", _what_was_checked(outcomes))[:_LONGEST_LINE]
-            if worst["status"] == "not checked":
+            if worst["status"] in ("not checked", "out of domain"):
+                worst["status"] = "not checked"
                 worst["line"] += f"; to waive it, pass {_waiver(name)}"
             found.append(worst)
         return sorted(found, key=_rank)
