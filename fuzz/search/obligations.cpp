@@ -96,14 +96,13 @@ std::vector<std::string> unmet_parts(const Ledger& ledger, const Demands& demand
                                          : "mark it as `fixed` in the signature"));
   }
   for (const Ledger::Size& size : ledger.sizes) {
-    if (size.longest_undecided <= size.longest_decided ||
-        (size.longest_decided > 0 && !size.unsupported))
-      continue;
+    const int decided = std::max(size.longest_decided, size.largest);
+    // A size that was run, and that its precision cannot resolve, is left out.
+    if (size.longest_undecided <= decided || !size.unsupported) continue;
     const std::string name(size.name.view());
     unmet.push_back(name + " = " + std::to_string(size.longest_undecided) + " was not checked (" +
                     cause_of(size.large) + "); to do without such sizes, add \"" + name +
-                    " in 1.." + std::to_string(std::max(size.longest_decided, 16)) +
-                    "\" to the signature");
+                    " in 1.." + std::to_string(std::max(decided, 16)) + "\" to the signature");
   }
   return unmet;
 }

@@ -223,6 +223,10 @@ def assert_gradients(f: Any, signature: str | None = None, **options: Any) -> Re
         )
     for report in result.warnings:
         warnings.warn(f"jacfuzz: {report.summary}", GradientWarning, stacklevel=2)
+    for what, why in result.checked["left_out"].items():
+        if passed := result.checked["sizes"].get(what.partition(" = ")[0]):
+            advice = f"it passed up to {passed}, and a reference= would reach further"
+            warnings.warn(f"jacfuzz: {what} was {why}; {advice}", GradientWarning, stacklevel=2)
     return result
 
 

@@ -175,3 +175,18 @@ assert jacfuzz.check(torch.sin, torch.ones(2))
 assert jacfuzz.check(torch.sin, torch.ones(2), isolate=True)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@needs_torch_2
+def test_a_size_that_its_precision_cannot_resolve_is_named_and_still_searched():
+    def kernel(factor):
+        def f(x):
+            if x.dtype != torch.bfloat16:
+                raise TypeError("only bf16")
+            return scaled(x, factor if x.shape[0] > 200 else 1.0).logsumexp(0)
+
+        return f
+
+    with pytest.warns(jacfuzz.GradientWarning, match="n = 8193 was inconclusive.*reference="):
+        jacfuzz.assert_gradients(kernel(1.0), "x: bf16[n]", framework="torch")
+    assert jacfuzz.fuzz(kernel(-50.0), "x: bf16[n]", framework="torch", fail_fast=True).errors
