@@ -75,6 +75,31 @@ bool is_a_usual_overflow(Target& target, const Finding& finding) {
          (!judgement.modes.forward || subject.overflows_in({Mode::forward, input, 0, false}));
 }
 
+// Whether the function as it is given has the derivative that its draft has been convicted of. One
+// call shows that, where a second judgement takes a hundred, and each of them may compile.
+bool shares_the_mistake(Target& target, const Finding& finding) {
+  const Judgement& judgement = finding.judgement;
+  if (&target == &target.draft() || judgement.verdict != Verdict::wrong_gradient ||
+      !judgement.witness || judgement.witness->in_f64 || judgement.order > 1 ||
+      judgement.modes.vmap || !judgement.convention.empty())
+    return false;
+  const Mode mode = judgement.witness->mode;
+  const auto derivative = [&](Target& source) {
+    const std::unique_ptr<Function> function = source.bind(finding.c);
+    if (function->values().status != Status::ok) return Answer{.status = Status::raised};
+    const Subject subject(*function, finding.c);
+    Random random = subject.random(0);
+    return subject.derivative(mode, subject.random_seeds(mode, 1, random));
+  };
+  const Answer given = derivative(target);
+  const Answer drafted = derivative(target.draft());
+  const auto close = [&](double a, double b) {
+    return std::abs(a - b) <= noise::slight * judgement.witness->error();
+  };
+  return usable(given) && usable(drafted) &&
+         std::ranges::equal(given.results.data, drafted.results.data, close);
+}
+
 }  // namespace
 
 Session::Session(Target& target, Generator& generator, SessionOptions options)
@@ -332,7 +357,8 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
   Lead unrelated;
   Lead* same = &lead;
   // Running a function as it is given can take all the time of a run, and a warning fails nothing.
-  Target& witness = is_error(finding.judgement) ? target : target.draft();
+  Target* real = &target;
+  Target* witness = is_error(finding.judgement) ? real : &target.draft();
   try {
     // A costly target is thorough only once the case is small.
     const bool costly = target.traits().costly_calls;
@@ -351,10 +377,10 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
           count_if_known(finding.judgement, traits_of(finding.c), *same))
         return finding.judgement;
       const bool suspected_error = is_error(finding.judgement.verdict);
+      if (for_a_user() && shares_the_mistake(target, finding)) witness = real = &target.draft();
       // A thorough look can make an error of a warning, and that is held against the real thing.
-      if (!confirm_afresh(witness, finding) ||
-          (&witness != &target && is_error(finding.judgement) &&
-           !confirm_afresh(target, finding))) {
+      if (!confirm_afresh(*witness, finding) ||
+          (witness != real && is_error(finding.judgement) && !confirm_afresh(*real, finding))) {
         ++lead.failures;
         // Earlier cases may have spoiled it.
         if (suspected_error) target.draft().restart();
@@ -366,7 +392,7 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
   finding.judgement.beyond_ordinary =
       beyond_ordinary && is_error(finding.judgement.verdict) &&
       generator_.made_ordinary(finding.c, Magnitudes::all).has_value();
-  Target& shown_on = is_error(finding.judgement) ? target : witness;
+  Target& shown_on = is_error(finding.judgement) ? *real : *witness;
   return report(shown_on, std::move(finding), *same);
 }
 

@@ -119,3 +119,33 @@ def test_a_kernel_may_lose_the_tail_that_its_reference_keeps():
 
     report = jacfuzz.check(kernel, jnp.array([-7.0]), reference=lambda x: jax.nn.gelu(x, False))
     assert report.severity == "none"
+
+
+def test_an_error_is_confirmed_with_few_eager_calls():
+    eager_calls = []
+
+    @jax.custom_vjp
+    def wrong(x):
+        return jnp.sin(x)
+
+    def backward(x, g):
+        eager_calls.extend([x] * (not isinstance(x, jax.core.Tracer)))
+        return (2 * g * jnp.cos(x),)
+
+    wrong.defvjp(lambda x: (wrong(x), x), backward)
+    result = jacfuzz.fuzz(wrong, "x: float[n]", framework="jax", fail_fast=True)
+    assert result.errors[0].verdict == "wrong_gradient"
+    assert 1 <= len(eager_calls) <= 3
+
+
+def test_a_mistake_of_the_compiled_search_alone_is_no_error():
+    @jax.custom_vjp
+    def sine(x):
+        return jnp.sin(x)
+
+    def backward(x, g):
+        return ((2 if isinstance(x, jax.core.Tracer) else 1) * g * jnp.cos(x),)
+
+    sine.defvjp(lambda x: (sine(x), x), backward)
+    with pytest.raises(ValueError, match="a finding did not recur"):
+        jacfuzz.fuzz(sine, "x: float[n]", framework="jax", runs=2, modes="reverse")
