@@ -23,7 +23,14 @@ set(JACFUZZ_LAYERS ${JACFUZZ_LAYERS} ${below} PARENT_SCOPE)
 
 # Everything else that runs in a plain loop, without libFuzzer.
 jacfuzz_layer(jacfuzz_core
-  process target target/engine target/pipe search generate minimise report faults)
+  process target target/engine target/pipe search generate generate/domains minimise report
+  faults)
+# Each file in generate/domains is a kind of argument, and needs no mention elsewhere.
+file(GLOB domains CONFIGURE_DEPENDS generate/domains/*.cpp)
+list(TRANSFORM domains REPLACE ".*/(.*)\\.cpp" "X(\\1)")
+list(JOIN domains " " domains)
+file(CONFIGURE OUTPUT domain_list.h CONTENT "#define JACFUZZ_DOMAINS(X) ${domains}\n")
+target_include_directories(jacfuzz_core SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(jacfuzz_core PRIVATE JACFUZZ_VERSION="${PROJECT_VERSION}")
 target_link_libraries(jacfuzz_core PUBLIC jacfuzz_blame jacfuzz_ops PRIVATE ${json} ${JACFUZZ_NETTLE} $<BUILD_INTERFACE:Eigen3::Eigen>)
 include(report/page/embed.cmake)

@@ -1,17 +1,15 @@
 // The jobs of a caller of the pipe protocol, such as the Python package.
-#include <fnmatch.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "blame/diagnose.h"
+#include "blame/wrong_inputs.h"
 #include "case/case_json.h"
 #include "case/validate.h"
+#include "cli/calls.h"
 #include "cli/commands.h"
-#include "generate/signature_generator.h"
-#include "generate/signed_call.h"
-#include "generate/weights.h"
 #include "minimise/circumstances.h"
 #include "process/channel.h"
 #include "report/baseline.h"
@@ -75,7 +73,8 @@ Json check(Target& target, const Json& job) {
     Case variant =
         cases[i].contains("inputs") ? case_from_json(cases[i]) : with_settings(c, cases[i]);
     // Another layout or fewer inputs change the code that runs, and not the function.
-    const bool same_function = variant.vmap == c.vmap && !variant.batched_seeds;
+    const bool same_function =
+        variant.vmap == c.vmap && !variant.batched_seeds && variant.program[0].attrs.empty();
     DiagnoseOptions options = same_function ? quickly() : DiagnoseOptions{};
     options.effort.tries_conventions = false;
     options.effort.seeks_rounding = judgement.checked.precision != DType::f64;
@@ -93,6 +92,8 @@ Json check(Target& target, const Json& job) {
                  .detail = unmet.begin()->first + " was not checked: " + unmet.begin()->second,
                  .checked = judgement.checked};
   }
+  const std::string where = focus_on_the_worst_input(target, c, judgement);
+  if (!where.empty()) judgement.notes.insert(judgement.notes.begin(), where);
   const Triggers recorded = Triggers::named(job.value("trigger", std::vector<std::string>()));
   Finding finding{std::move(c), std::move(judgement)};
   Triggers triggers{Trigger::call};
@@ -104,6 +105,16 @@ Json check(Target& target, const Json& job) {
   const Report report = make_report(recording, finding.c, finding.judgement,
                                     {.function = function_of(job), .triggers = triggers});
   return {{"reports", Json::array({entry(report)})}};
+}
+
+// Only the verdict, which costs far less than a report.
+Json verdict_of(Target& target, const Json& job) {
+  DiagnoseOptions options = quickly();
+  options.effort.tries_conventions = job.value("conventions", false);
+  const Judgement judgement = diagnose(target, case_from_json(job.at("case")), options);
+  return {{"verdict", name(judgement.verdict)},
+          {"is_steady", !judgement.flaky && !judgement.intermittent},
+          {"reports", Json::array()}};
 }
 
 DType dtype_named(const Json& json) {
@@ -152,41 +163,27 @@ Json to_json(const Coverage& coverage) {
           {"sizes", coverage.sizes},   {"left_out", coverage.left_out}};
 }
 
-// Holds the inputs constant that the job waives, by their positions or by patterns for their names.
-void fix_waived_inputs(Signature& signature, const Json& job) {
-  for (const std::size_t k : job.value("fixed", std::vector<std::size_t>()))
-    signature.parameters.at(k).fixed = true;
-  for (const std::string& pattern : job.value("ignore", std::vector<std::string>())) {
-    bool matched = false;
-    for (Signature::Parameter& p : signature.parameters) {
-      if (::fnmatch(pattern.c_str(), p.name.c_str(), 0) == 0) matched = p.fixed = true;
+// One that the user has asked for is an obligation.
+void add_variations(Json& outcome, const Variations& variations) {
+  Json& varied = outcome["checked"]["varied"] = Json::object();
+  for (const Variation& variation : variations.all()) {
+    const std::string why = variation.tried > 0 ? variation.why_not : "no case reached it";
+    if (variation.decided > 0) {
+      varied[variation.what] = variation.decided;
+    } else if (!variation.hold.empty()) {
+      outcome["checked"]["not_varied"][variation.what] = why;
+    } else if (outcome["shortfall"] == "") {
+      outcome["shortfall"] = "nothing was checked with " + printable(variation.what + ": " + why);
     }
-    if (!matched)
-      throw BadInput("ignore: " + in_quotes(pattern) + " matches no argument and no weight");
   }
 }
 
 Json fuzz(Target& target, const Json& job, Channel& channel) {
   const SignatureOptions options = signature_options(target, job);
-  Weights weights;
-  if (job.contains("weights")) weights.own = case_from_json(job["weights"]).inputs;
-  if (job.value("weights_follow", false)) weights.dtypes = options.dtypes;
-  const auto parse =
-      job.value("has_weights", false) ? parse_signature_of_a_module : parse_signature_of_tensors;
-  Signature signature = parse(job.at("signature").get<std::string>());
-  if (const std::size_t count = signature.parameters.size(); job.value("arguments", count) != count)
-    throw BadInput("the signature has " + counted(static_cast<std::int64_t>(count), "tensor") +
-                   ", and the example has " + job["arguments"].dump() + " that can be varied");
-  fix_waived_inputs(signature, job);
-  std::optional<Case> example;
-  if (job.contains("example")) {
-    if (!job["example"].is_null()) example = case_from_json(job["example"]);
-    signature = beside_an_example(std::move(signature), example ? &*example : nullptr);
-  }
-  const auto make_generator = [&](const std::string& /*op*/) {
-    return with_weights(make_signature_generator(signature, options), weights);
-  };
-  const auto generator = make_generator({});
+  const Calls calls(job, options);
+  const Signature signature = calls.signature_of(job);
+  const std::optional<Case> example = calls.example_as(signature);
+  const std::unique_ptr<Variations> generator = calls.with_variations(example);
   const Baseline baseline =
       job.contains("baseline") ? read_baseline(job["baseline"].get<std::string>()) : Baseline();
   const auto accepts = [&](const Report& report) { return baseline.find(report) != nullptr; };
@@ -213,19 +210,17 @@ Json fuzz(Target& target, const Json& job, Channel& channel) {
     }
   }
 
-  if (example) {
-    Case& c = loop.example.emplace(as_a_call_of(signature, *std::move(example)));
-    c.order = options.order;
-    c.tolerance = options.tolerance;
-  }
+  loop.example = example;
 
   const UserFunction function = function_of(job);
-  Session session(target, *generator,
-                  {.campaign = "seed-" + std::to_string(loop.seed),
-                   .function = function,
-                   .calls_of = make_generator,
-                   .accepts = accepts,
-                   .loses_its_target = [&](Verdict verdict) { return is_final(job, verdict); }});
+  Session session(
+      target, *generator,
+      {.campaign = "seed-" + std::to_string(loop.seed),
+       .function = function,
+       .calls_of = [&](const std::string& /*op*/) { return calls.with_variations(example); },
+       .accepts = accepts,
+       .loses_its_target = [&](Verdict verdict) { return is_final(job, verdict); },
+       .variations = generator.get()});
   run_search(session, loop);
 
   const Ledger& ledger = session.ledger();
@@ -239,6 +234,7 @@ Json fuzz(Target& target, const Json& job, Channel& channel) {
     if (p.fixed && p.kind == Signature::Kind::real)
       outcome["checked"]["left_out"]["input " + p.name] = "the signature has it as fixed";
   }
+  add_variations(outcome, *generator);
   for (std::size_t v = 0; v < verdict_names.size(); ++v) {
     if (ledger.verdicts[v] > 0) outcome["verdicts"][verdict_names[v]] = ledger.verdicts[v];
   }
@@ -263,7 +259,8 @@ Json run_job(Channel& channel, const std::string& greeting) {
     if (job.at("kind") == "store") return store(job);
     const auto target = make_pipe_target(read_hello(hello), std::make_unique<Caller>(channel));
     if (job.at("kind") == "check") return check(*target, job);
-    require(job.at("kind") == "fuzz", "the kind of a job is check, fuzz or store");
+    if (job.at("kind") == "verdict") return verdict_of(*target, job);
+    require(job.at("kind") == "fuzz", "the kind of a job is check, verdict, fuzz or store");
     return fuzz(*target, job, channel);
   } catch (const InternalError& error) {
     return {{"error", error.what()}, {"internal", true}};

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "case/limits.h"
+#include "generate/domain.h"
 
 namespace jacfuzz {
 namespace {
@@ -52,12 +53,12 @@ bool has_empty_choice(const Signature::Parameter& option, const Extents& extents
 // The tensor's range holds enough values for it.
 bool can_be_filled(const Signature::Parameter& p, const Shape& shape, const Extents& extents) {
   const Domain domain = p.range.domain(extents.sizes);
+  if (!p.domain->has_room(domain, shape)) return false;
   if (shape.size() == 0) return true;
   if (p.kind != Signature::Kind::integer || !std::isfinite(domain.high))
     return domain.low <= domain.high;
   const DType dtype = p.dtype.value_or(DType::i32);
-  const int needed = p.structure == Signature::Structure::unique ? shape.size() : 1;
-  return domain.high - domain.low + 1 >= needed && std::max(-domain.low, domain.high) <= 1e9 &&
+  return domain.low <= domain.high && std::max(-domain.low, domain.high) <= 1e9 &&
          round_to(dtype, domain.low) == domain.low && round_to(dtype, domain.high) == domain.high;
 }
 

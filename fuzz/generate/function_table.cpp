@@ -7,7 +7,7 @@
 #include <sstream>
 
 #include "case/limits.h"
-#include "generate/signature.h"
+#include "generate/domain.h"
 #include "support/files.h"
 
 namespace jacfuzz {
@@ -15,10 +15,9 @@ namespace {
 
 // A finite difference leaves the set of such matrices, so each is projected onto it.
 std::string_view projection_onto(const Signature::Parameter& p) {
-  using enum Signature::Structure;
-  if (p.structure == symmetric || p.structure == definite)
-    return p.role.complex ? "self_adjoint" : "symmetric";
-  return p.structure == lower ? "tril" : (p.structure == upper ? "triu" : "");
+  const Set set = p.is_tensor() ? p.domain->set : Set::any;
+  if (set == Set::symmetric) return p.role.complex ? "self_adjoint" : "symmetric";
+  return set == Set::lower ? "tril" : (set == Set::upper ? "triu" : "");
 }
 
 bool is_dotted_name(const std::string& name) {

@@ -1,15 +1,40 @@
 // The source of a campaign's cases.
 #pragma once
 
-#include <utility>
+#include <optional>
 #include <vector>
 
 #include "case/case.h"
-#include "jacfuzz/random.h"
+#include "jacfuzz/draw.h"
 
 namespace jacfuzz {
 
 enum class Magnitudes : std::uint8_t { all, small };
+
+// What a case of a function with a signature sets out to try.
+struct Theme {
+  enum Transform : std::uint8_t { plain, mapped, batched };
+  // Values that independent draws seldom give.
+  enum Plant : std::uint8_t { nothing, zeros, one_input_zero, ties };
+
+  std::optional<DType> dtype;  // Otherwise the run's dtypes take turns.
+  std::size_t dtype_turn = 0;
+  int order = max_order;  // At most that of the run.
+  int length = 0;  // Of every axis, or 0 for any. Many drawn ones leave terms no room to interact.
+  bool empty = false;
+  bool mixed = false;  // One argument has a dtype of its own.
+  Transform transform = plain;
+  std::optional<Flavour> flavour;  // If set, the weights and the layouts are not drawn either.
+  Plant plant = nothing;
+  Layout layout = Layout::contiguous;
+  bool powers_of_two = false;  // A kernel that refuses other sizes may take these.
+  bool spares_extremes = false;
+  bool every_option = false;
+  bool own_weights = false;
+  // If set, the case has the sizes of this one, and recipes for `resized` to fill in.
+  const Case* like = nullptr;
+  Recipe::Kind recipe = Recipe::Kind::normal;
+};
 
 class Generator {
  public:
@@ -19,9 +44,6 @@ class Generator {
   virtual Case draw(Random& random) = 0;
   // As `draw`, but the turns go through the ops one after another.
   virtual Case draw_in_turn(std::size_t /*turn*/, Random& random) { return draw(random); }
-  // So many first turns are not left to chance, and of those so many hold the likeliest triggers.
-  virtual std::size_t opening_turns() const { return 0; }
-  virtual std::size_t likeliest_turns() const { return 0; }
   // A case near one that `admits` accepts.
   virtual Case mutate(const Case& c, Random& random) = 0;
   // The same shapes, dtypes and options with other values, which a target need not compile again.
@@ -31,14 +53,17 @@ class Generator {
   // Whether a case is well-formed and within the campaign's scope. Corpus entries and the
   // minimiser's candidates are held against this.
   virtual bool admits(const Case& c) const = 0;
+
+  // The rest is for a function with a signature. Its sizes are numbered as they are named.
+  virtual Case draw_as(const Theme& /*theme*/, Random& random) { return draw(random); }
+  // Moves each argument back into its domain, after an edit of the shapes.
+  virtual Case repaired(Case c) const { return c; }
   // Empty unless the case has values beyond the ordinary, or only below them, that nobody has asked
   // for. Otherwise the case with the nearest ordinary ones in their place.
   virtual std::optional<Case> made_ordinary(const Case& /*c*/, Magnitudes /*which*/) const {
     return std::nullopt;
   }
-
-  // The rest is for a function with a signature. Its sizes are numbered as they are named.
-  virtual std::vector<std::string> size_names() const { return {}; }
+  virtual std::vector<std::string> size_names(const Case& /*c*/) const { return {}; }
   virtual std::vector<int> sizes_of(const Case& /*c*/) const { return {}; }
   // With plain values, and that size at the longest that is allowed up to `length`.
   virtual std::optional<Case> resized(const Case& /*c*/, std::size_t /*size*/,
@@ -46,17 +71,8 @@ class Generator {
     return std::nullopt;
   }
   virtual std::size_t dtype_count() const { return 1; }
-  // The same sizes in a plain call, for `resized` to fill. The dtypes take turns.
-  virtual Case with_plain_values(const Case& c, std::size_t /*dtype_turn*/, bool /*positive*/,
-                                 Random& /*random*/) const {
-    return c;
-  }
   // Empty unless the function has weights.
   virtual std::optional<Case> with_own_weights(const Case& /*c*/) const { return std::nullopt; }
-  // Draws the layouts, and which inputs are constants.
-  virtual void vary_the_call(Case& /*c*/, Random& /*random*/) const {}
-  // With sizes that are powers of two, which a kernel that refuses others may take.
-  virtual Case draw_round_sizes(Random& random) { return draw(random); }
 };
 
 }  // namespace jacfuzz

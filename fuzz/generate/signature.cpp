@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "case/limits.h"
+#include "generate/domain.h"
 #include "support/number.h"
 
 namespace jacfuzz {
@@ -15,15 +16,12 @@ namespace {
 using Choice = Signature::Choice;
 using Kind = Signature::Kind;
 using Parameter = Signature::Parameter;
-using Structure = Signature::Structure;
 using Term = Signature::Term;
 
 constexpr double max_size = 1e6;
 constexpr std::size_t max_parameters = 64;
 constexpr std::size_t max_names = 64;
 constexpr std::size_t max_quoted_length = 200;
-constexpr std::array<std::string_view, 8> structure_names{
-    "", "symmetric", "definite", "lower", "upper", "regular", "sorted", "unique"};
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool starts_name(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
@@ -47,7 +45,7 @@ std::string with_plain_characters(std::string_view text) {
 // signature = (parameter | limits) {"," (parameter | limits)} [","]
 // limits    = name ["in" number ".." number] ["multiple of" number]
 // parameter = name ["?"] ":" (tensor | choice {"|" choice})
-// tensor    = type "[" shape "]" ["in" range] [structure | set] ["fixed"]
+// tensor    = type "[" shape "]" ["in" range] [clause] ["fixed"]
 // shape     = [axes {" " axes} | axes {"," axes} [","]]
 // axes      = ["#"] term | "*" ["#"] name | "_" | "None"
 // choice    = "flag" | "true" | "false" | "none" | text | "axis" ["of" name] | "axes" |
@@ -55,7 +53,7 @@ std::string with_plain_characters(std::string_view text) {
 // item      = term [".." term] | "*" name
 // term      = ["-"] product {("+" | "-") product}
 // product   = number | [number "*"] name {"*" name} | [number "*"] "pi" ["/" number]
-class Parser {
+class Parser final : Clause {
  public:
   Parser(std::string_view text, bool only_tensors)
       : plain_(with_plain_characters(text)), text_(plain_), only_tensors_(only_tensors) {}
@@ -68,6 +66,12 @@ class Parser {
     signature_.limits.resize(signature_.sizes.size());
     require_shapes(signature_.sizes, size_uses_);
     require_shapes(signature_.groups, group_uses_);
+    for (const auto& [name, place] : partners_) {
+      const auto other = std::ranges::find(signature_.parameters, name, &Parameter::name);
+      if (other == signature_.parameters.end() || other->kind == Kind::real || !other->is_tensor())
+        fail_at(place, "no int or bool parameter is named '" + name + "'");
+      other->is_paired = true;
+    }
     const auto varies = [](const Parameter& p) {
       return p.kind == Kind::real && !p.fixed && !p.optional;
     };
@@ -155,32 +159,27 @@ class Parser {
     if (!accept("[")) fail("expected a shape such as [n d], or [] for a scalar");
     shape(p);
     if (accept_word("in")) range(p);
-    if (!set(p)) structure(p);
-    p.fixed = accept_word("fixed");
     if (p.role.complex) p.shape.push_back({.length = {.offset = 2}});
+    clause_ = skip_spaces();
+    p.domain = read_domain(*this, p);
+    p.is_plain = p.domain == nullptr;
+    if (p.is_plain) p.domain = std::make_shared<ArgumentDomain>();
+    require(p.is_plain || !p.role.complex || !only_tensors_ || p.role.set == Set::unit,
+            "a complex tensor can only be unit");
+    p.is_paired = !p.domain->partner.empty();
+    if (p.is_paired) partners_.emplace_back(p.domain->partner, clause_);
+    p.fixed = accept_word("fixed");
   }
 
-  bool set(Parameter& p) {
-    const std::size_t start = skip_spaces();
-    Set& set = p.role.set;
-    for (std::size_t k = 1; k <= static_cast<std::size_t>(Set::sparse) && set == Set::any; ++k) {
-      if (accept_word(set_names[k])) set = static_cast<Set>(k);
-    }
-    if (set == Set::any) return false;
-    const std::string name(set_names[static_cast<int>(set)]);
-    if (p.kind != Kind::real || (p.role.complex && set != Set::unit))
-      fail_at(start, "only a real float can be " + name);
-    if (p.has_range && set != Set::sparse && set != Set::pose)
-      fail_at(start, name + " takes no range");
-    const std::size_t own = is_of_matrices(set) ? 2 : 1;
-    const auto last = std::span(p.shape).last(std::min(own, p.shape.size()));
-    const auto plain = [](const Signature::Axes& a) { return a.group < 0 && !a.broadcasts; };
-    if (last.size() < own || !std::ranges::all_of(last, plain) ||
-        last.front().length != last.back().length)
-      fail_at(start, name + " needs a shape such as " + (own == 2 ? "[n 3 3]" : "[n 4]"));
-    if (set == Set::pose && (!last[0].length.products.empty() || last[0].length.offset < 2))
-      fail_at(start, "pose needs a shape such as [4 4]");
-    return true;
+  double whole_number() override {
+    const int sign = accept("-") ? -1 : 1;
+    const double value = number("a whole number");
+    require(is_whole(value) && value <= 1e9, "expected a whole number within 1e9 of zero");
+    return sign * value;
+  }
+
+  void require(bool condition, const std::string& cause) const override {
+    if (!condition) fail_at(clause_, cause);
   }
 
   void shape(Parameter& p) {
@@ -260,7 +259,6 @@ class Parser {
 
   void range(Parameter& p) {
     const std::size_t start = skip_spaces();
-    if (p.kind == Kind::boolean) fail("a bool takes no range");
     p.range.low = term("a range such as 0..3", false);
     if (!accept_dots()) fail("expected '..' between the bounds");
     p.range.high = term("an upper bound", false);
@@ -281,32 +279,9 @@ class Parser {
       if (p.kind == Kind::integer && (!is_whole(bound) || std::abs(bound) > 1e9)) {
         fail_at(start, "the bounds of an int must be whole numbers within 1e9 of zero");
       }
-      if (p.kind == Kind::integer && p.dtype && round_to(*p.dtype, bound) != bound)
+      if (p.kind != Kind::real && p.dtype && round_to(*p.dtype, bound) != bound)
         fail_at(start, "the range of '" + p.name + "' does not fit its type");
     }
-  }
-
-  void structure(Parameter& p) {
-    const std::size_t start = skip_spaces();
-    for (std::size_t k = 1; k < structure_names.size() && p.structure == Structure::none; ++k) {
-      if (accept_word(structure_names[k])) p.structure = static_cast<Structure>(k);
-    }
-    if (p.structure != Structure::none && p.role.complex &&
-        (only_tensors_ || p.structure >= Structure::sorted))
-      fail_at(start, "a complex tensor can only be unit");
-    if (p.structure == Structure::none || p.structure == Structure::sorted) return;
-    if (p.structure == Structure::unique) {
-      if (p.kind != Kind::integer) fail_at(start, "only an int can be unique");
-      return;
-    }
-    const auto last = std::span(p.shape).last(std::min<std::size_t>(2, p.shape.size()));
-    const auto plain = [](const Signature::Axes& a) { return a.group < 0 && !a.broadcasts; };
-    if (p.kind != Kind::real || std::ranges::count_if(last, plain) < 2)
-      fail_at(start, "this needs a float matrix, such as float[*batch n n]");
-    if (p.structure != Structure::regular && last[0].length != last[1].length)
-      fail_at(start, "this needs a square matrix");
-    if (std::isfinite(p.range.low.offset) || std::isfinite(p.range.high.offset))
-      fail_at(start, "such a matrix takes no range");
   }
 
   void choice(std::vector<Choice>& choices) {
@@ -471,14 +446,14 @@ class Parser {
     return value;
   }
 
-  std::string word(const std::string& expected) {
+  std::string word(const std::string& expected) override {
     const std::size_t start = skip_spaces();
     if (!starts_name(peek())) fail("expected " + expected);
     while (starts_name(peek()) || is_digit(peek())) ++place_;
     return std::string(text_.substr(start, place_ - start));
   }
 
-  bool accept_word(std::string_view text) {
+  bool accept_word(std::string_view text) override {
     const std::size_t start = skip_spaces();
     if (starts_name(peek()) && word("") == text) return true;
     place_ = start;
@@ -511,6 +486,8 @@ class Parser {
   std::string_view text_;
   bool only_tensors_;
   std::size_t place_ = 0;
+  std::size_t clause_ = 0;  // Where the latest starts.
+  std::vector<std::pair<std::string, std::size_t>> partners_;
   Signature signature_;
   std::vector<Use> size_uses_;
   std::vector<Use> group_uses_;

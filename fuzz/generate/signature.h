@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -14,6 +15,8 @@
 #include "jacfuzz/draw.h"
 
 namespace jacfuzz {
+
+class ArgumentDomain;
 
 struct Signature {
   // A sum of products of sizes, such as 2*g*c + k - 1.
@@ -64,16 +67,6 @@ struct Signature {
   };
 
   enum class Kind : std::uint8_t { real, integer, boolean, option };
-  enum class Structure : std::uint8_t {
-    none,
-    symmetric,
-    definite,
-    lower,
-    upper,
-    regular,
-    sorted,
-    unique
-  };
 
   struct Parameter {
     std::string name;
@@ -85,7 +78,9 @@ struct Signature {
     bool has_range = false;
     // The magnitudes from the first to the second are ordinary too, since an example has such.
     std::pair<double, double> example_sizes{1, 1};
-    Structure structure = Structure::none;
+    std::shared_ptr<const ArgumentDomain> domain;  // Null for an option.
+    bool is_plain = true;                          // Its domain is any numbers in its range.
+    bool is_paired = false;                        // It has a partner, or is one.
     Role role;  // The shape of a complex one has the axis of its two parts.
     // Its range is in terms of pi, as that of an angle or a rotation vector is.
     bool turns = false;

@@ -5,10 +5,7 @@
 #include "case/axes.h"
 #include "case/edit.h"
 #include "case/limits.h"
-#include "generate/large_input.h"
-#include "generate/operands.h"
 #include "generate/options.h"
-#include "generate/sets.h"
 #include "generate/signed_call.h"
 #include "oracle/decide/tolerances.h"
 
@@ -18,78 +15,15 @@ namespace {
 using Argument = SignedCall::Argument;
 using Kind = Signature::Kind;
 using Parameter = Signature::Parameter;
+using enum Theme::Transform;
 
 constexpr int max_batch = 3;
-
-enum Transform : std::uint8_t { plain, mapped, batched };
-
-// Values that independent draws seldom give.
-enum class Plant : std::uint8_t { nothing, zeros, one_input_zero, ties };
-
-// What a case sets out to try.
-struct Theme {
-  DType dtype = DType::f64;
-  int order = 1;
-  int length = 0;  // Of every axis, or 0 for any. Many drawn ones leave terms no room to interact.
-  bool empty = false;
-  bool mixed = false;
-  Transform transform = plain;
-  std::optional<Flavour> flavour;  // If set, nothing else is left to chance either.
-  Plant plant = Plant::nothing;
-  Layout layout = Layout::contiguous;
-  bool powers_of_two = false;
-  bool spares_extremes = false;
-  bool every_option = false;
-};
 
 // Half precision shows an overflow on ordinary values, which makes the better report of it.
 void spare_extremes(DType dtype, Draw& d) {
   if (dtype != DType::f16 && (d.flavour == Flavour::wide || d.flavour == Flavour::extreme))
     d.flavour = Flavour::saturating;
 }
-
-// The likeliest triggers in a user's function, each in every dtype. One length serves most, since a
-// framework may compile for each.
-constexpr auto opening_themes = std::to_array<Theme>({
-    {.length = 3, .flavour = Flavour::ordinary},
-    {.length = 3, .transform = mapped, .flavour = Flavour::ordinary},
-    {.length = 3, .flavour = Flavour::ordinary, .plant = Plant::zeros},
-    {.length = 3, .flavour = Flavour::ordinary, .plant = Plant::ties},
-    {.length = 3, .flavour = Flavour::ordinary, .layout = Layout::transposed},
-    {.length = 3, .flavour = Flavour::saturating},
-    {.length = 3, .flavour = Flavour::ordinary, .plant = Plant::one_input_zero},
-    {.length = 3, .flavour = Flavour::round},
-    {.length = 3, .flavour = Flavour::special},
-    {.length = 3, .transform = batched, .flavour = Flavour::ordinary},
-    {.length = 3, .flavour = Flavour::ordinary, .layout = Layout::strided},
-    {.length = 1, .flavour = Flavour::ordinary},
-    {.length = 1, .flavour = Flavour::ordinary, .plant = Plant::zeros},
-    {.length = 5, .flavour = Flavour::ordinary},
-});
-constexpr std::size_t likeliest_themes = 4;
-
-// A function may get only a few turns, too few to leave these to chance.
-constexpr auto first_themes = std::to_array<Theme>({
-    {.length = 2},
-    {.order = 2, .length = 3},
-    {.empty = true, .every_option = true},
-    {.dtype = DType::f16, .length = 3},
-    {.mixed = true},
-    {.order = 2, .length = 4},
-    {.empty = true},
-    {.dtype = DType::f32, .transform = mapped},
-    {.dtype = DType::f16, .length = 1},
-    {.empty = true},
-    {.order = 2},
-    {.mixed = true},
-    {.dtype = DType::bf16},
-    {.transform = batched},
-    {.dtype = DType::f32, .order = 2},
-    {.order = 2, .length = 2, .flavour = Flavour::ordinary, .plant = Plant::zeros},
-    {.order = 2, .length = 2, .flavour = Flavour::ordinary, .plant = Plant::ties},
-    {.dtype = DType::f32, .order = 2, .length = 4, .flavour = Flavour::saturating},
-    {.dtype = DType::f16, .length = 3, .flavour = Flavour::wide},
-});
 
 class SignatureGenerator final : public Generator {
  public:
@@ -104,24 +38,34 @@ class SignatureGenerator final : public Generator {
 
   Case draw(Random& random) override { return draw_anew(random); }
 
-  Case draw_in_turn(std::size_t turn, Random& random) override {
-    if (options_.survey && turn < first_themes.size()) {
-      Theme theme = first_themes[turn];
-      theme.spares_extremes = true;
-      return draw_anew(random, theme);
+  Case draw_as(const Theme& theme, Random& random) override {
+    if (theme.like == nullptr) return draw_anew(random, theme);
+    const Case& c = *theme.like;
+    Case next{.inputs = c.inputs,
+              .program = c.program,
+              .order = c.order,
+              .probe_seed = static_cast<std::uint32_t>(random.bits()),
+              .tolerance = c.tolerance};
+    for (std::size_t k = 0; k < next.inputs.size(); ++k) {
+      const Parameter& p = signature_.parameters.at(k);
+      Input& input = next.inputs[k];
+      input.layout = Layout::contiguous;
+      input.tensor.dtype = usual_dtype(p, dtype_of(theme));
+      input.recipe = {theme.recipe, static_cast<std::uint32_t>(random.bits())};
+      if (p.kind == Kind::real && !p.fixed) next.wrt.push_back(input.name);
     }
-    if (turn >= opening_turns()) return draw(random);
-    Theme theme = opening_themes[turn / options_.dtypes.size()];
-    theme.dtype = options_.dtypes[turn % options_.dtypes.size()];
-    theme.order = options_.order;
-    return draw_anew(random, theme);
+    if (!theme.flavour) {
+      hold_some_constant(next, random);
+      lay_out(next, random);
+    }
+    return next;
   }
 
-  std::size_t opening_turns() const override {
-    return options_.survey ? 0 : opening_themes.size() * options_.dtypes.size();
-  }
-  std::size_t likeliest_turns() const override {
-    return options_.survey ? 0 : likeliest_themes * options_.dtypes.size();
+  Case repaired(Case c) const override {
+    const std::optional<SignedCall> call = c.vmap.empty() ? read(c, true) : std::nullopt;
+    for (const auto& [p, name] : call ? call->arguments : std::vector<Argument>())
+      p->domain->repair(setting_of(signature_, c, *p, call->extents), c.find_input(name)->tensor);
+    return c;
   }
 
   std::optional<Case> made_ordinary(const Case& c, Magnitudes which) const override {
@@ -160,6 +104,7 @@ class SignatureGenerator final : public Generator {
         data[k] = old[k] == 0 || data[k] == 0 ? old[k] : data[k];
     }
     next.probe_seed = static_cast<std::uint32_t>(d.bits());
+    pair_up(next, *call);
     if (!c.wrt.empty() && d.chance(options_.survey ? 0.2 : 0.03)) level(next, d);
     return has_aliases(c) && !admits(next) ? c : next;
   }
@@ -178,8 +123,9 @@ class SignatureGenerator final : public Generator {
     const Argument& argument = d.pick(call->arguments);
     redraw(next, argument, call->extents, d);
     std::vector<double>& data = next.find_input(argument.input)->tensor.data;
-    if (!data.empty() && argument.parameter->structure == Signature::Structure::none &&
-        argument.parameter->role.set == Set::any && d.chance(0.5)) {
+    pair_up(next, *call);
+    if (!data.empty() && argument.parameter->is_plain && !argument.parameter->is_paired &&
+        d.chance(0.5)) {
       const double fresh = data[0];
       data = c.find_input(argument.input)->tensor.data;
       data[d.below(data.size())] = fresh;
@@ -200,7 +146,7 @@ class SignatureGenerator final : public Generator {
     return read(c).has_value();
   }
 
-  std::vector<std::string> size_names() const override {
+  std::vector<std::string> size_names(const Case& /*c*/) const override {
     std::vector<std::string> names = signature_.sizes;
     for (const std::string& group : signature_.groups) names.push_back("*" + group);
     return names;
@@ -225,44 +171,33 @@ class SignatureGenerator final : public Generator {
     for (const auto& [p, name] : call->arguments) {
       Input& input = *next.find_input(name);
       if (!input.recipe) input.recipe = {.seed = static_cast<std::uint32_t>(random.bits())};
-      if (!refill(input, *p, *extents)) return std::nullopt;
+      if (!refill(input, {*p, p->range.domain(extents->sizes)}, full_shape(*p, *extents)))
+        return std::nullopt;
     }
+    pair_up(next, {call->arguments, *extents});
     return admits(next) ? std::optional(std::move(next)) : std::nullopt;
   }
 
   std::size_t dtype_count() const override { return options_.dtypes.size(); }
 
-  Case with_plain_values(const Case& c, std::size_t dtype_turn, bool positive,
-                         Random& random) const override {
-    Case next{.inputs = c.inputs,
-              .program = c.program,
-              .order = c.order,
-              .probe_seed = static_cast<std::uint32_t>(random.bits()),
-              .tolerance = c.tolerance};
-    for (std::size_t k = 0; k < next.inputs.size(); ++k) {
-      const Parameter& p = signature_.parameters.at(k);
-      Input& input = next.inputs[k];
-      input.layout = Layout::contiguous;
-      input.tensor.dtype = usual_dtype(p, options_.dtypes[dtype_turn % options_.dtypes.size()]);
-      input.recipe = {positive ? Recipe::Kind::positive : Recipe::Kind::normal,
-                      static_cast<std::uint32_t>(random.bits())};
-      if (p.kind == Kind::real && !p.fixed) next.wrt.push_back(input.name);
-    }
-    return next;
-  }
-
-  void vary_the_call(Case& c, Random& random) const override {
-    hold_some_constant(c, random);
-    lay_out(c, random);
-  }
-
-  Case draw_round_sizes(Random& random) override {
-    Theme theme = any_theme(random);
-    theme.powers_of_two = true;
-    return draw_anew(random, theme);
-  }
-
  private:
+  DType dtype_of(const Theme& theme) const {
+    return theme.dtype.value_or(options_.dtypes[theme.dtype_turn % options_.dtypes.size()]);
+  }
+
+  // Each argument is drawn alone, and then made to fit its partner.
+  void pair_up(Case& c, const SignedCall& call) const {
+    for (const auto& [p, name] : call.arguments) {
+      if (p->is_paired)
+        p->domain->repair(setting_of(signature_, c, *p, call.extents), c.find_input(name)->tensor);
+    }
+  }
+
+  static Tensor draw_operand(const Parameter& p, DType dtype, const Shape& shape,
+                             const Extents& extents, Draw& d) {
+    return p.domain->draw({p, p.range.domain(extents.sizes)}, dtype, shape, d);
+  }
+
   static bool has_aliases(const Case& c) { return c.inputs.size() < c.program[0].args.size(); }
 
   // A survey has seen ordinary values by the time that it varies a case.
@@ -309,7 +244,7 @@ class SignatureGenerator final : public Generator {
   }
 
   Theme any_theme(Random& random) const {
-    Theme theme{.dtype = random.pick(options_.dtypes), .order = options_.order};
+    Theme theme{.dtype = random.pick(options_.dtypes)};
     if (!options_.survey) {
       // Draw seldom gives 0, but whoever allows it wants it tried.
       theme.empty = random.chance(0.1);
@@ -328,9 +263,9 @@ class SignatureGenerator final : public Generator {
   Case draw_anew(Random& random) const { return draw_anew(random, any_theme(random)); }
 
   Case draw_anew(Random& random, const Theme& theme) const {
-    Draw d(random.bits(), theme.dtype);
+    Draw d(random.bits(), dtype_of(theme));
     d.flavour = theme.flavour.value_or(d.flavour);
-    if (theme.spares_extremes) spare_extremes(theme.dtype, d);
+    if (theme.spares_extremes) spare_extremes(d.dtype, d);
     Extents extents = space_.draw(d, theme.empty);
     if (options_.survey && d.chance(0.97)) space_.shrink(extents, d.pick({4, 8, 16, 32}), d);
     if (std::optional<Extents> even = theme.length > 0 ? space_.even(theme.length) : std::nullopt) {
@@ -346,6 +281,7 @@ class SignatureGenerator final : public Generator {
 
     Case c{.order = std::min(theme.order, options_.order), .tolerance = options_.tolerance};
     const std::vector<Argument> arguments = draw_call(c, extents, theme.every_option, d);
+    pair_up(c, {arguments, extents});
     if (theme.mixed) mix_dtypes(c, d.pick(arguments), extents, d);
     // A theme of one length may be the only turn of its order or dtype, so each input takes part.
     const bool every_input = theme.length > 0;
@@ -357,25 +293,24 @@ class SignatureGenerator final : public Generator {
     if (options_.aliases && !every_input && arguments.size() > 1 && d.chance(0.2))
       pass_one_tensor_twice(c, d);
     if (theme.flavour) {
-      follow(c, theme, d);
+      follow(c, {arguments, extents}, theme, d);
     } else if (!c.wrt.empty() && d.chance(0.03)) {
       level(c, d);
     }
     return c;
   }
 
-  void follow(Case& c, const Theme& theme, Draw& d) const {
+  void follow(Case& c, const SignedCall& call, const Theme& theme, Draw& d) const {
     c.seed_layout = options_.layouts ? theme.layout : Layout::contiguous;
     for (Input& input : c.inputs) input.layout = c.seed_layout;
-    if (theme.plant == Plant::nothing) return;
+    if (theme.plant == Theme::nothing) return;
     // The hard points of a set stand for its zeros and ties.
     d.flavour = Flavour::special;
-    for (Input& input : c.inputs) {
-      if (is_bounded(input.role.set))
-        input.tensor = draw_in_set(input.role, input.tensor.dtype, input.tensor.shape, {}, d);
+    for (const Argument& argument : call.arguments) {
+      if (is_bounded(argument.parameter->role.set)) redraw(c, argument, call.extents, d);
     }
-    level(c, theme.plant == Plant::ties ? 0.75 : 0,
-          theme.plant == Plant::one_input_zero && !c.wrt.empty() ? &d.pick(c.wrt) : nullptr);
+    level(c, theme.plant == Theme::ties ? 0.75 : 0,
+          theme.plant == Theme::one_input_zero && !c.wrt.empty() ? &d.pick(c.wrt) : nullptr);
   }
 
   std::vector<Argument> draw_call(Case& c, const Extents& extents, bool every_option,
@@ -420,13 +355,12 @@ class SignatureGenerator final : public Generator {
       tensor.dtype = tensor.dtype == DType::i64 ? DType::i32 : DType::i64;
       return;
     }
-    const bool whole =
-        c.wrt.size() > 1 && p.structure == Signature::Structure::none && d.chance(0.5);
+    const bool whole = c.wrt.size() > 1 && p.is_plain && d.chance(0.5);
     const DType dtype = whole
                             ? d.pick({DType::i8, DType::u8, DType::i32, DType::i64})
                             : d.pick({DType::f64, DType::f64, DType::f32, DType::f32, DType::f16});
     Tensor mixed = draw_operand(p, dtype, tensor.shape, extents, d);
-    if (!operand_fits(p, mixed, extents)) return;
+    if (!p.domain->contains({p, p.range.domain(extents.sizes)}, mixed)) return;
     tensor = std::move(mixed);
     if (whole) std::erase(c.wrt, argument.input);
   }
@@ -450,7 +384,7 @@ class SignatureGenerator final : public Generator {
     const Argument* surely_mapped = &d.pick(arguments);
     for (const Argument& argument : arguments) {
       const Role role = argument.parameter->role;
-      if (argument.parameter->fixed || role.set == Set::sparse ||
+      if (argument.parameter->fixed || argument.parameter->is_paired || role.set == Set::sparse ||
           (&argument != surely_mapped && !d.chance(0.6)))
         continue;
       Shape& shape = c.find_input(argument.input)->tensor.shape;
@@ -473,10 +407,10 @@ class SignatureGenerator final : public Generator {
   }
 
   // Empty unless the case is a call that the signature describes, in dtypes that are allowed.
-  std::optional<SignedCall> read(const Case& c) const {
+  std::optional<SignedCall> read(const Case& c, bool any_values = false) const {
     if (c.program.size() != 1 || c.program[0].op != options_.op || has_a_folded_argument(c))
       return std::nullopt;
-    std::optional<SignedCall> call = read_call(signature_, space_, c);
+    std::optional<SignedCall> call = read_call(signature_, space_, c, any_values);
     return call && dtypes_fit(c, call->arguments) ? call : std::nullopt;
   }
 

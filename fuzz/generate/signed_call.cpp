@@ -4,7 +4,6 @@
 
 #include "case/axes.h"
 #include "case/batch.h"
-#include "generate/operands.h"
 #include "generate/options.h"
 
 namespace jacfuzz {
@@ -26,28 +25,39 @@ bool options_fit(const Signature& signature, const Step& step, const Extents& ex
   });
 }
 
-bool argument_fits(const Case& c, const SignedCall::Argument& argument, const Extents& extents) {
+bool argument_fits(const Signature& signature, const Case& c, const SignedCall::Argument& argument,
+                   const Extents& extents) {
   const Signature::Parameter& p = *argument.parameter;
   const Tensor& tensor = c.find_input(argument.input)->tensor;
   const std::optional<int> axis = c.mapped_axis(argument.input);
   if (c.find_input(argument.input)->role != p.role) return false;
   if (p.fixed && (axis || std::ranges::count(c.wrt, argument.input) > 0)) return false;
-  if (!axis) return operand_fits(p, tensor, extents);
+  const Setting setting = setting_of(signature, c, p, extents);
+  if (!axis) return p.domain->contains(setting, tensor);
   for (int item = 0; item < tensor.shape[*axis]; ++item) {
-    if (!operand_fits(p, item_along(tensor, *axis, item), extents)) return false;
+    if (!p.domain->contains(setting, item_along(tensor, *axis, item))) return false;
   }
   return true;
 }
 
 }  // namespace
 
+Setting setting_of(const Signature& signature, const Case& c, const Signature::Parameter& p,
+                   const Extents& extents) {
+  Setting setting{p, p.range.domain(extents.sizes)};
+  if (const Input* partner = p.is_paired ? c.find_input(p.domain->partner) : nullptr) {
+    setting.partner = &partner->tensor;
+    setting.partner_filler =
+        std::ranges::find(signature.parameters, partner->name, &Signature::Parameter::name)
+            ->domain->filler.value_or(0);
+  }
+  return setting;
+}
+
 Signature beside_an_example(Signature signature, const Case* example) {
-  using enum Signature::Structure;
   for (std::size_t k = 0; k < signature.parameters.size(); ++k) {
     Signature::Parameter& p = signature.parameters[k];
-    if (p.structure == symmetric || p.structure == definite) p.role.set = Set::symmetric;
-    if (p.structure == lower) p.role.set = Set::lower;
-    if (p.structure == upper) p.role.set = Set::upper;
+    if (p.domain->set != Set::any) p.role.set = p.domain->set;
     if (example == nullptr) continue;
     const auto& [dtype, shape, data] = example->inputs.at(k).tensor;
     auto& [least, most] = p.example_sizes;
@@ -88,7 +98,7 @@ Case as_a_call_of(const Signature& signature, Case c) {
 }
 
 std::optional<SignedCall> read_call(const Signature& signature, const ExtentSpace& space,
-                                    const Case& c) {
+                                    const Case& c, bool any_values) {
   if (!c.vmap.empty() && batch_size(c) == 0) return std::nullopt;
   const Step& step = c.program[0];
   std::vector<SignedCall::Argument> arguments;
@@ -108,8 +118,9 @@ std::optional<SignedCall> read_call(const Signature& signature, const ExtentSpac
   if (arguments.size() < step.args.size()) return std::nullopt;
   std::optional<Extents> extents = space.match(shapes, [&](const Extents& tried) {
     return options_fit(signature, step, tried) &&
-           std::ranges::all_of(
-               arguments, [&](const auto& argument) { return argument_fits(c, argument, tried); });
+           (any_values || std::ranges::all_of(arguments, [&](const auto& argument) {
+              return argument_fits(signature, c, argument, tried);
+            }));
   });
   if (!extents) return std::nullopt;
   return SignedCall{std::move(arguments), *std::move(extents)};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "case/case.h"
+#include "generate/domain.h"
 #include "generate/extents.h"
 
 namespace jacfuzz {
@@ -17,7 +18,9 @@ struct SignedCall {
 
 // Empty unless the shapes, values and options fit. The op and the dtypes are not looked at.
 std::optional<SignedCall> read_call(const Signature& signature, const ExtentSpace& space,
-                                    const Case& c);
+                                    const Case& c, bool any_values = false);
+Setting setting_of(const Signature& signature, const Case& c, const Signature::Parameter& p,
+                   const Extents& extents);
 
 // A function that is only ever given symmetric or triangular matrices need not be right about
 // others. So differences keep them so, and a sparse one keeps to the triangle that its example has.

@@ -14,6 +14,36 @@ namespace {
 constexpr std::size_t turns_per_engine_op = 12;
 constexpr std::size_t turns_per_complex_form = 5;
 
+// A function may get only a few turns, too few to leave these to chance.
+constexpr auto first_themes = std::to_array<Theme>({
+    {.order = 1, .length = 2},
+    {.order = 2, .length = 3},
+    {.order = 1, .empty = true, .every_option = true},
+    {.dtype = DType::f16, .order = 1, .length = 3},
+    {.order = 1, .mixed = true},
+    {.order = 2, .length = 4},
+    {.order = 1, .empty = true},
+    {.dtype = DType::f32, .order = 1, .transform = Theme::mapped},
+    {.dtype = DType::f16, .order = 1, .length = 1},
+    {.order = 1, .empty = true},
+    {.order = 2},
+    {.order = 1, .mixed = true},
+    {.dtype = DType::bf16, .order = 1},
+    {.order = 1, .transform = Theme::batched},
+    {.dtype = DType::f32, .order = 2},
+    {.order = 2, .length = 2, .flavour = Flavour::ordinary, .plant = Theme::zeros},
+    {.order = 2, .length = 2, .flavour = Flavour::ordinary, .plant = Theme::ties},
+    {.dtype = DType::f32, .order = 2, .length = 4, .flavour = Flavour::saturating},
+    {.dtype = DType::f16, .order = 1, .length = 3, .flavour = Flavour::wide},
+});
+
+Case draw_turn_of(Generator& form, std::size_t turn, Random& random) {
+  if (turn >= first_themes.size()) return form.draw(random);
+  Theme theme = first_themes[turn];
+  theme.spares_extremes = true;
+  return form.draw_as(theme, random);
+}
+
 std::unique_ptr<Generator> generator_of_form(const Target& target, const OpInfo& op,
                                              const std::string& signature) {
   using enum DType;
@@ -64,13 +94,13 @@ class TargetGenerator final : public Generator {
     const Forms& forms = *in_turn_[turn % in_turn_.size()];
     turn /= in_turn_.size();
     if (forms.real.empty() || forms.complex.empty())
-      return random.pick(forms.real.empty() ? forms.complex : forms.real)
-          ->draw_in_turn(turn, random);
+      return draw_turn_of(*random.pick(forms.real.empty() ? forms.complex : forms.real), turn,
+                          random);
     // Each kind counts its own turns.
     const std::size_t complex_turns = (turn + 1) / turns_per_complex_form;
     return (turn + 1) % turns_per_complex_form == 0
-               ? random.pick(forms.complex)->draw_in_turn(complex_turns - 1, random)
-               : random.pick(forms.real)->draw_in_turn(turn - complex_turns, random);
+               ? draw_turn_of(*random.pick(forms.complex), complex_turns - 1, random)
+               : draw_turn_of(*random.pick(forms.real), turn - complex_turns, random);
   }
 
   Case vary(const Case& c, Random& random) override {

@@ -3,21 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "generate/extension.h"
+
 namespace jacfuzz {
 namespace {
 
 bool is_weight(const Input& input) { return input.role.weight; }
-
-Case without_weights(const Case& c) {
-  Case call = c;
-  for (const Input& input : c.inputs) {
-    if (!is_weight(input)) continue;
-    std::erase(call.wrt, input.name);
-    for (Step& step : call.program) std::erase(step.args, input.name);
-  }
-  std::erase_if(call.inputs, is_weight);
-  return call;
-}
 
 // A weight that is positive may have to be.
 void move_a_little(std::vector<double>& data, Random& random) {
@@ -31,30 +22,10 @@ void move_a_little(std::vector<double>& data, Random& random) {
   }
 }
 
-class WithWeights final : public Generator {
+class WithWeights final : public Extension {
  public:
   WithWeights(std::unique_ptr<Generator> calls, Weights weights)
-      : calls_(std::move(calls)), weights_(std::move(weights)) {}
-
-  Case draw(Random& random) override { return freely(calls_->draw(random), random); }
-  Case draw_round_sizes(Random& random) override {
-    return freely(calls_->draw_round_sizes(random), random);
-  }
-
-  Case draw_in_turn(std::size_t turn, Random& random) override {
-    Case call = calls_->draw_in_turn(turn, random);
-    if (turn >= opening_turns()) return freely(std::move(call), random);
-    // Every third round meets the zeros and ties that the weights themselves have.
-    return added(std::move(call), turn, turn / dtype_count() % 3 == 2 ? nullptr : &random);
-  }
-
-  Case mutate(const Case& c, Random& random) override {
-    return like(c, calls_->mutate(without_weights(c), random), &random);
-  }
-  Case vary(const Case& c, Random& random) override {
-    return like(c, calls_->vary(without_weights(c), random),
-                random.chance(own_share) ? nullptr : &random);
-  }
+      : Extension(std::move(calls)), weights_(std::move(weights)) {}
 
   // A case without weights leaves the module its own.
   bool admits(const Case& c) const override {
@@ -67,35 +38,24 @@ class WithWeights final : public Generator {
     const auto count = std::ranges::count_if(c.inputs, is_weight);
     return (count == 0 ||
             (count == std::ssize(weights_.own) && std::ranges::all_of(weights_.own, fits))) &&
-           calls_->admits(without_weights(c));
+           calls_->admits(stripped(c));
   }
 
-  std::optional<Case> made_ordinary(const Case& c, Magnitudes which) const override {
-    return keeping(c, calls_->made_ordinary(without_weights(c), which));
-  }
   std::optional<Case> with_own_weights(const Case& c) const override {
-    return like(c, without_weights(c), nullptr);
-  }
-  std::optional<Case> resized(const Case& c, std::size_t size, int length) const override {
-    return keeping(c, calls_->resized(without_weights(c), size, length));
-  }
-  Case with_plain_values(const Case& c, std::size_t dtype_turn, bool positive,
-                         Random& random) const override {
-    return added(calls_->with_plain_values(without_weights(c), dtype_turn, positive, random),
-                 dtype_turn, &random);
-  }
-  void vary_the_call(Case& c, Random& random) const override { calls_->vary_the_call(c, random); }
-
-  std::size_t opening_turns() const override { return calls_->opening_turns(); }
-  std::size_t likeliest_turns() const override { return calls_->likeliest_turns(); }
-  std::size_t dtype_count() const override { return calls_->dtype_count(); }
-  std::vector<std::string> size_names() const override { return calls_->size_names(); }
-  std::vector<int> sizes_of(const Case& c) const override {
-    return calls_->sizes_of(without_weights(c));
+    return like(c, stripped(c), nullptr);
   }
 
  private:
   static constexpr double own_share = 0.25;
+
+  Case stripped(Case c) const override {
+    for (const Input& own : weights_.own) {
+      std::erase(c.wrt, own.name);
+      for (Step& step : c.program) std::erase(step.args, own.name);
+    }
+    std::erase_if(c.inputs, is_weight);
+    return c;
+  }
 
   DType dtype_for(const Input& own, const Case& call, std::size_t turn) const {
     if (weights_.dtypes.empty()) return own.tensor.dtype;
@@ -131,7 +91,9 @@ class WithWeights final : public Generator {
   }
 
   // Training freezes some weights, and has no use for the gradient of its data.
-  Case freely(Case call, Random& random) const {
+  Case extended(Case call, const Theme& theme, Random& random) const override {
+    if (theme.flavour)
+      return added(std::move(call), theme.dtype_turn, theme.own_weights ? nullptr : &random);
     if (call.vmap.empty() && random.chance(0.1)) call.wrt.clear();
     Case c = added(std::move(call), random.below(dtype_count()),
                    random.chance(own_share) ? nullptr : &random);
@@ -150,17 +112,20 @@ class WithWeights final : public Generator {
     return c;
   }
 
-  static std::optional<Case> keeping(const Case& model, std::optional<Case> call) {
+  Case varied(const Case& model, Case call, Random& random) const override {
+    return like(model, std::move(call), random.chance(own_share) ? nullptr : &random);
+  }
+
+  Case restored(const Case& model, Case call) const override {
     for (const Input& input : model.inputs) {
-      if (!call || !is_weight(input)) continue;
-      call->inputs.push_back(input);
-      call->program[0].args.push_back(input.name);
-      if (std::ranges::count(model.wrt, input.name) > 0) call->wrt.push_back(input.name);
+      if (!is_weight(input)) continue;
+      call.inputs.push_back(input);
+      call.program[0].args.push_back(input.name);
+      if (std::ranges::count(model.wrt, input.name) > 0) call.wrt.push_back(input.name);
     }
     return call;
   }
 
-  std::unique_ptr<Generator> calls_;
   Weights weights_;
 };
 

@@ -69,7 +69,7 @@ class Circumstances {
       const int length = generator_->sizes_of(*head).at(size);
       triggers_.add(Trigger::large);
       std::string note = (found_.wrong_part.empty() ? "It" : found_.wrong_part) +
-                         " is wrong from " + generator_->size_names()[size] + " = " +
+                         " is wrong from " + generator_->size_names(case_)[size] + " = " +
                          std::to_string(lengths[size]) + " on";
       if (below.verdict == Verdict::ok) note += ", and right at " + std::to_string(length);
       found_.notes.insert(found_.notes.begin(), std::move(note));

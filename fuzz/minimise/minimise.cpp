@@ -130,10 +130,15 @@ class Minimiser {
     const auto shorter = [this](const Case& c, const Offer& offer) {
       return offer_shorter_programs(target_, c, offer);
     };
+    const auto smaller = [this](const Case& c, const Offer& offer) {
+      return offer_smaller_shapes(c, [&](Case next) {
+        return offer(options_.repair ? options_.repair(std::move(next)) : std::move(next));
+      });
+    };
     bool changed = repeat(shorter);
-    for (const auto kind : {offer_simpler_settings, offer_smaller_shapes, offer_simpler_attributes})
-      changed = repeat(kind) || changed;
-    return changed;
+    changed = repeat(offer_simpler_settings) || changed;
+    changed = repeat(smaller) || changed;
+    return repeat(offer_simpler_attributes) || changed;
   }
 
   template <class Candidates>

@@ -17,6 +17,8 @@ struct MinimiseOptions {
   bool thorough = true;  // Judges each candidate, and lets no screening clear it.
   // If set, only cases that it accepts are tried.
   std::function<bool(const Case&)> admits;
+  // If set, it is applied to each case with smaller shapes, as Generator::repaired.
+  std::function<Case(Case)> repair;
   // If set and true, the smallest case so far is returned at once.
   std::function<bool()> stop;
   // For a case that someone wrote, whose names mean something.

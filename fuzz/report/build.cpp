@@ -196,6 +196,7 @@ Report make_report(const TargetInfo& target, const Case& c, const Judgement& jud
   if (judgement.reference_at_fault) report["reference_at_fault"] = true;
   if (judgement.flaky) report["flaky"] = true;
   if (judgement.beyond_ordinary) report["beyond_ordinary"] = true;
+  if (judgement.unvouched) report["unvouched"] = true;
   if (!judgement.excuse.empty() && !is_error(judgement.verdict))
     report["defence"] = judgement.excuse;
   report["checked"] = checked_to_json(c, judgement);
@@ -217,6 +218,7 @@ Report make_report(Target& target, const Case& c, const Judgement& given,
                    const ReportContext& context) {
   const Evidence evidence = gather_evidence(target, c, given);
   Judgement judgement = given;
+  judgement.has_weights = std::ranges::any_of(c.inputs, &Role::weight, &Input::role);
   if (judgement.modes.reverse != judgement.modes.forward && judgement.order == 1) {
     const Mode mode = judgement.modes.reverse ? Mode::reverse : Mode::forward;
     const auto& worst = evidence.mismatch.worst;

@@ -395,11 +395,13 @@ class Gatherer {
 
   Element output_element(int position) const {
     const std::vector<Tensor>& results = function_.values().tensors;
-    const std::vector<std::string>& names = case_.result_names();
+    const std::vector<std::string>& own = function_.values().names;
+    const std::vector<std::string>& names =
+        own.size() == results.size() ? own : case_.result_names();
     for (std::size_t k = 0; k < results.size(); ++k) {
       const int size = function_.values().outputs_of(k);
       if (position < size) {
-        // A user's function has one name for all its results.
+        // A case has one name for all the results of a user's function.
         const std::string name =
             names.size() == results.size() ? names[k] : names[0] + "[" + std::to_string(k) + "]";
         return element(name, position, results[k].shape,

@@ -42,6 +42,7 @@ std::string worst_entry(const Mismatch& mismatch) {
 
 std::string rules_to_check(const Judgement& judgement) {
   if (!judgement.advice.empty()) return "; " + judgement.advice;
+  if (judgement.has_weights) return {};  // A model is seldom one op with rules of its own.
   if (judgement.op.empty()) return "; no op fails alone, so check the transform";
   // Above order 1, the fault may lie in any rule that the outer mode differentiates.
   if (judgement.order > 1) return "; check that its rules can themselves be differentiated";

@@ -32,7 +32,7 @@ class Loop {
         options_(options),
         search_(session, {.seed = options.seed,
                           .stored = [this] { return next_stored(); },
-                          .sweeps_sizes = true}),
+                          .follows_a_plan = true}),
         random_(~options.seed) {
     std::ranges::copy_if(options.starting_cases, std::back_inserter(saved_),
                          [&](const Case& c) { return session.generator().admits(c); });
@@ -68,7 +68,8 @@ class Loop {
   // The first of the planned cases that are still to come, in words.
   std::string_view owed() const {
     if (example_ || checks_the_example_) return "the example";
-    if (opened_ < session_.generator().likeliest_turns()) return "zeros and ties";
+    if (!planned_.empty()) return planned_;
+    if (const std::string_view next = search_.owed_by_the_plan(); !next.empty()) return next;
     return search_.is_sweeping() || checks_a_size_ ? "the large sizes" : "";
   }
 
@@ -100,12 +101,13 @@ class Loop {
       return random_.pick(pool_);
     };
     const bool sweeping = search_.is_sweeping();
+    planned_ = search_.owed_by_the_plan();
     search_.draw(parent, parent);
     checks_a_size_ = sweeping && search_.is_large();
     const Judgement judgement = search_.check();
     checks_a_size_ = false;
+    planned_ = {};
     ++runs_;
-    opened_ += search_.is_stored() || search_.is_large() ? 0 : 1;
     if (std::exchange(checks_the_example_, false)) note_the_example(judgement);
     if (!is_decided(judgement.verdict)) return;
     ++decided_;
@@ -140,7 +142,7 @@ class Loop {
   int neighbours_ = 0;
   std::unique_ptr<SeenFeatures> seen_ = std::make_unique<SeenFeatures>();
   std::vector<Case> pool_;
-  std::size_t opened_ = 0;
+  std::string_view planned_;  // What the plan owed before the case that is being checked.
   std::int64_t runs_ = 0;
   std::int64_t decided_ = 0;
 };

@@ -42,7 +42,7 @@ void count_sizes(Ledger& ledger, const Generator& generator, const Case& c,
   const std::vector<int> lengths = generator.sizes_of(c);
   for (std::size_t k = 0; k < lengths.size(); ++k) {
     Ledger::Size& size = ledger.sizes[k];
-    if (size.name.view().empty()) size.name = generator.size_names()[k];
+    if (size.name.view().empty()) size.name = generator.size_names(c)[k];
     if (judgement.verdict == Verdict::ok) size.largest = std::max(size.largest, lengths[k]);
     if (!large || lengths[k] < std::ranges::max(lengths)) continue;
     const bool decided = is_decided(judgement.verdict);

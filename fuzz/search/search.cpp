@@ -20,14 +20,17 @@ Search::Search(Session& session, SearchOptions options)
       variants_(options_.ops == 1),
       // A black box's function goes through its themes from turn 0.
       first_turn_(traits_.costly_calls || options_.ops == 1 ? 0 : random_.below(options_.ops)) {
-  if (options_.sweeps_sizes) sizes_.emplace(generator_, session.target(), options_.seed);
+  if (options_.follows_a_plan) {
+    plan_.emplace(generator_, session.variations());
+    sizes_.emplace(generator_, session.target(), options_.seed);
+  }
   if (options_.reruns)
     reruns_.emplace(generator_, traits_,
                     RerunOptions{options_.seed, options_.repeatable, options_.compiler});
 }
 
 void Search::draw(const Parent& first, const Parent& second) {
-  const bool opened = sizes_ && turn_ >= generator_.likeliest_turns();
+  const bool opened = sizes_ && plan_ && plan_->has_opened();
   if (std::optional<Case> large = opened ? sizes_->next(urgent_) : std::nullopt) {
     source_ = Source::large;
     case_ = *std::move(large);
@@ -40,9 +43,10 @@ void Search::draw(const Parent& first, const Parent& second) {
   } else if (std::optional<Case> stored = options_.stored ? options_.stored() : std::nullopt) {
     source_ = Source::stored;
     case_ = *std::move(stored);
-  } else if (turn_ < generator_.opening_turns()) {
+  } else if (std::optional<Case> planned = plan_ ? plan_->next(random_) : std::nullopt) {
     source_ = Source::opening;
-    case_ = generator_.draw_in_turn(turn_++, random_);
+    case_ = *std::move(planned);
+    ++turn_;
   } else {
     source_ = Source::drawn;
     do case_ = options_.guided ? choose(first, second) : generator_.draw(random_);
@@ -69,7 +73,8 @@ Case Search::choose(const Parent& first, const Parent& second) {
   // A call that a framework refuses costs little, and must not use up the function's turn.
   const bool again = std::exchange(turn_was_wasted_, false) && ++retries_ <= most_retries;
   if (!again) retries_ = 0;
-  if (sizes_ && random_.chance(again ? 0.5 : 0.01)) return generator_.draw_round_sizes(random_);
+  if (sizes_ && random_.chance(again ? 0.5 : 0.01))
+    return generator_.draw_as({.dtype_turn = random_.bits() >> 1U, .powers_of_two = true}, random_);
   const std::size_t turn = first_turn_ + (again ? turn_ - 1 : turn_++);
   turn_was_wasted_ = traits_.costly_calls;
   // Later candidates build on the best, which piles up traits that no one draw would have.
@@ -83,7 +88,11 @@ Case Search::choose(const Parent& first, const Parent& second) {
 Judgement Search::check() {
   const double start = counted_work();
   Judgement judgement = traits_.costly_calls ? check_and_pace() : session_.check(case_);
-  if (sizes_) sizes_->note(case_, judgement, counted_work() - start);
+  const Variations* variations = session_.variations();
+  const bool is_plain = variations == nullptr || variations->of(case_).empty();
+  if (sizes_)
+    sizes_->note(case_, is_plain && judgement.verdict == Verdict::ok, judgement.verdict,
+                 counted_work() - start);
   return judgement;
 }
 

@@ -4,6 +4,7 @@
 
 #include "search/guidance.h"
 #include "search/novelty.h"
+#include "search/plan.h"
 #include "search/reruns.h"
 #include "search/session.h"
 #include "search/sizes.h"
@@ -19,9 +20,9 @@ struct SearchOptions {
   bool repeatable = true;  // The clock has no say in which case comes next.
   // Gives the next of the cases that come first, while there is one.
   std::function<std::optional<Case>()> stored;
-  bool sweeps_sizes = false;
-  bool reruns = false;   // Has some sound cases compiled or enlarged, as a campaign does.
-  std::string compiler;  // As in RerunOptions.
+  bool follows_a_plan = false;  // And sweeps the sizes, as a run on a user's function does.
+  bool reruns = false;          // Has some sound cases compiled or enlarged, as a campaign does.
+  std::string compiler;         // As in RerunOptions.
 };
 
 class Search {
@@ -36,6 +37,7 @@ class Search {
   // Whether a size has yet to get as far as it can. `finish_the_sweep` puts that before all else.
   bool is_sweeping() const { return sizes_ && sizes_->is_under_way(); }
   void finish_the_sweep() { urgent_ = true; }
+  std::string_view owed_by_the_plan() const { return plan_ ? plan_->owed() : ""; }
 
   const Case& current() const { return case_; }
   bool is_large() const { return source_ == Source::large; }
@@ -56,6 +58,7 @@ class Search {
   Novelty novelty_;
   Variants variants_;
   TimeShares time_shares_;
+  std::optional<Plan> plan_;
   std::optional<SizeSweep> sizes_;
   std::optional<Reruns> reruns_;
   bool urgent_ = false;

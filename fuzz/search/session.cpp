@@ -5,10 +5,12 @@
 #include <utility>
 
 #include "blame/diagnose.h"
+#include "blame/wrong_inputs.h"
 #include "case/case_json.h"
 #include "minimise/circumstances.h"
 #include "minimise/sizes.h"
 #include "oracle/decide/tolerances.h"
+#include "search/needs.h"
 #include "search/obligations.h"
 #include "support/deadline.h"
 
@@ -134,7 +136,10 @@ Judgement Session::check_on(Target& target, const Case& c) {
     judgement = first_look(target.draft(), c, thorough);
     malformed_in_a_row_ = 0;
     const std::size_t known = reports_.size();
-    if (is_finding(judgement.verdict)) {
+    // Nobody has asked for the precision of a variation, such as that of autocast.
+    const bool is_slight =
+        judgement.verdict == Verdict::precision_loss && !variations_of(c).empty();
+    if (is_finding(judgement.verdict) && !is_slight) {
       Checked checked = judgement.checked;
       judgement = follow_up(target, {c, std::move(judgement)}, thorough);
       if (!is_finding(judgement.verdict) || judgement.checked.precision != checked.precision)
@@ -213,7 +218,8 @@ Judgement Session::first_look(Target& target, const Case& c, bool thorough) {
 bool Session::tries_conventions(const Case& c) const {
   constexpr std::int64_t rarest = 32;
   const std::int64_t runs = runs_of(c);
-  if (runs < (for_a_user() ? 4 : 2)) return true;
+  const auto is_new = [](const Variation* variation) { return variation->decided == 0; };
+  if (runs < (for_a_user() ? 4 : 2) || std::ranges::any_of(variations_of(c), is_new)) return true;
   const bool large = c.inputs[0].recipe.has_value();
   const std::int64_t one_in = large ? 4 : (for_a_user() ? std::min(8 + runs / 32, rarest) : rarest);
   return Random(3 * ledger_->runs).below(one_in) == 0;
@@ -332,9 +338,30 @@ bool Session::confirm_afresh(Target& target, Finding& finding) const {
   }
 }
 
+std::vector<const Variation*> Session::variations_of(const Case& c) const {
+  return variations() != nullptr ? variations()->of(c) : std::vector<const Variation*>();
+}
+
+// Makes a warning of a finding in a user's function, if its cause is no fault of theirs.
+bool Session::is_only_a_warning(Target& target, Finding& finding) const {
+  Judgement& judgement = finding.judgement;
+  if (is_error(judgement) && !is_fatal(judgement.verdict) && !variations_of(finding.c).empty()) {
+    drop_needless_variations(target.draft(), *variations(), finding);
+    judgement.unvouched = is_unvouched(target.draft(), *variations(), finding);
+    if (judgement.unvouched) return true;
+  }
+  if (!is_a_usual_overflow(target, finding)) return false;
+  judgement.verdict = Verdict::precision_loss;
+  judgement.excuse = "range";
+  judgement.detail = "an intermediate result overflows f16";
+  return true;
+}
+
 Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
   if (options_.loses_its_target && options_.loses_its_target(finding.judgement.verdict)) {
     has_lost_its_target_ = true;
+    if (variations() != nullptr)
+      finding.judgement.notes = notes_on_variations(*variations(), finding);
     add_finding(make_report(target, finding.c, finding.judgement, context({Trigger::call})));
     return finding.judgement;
   }
@@ -342,12 +369,8 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
   if (Lead none; for_a_user() && finding.judgement.intermittent)
     return report(target, std::move(finding), none);
   prefer_ordinary_values(target.draft(), finding);
-  if (Lead none; for_a_user() && is_a_usual_overflow(target, finding)) {
-    finding.judgement.verdict = Verdict::precision_loss;
-    finding.judgement.excuse = "range";
-    finding.judgement.detail = "an intermediate result overflows f16";
+  if (Lead none; for_a_user() && is_only_a_warning(target, finding))
     return report(target, std::move(finding), none);
-  }
   const std::string first_symptom = symptom_of(finding.judgement);
   Lead& lead = leads_[first_symptom];
   if (was_followed_up(finding, lead)) return finding.judgement;
@@ -357,6 +380,7 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
   Lead unrelated;
   Lead* same = &lead;
   // Running a function as it is given can take all the time of a run, and a warning fails nothing.
+  std::string where;
   Target* real = &target;
   Target* witness = is_error(finding.judgement) ? real : &target.draft();
   try {
@@ -370,6 +394,10 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
         if (was_followed_up(finding, leads_[symptom_of(finding.judgement)]))
           return finding.judgement;
       }
+    }
+    if (for_a_user() && costly) {
+      const Deadline limit(std::min(Deadline::seconds_left(), longest_step));
+      where = focus_on_the_worst_input(target.draft(), finding.c, finding.judgement);
     }
     if (!finding.judgement.flaky) finding = shrink(target.draft(), std::move(finding));
     if (costly && !finding.judgement.flaky) {
@@ -393,15 +421,15 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
       beyond_ordinary && is_error(finding.judgement.verdict) &&
       generator_.made_ordinary(finding.c, Magnitudes::all).has_value();
   Target& shown_on = is_error(finding.judgement) ? *real : *witness;
-  return report(shown_on, std::move(finding), *same);
+  return report(shown_on, std::move(finding), *same, where);
 }
 
-Judgement Session::report(Target& target, Finding finding, Lead& lead) {
+Judgement Session::report(Target& target, Finding finding, Lead& lead, const std::string& where) {
   if (for_a_user()) count_sighting(finding);
   if (!is_error(finding.judgement) && count_if_known(finding.judgement, {}, lead))
     return finding.judgement;
   Triggers triggers;
-  if (!finding.judgement.flaky) {
+  if (!finding.judgement.flaky && !finding.judgement.unvouched) {
     const Deadline limit(std::clamp(Deadline::seconds_left(), grace_seconds / 2, longest_step));
     triggers = find_triggers(target.draft(), finding,
                              {.calls_of = options_.calls_of, .on_experiment = [this] {
@@ -412,6 +440,10 @@ Judgement Session::report(Target& target, Finding finding, Lead& lead) {
     const Deadline limit(std::clamp(Deadline::seconds_left(), grace_seconds / 2, longest_step));
     add_circumstances(target.draft(), &generator_, finding, triggers);
   }
+  std::vector<std::string>& notes = finding.judgement.notes;
+  if (!where.empty()) notes.insert(notes.begin(), where);
+  if (variations() != nullptr)
+    std::ranges::move(notes_on_variations(*variations(), finding), std::back_inserter(notes));
   if (!count_if_known(finding.judgement, triggers, lead)) {
     const Deadline limit(std::clamp(Deadline::seconds_left(), grace_seconds / 2, longest_step));
     add_finding(make_report(target, finding.c, finding.judgement, context(triggers)));
@@ -461,10 +493,19 @@ Finding Session::shrink(Target& target, Finding finding) {
   const auto stop = [&] {
     return (out_of_time && out_of_time()) || (costly && Deadline::now() > deadline);
   };
+  // A smaller case must not bring in a variation, as an axis of 1 that broadcasts would.
+  const std::vector<const Variation*> needed = variations_of(finding.c);
+  const auto admits = [&](const Case& c) {
+    const auto is_needed = [&](const Variation* each) {
+      return std::ranges::count(needed, each) > 0;
+    };
+    return generator_.admits(c) && std::ranges::all_of(variations_of(c), is_needed);
+  };
   return minimise(target, std::move(finding),
                   {.max_checks = checks,
                    .thorough = !costly,
-                   .admits = [this](const Case& c) { return generator_.admits(c); },
+                   .admits = admits,
+                   .repair = [this](Case c) { return generator_.repaired(std::move(c)); },
                    .stop = stop,
                    .keep_data = keep_data});
 }
@@ -524,7 +565,10 @@ void Session::count(const Case& c, const Judgement& judgement) {
       ledger_->compiled.why = judgement.detail;
     }
   }
-  if (for_a_user()) count_coverage(*ledger_, generator_, c, judgement);
+  if (variations() != nullptr) variations()->note(c, judgement);
+  // A variation that nobody has asked for owes nothing.
+  if (for_a_user() && std::ranges::all_of(variations_of(c), &std::string::empty, &Variation::hold))
+    count_coverage(*ledger_, generator_, c, judgement);
   ++ledger_->verdicts[verdict];
   ++ledger_->runs;
 }

@@ -13,6 +13,7 @@
 #include "report/report.h"
 #include "search/backoff.h"
 #include "search/ledger.h"
+#include "search/variations.h"
 
 namespace jacfuzz {
 
@@ -30,6 +31,7 @@ struct SessionOptions {
   std::function<bool(Verdict)> loses_its_target;
   // If set, the counts go here and carry on from what it holds.
   Ledger* ledger = nullptr;
+  Variations* variations = nullptr;  // If set, this is the session's generator too.
 };
 
 class Session {
@@ -54,6 +56,7 @@ class Session {
   bool has_lost_its_target() const { return has_lost_its_target_; }
   Target& target() const { return target_; }
   Generator& generator() const { return generator_; }
+  Variations* variations() const { return options_.variations; }
   const Ledger& ledger() const { return *ledger_; }
   // Those that this session made, in the order met, with their hits so far.
   std::vector<Report> findings() const;
@@ -70,6 +73,8 @@ class Session {
   bool for_a_user() const { return !options_.function.name.empty(); }
   Judgement first_look(Target& target, const Case& c, bool thorough);
   Judgement follow_up(Target& target, Finding finding, bool thorough);
+  std::vector<const Variation*> variations_of(const Case& c) const;
+  bool is_only_a_warning(Target& target, Finding& finding) const;
   bool was_followed_up(Finding& finding, Lead& lead);
   void prefer_ordinary_values(Target& target, Finding& finding) const;
   void count_sighting(Finding& finding);
@@ -78,7 +83,7 @@ class Session {
   bool seeks_rounding(const Case& c);
   bool tries_conventions(const Case& c) const;
   std::int64_t runs_of(const Case& c) const;
-  Judgement report(Target& target, Finding finding, Lead& lead);
+  Judgement report(Target& target, Finding finding, Lead& lead, const std::string& where = {});
   void try_each_input_alone(Target& target, const Case& c, const Judgement& found);
   Finding shrink(Target& target, Finding finding);
   bool count_if_known(const Judgement& judgement, Triggers triggers, Lead& lead);

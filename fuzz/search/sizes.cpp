@@ -20,8 +20,7 @@ SizeSweep::SizeSweep(Generator& generator, Target& target, std::uint64_t seed)
     : generator_(generator),
       target_(target),
       traits_(target.traits()),
-      random_(Random(seed).bits()),
-      sizes_(generator.size_names().size(), {.exponent = traits_.traces_each_shape ? 7 : 5}) {}
+      random_(Random(seed).bits()) {}
 
 bool SizeSweep::is_done(const Progress& size) const {
   return size.arrived && (size.top == 0 || size.dtypes_done == generator_.dtype_count());
@@ -57,8 +56,11 @@ std::optional<Case> SizeSweep::sweep_on() {
     if (is_done(size)) continue;
     const int length = (1 << (size.arrived ? size.top : size.exponent)) + (size.off_edge ? 0 : 1);
     const std::size_t dtype = size.arrived ? size.dtypes_done++ : size.cases + k;
-    std::optional<Case> c =
-        resized(generator_.with_plain_values(*base_, dtype, size.arrived, random_), k, length);
+    const Theme theme{.dtype_turn = dtype,
+                      .flavour = Flavour::ordinary,
+                      .like = &*base_,
+                      .recipe = size.arrived ? Recipe::Kind::positive : Recipe::Kind::normal};
+    std::optional<Case> c = resized(generator_.draw_as(theme, random_), k, length);
     if (c && !size.arrived) swept_now_ = k;
     // A bound may have cut it short.
     if (!c || generator_.sizes_of(*c).at(k) < length - 1) size.arrived = true;
@@ -74,22 +76,21 @@ std::optional<Case> SizeSweep::any_edge() {
   const int power = 1 << random_.between(lowest, sizes_[k].top);
   const int length = random_.pick(
       {power - 1, power, power, power + 1, 3 * power / 4, random_.between(power / 2, power)});
-  Case c = generator_.with_plain_values(*base_, random_.bits() >> 1U, random_.chance(0.3), random_);
-  generator_.vary_the_call(c, random_);
-  return resized(c, k, length);
+  const Theme theme{.dtype_turn = random_.bits() >> 1U,
+                    .like = &*base_,
+                    .recipe = random_.chance(0.3) ? Recipe::Kind::positive : Recipe::Kind::normal};
+  return resized(generator_.draw_as(theme, random_), k, length);
 }
 
-void SizeSweep::note(const Case& c, const Judgement& judgement, double work) {
+void SizeSweep::note(const Case& c, bool may_be_a_base, Verdict verdict, double work) {
   all_work_ += work;
   if (std::exchange(large_now_, false)) {
     large_work_ += work;
-    if (const auto k = std::exchange(swept_now_, {})) advance(sizes_[*k], judgement.verdict, work);
+    if (const auto k = std::exchange(swept_now_, {})) advance(sizes_[*k], verdict, work);
     return;
   }
   ++small_in_a_row_;
-  if (sizes_.empty() || judgement.verdict != Verdict::ok || !c.vmap.empty() ||
-      c.inputs.size() < c.program[0].args.size())
-    return;
+  if (!may_be_a_base || !c.vmap.empty() || c.inputs.size() < c.program[0].args.size()) return;
   // An axis of 1 hides much, a long one leaves no room, and the sweep is to have one base.
   const std::vector<int> lengths = generator_.sizes_of(c);
   const auto modest = [](int length) { return length >= 2 && length <= 6; };
@@ -97,6 +98,8 @@ void SizeSweep::note(const Case& c, const Judgement& judgement, double work) {
   if (base_ ? may_change && !lengths.empty() && std::ranges::all_of(lengths, modest)
             : !lengths.empty())
     base_ = c;
+  if (sizes_.empty())
+    sizes_.resize(lengths.size(), {.exponent = traits_.traces_each_shape ? 7 : 5});
 }
 
 void SizeSweep::advance(Progress& size, Verdict verdict, double work) const {

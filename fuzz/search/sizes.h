@@ -16,8 +16,9 @@ class SizeSweep {
 
   // A large case, if one is due. If `urgent`, any that the sweep has left is.
   std::optional<Case> next(bool urgent);
-  // Takes every case that was checked, and its counted work.
-  void note(const Case& c, const Judgement& judgement, double work);
+  // Takes every case that was checked, and its counted work. One that has passed, and that is like
+  // the example, may give the other sizes of the large ones.
+  void note(const Case& c, bool may_be_a_base, Verdict verdict, double work);
   bool is_under_way() const;
 
  private:

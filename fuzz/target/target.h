@@ -45,6 +45,15 @@ struct Level {
 // What a framework puts into memory that it hands out uninitialised.
 enum class Fill : std::uint8_t { nothing, nan, zero };
 
+// What else happens around the forward and the backward pass that are asked for.
+enum class Sequence : std::uint8_t {
+  alone,
+  before_another,  // Both forward passes run, and then both backward passes. This one is first.
+  after_another,   // The same, and this one is second.
+  two_steps,       // Two whole steps accumulate the gradient, each for a part of the cotangent.
+  written_input,   // An input is written to before the backward pass, which may then refuse.
+};
+
 // A way to call the outermost level. It replaces the case's `seed_layout`.
 struct Convention {
   Layout seed_layout = Layout::contiguous;
@@ -54,6 +63,9 @@ struct Convention {
   bool twice = false;
   bool drops_zero_seeds = false;  // A result whose cotangent is all zeros is not used at all.
   Fill fill = Fill::nothing;
+  Sequence sequence = Sequence::alone;
+  const Matrix* other_point = nullptr;  // Of the other call.
+  int written = 0;                      // The position of that input in the case.
 };
 
 // For a reference: moves its inputs, its seeds and the result of each inexact op by up to `unit` of
@@ -110,7 +122,8 @@ struct Values {
   std::vector<Tensor> tensors;
   // The positions of float results that the function declares not differentiable.
   std::vector<int> constant;
-  std::vector<int> complex;  // Those of results with a last axis for their two parts.
+  std::vector<std::string> names;  // The user's own for each result, if the target knows them.
+  std::vector<int> complex;        // Those of results with a last axis for their two parts.
   // The narrowest float dtype that the function casts to inside, if a wide query lifts such casts.
   DType inner = DType::f64;
   std::map<std::string, std::string> left_out;  // What the target does not differentiate, and why.

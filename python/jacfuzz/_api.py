@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import json
 import os
 import re
@@ -12,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from . import _options, _run, _settings, frameworks
+from . import _options, _run, _saved, _settings, frameworks
 from ._arguments import Arguments, adopted
 from ._cases import Json
 from ._fold import SUFFIX
@@ -64,7 +63,8 @@ def check(
     user.cases_to_watch = 1  # They all have one point.
     if user.module.needs_a_call():
         with _run.set_up(user):
-            user.module.bound(None, {})(*template.args, **template.kwargs)
+            given, named = template.with_values([slot.tensor for slot in template.slots])
+            user.module.bound(None, {})(*given, **named)
         user.choose_weights()
     settings = {
         "order": _options.whole("order", order, 1, 3),
@@ -234,19 +234,15 @@ def _check(user: UserFunction, job: Json, isolate: bool | None) -> Report:
     isolated = _options.isolated(user.framework, isolate)
     [entry] = _run.run(user, {"kind": "check", **job}, isolated)["reports"]
     report = Report(entry["report"], entry["title"])
-    return report if isolate else located(user, report, entry["case"])
+    return _saved.with_its_file(report if isolate else located(user, report, entry["case"]))
 
 
 def located(user: UserFunction, report: Report, case: Json | None) -> Report:
     if case is None or report.severity != "error" or report.verdict in ("crash", "timeout"):
         return report
-    tolerance = case.get("tolerance", {})
-    check_alone = functools.partial(
-        check,
-        order=report.order,
-        modes=user.options.modes,
-        rtol=tolerance.get("relative", 0),
-        atol=tolerance.get("absolute", 0),
+    if not (path := find_submodule(user, case, report)):
+        return report
+    where = (
+        f"Counting from the output, it first goes wrong in the submodule {path}, which fails alone."
     )
-    path = find_submodule(user, case, check_alone)
-    return report._in_submodule(path) if path else report
+    return report._with(submodule=path, summary=f"{report.summary} {where}")

@@ -13,6 +13,7 @@ import numpy as np
 from . import _ambient, _fold, _tree
 from ._cases import DTYPE_NAMES, FLOATS, Doubles, Json, case_dtype, pack
 from ._identity import name_of
+from ._marks import OneOf, is_mark
 from .frameworks.adapter import Framework, Tensor
 from .frameworks.source import Names
 
@@ -84,7 +85,9 @@ def adopted(f: Any, framework: Framework, args: Any, kwargs: Any, numbers: bool 
     def takes(position: int, x: Tensor) -> bool:
         def call(xs: list[Tensor]) -> list[Tensor]:
             values = (xs[0] if k == position else own for k, own in enumerate(floats))
-            module.bound(None, {})(*_tree.replace(args, is_number, values), **kwargs)
+            given = [_tree.replace(args, is_number, values), kwargs]
+            positional, named = _tree.mapped(given, is_mark, lambda mark: mark.value)
+            module.bound(None, {})(*positional, **named)
             return []
 
         module = framework.parts.inspection.module(f, None)
@@ -126,6 +129,13 @@ class Arguments:
                 self.left_out[f"input {name}"] = "a case cannot hold its type, dtype or layout"
                 if not isinstance(value, np.ndarray) and self.requires_gradient(slot) is not False:
                     self.unfit.append(slot)
+        self.one_ofs: list[tuple[str, OneOf]] = []
+        for (_, argument, *keys), mark in _tree.leaves([self.args, self.kwargs], is_mark):
+            name = ".".join([self.parameter_of(argument), *map(str, keys)])
+            self.one_ofs += [(name, mark)] * isinstance(mark, OneOf)
+            held = _tree.leaves(getattr(mark, "values", mark.value), framework.is_tensor)
+            if any(dtype_of(framework, x) in FLOATS for _, x in held):
+                self.left_out[f"input {name}"] = "it is passed as it is"
         self.is_flat = not kwargs and [id(s.tensor) for s in self.slots] == list(map(id, args))
 
     def parameter_of(self, argument: int | str) -> str:
@@ -164,17 +174,31 @@ class Arguments:
             self._folds[k] = _fold.Folded(self.framework, self.slots[k].tensor)
         return self._folds[k]
 
-    def with_values(self, values: Sequence[Any]) -> tuple[Sequence[Any], Mapping[str, Any]]:
+    def with_values(
+        self, values: Sequence[Any], options: Mapping[str, Any] | None = None
+    ) -> tuple[Sequence[Any], Mapping[str, Any]]:
+        """An option that is no `one_of` is a further keyword argument."""
+        further = dict(options or {})
         if self.is_flat:
-            return values, {}
-        replaced = {id(slot.tensor) for slot in self.slots}
-        args, kwargs = _tree.replace(
-            [self.args, self.kwargs], lambda x: id(x) in replaced, iter(values)
+            return values, further
+        tensors, replaced = iter(values), {id(slot.tensor) for slot in self.slots}
+        names = (name for name, _ in self.one_ofs)
+
+        def value_for(x: Any) -> Any:
+            if isinstance(x, OneOf):
+                return further.pop(next(names), x.value)
+            return x.value if is_mark(x) else next(tensors)
+
+        args, kwargs = _tree.mapped(
+            [self.args, self.kwargs], lambda x: id(x) in replaced or is_mark(x), value_for
         )
-        return args, kwargs
+        return args, {**kwargs, **further}
 
     def with_tensors(
-        self, tensors: Sequence[Tensor], folded: Sequence[int] = ()
+        self,
+        tensors: Sequence[Tensor],
+        folded: Sequence[int] = (),
+        options: Mapping[str, Any] | None = None,
     ) -> tuple[Sequence[Any], Mapping[str, Any]]:
         """A bool may stand for a float that is a mask."""
         dtype, parts = self.framework.dtype, self.framework.parts
@@ -189,7 +213,7 @@ class Arguments:
                     x, next((dtype(y) for y in peers if dtype(y) != "bool"), own)
                 )
             tensors[k] = parts.process.moved(x, slot.tensor)
-        return self.with_values(tensors)
+        return self.with_values(tensors, options)
 
     def _is_array(self, value: Any) -> bool:
         is_tensor = self.framework.is_tensor(value) or self.framework.parts.algebra.is_sparse(value)

@@ -19,6 +19,7 @@ from .frameworks.source import Code, Names, literal
 
 _MOST_PRINTED_ELEMENTS = 2000
 _LONGEST_PRINTED_CASE = 6000
+TOO_LONG = "# The case is too long to print. `report` is this report, or its file."
 
 
 def _variable(f: Any, otherwise: str) -> str:
@@ -40,7 +41,7 @@ class Call(NamedTuple):
     template: Arguments | None
     own_weights: Mapping[str, Described]
 
-    def script(self, case: Json, stored: Json | None) -> str:
+    def script(self, case: Json, stored: Json | None, chosen: Mapping[str, Any]) -> str:
         """`stored` is the case as a file has it, if `check` may be unable to express it."""
         f, options = _variable(self.f, "f"), []
         for name in "reference", "surrogate":
@@ -48,7 +49,12 @@ class Call(NamedTuple):
                 options.append(f"{name}={_variable(self.options[name], name)}")
         if tuple(self.options["modes"]) != MODES:
             options.append(f"modes={list(self.options['modes'])}")
-        if stored is not None and not all(map(self._suits_check, case["inputs"], stored["inputs"])):
+        is_plain = len(chosen) == len(case["program"][0].get("attrs", {})) and all(
+            x is None or type(x) in (bool, int, float, str) for x in chosen.values()
+        )
+        if stored is not None and not (
+            is_plain and all(map(self._suits_check, case["inputs"], stored["inputs"]))
+        ):
             return self._replaying(f, stored, options)
 
         inputs = [tensor for tensor in case["inputs"] if not tensor.get("weight")]
@@ -64,7 +70,7 @@ class Call(NamedTuple):
         lines += [self._definition(variables[tensor["name"]], tensor) for tensor in inputs]
         given = [name for name in case["program"][0]["args"] if name in variables]
         args: Sequence[Any] = [Code(variables[name]) for name in given]
-        args, kwargs = self.template.with_values(args) if self.template else (args, {})
+        args, kwargs = self.template.with_values(args, chosen) if self.template else (args, chosen)
         args, kwargs = _tree.mapped([args, kwargs], self.framework.is_tensor, self._constant)
         words = [f, *map(repr, args), *([f"kwargs={kwargs!r}"] if kwargs else [])]
         if "order" in case:
@@ -98,12 +104,18 @@ class Call(NamedTuple):
         is_cast = tensor["dtype"] == "bool" and any(
             s.name == tensor["name"] and self.framework.dtype(s.tensor) != "bool" for s in slots
         )
+        is_long = math.prod(tensor["shape"]) > _MOST_PRINTED_ELEMENTS
         return not (
-            "recipe" in stored or "set" in stored or is_cast or tensor["name"].endswith(SUFFIX)
+            is_long
+            or "recipe" in stored
+            or "set" in stored
+            or is_cast
+            or tensor["name"].endswith(SUFFIX)
         )
 
     def _replaying(self, f: str, stored: Json, options: list[str]) -> str:
         needs_it = any(x["dtype"] == "bool" or x["name"].endswith(SUFFIX) for x in stored["inputs"])
+        needs_it = needs_it or "attrs" in stored["program"][0]
         if self.template is not None and (needs_it or not self.template.is_flat):
             options.append("example=example" + ", kwargs=kwargs" * bool(self.template.kwargs))
         lines = [
@@ -111,13 +123,10 @@ class Call(NamedTuple):
             f"report = { ({'target': {'name': self.framework.name}, 'case': stored})!r}",
         ]
         if len(lines[1]) > _LONGEST_PRINTED_CASE:
-            lines[1] = "# The case is too long to print. `report` is this report, or its file."
+            lines[1] = TOO_LONG
         return "\n".join([*lines, _ending("replay", [f, "report", *options])])
 
     def _definition(self, variable: str, tensor: Json) -> str:
-        if math.prod(tensor["shape"]) > _MOST_PRINTED_ELEMENTS:
-            shape = tensor["shape"]
-            return f"# {variable}, of shape {shape}, is too long to print. The report has it."
         if not tensor.get("complex"):
             return f"{variable} = {literal(self.framework, tensor)}"
         parts = literal(self.framework, {**tensor, "layout": "contiguous"})

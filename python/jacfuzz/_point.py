@@ -67,6 +67,8 @@ def cases_at(user: UserFunction, template: Arguments, settings: Json, vmap: Vmap
     cases = [case]
     if 1 < len(case["wrt"]) <= _MAX_SINGLED_OUT and elements <= _MOST_ELEMENTS_TO_VARY:
         cases += [{"wrt": [name]} for name in case["wrt"]]
+    for variation in user.choices.asked_for():
+        cases.append({**case, "program": [{**case["program"][0], "attrs": variation["attrs"]}]})
     if vmap is True:
         # The second row differs from the first, or a rule that mixes rows up would pass.
         mapped = {x.fields["name"]: 0 for x in given if x.fields.get("set") != "sparse"}

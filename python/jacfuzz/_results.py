@@ -48,9 +48,8 @@ class Report:
         """The whole report, as in a report file."""
         return copy.deepcopy(self._document)
 
-    def _in_submodule(self, path: str) -> Report:
-        summary = f"{self.summary} The submodule {path} fails alone."
-        return Report({**self._document, "submodule": path, "summary": summary}, self._title)
+    def _with(self, **fields: str) -> Report:
+        return Report({**self._document, **fields}, self._title)
 
     def __bool__(self) -> bool:
         """Whether the verdict is `ok`, so that `assert check(...)` means what it says."""
@@ -81,7 +80,7 @@ class Result:
     #: How many cases got each verdict.
     verdicts: dict[str, int]
     #: The `modes`, `orders` and `dtypes` in which enough cases passed, the `passes` of each, the
-    #: largest `sizes` that passed, and what was `left_out` and why.
+    #: largest `sizes` that passed, what was `varied` and `not_varied`, and what was `left_out`.
     checked: Json
     #: As it was given, or as it was inferred.
     signature: str = ""
@@ -99,5 +98,9 @@ class Result:
         lines = [totals, f"Checked: {passed or 'nothing'}"]
         if sizes := self.checked["sizes"]:
             lines.append("Sizes up to: " + ", ".join(f"{k} = {v}" for k, v in sizes.items()))
+        if varied := self.checked.get("varied"):
+            lines.append("Varied: " + "; ".join(varied))
+        held = self.checked.get("not_varied", {})
+        lines += [f"Not varied: {what}: {why}" for what, why in held.items()]
         lines += [f"Left out: {what}: {why}" for what, why in self.checked["left_out"].items()]
         return "\n\n".join([*map(str, self.errors + self.warnings), "\n".join(lines)])

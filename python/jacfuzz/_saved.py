@@ -11,6 +11,7 @@ import warnings
 from pathlib import Path
 
 from . import _settings
+from ._call_script import TOO_LONG
 from ._cases import Json
 from ._results import Report
 
@@ -44,7 +45,7 @@ def warn_unreadable(path: str, cause: str) -> None:
     warnings.warn(f"jacfuzz cannot replay {path}: {cause}", stacklevel=2)
 
 
-def save(folder: Path, report: Report) -> None:
+def save(folder: Path, report: Report) -> Path | None:
     """Only warns if the folder cannot be written, since that must not hide the failure itself."""
     document, folder = report.to_dict(), _settings.current.root / folder
     path = folder / f"{document['fingerprint']}.json"
@@ -57,3 +58,24 @@ def save(folder: Path, report: Report) -> None:
         os.replace(file.name, path)
     except OSError as error:
         warnings.warn(f"jacfuzz cannot save {path}: {error}", stacklevel=2)
+        return None
+    return path.resolve()
+
+
+def with_its_file(report: Report, path: Path | None = None) -> Report:
+    """An error whose case is too long to print names a file that holds it. If it has not been saved
+    yet, that is a temporary one."""
+    if report.severity != "error" or TOO_LONG not in report.script:
+        return report
+    try:
+        if path is None:
+            with tempfile.NamedTemporaryFile(
+                "w", prefix="jacfuzz-", suffix=".json", delete=False
+            ) as file:
+                json.dump(report.to_dict(), file)
+            path = Path(file.name)
+    except OSError as error:
+        warnings.warn(f"jacfuzz cannot save the failing case: {error}", stacklevel=2)
+        return report
+    line = f"report = {str(path)!r}  # The case is too long to print."
+    return report._with(script=report.script.replace(TOO_LONG, line))

@@ -40,7 +40,7 @@ def example_of(
     args = example if isinstance(example, (tuple, list)) else [example] * (example is not None)
     for floats in False, True:
         template = Arguments(f, framework, *adopted(f, framework, args, kwargs or {}, floats))
-        hold_what_cannot_be_drawn(template)
+        hold_what_cannot_be_drawn(template, tensors)
         if tensors is not None and tensors <= len(template.slots):
             break
     if not floats and framework.is_tensor(framework.parts.algebra.adopted(0.5)):
@@ -67,8 +67,15 @@ class Search:
         self._user, self._job = user, {"kind": "fuzz", **job}
         self._inferred = signature is None
         example = user.template and Example(user, user.template, constants)
+        variations = list(user.choices.asked_for())
+        # A call that a test has made is only known to work as it was made.
+        explores = saved_as is None
+        self._not_varied: dict[str, str] = {}
         if signature is None and example:
-            signature = example.signature("dtypes" in job, probing)
+            inferred = example.infer("dtypes" in job, probing, explores)
+            signature, self._not_varied = inferred["signature"], inferred["not_varied"]
+            variations += inferred["variations"]
+        variations += user.choices.not_asked_for(user.options.ignore) if explores else ()
         signature = signature_of(user.f) if signature is None else signature
         if signature is None:
             raise TypeError(
@@ -78,6 +85,8 @@ class Search:
         self._signature = signature
         self._job["signature"] = signature.encode(errors="replace").decode()
         self._job["weights_follow"] = not example or example.lets_weights_follow(signature)
+        follow = {"weights_follow": self._job["weights_follow"]}
+        self._job["variations"] = [{**follow, **variation} for variation in variations]
         precision = user.framework.parts.precision
         self._job["aliases"] = user.reference is None or precision.shakes_ops
         self._unavailable = {} if "dtypes" in job else precision.unavailable_dtypes()
@@ -108,9 +117,12 @@ class Search:
             note = f"\n{inferred_text(self._signature)}" if self._inferred else ""
             unchecked = Unchecked(outcome["shortfall"] + note, outcome["verdicts"])
             raise unchecked from user.server.last_error
-        if found["error"] and folder:
-            _saved.save(folder, found["error"][0])
+        paths = [_saved.save(folder, error) for error in found["error"][:1] if folder]
+        found["error"] = list(
+            map(_saved.with_its_file, found["error"], [*paths, *[None] * len(found["error"])])
+        )
         checked = outcome["checked"]
+        checked["not_varied"] = {**self._not_varied, **checked.get("not_varied", {})}
         for dtype, why in self._unavailable.items():
             if dtype not in checked["dtypes"]:
                 checked["left_out"].setdefault(dtype, why)
@@ -125,9 +137,8 @@ class Search:
         """The fields of the job that say what has to be checked, and what is waived."""
         user, template, ignore = self._user, self._user.template, self._user.options.ignore
         job: Json = {"owes_the_example": "example" not in ignore}
-        job["ignore"] = [
-            x for x in unknown_patterns(template, user.weights, ignore) if x != "example"
-        ]
+        unknown = unknown_patterns(template, user.weights, ignore)
+        job["ignore"] = [x for x in unknown if x not in ("example", "training", "autocast")]
         if weights := user.weights.described():
             job.update(weights=case_of(weights, {}), has_weights=True)
         if template is not None:

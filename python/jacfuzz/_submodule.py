@@ -1,21 +1,22 @@
-"""Finds the innermost submodule that fails alone, on what it was given in a failing case."""
+"""Finds where a model's gradient first goes wrong: the innermost submodule that fails alone, on
+what it was given in a failing case. Of several, that is the one nearest the output."""
 
 from __future__ import annotations
 
 import contextlib
 import inspect
 import sys
-from collections.abc import Callable
 from types import FrameType
 from typing import Any, NamedTuple
 
 from . import _run, _tree
+from ._arguments import Arguments, adopted
 from ._cases import Json
+from ._point import cases_at
 from ._results import Report
-from ._user import UserFunction
+from ._user import Options, UserFunction
 from .protocol.bound import BoundCase
 
-_MOST_CHECKS = 24  # At each depth.
 _CALLS = ("__call__", "_call_impl")
 
 
@@ -26,20 +27,37 @@ class _Call(NamedTuple):
     kwargs: dict[str, Any]
 
 
-def find_submodule(user: UserFunction, case: Json, check: Callable[..., Report]) -> str | None:
-    """`check` names the failing submodule of a submodule in its turn."""
+def find_submodule(user: UserFunction, case: Json, found: Report) -> str | None:
     if case.get("vmap") or user.surrogate or not user.module.has_parts:
         return None
     # The finding stands whatever happens to a part.
     with contextlib.suppress(Exception), _run.set_up(user):
         bound = BoundCase(user.framework, case, user)
         with user.framework.parts.precision.allowing(bound.has_64_bits):
-            for path, part, args, kwargs in _calls_of_parts(user, case, bound)[:_MOST_CHECKS]:
+            for call in reversed(_calls_of_parts(user, case, bound)):
                 with contextlib.suppress(ValueError, TypeError):  # It has nothing to differentiate.
-                    report = check(part, *args, kwargs=kwargs)
-                    if report.severity == "error":
-                        return ".".join(filter(None, [path, report.submodule]))
+                    if path := _failing_path(user, call, case, found):
+                        return path
     return None
+
+
+def _failing_path(whole: UserFunction, call: _Call, case: Json, found: Report) -> str | None:
+    """A part that decides nothing, as one with a cache may, can still hold one that fails."""
+    framework = whole.framework
+    template = Arguments(
+        call.part, framework, *adopted(call.part, framework, call.args, call.kwargs)
+    )
+    user = UserFunction(call.part, framework, template, Options(whole.options.modes))
+    settings = {"order": found.order, "tolerance": case.get("tolerance", {})}
+    own = cases_at(user, template, settings, None)[0]
+    job = {"kind": "verdict", "case": own, "conventions": "convention" in found.to_dict()}
+    outcome = _run.run(user, job)
+    if outcome["verdict"] == "ok":
+        return None
+    inputs = [{**x, "data": x["base64"]} for x in own["inputs"]]
+    if inner := find_submodule(user, {**own, "inputs": inputs}, found):
+        return f"{call.path}.{inner}"
+    return call.path if outcome["verdict"] == found.verdict and outcome["is_steady"] else None
 
 
 def _calls_of_parts(user: UserFunction, case: Json, bound: BoundCase) -> list[_Call]:

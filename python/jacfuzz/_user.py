@@ -10,6 +10,7 @@ from . import _ambient, _fold, _obligations, _tree
 from ._arguments import Arguments, dtype_of
 from ._call_script import Call
 from ._cases import DTYPE_NAMES, FLOATS, MODES, Json, case_dtype
+from ._choices import AUTOCAST, TRAINING, Choices
 from ._identity import name_of
 from ._weights import ChosenWeights
 from .frameworks.adapter import Form, Framework, Function, Tensor, Tensors, Unsupported
@@ -42,6 +43,7 @@ class _Layout(NamedTuple):
     arguments: tuple[int, ...] = ()
     weights: tuple[tuple[str, int], ...] = ()
     folded: tuple[int, ...] = ()  # Among the arguments.
+    attributes: tuple[tuple[str, Any], ...] = ()
 
     @staticmethod
     def of(case: Json) -> _Layout:
@@ -49,7 +51,8 @@ class _Layout(NamedTuple):
         weights = {x["name"]: k for k, x in enumerate(case["inputs"]) if x.get("weight")}
         given = [name for name in case["program"][0]["args"] if name not in weights]
         folded = tuple(k for k, name in enumerate(given) if name.endswith(_fold.SUFFIX))
-        return _Layout(tuple(map(names.index, given)), tuple(weights.items()), folded)
+        attributes = tuple(case["program"][0].get("attrs", {}).items())
+        return _Layout(tuple(map(names.index, given)), tuple(weights.items()), folded, attributes)
 
 
 class UserFunction(User):
@@ -83,6 +86,7 @@ class UserFunction(User):
         self.surrogate = (
             None if options.surrogate is None else inspection.module(options.surrogate, given)
         )
+        self.choices = Choices(self.module, template, self.stand_ins())
         self.keeps_primal = self.surrogate is None
         self.server = Server(framework, self, self.reference)
         self.constant: list[int] = []  # The latest case's results that are not differentiated.
@@ -159,7 +163,7 @@ class UserFunction(User):
             self._probed_backward, self._tries_to_lift = True, _TRIES_TO_LIFT
         if self._tries_to_lift:
             self._try_to_lift(case)
-        inner = case_dtype(self._inner or "float64")
+        inner = dict(self._layout.attributes).get(AUTOCAST) or case_dtype(self._inner or "float64")
         fields = {"constant": case.constant, "inner": inner, "left_out": left_out}
         return {**fields, "unmet": self._unmet(), "work": self._work_of(case)}
 
@@ -195,6 +199,9 @@ class UserFunction(User):
                 raise Unsupported("a reentrant checkpoint needs its inputs to require gradients")
         self._has_pulled_back = self._has_pulled_back or "reverse" in form.modes
         return Form(*form[:4], lifted=wide and self._inner is not None, users=True)
+
+    def keeping_state(self) -> contextlib.AbstractContextManager[object]:
+        return self.module.keeping_state()
 
     def draft(self, framework: Framework) -> None:
         """The process is the user's, so nothing is set up for drafts."""
@@ -277,9 +284,12 @@ class UserFunction(User):
         self, module: Module, layout: _Layout, inputs: Sequence[Tensor]
     ) -> tuple[Any, Any, dict[str, Tensor]]:
         given = [inputs[k] for k in layout.arguments]
+        options = self.choices.arguments(layout.attributes) if layout.attributes else {}
+        template = self.template
         args, kwargs = (
-            self.template.with_tensors(given, layout.folded) if self.template else (given, {})
+            template.with_tensors(given, layout.folded, options) if template else (given, options)
         )
+        module.set_mode(dict(layout.attributes).get(TRAINING))
         weights = {name: inputs[k] for name, k in layout.weights}
         return args, kwargs, self.weights.for_module(module, weights) if weights else {}
 
@@ -293,7 +303,10 @@ class UserFunction(User):
             results = module.bound(dtype, weights)(*args, **kwargs)
             return _fold.folded_results(self.framework, results) if layout.folded else results
 
-        run = self.framework.parts.precision.lifted(call) if lifted else call
+        precision = self.framework.parts.precision
+        run = precision.lifted(call) if lifted else call
+        if AUTOCAST in dict(layout.attributes) and dtype != "float64":
+            run = precision.under_autocast(run, self.framework.parts.process.device)
 
         def seeded(*inputs: Tensor) -> Any:
             return self._randomness.call(run, *inputs)
@@ -330,7 +343,8 @@ class UserFunction(User):
     def _script(self, case: Json, request: Json) -> str:
         own = {x.fields["name"]: x for x in self.weights.described()}
         call = Call(self.f, self.framework, self.options._asdict(), self.template, own)
-        return call.script(case, request.get("stored"))
+        options = self.choices.arguments(_Layout.of(case).attributes)
+        return call.script(case, request.get("stored"), options)
 
 
 class _Reference(UserFunction):

@@ -129,7 +129,9 @@ TEST(Signature, ErrorsNameThePlaceAndTheCause) {
       {"x: float[n], i: int[n] in 0..m", "column 30: no shape has the size 'm'"},
       {"x: float[n], i: int[n] in 3..0", "the range of 'i' is empty"},
       {"x: float[n], i: int[n] in n..0", "no sizes fit"},
-      {"x: float[n], m: bool[n] in 0..1", "a bool takes no range"},
+      {"x: float[n], m: bool[n] in 0..2", "does not fit its type"},
+      {"x: float[n], i: int[n] padded with 0 under m", "no int or bool parameter is named 'm'"},
+      {"x: float[n], i: int[k] offsets", "a range from 0"},
       {"x: float[100000 100000]", "too large"},
       {"x: float[n], k: 1..3", "column 17: expected a type"},
       {"x: float[m n] symmetric", "column 15: this needs a square matrix"},
@@ -219,8 +221,8 @@ TEST(Signature, ASurveySoonTakesTheSecondDerivativeOfARoomyZeroMatrix) {
   const auto generator = make_signature_generator(parse_signature("a: float[*b n n]"), surveying);
   Random random(1);
   int zero_matrices = 0;
-  for (std::size_t turn = 0; turn < 8; ++turn) {
-    const Case c = generator->draw_in_turn(turn, random);
+  for (int turn = 0; turn < 2; ++turn) {
+    const Case c = generator->draw_as({.order = 2, .length = 4}, random);
     if (c.order < 2 || !(c.inputs[0].tensor.shape == Shape{4, 4})) continue;
     for (int k = 0; k < 100; ++k)
       zero_matrices += generator->vary(c, random).point() == std::vector<double>(16) ? 1 : 0;
@@ -234,7 +236,7 @@ TEST(Signature, ASurveysFirstSecondDerivativeIsInEveryInputAndSoonAtATie) {
   Random random(1);
   int ties = 0;
   for (int k = 0; k < 200; ++k) {
-    const Case c = generator->draw_in_turn(1, random);
+    const Case c = generator->draw_as({.order = 2, .length = 3}, random);
     ASSERT_EQ(c.order, 2);
     ASSERT_EQ(c.wrt.size(), 2U);
     const std::vector<double> point = generator->vary(c, random).point();

@@ -4,6 +4,7 @@ import jacfuzz
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 
 
 class Kit:

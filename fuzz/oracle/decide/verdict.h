@@ -122,17 +122,19 @@ struct Judgement {
   bool right_in_f64 = false;      // The function's rules for f64 are, which may be others.
   bool intermittent = false;      // It shows in only some of many identical calls.
   // Each of these makes a warning of an error.
-  bool flaky = false;               // It was seen only once.
-  bool beyond_ordinary = false;     // It needs values that the user's signature did not ask for.
-  std::string op;                   // The op to blame, if any.
-  std::string detail;               // An exception's text, or why nothing was decided.
-  std::string_view excuse;          // The measurement that explains a mismatch.
-  std::string_view convention;      // The calling convention that is broken, if that is the fault.
-  double seed_factor = 1;           // By which it scales the cotangent.
-  bool by_the_reference = false;    // It rests on a reference that the user has given.
+  bool flaky = false;             // It was seen only once.
+  bool beyond_ordinary = false;   // It needs values that the user's signature did not ask for.
+  bool unvouched = false;         // It needs a variation of the example, and is loud or rare there.
+  std::string op;                 // The op to blame, if any.
+  std::string detail;             // An exception's text, or why nothing was decided.
+  std::string_view excuse;        // The measurement that explains a mismatch.
+  std::string_view convention;    // The calling convention that is broken, if that is the fault.
+  double seed_factor = 1;         // By which it scales the cotangent.
+  bool by_the_reference = false;  // It rests on a reference that the user has given.
   bool reference_at_fault = false;  // Differences refute that reference itself.
   // What to check, if the user has given a Jacobian and not the rule of a mode.
   std::string advice;
+  bool has_weights = false;
   std::string wrong_part;          // Such as "dw".
   std::vector<std::string> notes;  // Sentences on where the fault is, and what it needs.
   Checked checked;
@@ -144,7 +146,8 @@ struct Judgement {
 };
 
 inline bool is_error(const Judgement& judgement) {
-  return is_error(judgement.verdict) && !judgement.flaky && !judgement.beyond_ordinary;
+  return is_error(judgement.verdict) && !judgement.flaky && !judgement.beyond_ordinary &&
+         !judgement.unvouched;
 }
 inline std::string_view severity(const Judgement& judgement) {
   return is_finding(judgement.verdict) && !is_error(judgement) ? "warning"

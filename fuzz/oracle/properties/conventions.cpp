@@ -7,15 +7,33 @@ namespace jacfuzz {
 namespace {
 
 constexpr int conventions_purpose = 70;
+constexpr int most_written = 6;
 
-// Another way to pass a seed.
+// Another way to call a derivative.
 struct Way {
   std::string_view name;
-  std::string_view words;  // Complete "The gradient is wrong ...".
+  std::string words;  // Complete "The gradient is wrong ...".
   Convention convention;
   double factor = 1;           // On the seed.
   std::optional<Matrix> seed;  // In place of the random one.
 };
+
+// Each argument is moved a quarter of the way to its largest element. That keeps its range, its
+// order and its zeros. The weights stay, as they do between two calls of a module.
+Matrix other_point(const Subject& subject) {
+  Matrix point(1, subject.inputs());
+  std::ranges::copy(subject.point(), point.data.begin());
+  for (const Part& part : subject.arguments()) {
+    const Input* input = subject.source().find_input(part.name);
+    if (input == nullptr || input->role.weight) continue;
+    const double largest = std::ranges::max(part.range.of(subject.point()));
+    for (int k = part.range.first; k < part.range.last; ++k) {
+      double& x = point.data[k];
+      if (x != 0 && std::isfinite(largest - x)) x += (largest - x) / 4;
+    }
+  }
+  return point;
+}
 
 class Conventions {
  public:
@@ -23,6 +41,7 @@ class Conventions {
     Random random = subject.random(conventions_purpose);
     seed_ = subject.random_seeds(mode, 1, random);
     plain_ = ask({}, seed_);
+    other_point_ = other_point(subject);
     terms_ = largest_magnitude(plain_.results.data);
   }
 
@@ -79,11 +98,32 @@ class Conventions {
       all.push_back(
           {"unused_result", "where a result is not used", {.drops_zero_seeds = true}, 1, seed});
     }
+    add_sequences(all, has_memory);
     // Powers of two change no rounding, until something leaves the range.
     all.push_back({"zero_cotangent", "of zeros", {}, 0});
     all.push_back({"tiny_cotangent", "that is tiny", {}, is_roomy() ? 0x1p-30 : 0x1p-5});
     all.push_back({"large_cotangent", "that is large", {}, is_roomy() ? 0x1p20 : 0x1p5});
     return all;
+  }
+
+  void add_sequences(std::vector<Way>& all, bool has_memory) const {
+    for (const Sequence order : {Sequence::before_another, Sequence::after_another}) {
+      all.push_back({"two_calls",
+                     "if two forward passes run before their backward passes",
+                     {.sequence = order, .other_point = &other_point_}});
+    }
+    if (!has_memory) return;
+    all.push_back(
+        {"two_steps", "if two steps accumulate into .grad", {.sequence = Sequence::two_steps}});
+    const std::vector<Input>& inputs = subject_.source().inputs;
+    for (int k = 0, written = 0; k < std::ssize(inputs) && written < most_written; ++k) {
+      if (!is_float(inputs[k].tensor.dtype) || inputs[k].role != Role{}) continue;
+      ++written;
+      all.push_back(
+          {"written_input",
+           "if " + inputs[k].name + " is written to after the forward pass, and nothing is raised",
+           {.sequence = Sequence::written_input, .written = k}});
+    }
   }
 
   Answer ask(const Way& way, const Matrix& seed) const {
@@ -109,10 +149,11 @@ class Conventions {
                                    const Answer& other) const {
     if (!usable(plain) || !all_finite(plain.results.data) || other.status == Status::unsupported)
       return std::nullopt;
-    const bool about_the_seed = !way.convention.twice && !way.convention.drops_zero_seeds;
+    const bool about_the_seed = !way.convention.twice && !way.convention.drops_zero_seeds &&
+                                way.convention.sequence == Sequence::alone;
     const std::string when =
         (about_the_seed ? (mode_ == Mode::reverse ? "for a cotangent " : "for a tangent ") : "") +
-        std::string(way.words);
+        way.words;
     Judgement judgement = usable(other) ? against(subject_, mode_, Verdict::wrong_gradient,
                                                   "the derivative is wrong " + when)
                                         : failure_of(subject_, mode_, other);
@@ -163,6 +204,7 @@ class Conventions {
   const Subject& subject_;
   Mode mode_;
   Matrix seed_;
+  Matrix other_point_;
   Answer plain_;
   double terms_ = 0;
 };

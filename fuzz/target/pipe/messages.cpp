@@ -75,7 +75,11 @@ void append_matrix(std::string& text, const Matrix& matrix, bool compact) {
 
 Json convention_to_json(const Convention& convention) {
   constexpr std::array fills{"nothing", "nan", "zero"};
-  return {{"seed_layout",
+  constexpr std::array sequences{"alone", "before_another", "after_another", "two_steps",
+                                 "written_input"};
+  return {{"sequence", sequences[static_cast<int>(convention.sequence)]},
+          {"written", convention.written},
+          {"seed_layout",
            convention.broadcast ? Json("broadcast") : layout_to_json(convention.seed_layout)},
           {"twice", convention.twice},
           {"drops_zero_seeds", convention.drops_zero_seeds},
@@ -153,6 +157,7 @@ Values read_values(std::string_view line) {
     if (values.status != Status::ok) return values;
     for (const Json& tensor : message.at("tensors")) values.tensors.push_back(read_tensor(tensor));
     values.constant = message.value("constant", std::vector<int>());
+    values.names = message.value("names", std::vector<std::string>());
     values.complex = message.value("complex", std::vector<int>());
     values.inner = read_dtype_name(message.value("inner", "f64"));
     values.left_out = message.value("left_out", std::map<std::string, std::string>());
@@ -183,6 +188,10 @@ std::string evaluate_request(const Query& query, bool compact, bool at_the_point
   if (query.differences) text += R"(,"differences":true)";
   if (query.convention != nullptr)
     text += R"(,"convention":)" + convention_to_json(*query.convention).dump();
+  if (query.convention != nullptr && query.convention->other_point != nullptr) {
+    text += R"(,"other_point":)";
+    append_matrix(text, *query.convention->other_point, compact);
+  }
   if (const Noise* noise = query.noise) {
     const Json fields{{"unit", noise->unit},
                       {"least_normal", noise->least_normal},
@@ -234,9 +243,13 @@ std::string script_request(const Case& c, const ScriptSubject& subject, int atte
                         {"in_f64", entry->in_f64}};
   }
   const auto needs_its_case = [](const Input& input) {
-    return input.role != Role{} || follows_its_recipe(input) || is_folded(input);
+    constexpr int most_printed_elements = 2000;
+    return input.role != Role{} || follows_its_recipe(input) || is_folded(input) ||
+           input.tensor.shape.size() > most_printed_elements;
   };
-  if (std::ranges::any_of(c.inputs, needs_its_case)) request["stored"] = case_to_json(c);
+  const bool has_options = c.program[0].op == call_op && !c.program[0].attrs.empty();
+  if (has_options || std::ranges::any_of(c.inputs, needs_its_case))
+    request["stored"] = case_to_json(c);
   return json_line(request);
 }
 

@@ -18,6 +18,25 @@ class Module:
 
     def __init__(self, f: Any) -> None:
         self.f = f
+        self.training: bool | None = None
+        self.keeps_state = False
+
+    def other_modes(self) -> tuple[bool, ...]:
+        """True for training and False for evaluation, where it may not be in that mode already."""
+        return ()
+
+    def set_mode(self, training: bool | None) -> None:
+        """For what is bound from now on. None is its own."""
+        self.training = training
+
+    @contextlib.contextmanager
+    def keeping_state(self) -> Iterator[None]:
+        """Lets a call start from the state that the last one has left."""
+        self.keeps_state = True
+        try:
+            yield
+        finally:
+            self.keeps_state = False
 
     def weights(self) -> Weights:
         """Those that are trained, by their paths. Tied weights are one."""

@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._ambient import Generator
-from .adapter import Function, Tensor, Tensors, Trial, Unsupported
+from .adapter import Function, Pullback, Tensor, Tensors, Trial, Unsupported
 from .compilation import Compilation, Context
 from .module import Module
 from .noise import Noise
@@ -23,6 +23,7 @@ class Algebra:
 
     integer_dtype = "i32"  # Of `int` in a signature.
     complex_results: Sequence[int] = ()  # Their positions, at the latest call or trace.
+    result_paths: Sequence[tuple[Any, ...]] = ()  # Likewise, the keys that lead to each result.
     vmap: Callable[[Function, Sequence[int | None]], Function] | None = None
     # A complex tensor as a real one, with a last axis of length 2.
     as_real: Callable[[Tensor], Tensor]
@@ -93,6 +94,14 @@ class Memory:
         """Source code for a tensor in a layout, from that of a contiguous one."""
         return code
 
+    def overwrite(self, tensor: Tensor) -> None:
+        """Changes its values in place, as later code may."""
+
+    def accumulated(self, f: Function, args: Tensors, seeds: Sequence[Pullback]) -> Tensors:
+        """The gradients that several whole steps leave with the arguments. Each has a function that
+        makes its cotangents from the results."""
+        raise Unsupported("its tensors do not accumulate gradients")
+
     def filling(self, fill: str) -> Context:
         """Puts "nan", "zero" or "nothing" into memory that is handed out uninitialised."""
         return UNCHANGED
@@ -153,6 +162,10 @@ class Precision:
 
     def lifted(self, f: Callable[..., Any]) -> Callable[..., Any]:
         """The function with even its own tensors and casts in f64. Slow."""
+        return f
+
+    def under_autocast(self, f: Callable[..., Any], device: Any) -> Callable[..., Any]:
+        """The function under automatic mixed precision in bf16, if the framework has that."""
         return f
 
     def with_noise(self, noise: Noise, form: Hashable, f: Any, *args: Any) -> tuple[Any, float]:

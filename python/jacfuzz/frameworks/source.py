@@ -29,7 +29,7 @@ class Names:
         self._taken.update(reserved)
 
     def fresh(self, wish: str) -> str:
-        stem = re.sub(r"\W+", "_", wish, flags=re.ASCII)[:40].strip("_")
+        stem = re.sub(r"\W+", "_", wish, flags=re.ASCII)[:120].strip("_")
         name = stem = stem if stem.isidentifier() else f"x{stem}"
         count = 1
         while name in self._taken:

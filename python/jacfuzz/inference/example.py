@@ -11,14 +11,17 @@ from typing import NamedTuple
 
 from .. import _run, _tree
 from .._arguments import Arguments
+from .._cases import Json
+from .._choices import AUTOCAST, defaults_of
 from .._point import MOST_ELEMENTS
 from .._user import UserFunction
 from .._watchdog import HANG_SECONDS, Hung
 from ..protocol.isolate import in_a_child
-from . import values
+from . import integers, values
 from .annotations import annotations_of, axis_names
+from .coincidences import Coincidences, sentinel_of
 from .parameter import Parameter
-from .probe import Probe, parameters_of
+from .probe import How, Probe, differ, parameters_of
 from .sizes import Axis, SizeFinder
 
 _SIZE_NAMES = "nmkpqrstuvw"
@@ -34,11 +37,17 @@ class Probing(enum.Enum):
     NOT_AT_ALL = enum.auto()
 
 
-def hold_what_cannot_be_drawn(template: Arguments) -> None:
+def hold_what_cannot_be_drawn(template: Arguments, listed: int | None) -> None:
+    """A signature or a case that has `listed` too few tensors leaves the offsets out."""
     lengths = {int(n) for slot in template.slots for n in slot.tensor.shape}
+    offsets = []
     for slot, p in zip(template.slots, parameters_of(template)):
-        if why := values.why_it_is_held(p, lengths, bool(template.requires_gradient(slot))):
+        if why := values.why_it_is_held(p, bool(template.requires_gradient(slot))):
             template.hold(slot, why)
+        elif not p.is_float and integers.are_offsets(p.data, lengths):
+            offsets.append(slot)
+    for slot in offsets if listed is not None and listed < len(template.slots) else ():
+        template.hold(slot)
 
 
 class Example(NamedTuple):
@@ -62,8 +71,9 @@ class Example(NamedTuple):
         dtypes = {p.dtype for p in parameters_of(self.template) if p.is_float}
         return len(dtypes.union(self.user.weights.dtypes.values())) == 1
 
-    def signature(self, dtypes_are_named: bool, probing: Probing) -> str:
-        """Raises ValueError if the example itself does not work."""
+    def infer(self, dtypes_are_named: bool, probing: Probing, explores: bool) -> Json:
+        """The `signature`, its `variations`, and what is `not_varied`. Unless it `explores`, only
+        signs vary that may be chance. Raises ValueError if the example itself does not work."""
         user = self.user
         with _run.set_up(user) as watchdog:
             try:
@@ -73,27 +83,36 @@ class Example(NamedTuple):
                 raise ValueError(f"{user.name} fails on the example: {cause}") from error
             user.choose_weights()  # It may have made them only now.
 
-            def infer(how: Probing) -> str:
-                return self._infer(probe, dtypes_are_named, how)
+            def infer(how: Probing) -> Json:
+                return self._infer(probe, dtypes_are_named, how, explores)
 
             if probing is Probing.IN_A_CHILD and user.framework.parts.process.can_fork():
-                found = in_a_child(user.framework, lambda: {"": infer(probing)}, HANG_SECONDS)
-                return str(found[""]) if found else infer(Probing.NOT_AT_ALL)
+                found = in_a_child(user.framework, lambda: infer(probing), HANG_SECONDS)
+                if not found and explores:  # The call that has crashed may be a variation.
+                    explores = False
+                    found = in_a_child(user.framework, lambda: infer(probing), HANG_SECONDS)
+                return found or infer(Probing.NOT_AT_ALL)
             if probing is Probing.IN_A_CHILD and user.framework.parts.process.asserts_on_device:
                 probing = Probing.CAREFULLY
             try:
-                return str(watchdog.guard(infer, probing))
+                return dict(watchdog.guard(infer, probing))
             except Hung:
                 return infer(Probing.NOT_AT_ALL)
 
-    def _infer(self, probe: Probe, dtypes_are_named: bool, probing: Probing) -> str:
+    def _infer(
+        self, probe: Probe, dtypes_are_named: bool, probing: Probing, explores: bool
+    ) -> Json:
         parameters, careful = probe.parameters, probing is not Probing.IN_A_CHILD
-        self._describe_values(probe, probing is Probing.NOT_AT_ALL)
-        finder = SizeFinder(probe, careful)
+        self._describe_floats(probe, probing is Probing.NOT_AT_ALL)
+        sentinels = self._describe_integers(probe, careful, explores)
+        of_weights = {
+            int(n) for weight in self.user.module.weights().values() for n in weight.shape
+        }
+        finder = SizeFinder(probe, careful, of_weights)
         if probing is not Probing.NOT_AT_ALL:
-            weights = self.user.module.weights().values() if careful else ()
-            of_weights = {int(n) for weight in weights for n in weight.shape}
-            finder.find(self._annotated(), self._fixed_lengths() | of_weights)
+            finder.find(
+                self._annotated(), self._fixed_lengths() | (of_weights if careful else set())
+            )
         elif sum(p.data.size for p in parameters) > MOST_ELEMENTS // 2:
             finder.name_the_long_axes()
         self._name_sizes(finder, parameters)
@@ -101,8 +120,17 @@ class Example(NamedTuple):
             if p.is_float or p.bounds is None:
                 continue
             low, high = p.bounds
-            if not careful and (indexed := finder.size_indexed_by(k)):
-                p.bounds, p.upper_size = (min(low, 0), high), f"{indexed.name}-1"
+            # In a sequence of tokens, 0 may be reserved, as it is for the blank of CTC.
+            is_a_sequence = any(
+                q.data.shape == p.data.shape[:-1] != () and not q.is_float for q in parameters
+            )
+            if p.packed:
+                p.upper_size = next((s.name for s in finder.sizes if p.packed in s.axes), "")
+            elif p.dtype == "bool" or (low == high == 1 and p.data.ndim > 1):
+                continue
+            elif not careful and (indexed := finder.size_indexed_by(k)):
+                least = min(low, int(is_a_sequence or p.structure == "padded"))
+                p.bounds, p.upper_size = (least, high), f"{indexed.name}-1"
             elif counted := [size for size in finder.sizes if size.length == high and low > 0]:
                 p.bounds, p.upper_size = (1, high), counted[0].name
             if p.structure == "unique" and not p.upper_size:
@@ -119,10 +147,61 @@ class Example(NamedTuple):
                 if works and own not in self.user.framework.parts.precision.unavailable_dtypes()
                 else None
             )
-        clauses = [p.text(p.dtype == free) for p in parameters]
-        return ", ".join(filter(None, clauses + [size.clause() for size in finder.sizes]))
+        found = Coincidences(probe, finder, free)
+        if probing is not Probing.NOT_AT_ALL:
+            found.break_values(explores)
+        if explores and probing is not Probing.NOT_AT_ALL:
+            found.break_masks()
+            found.break_labels(sentinels)
+            self._vary_precision(probe, found, dtypes_are_named)
+        if explores and not careful:
+            found.break_shapes({axis for axis, name in self._annotated().items() if name})
+        elif explores:
+            found.not_varied["the shapes' coincidences"] = "a wrong shape could crash the process"
+        return {
+            "signature": found.signature(),
+            "variations": found.variations,
+            "not_varied": found.not_varied,
+        }
 
-    def _describe_values(self, probe: Probe, careful: bool) -> None:
+    def _vary_precision(self, probe: Probe, found: Coincidences, dtypes_are_named: bool) -> None:
+        """Not if the user has named the dtypes, or has a reference for one of them."""
+        user = self.user
+        if dtypes_are_named or user.stand_ins():
+            return
+        unavailable = user.framework.parts.precision.unavailable_dtypes()
+        found.break_dtypes([x for x in ("f32", "f64", "bf16") if x not in unavailable])
+        mixed = "autocast" not in user.options.ignore and probe.results(
+            probe.example, how=How(autocast=True)
+        )
+        if mixed and differ(mixed, probe.results(probe.example)):
+            hold, attrs = 'pass ignore=["autocast"]', {AUTOCAST: "bf16"}
+            found.variations.append(
+                {"what": "autocast to bf16", "hold": hold, "attrs": attrs, "rare": True}
+            )
+
+    def _describe_integers(self, probe: Probe, careful: bool, explores: bool) -> dict[int, int]:
+        """Gives the sentinels that the function ignores, by the parameters' positions."""
+        named = {**defaults_of(self.user.f, self.template), **self.template.kwargs}
+        options = {name: x for name, x in named.items() if type(x) is int}
+        sentinels = {
+            k: sentinel
+            for k, p in enumerate(probe.parameters)
+            if explores and not careful and p.dtype[0] == "i" and p.data.max(initial=0) > 1
+            if (sentinel := sentinel_of(probe, k, options)) is not None
+        }
+        present = {k: x for k, x in sentinels.items() if (probe.example[k] == x).any()}
+        args = self.template.with_values([None] * len(self.template.slots))
+        numbers = {n for _, n in _tree.leaves(args, lambda value: type(value) is int)}
+        integers.describe(
+            probe.parameters,
+            numbers,
+            present,
+            lambda k, x: careful or probe.results_with(k, x) is not None,
+        )
+        return sentinels
+
+    def _describe_floats(self, probe: Probe, careful: bool) -> None:
         slots = self.template.slots
         wanted = [bool(self.template.requires_gradient(slot)) for slot in slots]
         if self.constants is not None:
@@ -135,8 +214,6 @@ class Example(NamedTuple):
                     lambda x, k=k: not careful and probe.results_with(k, x) is not None,  # type: ignore[misc]
                     may_be_a_mask=not wanted[k] and sum(q.is_float for q in probe.parameters) > 1,
                 )
-            elif p.dtype != "bool":
-                values.describe_integers(p)
 
     def _annotated(self) -> dict[Axis, str]:
         annotations, template = annotations_of(self.user.f), self.template

@@ -27,6 +27,9 @@ class Parameter:
     upper_size: str = ""  # Stands for the upper bound.
     structure: str = ""
     fixed: bool = False
+    clause: str = ""  # What follows the structure, such as "with 0 under mask".
+    filler: float = 0  # Of a padding mask.
+    packed: tuple[int, int] | None = None  # The axis that it cuts into segments.
 
     @staticmethod
     def of(tensor: Described) -> Parameter:
@@ -54,12 +57,16 @@ class Parameter:
         if self.bounds:
             low, high = (f"{x:.6g}" if self.is_float else str(int(x)) for x in self.bounds)
             words.append(f"in {low}..{self.upper_size or high}")
-        return " ".join(filter(None, [*words, self.structure, "fixed" * self.fixed]))
+        return " ".join(filter(None, [*words, self.structure, self.clause, "fixed" * self.fixed]))
 
-    def sample(self, shape: Sequence[int], random: np.random.Generator) -> Array:
-        """Plain values of its kind. Integers are the least that the example has."""
-        if self.dtype == "bool":
-            return np.ones(shape)
+    def sample(self, shape: Sequence[int], random: np.random.Generator, total: int = 0) -> Array:
+        """Plain values of its kind. Integers are the least that the example has. Segments share
+        the `total` evenly."""
+        if self.packed:
+            ends = np.linspace(0, total, shape[0] + (self.structure != "offsets")).round()
+            return np.diff(ends) if self.structure == "adding_up" else ends[: shape[0]]
+        if self.structure.endswith("_padded") or (self.dtype == "bool" and not self.bounds):
+            return np.full(shape, 1.0 - self.filler)
         if not self.is_float:
             least = self.bounds[0] if self.bounds else 0
             counting = np.arange(np.prod(shape, dtype=int)).reshape(shape)
@@ -73,4 +80,6 @@ class Parameter:
             x = x + 1j * random.normal(size=shape)
         if self.structure in ("unit", "simplex"):
             x = x / np.linalg.norm(x, 1 if self.structure == "simplex" else 2, -1, True)
+        if self.structure in ("ascending", "descending"):
+            x = np.sort(x)[..., :: 1 if self.structure == "ascending" else -1]
         return np.asarray(x)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,17 @@ def parameters_of(template: Arguments) -> list[Parameter]:
     return [Parameter.of(describe(template.framework, s.name, s.tensor)) for s in template.slots]
 
 
+class How(NamedTuple):
+    """How a call differs from the example, beside its tensors' values."""
+
+    dtype_of_one: tuple[int, str] | None = None
+    options: tuple[tuple[str, int], ...] = ()
+    autocast: bool = False
+
+
+PLAIN = How()
+
+
 class Probe:
     def __init__(self, user: UserFunction) -> None:
         """The function must have an example."""
@@ -29,11 +41,15 @@ class Probe:
         self._randomness = SameRandomness(user.generators, 0)
         self.is_finite = _are_finite(self.call(self.example))
 
-    def call(self, data: Sequence[Array], floats: str | None = None) -> list[Doubles]:
+    def call(
+        self, data: Sequence[Array], floats: str | None = None, how: How = PLAIN
+    ) -> list[Doubles]:
         """With `floats`, all float arguments and weights have that dtype."""
         framework, user = self._user.framework, self._user
         note_progress()
         dtypes = [floats if floats and p.is_float else p.dtype for p in self.parameters]
+        if how.dtype_of_one:
+            position, dtypes[position] = how.dtype_of_one
         with (
             framework.parts.precision.allowing("f64" in dtypes or "i64" in dtypes),
             user.compilation.eagerly(),
@@ -47,15 +63,20 @@ class Probe:
                 tensors.append(
                     framework.parts.algebra.as_complex(tensor) if p.is_complex else tensor
                 )
-            args, kwargs = self._template.with_tensors(tensors)
+            args, kwargs = self._template.with_tensors(tensors, (), dict(how.options))
+            user.module.set_mode(None)
             f = user.module.bound(DTYPE_NAMES[floats] if floats else None, {})
+            if how.autocast:
+                f = framework.parts.precision.under_autocast(f, framework.parts.process.device)
             returned = self._randomness.call(lambda: f(*args, **kwargs))
             return [framework.numbers(y).copy() for y in results_of(framework, returned)]
 
-    def results(self, data: Sequence[Array], floats: str | None = None) -> list[Doubles] | None:
+    def results(
+        self, data: Sequence[Array], floats: str | None = None, how: How = PLAIN
+    ) -> list[Doubles] | None:
         """None if the function refuses, or stops being finite."""
         try:
-            results = self.call(data, floats)
+            results = self.call(data, floats, how)
         except Exception:
             return None
         return results if _are_finite(results) or not self.is_finite else None

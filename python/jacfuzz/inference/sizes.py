@@ -35,10 +35,13 @@ class Size:
 
 
 class SizeFinder:
-    def __init__(self, probe: Probe, careful: bool) -> None:
-        """If `careful`, no size gets shorter than an integer of the example may need."""
-        self._probe = probe
-        integers = (p.data for p in probe.parameters if p.dtype[0] in "iu" and careful)
+    def __init__(self, probe: Probe, careful: bool, of_weights: set[int]) -> None:
+        """If `careful`, no size gets shorter than an integer of the example may need. `of_weights`
+        are the lengths of the weights' axes."""
+        self._probe, self._of_weights = probe, of_weights
+        integers = (
+            p.data for p in probe.parameters if p.dtype[0] in "iu" and careful and not p.packed
+        )
         self._indices = [int(x.max(initial=0)) for x in integers]
         self._parameters = probe.parameters
         # Sizes that are known are kept short, so that a large example is not run many times.
@@ -68,10 +71,43 @@ class SizeFinder:
 
     def samples(self, lengths: Mapping[Axis, int]) -> list[Array]:
         random, lengths = np.random.default_rng(0), {**self._lengths, **lengths}
-        return [
-            p.sample([lengths.get((k, axis), n) for axis, n in enumerate(p.data.shape)], random)
+        shapes = [
+            [lengths.get((k, axis), n) for axis, n in enumerate(p.data.shape)]
             for k, p in enumerate(self._parameters)
         ]
+        return [
+            p.sample(shape, random, shapes[p.packed[0]][p.packed[1]] if p.packed else 0)
+            for p, shape in zip(self._parameters, shapes)
+        ]
+
+    def results(self, lengths: Mapping[Axis, int]) -> list[Doubles] | None:
+        return self._probe.results(self.samples(lengths))
+
+    def length_of(self, size: Size) -> int:
+        """The one at which it is tried."""
+        return self._lengths.get(min(size.axes), size.length)
+
+    def subsets(self, axes: Axes) -> list[Axes]:
+        return [part for part in _subsets(axes, self._rank) if self._keeps_matrices(part)]
+
+    def can_grow(self, axes: Axes, length: int) -> bool:
+        """Whether the function is meant to take them one longer."""
+        size = Size(axes, length)
+        accepted = self._results(axes, length + 1) is not None
+        return accepted and self._uses_more(size, 1) and not self._is_fixed_by_a_weight(size, 1)
+
+    def _is_fixed_by_a_weight(self, size: Size, step: int) -> bool:
+        """A kernel may take another width than its weight has by accident. A length that only
+        happens to be a weight's shows in the results, or is taken by another dtype's kernel too."""
+        own = {self._parameters[k].data.shape[axis] for k, axis in size.axes}
+        if own.isdisjoint(self._of_weights):
+            return False
+        longer = self.samples(dict.fromkeys(size.axes, size.length + step))
+        before, after = self._results(size.axes, size.length), self._probe.results(longer)
+        if list(map(np.shape, before or ())) != list(map(np.shape, after or ())):
+            return False
+        is_f64 = any(p.dtype == "f64" for p in self._parameters)
+        return self._probe.results(longer, "f32" if is_f64 else "f64") is None
 
     def _is_a_point(self, k: int, axis: int) -> bool:
         p = self._parameters[k]
@@ -81,7 +117,7 @@ class SizeFinder:
         return bool(axis >= p.data.ndim - own)
 
     def _results(self, axes: Axes, length: int) -> list[Doubles] | None:
-        return self._probe.results(self.samples(dict.fromkeys(axes, length)))
+        return self.results(dict.fromkeys(axes, length))
 
     def _step(self, axes: Axes, length: int) -> int | None:
         """The least by which these axes can grow."""
@@ -95,7 +131,7 @@ class SizeFinder:
     def _parts(self, axes: Axes, length: int) -> list[Axes]:
         """Tying is safe, since a kernel may not check its shapes. So equal axes stay tied, unless
         some are fixed, or that would keep a tensor square."""
-        subsets = [part for part in _subsets(axes, self._rank) if self._keeps_matrices(part)]
+        subsets = self.subsets(axes)
         if self._step(axes, length) is None:
             works = (part for part in subsets if self._results(part, length + 1) is not None)
             return list(itertools.islice(works, 1))
@@ -120,6 +156,8 @@ class SizeFinder:
     def _add(self, size: Size) -> None:
         step = self._step(size.axes, size.length)
         if step is None or not (size.name or self._uses_more(size, step)):
+            return
+        if not size.name and self._is_fixed_by_a_weight(size, step):
             return
         needed = max((n for n in self._indices if n <= size.length), default=0)
         shorter = [n * step for n in _SMALL_LENGTHS if needed < n * step < size.length]
@@ -166,7 +204,7 @@ class SizeFinder:
 
         for size in self.sizes:
             longer = size.length + 2 * size.step
-            if size.length > p.data.max() and reaches(size, longer, longer - 1):
+            if p.bounds and size.length > p.bounds[1] and reaches(size, longer, longer - 1):
                 if not reaches(size, size.length, longer - 1):
                     return size
         return None

@@ -10,13 +10,14 @@ from .parameter import Array, Parameter
 
 # So many random numbers are seldom all positive, or in order, by chance.
 _TELLING_COUNT = 6
+_TELLING_STEPS = 4
 _TOLERANCES = {"f16": 1e-3, "bf16": 5e-3, "f32": 1e-4, "f64": 1e-6}
 _LARGEST_PLAIN = 1e30
 _LARGEST_SAMPLE = 100_000
 
 
-def why_it_is_held(p: Parameter, lengths: set[int], requires_gradient: bool) -> str | None:
-    """Some tensors are too particular to be drawn. `lengths` are those of all axes."""
+def why_it_is_held(p: Parameter, requires_gradient: bool) -> str | None:
+    """Some tensors are too particular to be drawn."""
     x = p.data
     if p.is_float:
         plain = _is_plain(p)
@@ -26,9 +27,8 @@ def why_it_is_held(p: Parameter, lengths: set[int], requires_gradient: bool) -> 
         )
     if p.dtype == "bool":
         return None
-    offsets = x.ndim == 1 and x.size > 1 and x[0] == 0 and x[-1] in lengths and _ascends(x)
     too_large = np.abs(x).max(initial=0) > 1e9
-    return "it sets sizes" if x.size == 0 or x.ndim == 0 or offsets or too_large else None
+    return "it sets sizes" if x.size == 0 or x.ndim == 0 or too_large else None
 
 
 def _is_plain(p: Parameter) -> Array:
@@ -47,25 +47,18 @@ def describe_floats(p: Parameter, accepts: Callable[[Array], bool], may_be_a_mas
         p.dtype, p.fixed = "bool", False
     elif not p.structure and not p.is_complex:
         p.bounds = _bounds(x, accepts)
+        steps = np.diff(x) if x.ndim > 0 else np.zeros(0)
+        is_monotone = steps.size > 0 and ((steps > 0).all() or (steps < 0).all())
+        if is_monotone and (steps.size >= _TELLING_STEPS or not accepts(x[..., ::-1])):
+            p.structure = "ascending" if steps.flat[0] > 0 else "descending"
 
 
-def describe_integers(p: Parameter) -> None:
-    x = p.data
-    # One negative value among indices marks those to ignore.
-    marked = len(np.unique(x[x < 0])) == 1 and x.min() < -1 and x.max() >= 0
-    p.bounds = float((x[x >= 0] if marked else x).min()), float(x.max())
-    if x.size >= 3 and np.array_equal(np.sort(x, None), np.arange(x.size)) and x.ndim == 1:
-        p.structure = "unique"
-    elif x.shape[-1] >= _TELLING_COUNT - 1 and _ascends(x) and x.min() < x.max():
-        p.structure = "sorted"
+def is_telling(x: Array) -> bool:
+    return len(np.unique(x.flat[:: 1 + x.size // _LARGEST_SAMPLE])) >= _TELLING_COUNT
 
 
 def _is_binary(x: Array) -> bool:
     return bool(x.any() and not x.all() and ((x == 0) | (x == 1)).all())
-
-
-def _ascends(x: Array) -> bool:
-    return bool((np.diff(x) >= 0).all())
 
 
 def _structure(x: Array, tolerance: float) -> str:
@@ -100,13 +93,23 @@ def _structure(x: Array, tolerance: float) -> str:
 def _bounds(x: Array, accepts: Callable[[Array], bool]) -> tuple[float, float] | None:
     """Edges that the example does not reach are kept at a distance."""
     least, most = float(x.min()), float(x.max())
-    telling = len(np.unique(x.flat[:: 1 + x.size // _LARGEST_SAMPLE])) >= _TELLING_COUNT
     within_one = max(-least, most) <= 1
-    above_one = within_one and accepts(x + 2)
-    if least < 0 or not (telling or not accepts(-x - 0.5)):
+    if least < 0:
         bound = 1 if max(-least, most) > 0.999 else 0.999
-        return (-bound, bound) if within_one and not above_one and not accepts(x - 2) else None
+        return (-bound, bound) if within_one and not (accepts(x + 2) or accepts(x - 2)) else None
     low = 1e-3 if least >= 1e-3 else least / 2
-    if within_one and (telling or not above_one):
-        return low, 1 if most > 0.999 else 0.999
-    return low, max(100.0, 2 * most)
+    return low, (1 if most > 0.999 else 0.999) if within_one else max(100.0, 2 * most)
+
+
+def wider_bounds(p: Parameter, accepts: Callable[[Array], bool]) -> tuple[float, float] | None:
+    """Those with the other signs and magnitudes that the function takes. None is no bound."""
+    if p.bounds is None or p.bounds[0] < 0:
+        return p.bounds
+    x, (low, high) = np.where(_is_plain(p), p.data, 0), p.bounds
+    large = high > 1 or accepts(x + 2)
+    # A shift keeps the order that the function may insist on.
+    if accepts(x - x.max() - 0.5 if p.structure else -x - 0.5):
+        return None if large else (-100.0, high)
+    if not large and accepts(x - 0.9):
+        return -high, high
+    return low, max(high, 100.0) if large else high

@@ -15,6 +15,7 @@ from .conventions import CallingConvention
 from .noisy import Noisy
 from .overflow import WatchingForOverflow
 from .query import Misshapen, Query, Raised, theirs
+from .sequences import SequenceOfCalls
 
 # The field of a request that asks for each special kind of query.
 _KINDS: dict[str, type[Query]] = {
@@ -39,10 +40,13 @@ def values(case: BoundCase) -> Json:
             raise
         tensors = [_describe(case, result) for result in results]
     complex_results = run.framework.parts.algebra.complex_results
+    paths = run.framework.parts.algebra.result_paths
+    has_keys = any(isinstance(key, str) for path in paths for key in path)
+    names = [".".join(map(str, ["out", *path])) for path in paths if has_keys]
     case.float_results = sum(tensor["dtype"] in FLOATS for tensor in tensors)
     case.prepared = case.owner.prepare(case)
     case.centres[False] = run.flat_floats(results), run.shapes
-    return {"tensors": tensors, "complex": complex_results, **case.prepared}
+    return {"tensors": tensors, "complex": complex_results, "names": names, **case.prepared}
 
 
 def evaluate(case: BoundCase, request: Json) -> Json:
@@ -56,6 +60,8 @@ def evaluate(case: BoundCase, request: Json) -> Json:
         # Plain values stay eager, so that they are a reference for the compiled ones.
         compiled = case.compiled and bool(levels)
         kind = next((kind for field, kind in _KINDS.items() if field in request), Query)
+        if request.get("convention", {}).get("sequence", "alone") != "alone":
+            kind = SequenceOfCalls
         run = kind(case, levels, wide, batched, compiled, request)
         if run.staged and (refusal := case.owner.refusals.get(run.trace_key())):
             raise Refused from refusal

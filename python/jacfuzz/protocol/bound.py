@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
@@ -64,6 +65,10 @@ class Owner:
         """Whether an exception says that something is not offered, and not that it broke."""
         error: Any = failure.error
         return framework.parts.refusals.declines(error, transformed=bool(failure.form.modes))
+
+    def keeping_state(self) -> contextlib.AbstractContextManager[object]:
+        """Inside it, a call starts from the state that the last one has left."""
+        return contextlib.nullcontext()
 
     def draft(self, framework: Framework) -> None:
         """Cases are drafts from now on."""
@@ -232,7 +237,8 @@ _shared_function = functools.lru_cache(maxsize=32)(_function)
 def results_of(framework: Framework, returned: Any) -> Tensors:
     """The tensors in what a function has returned, as real and dense ones on the case's device."""
     algebra, process = framework.parts.algebra, framework.parts.process
-    leaves = _tree.leaves(returned, lambda y: framework.is_tensor(y) or algebra.is_sparse(y))
+    leaves = list(_tree.leaves(returned, lambda y: framework.is_tensor(y) or algebra.is_sparse(y)))
+    algebra.result_paths = [path for path, _ in leaves]
     found = [process.moved(algebra.dense(y)) for _, y in leaves]
     if not found:
         kind = type(returned).__name__

@@ -14,8 +14,9 @@ from ..._reach import Reached
 from ..keras import layers_of
 from ..module import Module, Weights, parts_among_attributes
 
-# Makes the function from a tree of weights and one of its other state.
-Build = Callable[[Any, Any], Callable[..., Any]]
+# Makes the function from a tree of weights, one of its other state, and its mode.
+Build = Callable[[Any, Any, Any], Callable[..., Any]]
+_MODE_FLAGS = ("inference", "deterministic", "use_running_average")
 
 
 def _is(value: Any, package: str) -> bool:
@@ -46,7 +47,9 @@ def _as_a_module(f: Any) -> Module | None:
     if _is(owner, "flax.nnx"):
         nnx = sys.modules["flax.nnx"]
         graph, weights, rest = nnx.split(owner, nnx.Param, ...)
-        return _Tree(f, weights, rest, lambda w, r: method_of(nnx.merge(graph, w, r)))
+        return _Tree(
+            f, weights, rest, lambda w, r, mode: method_of(_in_mode(nnx.merge(graph, w, r), mode))
+        )
     if _is(owner, "flax.linen") and owner.scope is not None:
         unbound, variables = owner.unbind()
         return _linen(f, variables, lambda changed: method_of(unbound.bind(changed)))
@@ -55,13 +58,25 @@ def _as_a_module(f: Any) -> Module | None:
             first, *others = f.args
             return _linen(f, first, lambda v: functools.partial(f.func, v, *others, **f.keywords))
     if any(map(_is_inexact, jax.tree.leaves(owner))):
-        return _Tree(f, owner, None, lambda module, _: method_of(module))
+        return _Tree(f, owner, None, lambda module, _, mode: method_of(_in_mode(module, mode)))
     return None
+
+
+def _has_modes(node: Any) -> bool:
+    return _is(node, "equinox") or _is(node, "flax.nnx")
+
+
+def _in_mode(module: Any, training: bool | None) -> Any:
+    if training is not None and _is(module, "equinox"):
+        return sys.modules["equinox"].nn.inference_mode(module, not training)
+    if training is not None and _is(module, "flax.nnx"):
+        (module.train if training else module.eval)()
+    return module
 
 
 def _linen(f: Any, variables: Any, bind: Callable[[Any], Callable[..., Any]]) -> Module:
     rest = {name: tree for name, tree in variables.items() if name != "params"}
-    return _Tree(f, variables.get("params", {}), rest, lambda w, r: bind({"params": w, **r}))
+    return _Tree(f, variables.get("params", {}), rest, lambda w, r, mode: bind({"params": w, **r}))
 
 
 def _is_inexact(leaf: Any) -> bool:
@@ -90,13 +105,15 @@ class _Tree(Module):
         leaves = [weights[k] if k in weights else _recast(own, dtype) for k, own in self._leaves]
         # A new tree for each call, since Flax writes to its state.
         rest = jax.tree.map(lambda leaf: _recast(leaf, dtype), self._rest)
-        return self._build(jax.tree.unflatten(self._shape, leaves), rest)
+        return self._build(jax.tree.unflatten(self._shape, leaves), rest, self.training)
+
+    def other_modes(self) -> tuple[bool, ...]:
+        parts = [getattr(self.f, "__self__", self.f), *(part for _, part in self.parts(self.f))]
+        flags = (getattr(p, name, None) for p in filter(_has_modes, parts) for name in _MODE_FLAGS)
+        return tuple(sorted({flag for flag in flags if isinstance(flag, bool)}))
 
     def parts(self, standalone: Any) -> Iterator[tuple[str, Any]]:
-        return parts_among_attributes(
-            getattr(standalone, "__self__", standalone),
-            lambda node: _is(node, "equinox") or _is(node, "flax.nnx"),
-        )
+        return parts_among_attributes(getattr(standalone, "__self__", standalone), _has_modes)
 
 
 class _Behind(Module):

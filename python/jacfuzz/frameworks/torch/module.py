@@ -84,7 +84,7 @@ class _Module(Module):
         given = (id(x) for _, x in _tree.leaves(arguments, torch.is_tensor))
         self.given = {key: self._names[key] for key in given if key in self._names}
         self._weights.update({k: x for k, x in self._loose.items() if id(x) in self.given})
-        self._copies: dict[str | None, _Copy] = {}
+        self._copies: dict[tuple[str | None, bool | None], _Copy] = {}
         if any(isinstance(x, torch.nn.parallel.DistributedDataParallel) for x in self._parts):
             raise ValueError(
                 "DistributedDataParallel reduces gradients between ranks, which jacfuzz does not "
@@ -101,7 +101,14 @@ class _Module(Module):
 
     def notes(self) -> dict[str, str]:
         drops = any(copy.state.drops_writes for copy in self._copies.values())
-        return {"state": "what the module writes under no_grad is held constant"} if drops else {}
+        notes = {"state": "what the module writes under no_grad is held constant"} if drops else {}
+        if any(map(_has_a_padding_row, self._parts)):
+            notes["padding_idx"] = "an embedding does not train that row, so it is held constant"
+        return notes
+
+    def other_modes(self) -> tuple[bool, ...]:
+        parts = self._parts[type(self._root) is torch.nn.Module :]
+        return (not parts[0].training,) if parts else ()
 
     def needs_a_call(self) -> bool:
         return not self._has_called
@@ -110,11 +117,11 @@ class _Module(Module):
         return id(tensor) in self._names or any(c.owns(tensor) for c in self._copies.values())
 
     def bound(self, dtype: str | None, weights: Weights) -> Callable[..., Any]:
-        if dtype not in self._copies:
+        if (key := (dtype, self.training)) not in self._copies:
             self._put_in_place(self._source)
             with torch._C.DisableTorchFunction():  # A mode that lifts casts would mix up tensors.
-                self._copies[dtype] = _Copy(self._root, self._device(), dtype)
-        copied = self._copies[dtype]
+                self._copies[key] = _Copy(self._root, self._device(), *key)
+        copied = self._copies[key]
         hooked = {name: _hooked_like(self._weights[name], w) for name, w in weights.items()}
         # A rule that is handed the weights may differentiate them all, as an adjoint solver does.
         for name in hooked.keys() & self.given.values():
@@ -127,11 +134,11 @@ class _Module(Module):
         shared = {k: in_place[name] for k, name in names if name is not None}
         self._reached.put(shared if self._has_called else {})
         # A weight that is also an argument is the same tensor in both places.
-        given = {key: in_place[name] for key, name in self.given.items()}
+        given = {k: in_place[name] for k, name in self.given.items()}
 
         def call(*args: Any, **kwargs: Any) -> Any:
             args, kwargs = _tree.substituted((args, kwargs), given) if given else (args, kwargs)
-            results = copied.state.call(lambda: self.f(*args, **kwargs))
+            results = copied.state.call(lambda: self.f(*args, **kwargs), self.keeps_state)
             if not self._has_called:
                 self._learn_the_weights(results)
             return results
@@ -173,13 +180,16 @@ class _Module(Module):
 
 
 class _Copy:
-    def __init__(self, root: Any, device: Any, dtype: str | None) -> None:
+    def __init__(self, root: Any, device: Any, dtype: str | None, training: bool | None) -> None:
         module = _copied(root).to(device)
+        if training is not None:
+            module.train(training)
         if dtype is not None:
             _recast(module, getattr(torch, dtype))
         self._places = _places_of(module)
         self.weights = {name: weight for _, _, name, weight in self._places}
         self._recurrent = [p for p in module.modules() if isinstance(p, torch.nn.RNNBase)]
+        self._padded = [(p, p.weight.detach()) for p in module.modules() if _has_a_padding_row(p)]
         self._states = _states_of(module)
         for part, state in zip(root.modules(), self._states):
             if _COMPILED in vars(part):
@@ -194,9 +204,20 @@ class _Copy:
         reads them again later."""
         for holder, key, name, own in self._places:
             holder[key] = weights.get(name, own)
+        # Finite differences must not move a row that the lookup takes for a constant.
+        for part, table in self._padded:
+            if not isinstance(weight := part._parameters["weight"], torch.nn.Parameter):
+                rows = torch.arange(len(table), device=table.device)[:, None]
+                constant = table.to(weight.dtype)
+                part._parameters["weight"] = torch.where(rows == part.padding_idx, constant, weight)
         for part in self._recurrent:
             vars(part)["_flat_weights"] = [getattr(part, name) for name in part._flat_weights_names]
         return self._states
+
+
+def _has_a_padding_row(part: Any) -> bool:
+    is_dense = isinstance(part, torch.nn.Embedding) and not part.sparse
+    return is_dense and part.padding_idx is not None and "weight" in part._parameters
 
 
 def _places_of(root: Any) -> list[tuple[Any, str, str, Any]]:

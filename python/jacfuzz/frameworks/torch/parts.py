@@ -14,7 +14,7 @@ import torch
 
 from ..._ambient import Generator, Shared, quiet
 from .. import parts
-from ..adapter import Function, Tensor, Tensors, Trial
+from ..adapter import Function, Pullback, Tensor, Tensors, Trial, Unsupported
 from ..compilation import Context
 from ..module import Module
 from ..noise import Noise
@@ -125,6 +125,20 @@ class TorchMemory(parts.Memory):
             return f"torch.nn.functional.pad({code}[..., None], (1, 0))[..., 1]"
         return code
 
+    def overwrite(self, tensor: Tensor) -> None:
+        with torch.no_grad():
+            tensor.mul_(0.5).add_(0.25)
+
+    def accumulated(self, f: Function, args: Tensors, seeds: Sequence[Pullback]) -> Tensors:
+        leaves = [x.requires_grad_() for x in args]
+        for seeds_for in seeds:
+            results = f(leaves)
+            pairs = [(y, g) for y, g in zip(results, seeds_for(results)) if y.requires_grad]
+            if not pairs or graph.needs_plain_backward(results):
+                raise Unsupported("it has no backward pass that keeps to the case's inputs")
+            torch.autograd.backward(*zip(*pairs), inputs=leaves)
+        return [dense(x.grad) for x in leaves]
+
     def filling(self, fill: str) -> Context:
         return dispatch.filling(fill) if fill != "nothing" and _HAS_MODES else parts.UNCHANGED
 
@@ -137,6 +151,10 @@ class _Precision(parts.Precision):
 
     def lifted(self, f: Callable[..., Any]) -> Callable[..., Any]:
         return lift.lifted(f)
+
+    def under_autocast(self, f: Callable[..., Any], device: Any) -> Callable[..., Any]:
+        # Its cache would keep the cast of one case's weight for the next.
+        return torch.autocast(device.type, torch.bfloat16, cache_enabled=False)(f)  # type: ignore[no-any-return]
 
     def with_noise(self, noise: Noise, form: Hashable, f: Any, *args: Any) -> tuple[Any, float]:
         if noise.unit == 0:

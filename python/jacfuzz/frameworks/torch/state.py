@@ -28,11 +28,11 @@ class State:
         ]
         self._is_known = self.drops_writes = False
 
-    def call(self, f: Callable[[], Any]) -> Any:
-        for part, saved in self._attributes:
+    def call(self, f: Callable[[], Any], keeps_state: bool) -> Any:
+        for part, saved in () if keeps_state else self._attributes:
             for key in _changes(part, saved):
                 part.update({key: saved[key]}) if key in saved else part.pop(key)
-        for holder, key, saved in self._buffers:
+        for holder, key, saved in () if keeps_state else self._buffers:
             holder[key] = saved.clone()
         if self._is_known and not self.drops_writes:
             return f()

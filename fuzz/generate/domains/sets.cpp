@@ -1,9 +1,10 @@
-#include "generate/sets.h"
-
+// The sets that a target maps an input onto, so that only derivatives along them are judged.
 #include <Eigen/Core>
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+
+#include "generate/domain.h"
 
 namespace jacfuzz {
 namespace {
@@ -98,29 +99,73 @@ Vector draw_point(Set set, int length, int side, bool hard, Domain domain, Draw&
   return rotation.reshaped();
 }
 
-Tensor draw_sparse(DType dtype, const Shape& shape, const Domain& domain, Draw& d) {
-  d.dtype = dtype;
-  Tensor tensor = d.reals(shape, domain);
-  const double stored = d.flavour == Flavour::ordinary ? 0.6 : d.pick({0.2, 0.5, 1.0});
-  for (double& x : tensor.data) x = d.chance(stored) ? x : 0;
-  return tensor;
-}
+class Bounded final : public ArgumentDomain {
+ public:
+  Tensor draw(const Setting& setting, DType dtype, const Shape& shape, Draw& d) const override {
+    const Role role = setting.parameter.role;
+    Tensor tensor{dtype, shape};
+    const double hard_share = d.flavour == Flavour::ordinary ? 0 : d.pick({0.5, 1.0});
+    while (std::ssize(tensor.data) < shape.size()) {
+      const Vector point = draw_point(role.set, point_length(role, shape), shape.back(),
+                                      d.chance(hard_share), setting.range, d);
+      // Adding zero makes a plain zero of a negative one.
+      for (const double x : point) tensor.data.push_back(round_to(dtype, x) + 0.0);
+    }
+    return tensor;
+  }
+  void repair(const Setting& setting, Tensor& tensor) const override {
+    if (!contains(setting, tensor)) move_into_its_set(setting.parameter.role, tensor);
+  }
+  bool contains(const Setting& setting, const Tensor& tensor) const override {
+    return lies_in_its_set(setting.parameter.role, tensor);
+  }
+};
+
+class Sparse final : public ArgumentDomain {
+ public:
+  Sparse() { filler = 0; }
+
+  Tensor draw(const Setting& setting, DType dtype, const Shape& shape, Draw& d) const override {
+    Tensor tensor = ArgumentDomain::draw(setting, dtype, shape, d);
+    const double stored = d.flavour == Flavour::ordinary ? 0.6 : d.pick({0.2, 0.5, 1.0});
+    for (double& x : tensor.data) x = d.chance(stored) ? x : 0;
+    return tensor;
+  }
+  void repair(const Setting& setting, Tensor& tensor) const override {
+    const auto& bands = setting.parameter.bands;
+    for (int k = 0; bands && k < tensor.shape.size(); ++k) {
+      if (!bands->at(band_of(k, tensor.shape))) tensor.data[k] = 0;
+    }
+  }
+};
 
 }  // namespace
 
-Tensor draw_in_set(Role role, DType dtype, const Shape& shape, const Domain& domain, Draw& d) {
-  Tensor tensor{dtype, shape};
-  if (shape.size() == 0) return tensor;
-  if (role.set == Set::sparse) return draw_sparse(dtype, shape, domain, d);
-  const int length = point_length(role, shape);
-  const double hard_share = d.flavour == Flavour::ordinary ? 0 : d.pick({0.5, 1.0});
-  while (std::ssize(tensor.data) < shape.size()) {
-    const Vector point =
-        draw_point(role.set, length, shape.back(), d.chance(hard_share), domain, d);
-    // Adding zero makes a plain zero of a negative one.
-    for (const double x : point) tensor.data.push_back(round_to(dtype, x) + 0.0);
+int band_of(int position, const Shape& shape) {
+  const int offset = position % shape.back() - position / shape.back() % shape[shape.rank() - 2];
+  return offset < 0 ? 0 : (offset == 0 ? 1 : 2);
+}
+
+std::shared_ptr<ArgumentDomain> read_sets(Clause& clause, Signature::Parameter& p) {
+  for (const Set set : {Set::unit, Set::rotation, Set::pose, Set::simplex, Set::sparse}) {
+    const std::string name(set_names[static_cast<int>(set)]);
+    if (!clause.accept_word(name)) continue;
+    p.role.set = set;
+    clause.require(p.kind == Signature::Kind::real && (!p.role.complex || set == Set::unit),
+                   "only a real float can be " + name);
+    clause.require(!p.has_range || set == Set::sparse || set == Set::pose,
+                   name + " takes no range");
+    const int own = is_of_matrices(set) ? 2 : 1;
+    const auto last = p.shape.rbegin() + (p.role.complex ? 1 : 0);
+    clause.require(ends_with_axes(p, own) && !last[0].broadcasts && !last[own - 1].broadcasts &&
+                       last[0].length == last[own - 1].length,
+                   name + " needs a shape such as " + (own == 2 ? "[n 3 3]" : "[n 4]"));
+    clause.require(set != Set::pose || (last->length.products.empty() && last->length.offset >= 2),
+                   "pose needs a shape such as [4 4]");
+    if (set == Set::sparse) return std::make_shared<Sparse>();
+    return std::make_shared<Bounded>();
   }
-  return tensor;
+  return nullptr;
 }
 
 // The rotation is the first or the last three of a longer vector, as in the tangent of a pose.

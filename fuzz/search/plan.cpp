@@ -1,0 +1,82 @@
+#include "search/plan.h"
+
+#include <algorithm>
+
+namespace jacfuzz {
+namespace {
+
+enum class Each : std::uint8_t { dtype, variation, usual_variation };
+
+struct Row {
+  Each each;
+  Turn turn;
+};
+
+constexpr std::string_view likeliest = "zeros and ties";
+constexpr std::string_view varied = "each variation of the call";
+constexpr Flavour ordinary = Flavour::ordinary;
+
+// One length serves most rows, since a framework may compile for each. Some rows leave a module its
+// own weights, for the zeros and ties that those have.
+constexpr auto rows = std::to_array<Row>({
+    {Each::dtype, {{.length = 3, .flavour = ordinary}, likeliest}},
+    {Each::dtype, {{.length = 3, .transform = Theme::mapped, .flavour = ordinary}, likeliest}},
+    {Each::dtype,
+     {{.length = 3, .flavour = ordinary, .plant = Theme::zeros, .own_weights = true}, likeliest}},
+    {Each::dtype, {{.length = 3, .flavour = ordinary, .plant = Theme::ties}, likeliest}},
+    {Each::variation, {{.length = 3, .flavour = ordinary}, varied}},
+    {Each::variation, {{.length = 3, .flavour = ordinary, .own_weights = true}, varied}},
+    {Each::dtype, {{.length = 3, .flavour = ordinary, .layout = Layout::transposed}}},
+    {Each::dtype, {{.length = 3, .flavour = Flavour::saturating, .own_weights = true}}},
+    {Each::dtype, {{.length = 3, .flavour = ordinary, .plant = Theme::one_input_zero}}},
+    {Each::dtype, {{.length = 3, .flavour = Flavour::round}}},
+    {Each::dtype, {{.length = 3, .flavour = Flavour::special, .own_weights = true}}},
+    {Each::dtype, {{.length = 3, .transform = Theme::batched, .flavour = ordinary}}},
+    {Each::dtype, {{.length = 3, .flavour = ordinary, .layout = Layout::strided}}},
+    {Each::dtype, {{.length = 1, .flavour = ordinary, .own_weights = true}}},
+    {Each::dtype, {{.length = 1, .flavour = ordinary, .plant = Theme::zeros}}},
+    {Each::dtype, {{.length = 5, .flavour = ordinary}}},
+    {Each::usual_variation, {{.length = 3, .flavour = Flavour::saturating}}},
+    {Each::usual_variation, {{.length = 3, .flavour = Flavour::special}}},
+    {Each::usual_variation, {{.length = 3, .flavour = ordinary}, {}, 129}},
+    {Each::usual_variation, {{.length = 3, .flavour = ordinary}, {}, 129}},
+});
+
+}  // namespace
+
+Plan::Plan(Generator& generator, Variations* variations)
+    : generator_(generator), variations_(variations) {
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    auto [each, turn] = rows[row];
+    const std::size_t count = each == Each::dtype     ? generator.dtype_count()
+                              : variations != nullptr ? variations->all().size()
+                                                      : 0;
+    for (std::size_t k = 0; k < count; ++k) {
+      turn.theme.dtype_turn = each == Each::dtype ? k : row;
+      if (each != Each::dtype) turn.variation = k;
+      if (each != Each::usual_variation || !variations->all()[k].rare) turns_.push_back(turn);
+    }
+  }
+}
+
+std::optional<Case> Plan::next(Random& random) {
+  while (!turns_.empty()) {
+    const Turn turn = turns_.front();
+    turns_.pop_front();
+    if (!turn.variation) return generator_.draw_as(turn.theme, random);
+    std::optional<Case> c = variations_->draw_with(*turn.variation, turn.theme, random);
+    if (c && turn.long_axis > 0) {
+      const std::size_t sizes = generator_.sizes_of(*c).size();
+      c = sizes > 0 ? generator_.resized(*c, turn.theme.dtype_turn % sizes, turn.long_axis)
+                    : std::nullopt;
+    }
+    if (c) return c;
+  }
+  return std::nullopt;
+}
+
+std::string_view Plan::owed() const { return turns_.empty() ? "" : turns_.front().owed; }
+
+bool Plan::has_opened() const { return owed() != likeliest; }
+
+}  // namespace jacfuzz

@@ -1,0 +1,36 @@
+// The order of the first cases of a run on a user's function. Random ones follow.
+#pragma once
+
+#include <deque>
+
+#include "search/variations.h"
+
+namespace jacfuzz {
+
+// One row of the plan, for one dtype or one variation.
+struct Turn {
+  Theme theme;
+  std::string_view owed;  // What it checks, if no run may end before it.
+  int long_axis = 0;      // If not 0, one size is this long.
+  std::optional<std::size_t> variation;
+};
+
+class Plan {
+ public:
+  // `variations` may be null. Both must outlive the plan.
+  Plan(Generator& generator, Variations* variations);
+
+  // Empty once the plan is done.
+  std::optional<Case> next(Random& random);
+  // In words: the first of the planned cases that no run may end before, if one is left.
+  std::string_view owed() const;
+  // Whether the likeliest triggers have been tried, so that large sizes can come in between.
+  bool has_opened() const;
+
+ private:
+  Generator& generator_;
+  Variations* variations_;
+  std::deque<Turn> turns_;
+};
+
+}  // namespace jacfuzz
