@@ -11,108 +11,138 @@ namespace {
 
 constexpr int seed_purpose = 80;
 constexpr int tangents_for_each = 2;
-constexpr std::size_t fewest_without_weights = 5;
-constexpr std::size_t most_confirmed = 3;
+constexpr std::size_t fewest_ranked = 5;
+constexpr std::size_t most_searched = 3;
 
-struct WrongInput {
-  std::string name;
-  int position;
-  double share;  // Of the error, in the gradient's own size.
+// Of the gradient along some tangents.
+struct Error {
+  double excess = 0;  // Beyond what the reference and rounding leave open.
+  double size = 0;
+  double expected = 0;  // Along the last tangent.
+
+  double share() const { return excess > 0 ? excess / size : 0; }
 };
 
-// Along random tangents of one input, beyond what the reference and rounding leave open.
-double share_of_error(const Reference& reference, Range input, const Matrix& cotangent,
-                      std::span<const double> gradient, double floor, Random& random) {
-  const Subject& subject = reference.subject();
-  Matrix tangents = subject.random_seeds(Mode::forward, tangents_for_each, random);
-  for (int k = 0; k < tangents.rows * tangents.cols; ++k) {
-    if (!input.contains(k % tangents.cols)) tangents.data[k] = 0;
+// The gradient for one random cotangent, beside its reference.
+class Gradient {
+ public:
+  explicit Gradient(const Subject& subject)
+      : subject_(subject),
+        reference_(suitable_reference(subject)),
+        random_(subject.random(seed_purpose)),
+        outputs_(whole_block(subject).outputs),
+        cotangent_(subject.random_seeds(Mode::reverse, 1, random_)),
+        claim_(subject.derivative(Mode::reverse, cotangent_, {.wide = reference_->wide()})),
+        precision_(usable(claim_) ? reference_->precision() : subject.dtype()) {
+    if (!usable(claim_)) claim_ = subject.derivative(Mode::reverse, cotangent_);
   }
-  const std::vector<int> outputs = whole_block(subject).outputs;
-  const std::optional<Estimates> slopes = reference.look_along(tangents, outputs);
-  double error = 0;
-  double size = 0;
-  for (int row = 0; slopes && row < tangents.rows; ++row) {
-    double expected = 0;
-    double radius = floor;
-    for (int k = 0; k < slopes->cols; ++k) {
-      const Interval& slope = (*slopes)(row, k).slope;
-      expected += cotangent.data[outputs[k]] * slope.value;
-      radius = std::hypot(radius, cotangent.data[outputs[k]] * slope.radius);
-    }
-    const auto own = input.of(gradient);
-    const double got =
-        std::inner_product(own.begin(), own.end(), input.of(tangents.row(row)).begin(), 0.0);
-    error = std::hypot(error, std::fmax(0, std::abs(got - expected) - radius));
-    size = std::hypot(size, std::max(std::abs(got), std::abs(expected)));
-  }
-  return error > noise::resolution(reference.precision()) * size ? error / size : 0;
-}
 
-// The worst comes first. Of equally wrong ones, that is the last input, which is nearest the
-// output.
-std::vector<WrongInput> wrong_inputs(Target& target, const Case& c) {
-  const std::unique_ptr<Function> function = target.bind(c);
-  if (function->values().status != Status::ok) return {};
-  const Subject subject(*function, c, &target);
-  const std::unique_ptr<Reference> reference = suitable_reference(subject);
-  Random random = subject.random(seed_purpose);
-  const Matrix cotangent = subject.random_seeds(Mode::reverse, 1, random);
-  Answer claim = subject.derivative(Mode::reverse, cotangent, {.wide = reference->wide()});
-  const bool is_precise = usable(claim);
-  if (!is_precise) claim = subject.derivative(Mode::reverse, cotangent);
-  if (!usable(claim)) return {};
-  // A gradient that cancels to zero keeps the rounding of the others.
-  const double floor = noise::inherited(is_precise ? reference->precision() : subject.dtype()) *
-                       largest_magnitude(claim.results.data);
-  std::vector<WrongInput> wrong;
-  try {
-    const std::vector<Part> parts = subject.arguments();
-    for (auto part = parts.rbegin(); part != parts.rend(); ++part) {
-      const double share =
-          share_of_error(*reference, part->range, cotangent, claim.results.data, floor, random);
-      if (share > 0) wrong.push_back({part->name, part->range.first, share});
+  // Along random tangents of these inputs, or along the one input alone.
+  Error error_in(Range inputs) {
+    if (!usable(claim_)) return {};
+    Matrix tangents =
+        subject_.random_seeds(Mode::forward, inputs.size() > 1 ? tangents_for_each : 1, random_);
+    for (int k = 0; k < tangents.rows * tangents.cols; ++k) {
+      if (inputs.size() == 1) tangents.data[k] = 1;
+      if (!inputs.contains(k % tangents.cols)) tangents.data[k] = 0;
     }
-  } catch (const OutOfTime&) {  // NOLINT(bugprone-empty-catch): those so far are ranked.
+    const std::optional<Estimates> slopes = reference_->look_along(tangents, outputs_);
+    const auto own = inputs.of(claim_.results.data);
+    Error error;
+    for (int row = 0; slopes && row < tangents.rows; ++row) {
+      // A gradient that cancels to zero keeps the rounding of the others.
+      double radius = noise::inherited(precision_) * largest_magnitude(claim_.results.data);
+      error.expected = 0;
+      for (int k = 0; k < slopes->cols; ++k) {
+        const Interval& slope = (*slopes)(row, k).slope;
+        error.expected += cotangent_.data[outputs_[k]] * slope.value;
+        radius = std::hypot(radius, cotangent_.data[outputs_[k]] * slope.radius);
+      }
+      const double got =
+          std::inner_product(own.begin(), own.end(), inputs.of(tangents.row(row)).begin(), 0.0);
+      error.excess =
+          std::hypot(error.excess, std::fmax(0, std::abs(got - error.expected) - radius));
+      error.size = std::hypot(error.size, std::max(std::abs(got), std::abs(error.expected)));
+    }
+    return error.excess > noise::resolution(precision_) * error.size ? error : Error{};
   }
-  std::ranges::sort(wrong, std::greater(), [](const WrongInput& input) {
-    return std::pair(std::round(8 * std::log2(input.share)), input.position);
-  });
-  return wrong;
-}
 
-std::string sentence(const WrongInput& worst, std::size_t wrong, std::size_t all) {
+  // The entry that bisection finds, with its share of error.
+  std::pair<double, Witness> worst_entry(Range inputs) {
+    while (inputs.size() > 1) {
+      const Range first{inputs.first, inputs.first + inputs.size() / 2};
+      const Range second{first.last, inputs.last};
+      const double in_the_first = error_in(first).excess;
+      inputs = in_the_first >= error_in(second).excess ? first : second;
+    }
+    const Error error = error_in(inputs);
+    return {error.share(),
+            {Mode::reverse,
+             along_a_seed,
+             {inputs.first},
+             claim_.results.data[inputs.first],
+             error.expected}};
+  }
+
+ private:
+  const Subject& subject_;
+  std::unique_ptr<Reference> reference_;
+  Random random_;
+  std::vector<int> outputs_;
+  Matrix cotangent_;
+  Answer claim_;
+  DType precision_;
+};
+
+struct WrongInput {
+  Part part;
+  double share;
+};
+
+std::string sentence(const WrongInput& worst, std::size_t wrong) {
   const long percent = std::lround(100 * worst.share);
-  const std::string size = percent > 0 ? "about " + std::to_string(percent) + "%" : "under 1%";
-  const std::string of_all = " of the " + std::to_string(all);
-  return wrong == 1
-             ? "The gradient of " + worst.name + " is off by " + size +
-                   " of its size, and is the only wrong one" + of_all
-             : "The gradient of " + worst.name + " is off by " + size +
-                   " of its size, the most of the " + std::to_string(wrong) + " that are wrong";
+  return "For its own scale, the gradient of " + worst.part.name + " is the most wrong, by " +
+         (percent > 0 ? "about " + std::to_string(percent) : "under 1") + "%" +
+         (wrong > 1 ? ", of " + std::to_string(wrong) + " that are wrong" : "");
 }
 
 }  // namespace
 
-std::string focus_on_the_worst_input(Target& target, Case& c, Judgement& judgement) {
-  const bool has_weights = std::ranges::any_of(c.inputs, &Role::weight, &Input::role);
-  if (c.wrt.size() < (has_weights ? 2 : fewest_without_weights) || !is_error(judgement) ||
-      judgement.verdict != Verdict::wrong_gradient || !judgement.modes.reverse ||
-      judgement.order > 1 || !c.vmap.empty() || !judgement.convention.empty() ||
-      judgement.by_the_reference)
-    return {};
-  const std::vector<WrongInput> wrong = wrong_inputs(target, c);
-  const Deadline unlimited(INFINITY);
-  for (std::size_t k = 0; k < std::min(wrong.size(), most_confirmed); ++k) {
-    Case alone = c;
-    alone.wrt = {wrong[k].name};
-    Judgement found = diagnose(target, alone, quickly());
-    if (found.verdict != Verdict::wrong_gradient || !is_error(found)) continue;
-    const std::size_t all = std::exchange(c, std::move(alone)).wrt.size();
-    judgement = std::move(found);
-    return sentence(wrong[k], wrong.size() - k, all);
+bool has_inputs_to_rank(const Case& c, const Judgement& judgement) {
+  return c.wrt.size() >= fewest_ranked && is_error(judgement) &&
+         judgement.verdict == Verdict::wrong_gradient && judgement.modes.reverse &&
+         judgement.order == 1 && c.vmap.empty() && judgement.convention.empty() &&
+         !judgement.by_the_reference && !judgement.intermittent;
+}
+
+void name_the_worst_input(Target& target, const Case& c, Judgement& judgement) {
+  if (!has_inputs_to_rank(c, judgement)) return;
+  try {
+    const std::unique_ptr<Function> function = target.bind(c);
+    if (function->values().status != Status::ok) return;
+    const Subject subject(*function, c, &target);
+    Gradient gradient(subject);
+    std::vector<WrongInput> wrong;
+    for (const Part& part : subject.arguments()) {
+      if (const double share = gradient.error_in(part.range).share(); share > 0)
+        wrong.push_back({part, share});
+    }
+    if (wrong.empty()) return;
+    // Of equally wrong inputs, the last is nearest the output.
+    std::ranges::sort(wrong, std::greater(), [](const WrongInput& input) {
+      return std::pair(std::round(8 * std::log2(input.share)), input.part.range.first);
+    });
+    judgement.notes.insert(judgement.notes.begin(), sentence(wrong[0], wrong.size()));
+    double clearest = 0;
+    for (std::size_t k = 0; k < std::min(wrong.size(), most_searched) && clearest < noise::gross;
+         ++k) {
+      auto [share, witness] = gradient.worst_entry(wrong[k].part.range);
+      if (share <= clearest) continue;
+      clearest = share;
+      judgement.witness = std::move(witness);
+    }
+  } catch (const OutOfTime&) {  // NOLINT(bugprone-empty-catch): the finding stands as it is.
   }
-  return {};
 }
 
 }  // namespace jacfuzz

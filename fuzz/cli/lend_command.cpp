@@ -92,14 +92,13 @@ Json check(Target& target, const Json& job) {
                  .detail = unmet.begin()->first + " was not checked: " + unmet.begin()->second,
                  .checked = judgement.checked};
   }
-  const std::string where = focus_on_the_worst_input(target, c, judgement);
-  if (!where.empty()) judgement.notes.insert(judgement.notes.begin(), where);
   const Triggers recorded = Triggers::named(job.value("trigger", std::vector<std::string>()));
   Finding finding{std::move(c), std::move(judgement)};
   Triggers triggers{Trigger::call};
   if (!is_final(job, finding.judgement.verdict)) {
     triggers = find_triggers(target, finding, {.recorded = recorded});
     add_circumstances(target, nullptr, finding, triggers);
+    name_the_worst_input(target, finding.c, finding.judgement);
   }
   recording.play_back();
   const Report report = make_report(recording, finding.c, finding.judgement,
@@ -111,6 +110,8 @@ Json check(Target& target, const Json& job) {
 Json verdict_of(Target& target, const Json& job) {
   DiagnoseOptions options = quickly();
   options.effort.tries_conventions = job.value("conventions", false);
+  if (job.value("screens_only", false))
+    options.worth_judging = [](const Suspicion&) { return false; };
   const Judgement judgement = diagnose(target, case_from_json(job.at("case")), options);
   return {{"verdict", name(judgement.verdict)},
           {"is_steady", !judgement.flaky && !judgement.intermittent},

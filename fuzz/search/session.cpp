@@ -206,6 +206,8 @@ Judgement Session::first_look(Target& target, const Case& c, bool thorough) {
     };
   }
   const bool in_a_campaign = target.traits().costly_calls && !for_a_user();
+  if (in_a_campaign && mixtures_.is_an_accident(target, generator_, c))
+    return {.verdict = Verdict::out_of_domain, .detail = "it takes these dtypes only by accident"};
   Judgement judgement =
       in_a_campaign ? judge_in_time(target, c, options) : diagnose(target, c, options);
   if (settled) backoff_.settled(c, *settled, judgement);
@@ -380,7 +382,6 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
   Lead unrelated;
   Lead* same = &lead;
   // Running a function as it is given can take all the time of a run, and a warning fails nothing.
-  std::string where;
   Target* real = &target;
   Target* witness = is_error(finding.judgement) ? real : &target.draft();
   try {
@@ -394,10 +395,6 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
         if (was_followed_up(finding, leads_[symptom_of(finding.judgement)]))
           return finding.judgement;
       }
-    }
-    if (for_a_user() && costly) {
-      const Deadline limit(std::min(Deadline::seconds_left(), longest_step));
-      where = focus_on_the_worst_input(target.draft(), finding.c, finding.judgement);
     }
     if (!finding.judgement.flaky) finding = shrink(target.draft(), std::move(finding));
     if (costly && !finding.judgement.flaky) {
@@ -421,10 +418,10 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
       beyond_ordinary && is_error(finding.judgement.verdict) &&
       generator_.made_ordinary(finding.c, Magnitudes::all).has_value();
   Target& shown_on = is_error(finding.judgement) ? *real : *witness;
-  return report(shown_on, std::move(finding), *same, where);
+  return report(shown_on, std::move(finding), *same);
 }
 
-Judgement Session::report(Target& target, Finding finding, Lead& lead, const std::string& where) {
+Judgement Session::report(Target& target, Finding finding, Lead& lead) {
   if (for_a_user()) count_sighting(finding);
   if (!is_error(finding.judgement) && count_if_known(finding.judgement, {}, lead))
     return finding.judgement;
@@ -441,10 +438,14 @@ Judgement Session::report(Target& target, Finding finding, Lead& lead, const std
     add_circumstances(target.draft(), &generator_, finding, triggers);
   }
   std::vector<std::string>& notes = finding.judgement.notes;
-  if (!where.empty()) notes.insert(notes.begin(), where);
   if (variations() != nullptr)
     std::ranges::move(notes_on_variations(*variations(), finding), std::back_inserter(notes));
   if (!count_if_known(finding.judgement, triggers, lead)) {
+    if (for_a_user() && target.traits().costly_calls) {
+      const Deadline limit(
+          std::clamp(Deadline::seconds_left(), grace_seconds, longest_confirmation));
+      name_the_worst_input(target.draft(), finding.c, finding.judgement);
+    }
     const Deadline limit(std::clamp(Deadline::seconds_left(), grace_seconds / 2, longest_step));
     add_finding(make_report(target, finding.c, finding.judgement, context(triggers)));
   }
@@ -495,11 +496,15 @@ Finding Session::shrink(Target& target, Finding finding) {
   };
   // A smaller case must not bring in a variation, as an axis of 1 that broadcasts would.
   const std::vector<const Variation*> needed = variations_of(finding.c);
+  // A model keeps all its gradients, so that they can be ranked.
+  const bool ranks = for_a_user() && costly && has_inputs_to_rank(finding.c, finding.judgement);
+  const std::size_t fewest = ranks ? finding.c.wrt.size() : 0;
   const auto admits = [&](const Case& c) {
     const auto is_needed = [&](const Variation* each) {
       return std::ranges::count(needed, each) > 0;
     };
-    return generator_.admits(c) && std::ranges::all_of(variations_of(c), is_needed);
+    return c.wrt.size() >= fewest && generator_.admits(c) &&
+           std::ranges::all_of(variations_of(c), is_needed);
   };
   return minimise(target, std::move(finding),
                   {.max_checks = checks,

@@ -13,6 +13,7 @@
 #include "report/report.h"
 #include "search/backoff.h"
 #include "search/ledger.h"
+#include "search/mixtures.h"
 #include "search/variations.h"
 
 namespace jacfuzz {
@@ -83,7 +84,7 @@ class Session {
   bool seeks_rounding(const Case& c);
   bool tries_conventions(const Case& c) const;
   std::int64_t runs_of(const Case& c) const;
-  Judgement report(Target& target, Finding finding, Lead& lead, const std::string& where = {});
+  Judgement report(Target& target, Finding finding, Lead& lead);
   void try_each_input_alone(Target& target, const Case& c, const Judgement& found);
   Finding shrink(Target& target, Finding finding);
   bool count_if_known(const Judgement& judgement, Triggers triggers, Lead& lead);
@@ -103,6 +104,7 @@ class Session {
   std::unordered_map<std::string, Lead> leads_;
   std::vector<std::pair<Report, std::size_t>> reports_;  // Each with its row.
   Backoff backoff_;
+  Mixtures mixtures_;
   bool has_error_ = false;
   bool has_lost_its_target_ = false;
   int flaky_cases_ = 0;

@@ -48,17 +48,15 @@ def _values_of(hint: Any) -> list[Any]:
     return [x for each in typing.get_args(hint) if is_a_union for x in _values_of(each)]
 
 
-def defaults_of(f: Any, template: Arguments) -> dict[str, Any]:
+def defaults_of(f: Any, template: Arguments | None) -> dict[str, Any]:
     """Of the parameters that the example leaves out, and that can be given by keyword."""
     try:
         parameters = inspect.signature(main_function(f)).parameters.values()
     except (TypeError, ValueError):
         return {}
-    given = {
-        *template.parameters[: len(template.args)],
-        *template.kwargs,
-        *getattr(f, "keywords", ()),
-    }
+    given = {*getattr(f, "keywords", ())}
+    if template is not None:
+        given.update(template.parameters[: len(template.args)], template.kwargs)
     found = {
         p.name: p.default
         for p in parameters
@@ -86,9 +84,10 @@ class Choices:
         self._marked = {
             name: _labelled(mark.values) for name, mark in (template.one_ofs if template else ())
         }
-        self._defaults = defaults_of(module.f, template) if template else {}
-        for other in stand_ins if template else ():
-            theirs = defaults_of(other.f, template) if template else {}
+        self._has_an_example = template is not None
+        self._defaults = defaults_of(module.f, template)
+        for other in stand_ins:
+            theirs = defaults_of(other.f, template)
             self._defaults = {k: x for k, x in self._defaults.items() if theirs.get(k, self) is x}
         hints = _hints_of(module.f) if self._defaults else {}
         self._others: dict[str, dict[Any, Any]] = {}
@@ -105,7 +104,8 @@ class Choices:
                 yield {"what": f"{name}={_shown(label, value)}", "attrs": {name: label}}
 
     def not_asked_for(self, ignore: Sequence[str]) -> Iterator[Json]:
-        for name, values in self._others.items():
+        """A signature without an example describes the whole call."""
+        for name, values in self._others.items() if self._has_an_example else ():
             default = next(iter(_labelled([self._defaults[name]]).items()))
             hold = f'pass kwargs={{"{name}": {_shown(*default)}}}'
             for label, value in values.items():

@@ -4,6 +4,7 @@ what it was given in a failing case. Of several, that is the one nearest the out
 from __future__ import annotations
 
 import contextlib
+import enum
 import inspect
 import sys
 from types import FrameType
@@ -42,21 +43,30 @@ def find_submodule(user: UserFunction, case: Json, found: Report) -> str | None:
 
 
 def _failing_path(whole: UserFunction, call: _Call, case: Json, found: Report) -> str | None:
-    """A part that decides nothing, as one with a cache may, can still hold one that fails."""
+    """A part that decides nothing can still hold one that fails."""
     framework = whole.framework
-    template = Arguments(
-        call.part, framework, *adopted(call.part, framework, call.args, call.kwargs)
-    )
+
+    def is_an_object(x: Any) -> bool:
+        is_data = framework.is_tensor(x) or _tree.children(x) or isinstance(x, enum.Enum)
+        return hasattr(x, "__dict__") and not (is_data or callable(x))
+
+    # An object such as a cache of keys changes with each call, and a part can often do without.
+    given: Any = [call.args, call.kwargs]
+    if (without := _tree.mapped(given, is_an_object, lambda x: None)) is not given:
+        with contextlib.suppress(Exception):
+            call.part(*without[0], **without[1])
+            given = without
+    template = Arguments(call.part, framework, *adopted(call.part, framework, *given))
     user = UserFunction(call.part, framework, template, Options(whole.options.modes))
     settings = {"order": found.order, "tolerance": case.get("tolerance", {})}
     own = cases_at(user, template, settings, None)[0]
     job = {"kind": "verdict", "case": own, "conventions": "convention" in found.to_dict()}
-    outcome = _run.run(user, job)
-    if outcome["verdict"] == "ok":
+    if _run.run(user, {**job, "screens_only": True})["verdict"] == "ok":
         return None
     inputs = [{**x, "data": x["base64"]} for x in own["inputs"]]
     if inner := find_submodule(user, {**own, "inputs": inputs}, found):
         return f"{call.path}.{inner}"
+    outcome = _run.run(user, job)
     return call.path if outcome["verdict"] == found.verdict and outcome["is_steady"] else None
 
 

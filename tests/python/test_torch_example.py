@@ -18,7 +18,7 @@ def inferred(f, *args, probing=Probing.IN_A_CHILD):
     framework = frameworks.load("torch")
     template = example_of(f, framework, args, None)
     example = Example(UserFunction(f, framework, template, Options()), template)
-    return example.signature(False, probing)
+    return example.infer(False, probing, True)["signature"]
 
 
 LABELS = torch.tensor([0, 2, 1, 2])

@@ -167,7 +167,14 @@ class Coincidences:
     def _split(self) -> Iterator[tuple[str, dict[Axis, str]]]:
         bounds = {p.upper_size.removesuffix("-1") for p in self._parameters}
         for size in self._finder.sizes:
-            if size.step == 1 and size.name not in bounds and self._finder.length_of(size) > 1:
+            # A mask and what it pads keep one shape, whatever the function lets pass.
+            is_padded = any("padded" in self._parameters[k].structure for k, _ in size.axes)
+            if (
+                size.step == 1
+                and size.name not in bounds
+                and not is_padded
+                and self._finder.length_of(size) > 1
+            ):
                 tried = itertools.islice(self._finder.subsets(size.axes), _MOST_TRIES)
                 yield from itertools.islice(filter(None, (self._apart(size, x) for x in tried)), 1)
 

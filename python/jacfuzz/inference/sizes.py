@@ -191,7 +191,8 @@ class SizeFinder:
         return not any(self._parameters[k].is_float for k, _ in size.axes)
 
     def size_indexed_by(self, k: int) -> Size | None:
-        """The size whose growth lets the integers of parameter k reach further."""
+        """The size whose growth lets the integers of parameter k reach further. A kernel may not
+        check them, so any other that they could index is kept long enough."""
         p = self._parameters[k]
 
         def reaches(size: Size, length: int, index: int) -> bool:
@@ -200,13 +201,18 @@ class SizeFinder:
                 self._probe.results(replaced(data, k, np.full_like(data[k], value)))
                 for value in (index, index - 1)
             ]
-            return differ(*results)
+            shapes = [list(map(np.shape, each or ())) for each in results]
+            return differ(*results) and shapes[0] == shapes[1]
 
+        unsure = []
         for size in self.sizes:
             longer = size.length + 2 * size.step
             if p.bounds and size.length > p.bounds[1] and reaches(size, longer, longer - 1):
                 if not reaches(size, size.length, longer - 1):
                     return size
+                unsure += [size] * all(j != k for j, _ in size.axes)
+        for size in unsure:
+            size.least = max(size.least, int(p.bounds[1] if p.bounds else 0) + 1)
         return None
 
 
