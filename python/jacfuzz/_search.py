@@ -71,10 +71,12 @@ class Search:
         # A call that a test has made is only known to work as it was made.
         explores = saved_as is None
         self._not_varied: dict[str, str] = {}
+        may_follow = True
         if signature is None and example:
             inferred = example.infer("dtypes" in job, probing, explores)
             signature, self._not_varied = inferred["signature"], inferred["not_varied"]
             variations += inferred["variations"]
+            may_follow = inferred["weights_follow"]
         variations += user.choices.not_asked_for(user.options.ignore) if explores else ()
         signature = signature_of(user.f) if signature is None else signature
         if signature is None:
@@ -84,7 +86,9 @@ class Search:
             )
         self._signature = signature
         self._job["signature"] = signature.encode(errors="replace").decode()
-        self._job["weights_follow"] = not example or example.lets_weights_follow(signature)
+        self._job["weights_follow"] = may_follow and (
+            not example or example.lets_weights_follow(signature)
+        )
         follow = {"weights_follow": self._job["weights_follow"]}
         self._job["variations"] = [{**follow, **variation} for variation in variations]
         precision = user.framework.parts.precision

@@ -68,7 +68,10 @@ void measure_smoothness(const Comparison& comparison, Entry entry, Measured& m) 
   const auto note = [&](const Estimate& estimate, int of_output, double pace) {
     const double steepest = (std::abs(estimate.slope.value) + estimate.slope.radius) / pace;
     if (!finite && steepest > m.largest_fitting) m.largest_fitting = -1;
-    if (!finite || of_output == output || estimate.kind != Smoothness::kink)
+    // Among hundreds of outputs, rounding always fakes a few jumps. Those leave the slope sharp.
+    const bool is_wide = estimate.slope.radius > noise::slight * std::abs(m.claim - m.truth.value);
+    if (!finite || of_output == output || estimate.kind == Smoothness::edge ||
+        (estimate.kind == Smoothness::jump && is_wide))
       m.smoothness = std::max(m.smoothness, estimate.kind);
   };
   for (int row = 0; row < block.rows(); ++row) {

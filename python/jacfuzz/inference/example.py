@@ -147,6 +147,10 @@ class Example(NamedTuple):
                 if works and own not in self.user.framework.parts.precision.unavailable_dtypes()
                 else None
             )
+        # A model that is given only integers may refuse another dtype for its weights.
+        follows = bool(floats) or all(
+            probe.results(probe.example, x) is not None for x in ("f32", "f64")
+        )
         found = Coincidences(probe, finder, free)
         if probing is not Probing.NOT_AT_ALL:
             found.break_values(explores)
@@ -162,6 +166,7 @@ class Example(NamedTuple):
             "signature": found.signature(),
             "variations": found.variations,
             "not_varied": found.not_varied,
+            "weights_follow": follows or dtypes_are_named,
         }
 
     def _vary_precision(self, probe: Probe, found: Coincidences, dtypes_are_named: bool) -> None:
