@@ -28,6 +28,8 @@ constexpr double longest_shrink_of_a_warning = 0.3;
 constexpr double longest_confirmation = 30;
 // Of the steps that only describe a finding, or that repeat what a fresh worker has shown.
 constexpr double longest_step = 8;
+// A model takes seconds to judge, and the ranking of its gradients says more than such steps.
+constexpr double longest_step_of_a_model = 1;
 constexpr int chances_to_recur = 3;
 // A finding of the last moment is still confirmed and described, for so long.
 constexpr double grace_seconds = 1;
@@ -425,23 +427,24 @@ Judgement Session::report(Target& target, Finding finding, Lead& lead) {
   if (for_a_user()) count_sighting(finding);
   if (!is_error(finding.judgement) && count_if_known(finding.judgement, {}, lead))
     return finding.judgement;
+  const double step = is_ranked(finding) ? longest_step_of_a_model : longest_step;
   Triggers triggers;
   if (!finding.judgement.flaky && !finding.judgement.unvouched) {
-    const Deadline limit(std::clamp(Deadline::seconds_left(), grace_seconds / 2, longest_step));
+    const Deadline limit(std::clamp(Deadline::seconds_left(), grace_seconds / 2, step));
     triggers = find_triggers(target.draft(), finding,
                              {.calls_of = options_.calls_of, .on_experiment = [this] {
                                 if (out_of_time) out_of_time();
                               }});
   }
   if (for_a_user()) {
-    const Deadline limit(std::clamp(Deadline::seconds_left(), grace_seconds / 2, longest_step));
+    const Deadline limit(std::clamp(Deadline::seconds_left(), grace_seconds / 2, step));
     add_circumstances(target.draft(), &generator_, finding, triggers);
   }
   std::vector<std::string>& notes = finding.judgement.notes;
   if (variations() != nullptr)
     std::ranges::move(notes_on_variations(*variations(), finding), std::back_inserter(notes));
   if (!count_if_known(finding.judgement, triggers, lead)) {
-    if (for_a_user() && target.traits().costly_calls) {
+    if (is_ranked(finding)) {
       const Deadline limit(
           std::clamp(Deadline::seconds_left(), grace_seconds, longest_confirmation));
       name_the_worst_input(target.draft(), finding.c, finding.judgement);
@@ -467,6 +470,11 @@ void Session::try_each_input_alone(Target& target, const Case& c, const Judgemen
   }
 }
 
+bool Session::is_ranked(const Finding& finding) const {
+  return for_a_user() && target_.traits().costly_calls &&
+         has_inputs_to_rank(finding.c, finding.judgement);
+}
+
 Finding Session::shrink(Target& target, Finding finding) {
   const Verdict verdict = finding.judgement.verdict;
   const bool error = is_error(finding.judgement);
@@ -482,23 +490,23 @@ Finding Session::shrink(Target& target, Finding finding) {
                                 return (out_of_time && out_of_time()) || Deadline::now() > end;
                               }});
   }
-  if (std::optional<Case> own = error ? generator_.with_own_weights(finding.c) : std::nullopt) {
+  if (std::optional<Case> own = error ? generator_.with_own_weights(finding.c) : std::nullopt;
+      own && own->point() != finding.c.point()) {
     Judgement judgement = diagnose(target, *own, options_for(finding.judgement, false));
     if (is_the_same_finding(judgement, finding.judgement))
       finding = {*std::move(own), std::move(judgement)};
   }
   const bool keep_data = std::ranges::any_of(finding.c.inputs, follows_its_recipe);
   // A framework can take seconds to trace each smaller case.
-  const double deadline =
-      Deadline::now() + (error ? longest_costly_shrink : longest_shrink_of_a_warning);
+  const double longest = is_ranked(finding) ? longest_step_of_a_model : longest_costly_shrink;
+  const double deadline = Deadline::now() + (error ? longest : longest_shrink_of_a_warning);
   const auto stop = [&] {
     return (out_of_time && out_of_time()) || (costly && Deadline::now() > deadline);
   };
   // A smaller case must not bring in a variation, as an axis of 1 that broadcasts would.
   const std::vector<const Variation*> needed = variations_of(finding.c);
   // A model keeps all its gradients, so that they can be ranked.
-  const bool ranks = for_a_user() && costly && has_inputs_to_rank(finding.c, finding.judgement);
-  const std::size_t fewest = ranks ? finding.c.wrt.size() : 0;
+  const std::size_t fewest = is_ranked(finding) ? finding.c.wrt.size() : 0;
   const auto admits = [&](const Case& c) {
     const auto is_needed = [&](const Variation* each) {
       return std::ranges::count(needed, each) > 0;

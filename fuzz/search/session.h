@@ -86,6 +86,7 @@ class Session {
   std::int64_t runs_of(const Case& c) const;
   Judgement report(Target& target, Finding finding, Lead& lead);
   void try_each_input_alone(Target& target, const Case& c, const Judgement& found);
+  bool is_ranked(const Finding& finding) const;
   Finding shrink(Target& target, Finding finding);
   bool count_if_known(const Judgement& judgement, Triggers triggers, Lead& lead);
   void add_finding(const Report& report);
