@@ -110,7 +110,7 @@ def test_a_finding_that_does_not_recur_is_flaky(kit, framework):
     if framework == "jax":
         pytest.skip("a compiled rule does not count its calls")
     calls = iter(range(10**9))
-    f = kit.custom(kit.sin, lambda g, x: g * kit.cos(x) * (2 if next(calls) == 9 else 1))
+    f = kit.custom(kit.sin, lambda g, x: g * kit.cos(x) * (2 if next(calls) == 0 else 1))
     with pytest.warns(match="flaky"):
         result = jacfuzz.assert_gradients(f, "x: f64[3] in -1..1", runs=40, modes="reverse")
     assert [report.flaky for report in result.warnings] == [True]

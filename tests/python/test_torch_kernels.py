@@ -185,3 +185,12 @@ def test_an_overflow_excuses_a_wrong_number_only_if_the_magnitudes_cause_it():
 
     assert severity(lambda g, x: g * x / (x * x + 1).sqrt(), 1e200) == "warning"
     assert [severity(with_a_fill, x) for x in (1.5, 30)] == ["error", "error"]
+
+
+def test_a_product_that_lacks_f64_is_computed_from_slices():
+    from jacfuzz.frameworks.torch.products import wide_product
+
+    torch.manual_seed(0)
+    a, b = torch.randn(5, 40, dtype=torch.float64), torch.randn(40, 3, dtype=torch.float64)
+    assert (wide_product(torch.matmul, a, b) - a @ b).abs().max() < 1e-9
+    assert wide_product(lambda x, y: (x @ y).tanh(), a, b) is None

@@ -49,7 +49,9 @@ def describe_floats(p: Parameter, accepts: Callable[[Array], bool], may_be_a_mas
         p.bounds = _bounds(x, accepts)
         steps = np.diff(x) if x.ndim > 0 else np.zeros(0)
         is_monotone = steps.size > 0 and ((steps > 0).all() or (steps < 0).all())
-        if is_monotone and (steps.size >= _TELLING_STEPS or not accepts(x[..., ::-1])):
+        if is_monotone and (
+            steps.size >= _TELLING_STEPS or (accepts(x) and not accepts(x[..., ::-1]))
+        ):
             p.structure = "ascending" if steps.flat[0] > 0 else "descending"
 
 
@@ -97,8 +99,12 @@ def _bounds(x: Array, accepts: Callable[[Array], bool]) -> tuple[float, float] |
     if least < 0:
         bound = 1 if max(-least, most) > 0.999 else 0.999
         return (-bound, bound) if within_one and not (accepts(x + 2) or accepts(x - 2)) else None
+    # A few values may be positive by chance, but not those of a function with a pole at 0.
+    if not is_telling(x) and accepts(-x - 0.5) and accepts(0 * x):
+        return None
     low = 1e-3 if least >= 1e-3 else least / 2
-    return low, (1 if most > 0.999 else 0.999) if within_one else max(100.0, 2 * most)
+    stays_within = within_one and (is_telling(x) or not accepts(x + 2))
+    return low, (1 if most > 0.999 else 0.999) if stays_within else max(100.0, 2 * most)
 
 
 def wider_bounds(p: Parameter, accepts: Callable[[Array], bool]) -> tuple[float, float] | None:

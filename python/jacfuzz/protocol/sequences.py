@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 
 from .._cases import Doubles
+from .._watchdog import note_progress
 from ..frameworks.adapter import Pullback, Tensors, Unsupported
 from .bulk import read_matrix
 from .query import Query, Raised, theirs
@@ -26,6 +27,7 @@ class SequenceOfCalls(Query):
         return self._two_calls(other, points[0])[1:]
 
     def _forward(self, point: Doubles) -> tuple[Tensors, Tensors, Pullback]:
+        self._start_a_call()
         args = self._point(point)
         try:
             values, pullback = theirs(self.framework.vjp, self._plain, args, False)
@@ -34,6 +36,7 @@ class SequenceOfCalls(Query):
         return args, values, pullback
 
     def _backward(self, args: Tensors, values: Tensors, pullback: Pullback) -> Doubles:
+        self._start_a_call()
         self.in_backward = True
         if self._flat(values).size != self._seed.size:
             raise Unsupported("the other call has results of other shapes")
@@ -56,6 +59,7 @@ class SequenceOfCalls(Query):
         earlier: list[Doubles] = []
 
         def step(args: Tensors) -> Tensors:
+            note_progress()
             if not earlier:
                 values = self._plain(args)
                 earlier.append(self._flat(values))

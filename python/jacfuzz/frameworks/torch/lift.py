@@ -11,6 +11,7 @@ import torch
 
 from ..adapter import Function, Tensor, Tensors
 from .compilation import eagerly
+from .products import wide_product
 
 _NARROW = (torch.float32, torch.float16, torch.bfloat16)  # The coarsest last.
 _WIDE = {**dict.fromkeys(_NARROW, torch.float64), torch.complex64: torch.complex128}
@@ -79,7 +80,19 @@ class Lift(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             return op(*args, **kwargs or {})
         # Results too, or a write into a buffer that the function has made would go to a copy.
         options = {key: self._widened(value) for key, value in (kwargs or {}).items()}
-        return self._widened(op(*self._widened(args), **options))
+        args = self._widened(args)
+        try:
+            return self._widened(op(*args, **options))
+        except RuntimeError:
+            # A kernel for matrix products may lack f64, as the grouped one of experts does.
+            factors = [x for x in args[:2] if torch.is_tensor(x) and x.dtype == torch.float64]
+            if len(factors) < 2 or name.endswith("_") or "out" in options:
+                raise
+            product = wide_product(lambda a, b: op(a, b, *args[2:], **options), *factors)
+            if product is None:
+                raise
+        self.met.add(torch.float32)
+        return product
 
 
 def lifted(f: Callable[..., Any]) -> Callable[..., Any]:
