@@ -12,6 +12,7 @@ from ._call_script import Call
 from ._cases import DTYPE_NAMES, FLOATS, MODES, Json, case_dtype
 from ._choices import AUTOCAST, TRAINING, Choices
 from ._identity import name_of
+from ._watchdog import note_progress
 from ._weights import ChosenWeights
 from .frameworks.adapter import Form, Framework, Function, Tensor, Tensors, Unsupported
 from .frameworks.module import Module
@@ -309,6 +310,7 @@ class UserFunction(User):
             run = precision.under_autocast(run, self.framework.parts.process.device)
 
         def seeded(*inputs: Tensor) -> Any:
+            note_progress()
             return self._randomness.call(run, *inputs)
 
         def as_given(*inputs: Tensor) -> Any:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 
 from .._cases import Doubles
-from .._watchdog import note_progress
 from ..frameworks.adapter import Pullback, Tensors, Unsupported
 from .bulk import read_matrix
 from .query import Query, Raised, theirs
@@ -59,7 +58,6 @@ class SequenceOfCalls(Query):
         earlier: list[Doubles] = []
 
         def step(args: Tensors) -> Tensors:
-            note_progress()
             if not earlier:
                 values = self._plain(args)
                 earlier.append(self._flat(values))
