@@ -6,7 +6,7 @@
 #include <span>
 #include <string_view>
 
-#include "generate/features.h"
+#include "search/features.h"
 
 namespace jacfuzz {
 

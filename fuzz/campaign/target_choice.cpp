@@ -4,9 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include "faults/faults.h"
-#include "generate/function_table.h"
 #include "support/text.h"
 #include "target/engine/engine_target.h"
+#include "target/pipe/function_table.h"
 #include "target/pipe/worker.h"
 
 namespace jacfuzz {

@@ -7,8 +7,8 @@
 #include <optional>
 #include <span>
 
-#include "generate/features.h"
 #include "generate/generator.h"
+#include "search/features.h"
 
 namespace jacfuzz {
 

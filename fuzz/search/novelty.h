@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "generate/features.h"
+#include "search/features.h"
 
 namespace jacfuzz {
 

@@ -4,10 +4,10 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
-#include "generate/function_table.h"
 #include "jacfuzz/random.h"
 #include "process/child.h"
 #include "support/base64.h"
+#include "target/pipe/function_table.h"
 #include "target/pipe/messages.h"
 #include "target/pipe/worker.h"
 

@@ -9,10 +9,10 @@
 #include "case/case_json.h"
 #include "cases.h"
 #include "generate/catalogue_generator.h"
-#include "generate/function_table.h"
 #include "generate/signature_generator.h"
 #include "generate/view_programs.h"
 #include "search/reruns.h"
+#include "target/pipe/function_table.h"
 
 namespace jacfuzz {
 namespace {

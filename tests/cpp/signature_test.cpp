@@ -6,8 +6,8 @@
 #include <set>
 
 #include "case/case_bytes.h"
-#include "generate/function_table.h"
 #include "generate/signature_generator.h"
+#include "target/pipe/function_table.h"
 #include "target/pipe/sources.h"
 
 namespace jacfuzz {

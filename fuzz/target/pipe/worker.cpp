@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
-#include "generate/function_table.h"
 #include "process/child.h"
+#include "target/pipe/function_table.h"
 #include "target/pipe/pipe_target.h"
 #include "target/pipe/sources.h"
 

@@ -1,4 +1,4 @@
-#include "generate/function_table.h"
+#include "target/pipe/function_table.h"
 
 #include <algorithm>
 #include <cctype>

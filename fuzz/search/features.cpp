@@ -1,4 +1,4 @@
-#include "generate/features.h"
+#include "search/features.h"
 
 #include <algorithm>
 #include <bit>
