@@ -32,9 +32,12 @@ class Gradient {
         random_(subject.random(seed_purpose)),
         outputs_(whole_block(subject).outputs),
         cotangent_(subject.random_seeds(Mode::reverse, 1, random_)),
-        claim_(subject.derivative(Mode::reverse, cotangent_, {.wide = reference_->wide()})),
-        precision_(usable(claim_) ? reference_->precision() : subject.dtype()) {
-    if (!usable(claim_)) claim_ = subject.derivative(Mode::reverse, cotangent_);
+        precision_(reference_->precision()) {
+    if (noise::epsilon(precision_) < noise::epsilon(subject.dtype()))
+      claim_ = subject.derivative(Mode::reverse, cotangent_, {.wide = true});
+    if (usable(claim_)) return;
+    claim_ = subject.derivative(Mode::reverse, cotangent_);
+    precision_ = noise::coarser(precision_, subject.dtype());
   }
 
   // Along random tangents of these inputs, or along the one input alone.
@@ -90,7 +93,7 @@ class Gradient {
   Random random_;
   std::vector<int> outputs_;
   Matrix cotangent_;
-  Answer claim_;
+  Answer claim_{.status = Status::unsupported};
   DType precision_;
 };
 
