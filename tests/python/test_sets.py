@@ -65,9 +65,9 @@ def test_the_function_sees_only_points_of_the_set(kit, adapter, signature, dista
 
     jacfuzz.assert_gradients(f, signature, runs=40, modes="reverse")
     if adapter.name == "jax":  # Its drafts are compiled.
-        [report] = jacfuzz.fuzz(
-            kit.custom(f, lambda g, x: g), signature, runs=5, fail_fast=True
-        ).errors
+        wrong = kit.custom(f, lambda g, x: g)
+        [report] = jacfuzz.fuzz(wrong, signature, runs=5, fail_fast=True).errors
+        assert not jacfuzz.replay(wrong, report)
         assert report.to_dict()["case"]["inputs"][0]["set"] == signature.split()[-1]
     assert len(seen) > 20 and max(map(distance, seen)) < 1e-5
 

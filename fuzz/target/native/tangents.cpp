@@ -25,7 +25,7 @@ class WithTangents final : public Extension {
   }
 
  private:
-  Case stripped(Case c) const override { return without_tangents(std::move(c)); }
+  Case stripped(Case c) const override { return without_tangents(c); }
   Case extended(Case call, const Theme& /*theme*/, Random& /*random*/) const override {
     return with_tangents(f_, std::move(call));
   }
