@@ -150,6 +150,7 @@ def test_a_module_is_checked_in_both_dtypes_and_left_alone():
     threads = torch.get_num_threads()
     with torch.no_grad(), warnings.catch_warnings():
         warnings.simplefilter("error")
+        warnings.simplefilter("ignore", jacfuzz.GradientWarning)  # A saturated tanh rounds in f32.
         assert jacfuzz.check(module, POINT.float()).verdict == "ok"
         result = jacfuzz.assert_gradients(module, "x: float[n 3]", runs=40)
         assert not torch.is_grad_enabled()

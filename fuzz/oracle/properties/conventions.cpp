@@ -19,13 +19,14 @@ struct Way {
 };
 
 // Each argument is moved a quarter of the way to its largest element. That keeps its range, its
-// order and its zeros. The weights stay, as they do between two calls of a module.
+// order and its zeros. The weights stay, as they do between two calls of a module, and so does a
+// point that would leave its set.
 Matrix other_point(const Subject& subject) {
   Matrix point(1, subject.inputs());
   std::ranges::copy(subject.point(), point.data.begin());
   for (const Part& part : subject.arguments()) {
     const Input* input = subject.source().find_input(part.name);
-    if (input == nullptr || input->role.weight) continue;
+    if (input == nullptr || input->role.weight || is_bounded(input->role.set)) continue;
     const double largest = std::ranges::max(part.range.of(subject.point()));
     for (int k = part.range.first; k < part.range.last; ++k) {
       double& x = point.data[k];
