@@ -260,7 +260,9 @@ def test_each_distinct_call_is_checked_in_the_state_of_its_test(once, run, tmp_p
     failures = ElementTree.parse(tmp_path / "tests/out.xml").findall(".//testcase[failure]")
     assert {case.get("name") for case in failures} == {f"test_it.{x}" for x in {*wrong, "Once"}}
 
-    scripts = re.findall(r"^    import sys\n(?:    .*\n)+", output, re.MULTILINE)
+    # Under CI=true, pytest repeats each failure in its short summary.
+    details = output.partition("short test summary")[0]
+    scripts = re.findall(r"^    import sys\n(?:    .*\n)+", details, re.MULTILINE)
     assert len(scripts) == len(wrong) - 2  # Two of them need a patch.
     done = subprocess.run([sys.executable, "-c", textwrap.dedent(scripts[0])], capture_output=True)
     assert b"wrong_gradient" in done.stdout and b"AssertionError" in done.stderr
