@@ -191,6 +191,13 @@ bool is_the_same_finding(const Judgement& found, const Judgement& wanted) {
           (found.modes == wanted.modes && found.order == wanted.order));
 }
 
+bool recurs_in(Target& target, Case c, Finding& finding) {
+  Judgement judgement = diagnose(target, c, options_for(finding.judgement, false));
+  if (!is_the_same_finding(judgement, finding.judgement)) return false;
+  finding = {std::move(c), std::move(judgement)};
+  return true;
+}
+
 Finding minimise(Target& target, Finding finding, const MinimiseOptions& options) {
   return Minimiser(target, std::move(finding), options).run();
 }

@@ -35,6 +35,8 @@ inline DiagnoseOptions options_for(const Judgement& wanted, bool thorough) {
           .screens = !thorough};
 }
 bool is_the_same_finding(const Judgement& found, const Judgement& wanted);
+// Moves the finding to that case if it shows there too.
+bool recurs_in(Target& target, Case c, Finding& finding);
 
 // Moves to the judgement's culprit, then drops steps, axes and elements and rounds values. The
 // verdict stays, as do an error's modes and order, and the blamed op once there is one.

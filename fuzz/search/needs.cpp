@@ -5,16 +5,6 @@
 #include "oracle/probe/subject.h"
 
 namespace jacfuzz {
-namespace {
-
-bool recurs(Target& target, Case c, Finding& finding) {
-  Judgement judgement = diagnose(target, c, options_for(finding.judgement, false));
-  if (!is_the_same_finding(judgement, finding.judgement)) return false;
-  finding = {std::move(c), std::move(judgement)};
-  return true;
-}
-
-}  // namespace
 
 void drop_needless_variations(Target& target, Variations& variations, Finding& finding) {
   Random random(finding.c.probe_seed);
@@ -22,13 +12,13 @@ void drop_needless_variations(Target& target, Variations& variations, Finding& f
     if (variation->calls) {
       for (const Theme::Plant plant : {Theme::nothing, Theme::zeros, Theme::ties}) {
         const Theme theme{.length = 3, .flavour = Flavour::ordinary, .plant = plant};
-        if (recurs(target, variations.draw_like_the_example(finding.c, theme, random), finding))
+        if (recurs_in(target, variations.draw_like_the_example(finding.c, theme, random), finding))
           break;
       }
     } else {
       Case plain = finding.c;
       plain.program[0].attrs.erase(variation->option);
-      recurs(target, std::move(plain), finding);
+      recurs_in(target, std::move(plain), finding);
     }
   }
 }
@@ -36,7 +26,7 @@ void drop_needless_variations(Target& target, Variations& variations, Finding& f
 bool is_unvouched(Target& target, const Variations& variations, const Finding& finding) {
   const std::vector<const Variation*> needed = variations.of(finding.c);
   const Verdict verdict = finding.judgement.verdict;
-  if (std::ranges::all_of(needed, &std::string::empty, &Variation::hold)) return false;
+  if (all_asked_for(needed)) return false;
   // If the plain backward pass works, the function does support the variation.
   if (verdict == Verdict::exception) return finding.judgement.convention.empty();
   if (!needed[0]->of_values ||

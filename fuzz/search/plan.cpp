@@ -38,6 +38,7 @@ constexpr auto rows = std::to_array<Row>({
     {Each::dtype, {{.length = 5, .flavour = ordinary}}},
     {Each::usual_variation, {{.length = 3, .flavour = Flavour::saturating}}},
     {Each::usual_variation, {{.length = 3, .flavour = Flavour::special}}},
+    // The number of a row chooses its dtype and its long axis, so these two differ in both.
     {Each::usual_variation, {{.length = 3, .flavour = ordinary}, {}, 129}},
     {Each::usual_variation, {{.length = 3, .flavour = ordinary}, {}, 129}},
 });

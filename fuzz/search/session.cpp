@@ -140,7 +140,7 @@ Judgement Session::check_on(Target& target, const Case& c) {
     const std::size_t known = reports_.size();
     // Nobody has asked for the precision of a variation, such as that of autocast.
     const bool is_slight =
-        judgement.verdict == Verdict::precision_loss && !variations_of(c).empty();
+        judgement.verdict == Verdict::precision_loss && !all_asked_for(variations_of(c));
     if (is_finding(judgement.verdict) && !is_slight) {
       Checked checked = judgement.checked;
       judgement = follow_up(target, {c, std::move(judgement)}, thorough);
@@ -491,11 +491,8 @@ Finding Session::shrink(Target& target, Finding finding) {
                               }});
   }
   if (std::optional<Case> own = error ? generator_.with_own_weights(finding.c) : std::nullopt;
-      own && own->point() != finding.c.point()) {
-    Judgement judgement = diagnose(target, *own, options_for(finding.judgement, false));
-    if (is_the_same_finding(judgement, finding.judgement))
-      finding = {*std::move(own), std::move(judgement)};
-  }
+      own && own->point() != finding.c.point())
+    recurs_in(target, *std::move(own), finding);
   const bool keep_data = std::ranges::any_of(finding.c.inputs, follows_its_recipe);
   // A framework can take seconds to trace each smaller case.
   const double longest = is_ranked(finding) ? longest_step_of_a_model : longest_costly_shrink;
@@ -580,7 +577,7 @@ void Session::count(const Case& c, const Judgement& judgement) {
   }
   if (variations() != nullptr) variations()->note(c, judgement);
   // A variation that nobody has asked for owes nothing.
-  if (for_a_user() && std::ranges::all_of(variations_of(c), &std::string::empty, &Variation::hold))
+  if (for_a_user() && all_asked_for(variations_of(c)))
     count_coverage(*ledger_, generator_, c, judgement);
   ++ledger_->verdicts[verdict];
   ++ledger_->runs;

@@ -3,6 +3,7 @@
 // vouched for them, so a finding that needs one has to say so.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <vector>
@@ -30,6 +31,11 @@ struct Variation {
 
   bool is_refused() const { return tried >= 3 && decided == 0; }
 };
+
+// Whether the user has asked for each of them, as with `one_of`.
+inline bool all_asked_for(const std::vector<const Variation*>& variations) {
+  return std::ranges::all_of(variations, &std::string::empty, &Variation::hold);
+}
 
 class Variations final : public Extension {
  public:

@@ -121,10 +121,9 @@ class Search:
             note = f"\n{inferred_text(self._signature)}" if self._inferred else ""
             unchecked = Unchecked(outcome["shortfall"] + note, outcome["verdicts"])
             raise unchecked from user.server.last_error
-        paths = [_saved.save(folder, error) for error in found["error"][:1] if folder]
-        found["error"] = list(
-            map(_saved.with_its_file, found["error"], [*paths, *[None] * len(found["error"])])
-        )
+        for k, error in enumerate(found["error"]):
+            saved_at = _saved.save(folder, error) if folder and k == 0 else None
+            found["error"][k] = _saved.with_its_file(error, saved_at)
         checked = outcome["checked"]
         checked["not_varied"] = {**self._not_varied, **checked.get("not_varied", {})}
         for dtype, why in self._unavailable.items():

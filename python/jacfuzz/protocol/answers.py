@@ -17,13 +17,6 @@ from .overflow import WatchingForOverflow
 from .query import Misshapen, Query, Raised, theirs
 from .sequences import SequenceOfCalls
 
-# The field of a request that asks for each special kind of query.
-_KINDS: dict[str, type[Query]] = {
-    "convention": CallingConvention,
-    "noise": Noisy,
-    "watches_range": WatchingForOverflow,
-}
-
 
 class Refused(Exception):
     """The function has raised the cause, with which it says that something is not offered."""
@@ -59,10 +52,7 @@ def evaluate(case: BoundCase, request: Json) -> Json:
     with case.framework.parts.precision.allowing(wide or case.has_64_bits):
         # Plain values stay eager, so that they are a reference for the compiled ones.
         compiled = case.compiled and bool(levels)
-        kind = next((kind for field, kind in _KINDS.items() if field in request), Query)
-        if request.get("convention", {}).get("sequence", "alone") != "alone":
-            kind = SequenceOfCalls
-        run = kind(case, levels, wide, batched, compiled, request)
+        run = _kind_of(request)(case, levels, wide, batched, compiled, request)
         if run.staged and (refusal := case.owner.refusals.get(run.trace_key())):
             raise Refused from refusal
         if case.roles:
@@ -85,6 +75,15 @@ def evaluate(case: BoundCase, request: Json) -> Json:
     if run.primal is not None and case.owner.keeps_primal:
         answer["primal"] = write_numbers(run.primal)
     return {**answer, **run.further_fields}
+
+
+def _kind_of(request: Json) -> type[Query]:
+    if "convention" in request:
+        is_alone = request["convention"].get("sequence", "alone") == "alone"
+        return CallingConvention if is_alone else SequenceOfCalls
+    if "noise" in request:
+        return Noisy
+    return WatchingForOverflow if "watches_range" in request else Query
 
 
 def _raise_if_refused(case: BoundCase, raised: Raised, run: Query, point: Doubles) -> None:

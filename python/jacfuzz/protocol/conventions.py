@@ -25,18 +25,13 @@ class CallingConvention(Query):
 
     def _pull_back(self, point: Doubles, twice: bool) -> Doubles:
         framework, args = self.framework, self._point(point)
-        handed: Tensors = []
-
-        def f(args: Tensors) -> Tensors:
-            handed[:] = self._arguments(args)
-            return self._floats(self.function(list(handed)))
 
         def seeds() -> Tensors:
             made = self._seeds(self.levels[-1][1][0], values)
             drops = self.request["convention"]["drops_zero_seeds"]
             return [None if drops and not framework.numbers(seed).any() else seed for seed in made]
 
-        values, pullback = theirs(framework.vjp, f, args, twice)
+        values, pullback, handed = self._record_with_inputs(args, twice)
         self.in_backward = True
         first = seeds()
         # The forward pass may write to its arguments, as any op in place does.

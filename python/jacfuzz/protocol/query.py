@@ -243,6 +243,17 @@ class Query:
             self.case.recorded = values
         return values, pullback
 
+    def _record_with_inputs(self, args: Tensors, reused: bool) -> tuple[Tensors, Pullback, Tensors]:
+        """The values, their pullback, and the very tensors that the function was given."""
+        handed: Tensors = []
+
+        def f(args: Tensors) -> Tensors:
+            handed[:] = self._arguments(args)
+            return self._floats(self.function(list(handed)))
+
+        values, pullback = theirs(self.framework.vjp, f, args, reused)
+        return values, pullback, handed
+
     def _push_forward(self, f: Function, args: Tensors, seeds: Tensors) -> tuple[Tensors, Tensors]:
         values, tangents = self.framework.jvp(f, args, seeds)
         return values, self._filled(tangents, values)

@@ -74,14 +74,8 @@ class SequenceOfCalls(Query):
         return self._flat(self._filled(gradients, args))
 
     def _with_a_write(self, point: Doubles, position: int) -> Doubles:
-        handed: Tensors = []
-
-        def f(args: Tensors) -> Tensors:
-            handed[:] = self._arguments(args)
-            return self._floats(self.function(list(handed)))
-
         args = self._point(point)
-        values, pullback = theirs(self.framework.vjp, f, args, False)
+        values, pullback, handed = self._record_with_inputs(args, False)
         try:
             theirs(self.framework.parts.memory.overwrite, handed[position])
             return self._backward(args, values, pullback)
