@@ -1,6 +1,7 @@
 // Sound functions whose derivatives differ from a plain difference quotient, and faulty neighbours.
 #include <gtest/gtest.h>
 
+#include <bit>
 #include <cmath>
 
 #include "calibrate/calibration.h"
@@ -171,6 +172,30 @@ TEST(RuleNoise, CoversScatterAndNoErrorBeyondIt) {
   EXPECT_TRUE(is_convicted(with_offset(1)));
 }
 
+// The rule is wrong at 3 and at half of the inputs that are not beside it, by their last digits.
+TEST(RuleNoise, IsNoBranchThatGivesTheSameWrongNumberElsewhere) {
+  const auto verdict = [](double jitter) {
+    const auto slope = [=](double x) {
+      const double chance = Random(std::bit_cast<std::uint64_t>(x)).unit();
+      const bool beside = std::abs(x - 3) < 1e-13;
+      return x == 3 || (!beside && chance < 0.5) ? 1.6 + jitter * chance : 1;
+    };
+    return narrow(3, DType::f64, [](double x) { return x; }, slope);
+  };
+  EXPECT_TRUE(is_cleared(verdict(0.1), "rule_noise"));
+  EXPECT_TRUE(is_convicted(verdict(0)));
+}
+
+TEST(RuleNoise, OfABackwardPassInBf16CoversOnlyItsRounding) {
+  const auto verdict = [](double factor) {
+    return narrow(
+        0.7, DType::f64, [](double x) { return std::sin(x); },
+        [=](double x) { return round_to(DType::bf16, factor * std::cos(x)); });
+  };
+  EXPECT_TRUE(is_cleared(verdict(1)));
+  EXPECT_TRUE(is_convicted(verdict(1.05)));
+}
+
 TEST(RuleNoise, CoversTermsThatOnlyF64Shows) {
   const auto beside = [](double large, double offset) {
     return written(call_at({0.9}, DType::f32), sine, [=](const Numbers& x, bool wide) {
@@ -260,6 +285,36 @@ TEST(Steps, ExcuseAClaimThatIsRightBetweenThem) {
   EXPECT_TRUE(
       is_cleared(narrow(900, DType::bf16, [](double x) { return std::floor(x); }, zero), "steps"));
   EXPECT_TRUE(is_convicted(narrow(900, DType::bf16, [](double x) { return x; }, zero)));
+}
+
+// As where a router chooses other experts. A coarse reference could not see so small an error.
+TEST(Steps, ThatAreFarApartAreNoRounding) {
+  const auto verdict = [](double slope) {
+    return narrow(
+        0.53, DType::f64, [](double x) { return x + 1e-3 * std::floor(8 * x); },
+        [=](double) { return slope; });
+  };
+  EXPECT_EQ(verdict(1).checked.precision, DType::f64);
+  EXPECT_EQ(verdict(1).verdict, Verdict::ok);
+  EXPECT_TRUE(is_convicted(verdict(0.998)));
+}
+
+TEST(Steps, OfASolverThatStopsNearTheLastDigitAreNoKink) {
+  const auto bisected = [](double x) {
+    double root = 0;
+    for (int bit = 0; bit < 44; ++bit) {
+      const double next = root + std::ldexp(1, -bit);
+      if (next * next <= x) root = next;
+    }
+    return root;
+  };
+  for (const double x : {0.3, 0.77, 1.9, 2.6}) {
+    const auto verdict = [&](double factor) {
+      return narrow(x, DType::f64, bisected, [=](double t) { return factor / (2 * std::sqrt(t)); });
+    };
+    EXPECT_EQ(verdict(1).verdict, Verdict::ok) << x;
+    EXPECT_TRUE(is_convicted(verdict(1.01))) << x;
+  }
 }
 
 TEST(Steps, AreMoreThanOneJump) {

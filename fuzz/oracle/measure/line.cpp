@@ -206,7 +206,8 @@ std::optional<Segment> find_drift(Line& line, double x, double reach, double sho
 }
 
 // How many jumps make up the drift of a segment, if the claim is right between them, as for floor.
-int steps_in(Line& line, const Segment& whole) {
+// It has to be right by a good part of the `error` that the steps are to explain.
+int steps_in(Line& line, const Segment& whole, double error = INFINITY) {
   const double sign = std::copysign(1, line.drift(whole));
   const auto drift = [&](const Segment& s) { return sign * line.drift(s); };
   const double density = drift(whole) / whole.length();
@@ -225,7 +226,8 @@ int steps_in(Line& line, const Segment& whole) {
   bool has_a_plateau = false;
   for (std::size_t k = 1; k + 1 < ends.size(); k += 2) {
     const Segment part{ends[k], ends[k + 1]};
-    has_a_plateau |= std::abs(drift(part)) < density * part.length() / 4 + line.rounding(part) / 2;
+    has_a_plateau |= std::abs(drift(part)) <
+                     std::min(density, error) * part.length() / 4 + line.rounding(part) / 2;
   }
   int jumps = 0;
   for (std::size_t k = 0; has_a_plateau && jumps < least_steps && k < ends.size(); k += 2) {
@@ -239,9 +241,10 @@ int steps_in(Line& line, const Segment& whole) {
 }
 
 // Steps can be finer than the floats around x. They show where floats are denser, or steps wider.
-bool has_steps(Line& line, double x) {
+bool has_steps(Line& line, double x, double error = INFINITY) {
   int jumps = 0;
-  for (const Segment& part : line.rungs(x)) jumps += jumps < least_steps ? steps_in(line, part) : 0;
+  for (const Segment& part : line.rungs(x))
+    jumps += jumps < least_steps ? steps_in(line, part, error) : 0;
   return jumps >= least_steps;
 }
 
@@ -341,7 +344,9 @@ bool is_an_outlier(Line& line, double x, const LineQuestion& question, DType pre
   const auto claims_the_same = [&](const Sample& s) {
     return std::abs(s.slope - question.claim) < error / 2;
   };
-  double step = x != 0 ? 2 * line.spacing(x) : std::max(1e-40, 4 * limits(precision).min_normal);
+  // In f64 no feature is as narrow as the tolerance of a solver that runs to the last digits.
+  const double nearest = (precision == DType::f64 ? 64 : 2) * line.spacing(x);
+  double step = x != 0 ? nearest : std::max(1e-40, 4 * limits(precision).min_normal);
   const double farthest = question.truth.step;
   if (step >= noise::resolution(DType::f32) * std::min(farthest, 1.0) ||
       error <= noise::margin * truth.radius)
@@ -381,7 +386,8 @@ LineResult test_along_the_line(const Reference& reference, const LineQuestion& q
   // Where floats lie this far apart, each can be at the same place of a period.
   if (line.spacing(x) > 0.5 && question.truth.slope.admits(0)) return LineResult::unresolved;
   if (is_a_plateau(line, *stretch, x, reference.coarse())) return LineResult::is_quantised;
-  if (steps_in(line, *stretch) > 0 || has_steps(line, x != 0 ? x : stretch->to.t) ||
+  if (steps_in(line, *stretch) > 0 ||
+      has_steps(line, x != 0 ? x : stretch->to.t, reference.coarse() ? INFINITY : error) ||
       (question.claim == 0 && takes_whole_values(line, *stretch, subject, question.partial.output)))
     return LineResult::has_steps;
   const bool rounds_inside = reference.wide() || reference.precision() != subject.dtype();

@@ -161,7 +161,24 @@ class Experiments {
     return terms;
   }
 
+  // Rounding gives other numbers at another scale. A rule that takes a wrong branch, depending on
+  // the last digit of something, gives the same gross error there.
+  bool recurs_at_other_scales() const {
+    if (dtype_ != DType::f64 || m_.claim == 0 ||
+        m_.error() < noise::gross * std::max(m_.scale, 1.0))
+      return false;
+    Matrix points = repeated(subject_.point(), 8);
+    for (int k = 0; k < points.rows; ++k) {
+      for (double& x : points.row(k)) x *= 2.13 + 0.71 * k;
+    }
+    return subject_.is_ordinary() &&
+           std::ranges::any_of(entries_at(subject_, partial_, points), [&](double claim) {
+             return std::abs(claim / m_.claim - 1) < noise::of_reordering;
+           });
+  }
+
   void rule_noise() {
+    if (recurs_at_other_scales()) return;
     const auto add = [&](double noise) { m_.rule_noise = std::max(m_.rule_noise, noise); };
     const auto in_reach = [&](double most) {
       return m_.rule_noise < m_.error() && m_.error() <= most;

@@ -44,12 +44,7 @@ std::optional<Estimates> Reference::look_along(const Matrix& directions,
 
 std::unique_ptr<Reference> Reference::allowing_for_rounding(bool far) const {
   if (subject_.exact() != nullptr || subject_.is_huge()) return nullptr;
-  DType found = rounding_inside(subject_, precision_, wide_, far);
-  if (far && found == precision_ && !subject_.has_ties()) {
-    const Subject gradient = subject_.derived(Mode::reverse);
-    if (gradient.status() == Status::ok)
-      found = rounding_inside(gradient, precision_, wide_, false);
-  }
+  const DType found = rounding_inside(subject_, precision_, wide_, far);
   return found == precision_ ? nullptr : std::make_unique<Reference>(subject_, found, wide_);
 }
 

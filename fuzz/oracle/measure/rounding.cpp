@@ -79,6 +79,7 @@ class TrackProbe {
     const bool close = std::abs(track_.spacing) < 0x1p-8 &&
                        jump > least_ * std::max(1.0, largest_magnitude(values_.data));
     if (jump > noise::largest_rounding_jump * size(i) && !close) return 0;
+    if (!jumps_densely(i, std::min(first, second))) return 0;
     return std::clamp(roughness(i), jump / 2, most_at_once * jump) / size(i);
   }
 
@@ -112,13 +113,34 @@ class TrackProbe {
     return largest;
   }
 
+  double way(int i) const {
+    double sum = 0;
+    for (int k = 1; k < samples; ++k) sum += std::abs(values_(k, i) - values_(k - 1, i));
+    return sum;
+  }
+
   // Rounded inputs move a value by its slope, which counts only if it is a trend and no sawtooth.
   double size(int i) const {
     const double rise = std::abs(values_(samples - 1, i) - values_(0, i));
-    double way = 0;
-    for (int k = 1; k < samples; ++k) way += std::abs(values_(k, i) - values_(k - 1, i));
-    const double slope = 2 * rise > way ? rise / (samples * std::abs(track_.spacing)) : 0;
+    const double slope = 2 * rise > way(i) ? rise / (samples * std::abs(track_.spacing)) : 0;
     return std::abs(values_(0, i)) + slope;
+  }
+
+  // Rounding jumps wherever the value moves by a few units in the last place of half precision. A
+  // function's own jumps, such as those of a router among experts, leave most such stretches
+  // smooth.
+  bool jumps_densely(int i, double jump) const {
+    const auto move = [&](int k) {
+      return std::max(3 * jump, noise::largest_rounding_jump * std::abs(values_(k, i)));
+    };
+    int smooth = 0;
+    for (int k = 0; k < 4 && smooth < 2; ++k) {
+      const int at = 2 * k;
+      const double length = move(at) * (sampled[at + 1] - sampled[at]) /
+                            std::abs(values_(at + 1, i) - values_(at, i));
+      if (length < 2 && jump_within(i, sampled[at], sampled[at] + length) == 0) ++smooth;
+    }
+    return smooth < 2;
   }
 
   double jump_within(int i, double from, double to) const {

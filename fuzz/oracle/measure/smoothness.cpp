@@ -68,7 +68,7 @@ void measure_smoothness(const Comparison& comparison, Entry entry, Measured& m) 
   const auto note = [&](const Estimate& estimate, int of_output, double pace) {
     const double steepest = (std::abs(estimate.slope.value) + estimate.slope.radius) / pace;
     if (!finite && steepest > m.largest_fitting) m.largest_fitting = -1;
-    // Among hundreds of outputs, rounding always fakes a few jumps. Those leave the slope sharp.
+    // A jump in another output counts if it blurs a slope by a part of the error.
     const bool is_wide = estimate.slope.radius > noise::slight * std::abs(m.claim - m.truth.value);
     if (!finite || of_output == output || estimate.kind == Smoothness::edge ||
         (estimate.kind == Smoothness::jump && is_wide))
