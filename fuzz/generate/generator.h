@@ -15,7 +15,7 @@ enum class Magnitudes : std::uint8_t { all, small };
 struct Theme {
   enum Transform : std::uint8_t { plain, mapped, batched };
   // Values that independent draws seldom give.
-  enum Plant : std::uint8_t { nothing, zeros, one_input_zero, ties };
+  enum Plant : std::uint8_t { nothing, zeros, one_input_zero, ties, tied_maxima };
 
   std::optional<DType> dtype;  // Otherwise the run's dtypes take turns.
   std::size_t dtype_turn = 0;

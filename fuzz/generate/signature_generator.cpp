@@ -243,6 +243,18 @@ class SignatureGenerator final : public Generator {
     level(c, value, d.chance(0.3) ? &d.pick(c.wrt) : nullptr);
   }
 
+  // Repeats the largest element of each row, as a choice among the largest has to share its slope.
+  void tie_maxima(Case& c, Draw& d) const {
+    for (const std::string& name : c.wrt) {
+      Tensor& x = c.find_input(name)->tensor;
+      const std::vector<double> drawn = x.data;
+      const int width = x.shape.rank() > 0 ? x.shape.back() : 1;
+      for (auto row = x.data.begin(); row != x.data.end(); row += width)
+        row[d.below(width)] = *std::max_element(row, row + width);
+      if (!admits(c)) x.data = drawn;
+    }
+  }
+
   Theme any_theme(Random& random) const {
     Theme theme{.dtype = random.pick(options_.dtypes)};
     if (!options_.survey) {
@@ -309,6 +321,7 @@ class SignatureGenerator final : public Generator {
     for (const Argument& argument : call.arguments) {
       if (is_bounded(argument.parameter->role.set)) redraw(c, argument, call.extents, d);
     }
+    if (theme.plant == Theme::tied_maxima) return tie_maxima(c, d);
     level(c, theme.plant == Theme::ties ? 0.75 : 0,
           theme.plant == Theme::one_input_zero && !c.wrt.empty() ? &d.pick(c.wrt) : nullptr);
   }

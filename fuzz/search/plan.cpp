@@ -36,6 +36,7 @@ constexpr auto rows = std::to_array<Row>({
     {Each::dtype, {{.length = 1, .flavour = ordinary, .own_weights = true}}},
     {Each::dtype, {{.length = 1, .flavour = ordinary, .plant = Theme::zeros}}},
     {Each::dtype, {{.length = 5, .flavour = ordinary}}},
+    {Each::dtype, {{.length = 5, .flavour = Flavour::saturating, .plant = Theme::tied_maxima}}},
     {Each::usual_variation, {{.length = 3, .flavour = Flavour::saturating}}},
     {Each::usual_variation, {{.length = 3, .flavour = Flavour::special}}},
     // The number of a row chooses its dtype and its long axis, so these two differ in both.
