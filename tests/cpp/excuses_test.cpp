@@ -253,6 +253,22 @@ TEST(Range, ExcusesAZeroOnlyAfterAnOverflow) {
 }
 
 // The second derivative is -250, and 1 / x^2 does not fit f16.
+// The derivative in a weight of a layer before a norm, whose rule loses a term with the cube.
+TEST(Range, CoversAnInverseCubeOnlyWhereThatUnderflows) {
+  const auto verdict = [](double large, double least) {
+    return written(
+        call_at({1, large}, DType::f32),
+        [](const Numbers& x, bool) { return x[0] * x[1] / std::hypot(x[0] * x[1], x[1]); },
+        [=](const Numbers& x, bool wide) {
+          const double inverse = 1 / std::hypot(x[0] * x[1], x[1]);
+          const double cube = wide || std::pow(inverse, 3) > least ? std::pow(inverse, 3) : 0;
+          return Numbers{x[1] * inverse - x[0] * x[0] * std::pow(x[1], 3) * cube, 0};
+        });
+  };
+  EXPECT_TRUE(is_cleared(verdict(2e13, FLT_MIN), "range"));
+  EXPECT_TRUE(is_convicted(verdict(2e7, 1e-20)));
+}
+
 TEST(Range, ExcusesAnOverflowOnTheWayToAHigherDerivative) {
   Case c = program_on({scalar(0.002, DType::f16), scalar(0.001, DType::f16)},
                       {{{"l"}, "log", {"x0"}}, {{"y"}, "multiply", {"l", "x1"}}});

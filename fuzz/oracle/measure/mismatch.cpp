@@ -221,8 +221,10 @@ class Experiments {
     const bool has_subnormals = type.max <= limits(DType::f16).max;
     const double least = type.min_normal * (has_subnormals ? type.epsilon : 1);
     const double power = subject_.order() + 1;
+    // Beyond the ordinary values, the inverse cube in the rule of a normalisation underflows too.
+    const double of_large = power + (noise::is_ordinary(subject_.largest_input()) ? 0 : 1);
     m_.range =
-        std::exp2(std::log2(least) + power * std::log2(subject_.largest_input())) +
+        std::exp2(std::log2(least) + of_large * std::log2(subject_.largest_input())) +
         std::exp2(std::log2(least) - power * std::log2(subject_.smallest_input())) * m_.scale;
     if (m_.range >= m_.error() || !subject_.overflows_in(partial_)) return;
     // A rule may overflow harmlessly, as when it fills a mask. So the overflow counts only if f64
