@@ -13,6 +13,9 @@ add_dependencies(jacfuzz_package ${libraries} ${programs})
 
 install(TARGETS ${libraries} ${programs} EXPORT jacfuzz
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+if(JACFUZZ_BUILD_CLI)
+  install(TARGETS jacfuzz_jobs DESTINATION ${CMAKE_INSTALL_BINDIR})
+endif()
 install(DIRECTORY library/include/ engine/include/ ops/include/
         TYPE INCLUDE PATTERN evaluate.h EXCLUDE PATTERN catalogue.h EXCLUDE)
 install(FILES NOTICE.md TYPE DOC)

@@ -24,7 +24,7 @@ set(JACFUZZ_LAYERS ${JACFUZZ_LAYERS} ${below} PARENT_SCOPE)
 # Everything else that runs in a plain loop, without libFuzzer.
 jacfuzz_layer(jacfuzz_core
   process target target/engine target/pipe search generate generate/domains minimise report
-  faults)
+  faults jobs)
 # Each file in generate/domains is a kind of argument, and needs no mention elsewhere.
 file(GLOB domains CONFIGURE_DEPENDS generate/domains/*.cpp)
 list(TRANSFORM domains REPLACE ".*/(.*)\\.cpp" "X(\\1)")
@@ -73,8 +73,16 @@ target_link_libraries(jacfuzz PRIVATE jacfuzz_cli)
 set_target_properties(jacfuzz PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} EXPORT_NAME program)
 add_executable(jacfuzz::program ALIAS jacfuzz)
+
+# What the Python package loads. It lies beside the program, and exports only its C interface.
+add_library(jacfuzz_jobs MODULE jobs/library/library.cpp)
+target_link_libraries(jacfuzz_jobs PRIVATE jacfuzz_core ${json})
+target_link_options(jacfuzz_jobs PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic)
+set_target_properties(jacfuzz_jobs PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_dependencies(jacfuzz jacfuzz_jobs)
+
 if(SKBUILD)
-  install(TARGETS jacfuzz DESTINATION jacfuzz/bin COMPONENT wheel)
+  install(TARGETS jacfuzz jacfuzz_jobs DESTINATION jacfuzz/bin COMPONENT wheel)
   if(JACFUZZ_LICENSES)
     install(DIRECTORY ${JACFUZZ_LICENSES}/ DESTINATION ${SKBUILD_METADATA_DIR}/licenses COMPONENT wheel)
   endif()

@@ -33,8 +33,12 @@ def pack(numbers: Doubles) -> str:
     return binascii.b2a_base64(numbers.tobytes(), newline=False).decode()
 
 
-def from_base64(text: str) -> Doubles:
-    return np.frombuffer(binascii.a2b_base64(text), "<f8")
+def numbers_in(field: Any) -> Doubles:
+    """A message has numbers as base64 or in a file, or as they are if it never left the process."""
+    if isinstance(field, str):
+        return np.frombuffer(binascii.a2b_base64(field), "<f8")
+    numbers: Doubles = np.fromfile(field["file"], "<f8") if isinstance(field, dict) else field
+    return numbers
 
 
 def case_dtype(name: str) -> str | None:
@@ -44,4 +48,4 @@ def case_dtype(name: str) -> str | None:
 
 def tensor_data(tensor: Json) -> Doubles:
     """The numbers of an input of a bound case, in its shape."""
-    return from_base64(tensor["data"]).reshape(tensor["shape"])
+    return numbers_in(tensor["data"]).reshape(tensor["shape"])

@@ -13,7 +13,7 @@ from ._cases import Json
 from ._identity import identity_of, origin_of
 from ._user import UserFunction
 from ._watchdog import HANG_SECONDS, Hung, Watchdog
-from .protocol import bulk, isolate, program
+from .protocol import isolate, program
 from .protocol.server import hello
 
 _LEAST_HANG_SECONDS = 10
@@ -30,10 +30,10 @@ def run(user: UserFunction, job: Json, isolated: bool = False) -> Json:
     greeting = {**hello(user.framework, [{"name": "call"}]), "job": job}
     greeting.update(drafts=user.stages, reference=user.reference is not None)
     try:
-        with set_up(user, seconds) as watchdog, program.borrowed() as judge:
+        with set_up(user, seconds) as watchdog:
             child = isolate.Isolated(user.server, seconds) if isolated else None
             with contextlib.closing(_Caller(user, watchdog, child)) as caller:
-                outcome = judge.run(greeting, caller.serve)
+                outcome = program.run(greeting, caller.serve)
     except RuntimeError as error:
         raise error from user.server.last_error
     for entry in outcome["reports"]:
@@ -56,7 +56,6 @@ def set_up(user: UserFunction, hang_seconds: float = HANG_SECONDS) -> Iterator[W
             stack.enter_context(module.kept())
         stack.callback(user.compilation.close)
         stack.callback(user.framework.parts.compilers.forget_drafts)
-        stack.callback(bulk.release_files)
         yield stack.enter_context(Watchdog(hang_seconds).running())
 
 

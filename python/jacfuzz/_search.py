@@ -157,5 +157,4 @@ class Search:
 def _store(report: Report) -> None:
     if (folder := _settings.current.reports) is not None:
         job = {"kind": "store", "folder": str(folder), "report": report.to_dict()}
-        with program.borrowed() as judge:
-            judge.run({"job": job}, lambda request: None)
+        program.run({"job": job}, lambda request: None)

@@ -7,7 +7,6 @@
 #include "case/case_json.h"
 #include "support/base64.h"
 #include "support/deadline.h"
-#include "target/pipe/bulk.h"
 
 namespace jacfuzz {
 namespace {
@@ -26,8 +25,14 @@ auto reading(const Read& read) {
   }
 }
 
-std::vector<double> numbers_at(const Json& message, const char* key) {
+std::vector<double> numbers_at(const Json& message, const char* key, Wire wire) {
   const Json& field = message.at(key);
+  if (field.is_array() && wire.flat != nullptr) {
+    const auto [first, last] = field.get<std::pair<std::size_t, std::size_t>>();
+    if (first > last || last > wire.flat->received.size()) reject("numbers lie outside the buffer");
+    const auto numbers = wire.flat->received.subspan(first, last - first);
+    return {numbers.begin(), numbers.end()};
+  }
   if (field.is_object()) return read_shared_numbers(field.at("file").get<std::string>());
   std::optional<std::vector<double>> numbers = decode_numbers(field.get_ref<const std::string&>());
   if (!numbers) reject("numbers must be base64, of 8 bytes each");
@@ -53,9 +58,9 @@ DType read_dtype_name(const std::string& text) {
   return *dtype;
 }
 
-Tensor read_tensor(const Json& json) {
+Tensor read_tensor(const Json& json, Wire wire) {
   Tensor tensor{.dtype = read_dtype_name(json.at("dtype").get_ref<const std::string&>()),
-                .data = numbers_at(json, "data")};
+                .data = numbers_at(json, "data", wire)};
   for (const Json& size : json.at("shape")) {
     if (!size.is_number_unsigned() || size.get<std::uint64_t>() > INT32_MAX) reject("bad size");
     tensor.shape.push_back(size.get<int>());
@@ -64,13 +69,23 @@ Tensor read_tensor(const Json& json) {
   return tensor;
 }
 
+// Adds them to the buffer, and gives the positions of their start and their end.
+std::array<std::size_t, 2> send_flat(std::span<const double> numbers, FlatNumbers& flat) {
+  flat.sent.insert(flat.sent.end(), numbers.begin(), numbers.end());
+  return {flat.sent.size() - numbers.size(), flat.sent.size()};
+}
+
 // Written by hand, since this is the hot path and base64 needs no escapes.
-void append_matrix(std::string& text, const Matrix& matrix, bool compact) {
-  const bool in_a_file = compact && matrix.data.size() >= fewest_numbers_in_a_file;
-  text +=
-      R"({"rows":)" + std::to_string(matrix.rows) + (in_a_file ? R"(,"file":")" : R"(,"data":")");
-  text += in_a_file ? share_numbers(matrix.data) : encode_numbers(matrix.data);
-  text += "\"}";
+void append_matrix(std::string& text, const Matrix& matrix, Wire wire) {
+  text += R"({"rows":)" + std::to_string(matrix.rows);
+  if (wire.flat != nullptr) {
+    const auto [first, last] = send_flat(matrix.data, *wire.flat);
+    text += R"(,"data at":[)" + std::to_string(first) + ',' + std::to_string(last) + "]}";
+  } else if (wire.compact && matrix.data.size() >= fewest_numbers_in_a_file) {
+    text += R"(,"file":")" + share_numbers(matrix.data) + "\"}";
+  } else {
+    text += R"(,"data":")" + encode_numbers(matrix.data) + "\"}";
+  }
 }
 
 Json convention_to_json(const Convention& convention) {
@@ -131,14 +146,19 @@ Hello read_hello(const Json& message) {
   });
 }
 
-std::string bind_request(const Case& c, bool draft, bool reference) {
+std::string bind_request(const Case& c, bool draft, bool reference, Wire wire) {
   Case bare = c;
   for (Input& input : bare.inputs) input.tensor.data.clear();
   Json json = case_to_json(bare);
   // A case file's short decimals are exact only once rounded to their dtype, which a wide query
   // does not do.
   for (std::size_t i = 0; i < c.inputs.size(); ++i) {
-    json["inputs"][i]["data"] = encode_numbers(c.inputs[i].tensor.data);
+    const std::vector<double>& data = c.inputs[i].tensor.data;
+    if (wire.flat != nullptr) {
+      json["inputs"][i]["data at"] = send_flat(data, *wire.flat);
+    } else {
+      json["inputs"][i]["data"] = encode_numbers(data);
+    }
   }
   return json_line(
       {{"request", "bind"}, {"draft", draft}, {"reference", reference}, {"case", std::move(json)}});
@@ -150,12 +170,12 @@ std::string restart_request(bool draft) {
 
 std::string values_request() { return "{\"request\":\"values\"}\n"; }
 
-Values read_values(std::string_view line) {
+Values read_values(std::string_view line, Wire wire) {
   return reading([&] {
     const Json message = read_message(line);
     Values values{status_of(message), message.value("message", "")};
     if (values.status != Status::ok) return values;
-    for (const Json& tensor : message.at("tensors")) values.tensors.push_back(read_tensor(tensor));
+    for (const Json& tensor : message.at("tensors")) values.tensors.push_back(read_tensor(tensor, wire));
     values.constant = message.value("constant", std::vector<int>());
     values.names = message.value("names", std::vector<std::string>());
     values.complex = message.value("complex", std::vector<int>());
@@ -167,18 +187,18 @@ Values read_values(std::string_view line) {
   });
 }
 
-std::string evaluate_request(const Query& query, bool compact, bool at_the_point) {
+std::string evaluate_request(const Query& query, Wire wire, bool at_the_point) {
   std::string text = R"({"request":"evaluate",)";
-  if (!compact || !at_the_point) {
+  if (!wire.compact || !at_the_point) {
     text += R"("points":)";
-    append_matrix(text, *query.points, compact);
+    append_matrix(text, *query.points, wire);
     text += ',';
   }
   text += R"("levels":[)";
   for (const Level& level : query.levels) {
     if (&level != query.levels.data()) text += ',';
     text += R"({"mode":")" + std::string(name(level.mode)) + R"(","seeds":)";
-    append_matrix(text, *level.seeds, compact);
+    append_matrix(text, *level.seeds, wire);
     text += '}';
   }
   text += ']';
@@ -190,7 +210,7 @@ std::string evaluate_request(const Query& query, bool compact, bool at_the_point
     text += R"(,"convention":)" + convention_to_json(*query.convention).dump();
   if (query.convention != nullptr && query.convention->other_point != nullptr) {
     text += R"(,"other_point":)";
-    append_matrix(text, *query.convention->other_point, compact);
+    append_matrix(text, *query.convention->other_point, wire);
   }
   if (const Noise* noise = query.noise) {
     const Json fields{{"unit", noise->unit},
@@ -205,13 +225,13 @@ std::string evaluate_request(const Query& query, bool compact, bool at_the_point
   return text += "}\n";
 }
 
-Answer read_answer(std::string_view line, int rows) {
+Answer read_answer(std::string_view line, int rows, Wire wire) {
   return reading([&] {
     const Json message = read_message(line);
     Answer answer{status_of(message), message.value("message", "")};
     answer.misshapen = message.value("misshapen", false);
     if (answer.status != Status::ok || answer.misshapen) return answer;
-    answer.results.data = numbers_at(message, "results");
+    answer.results.data = numbers_at(message, "results", wire);
     const auto count = static_cast<int>(answer.results.data.size());
     answer.results.rows = rows;
     answer.results.cols = rows == 0 ? 0 : count / rows;
@@ -219,7 +239,7 @@ Answer read_answer(std::string_view line, int rows) {
     answer.overwritten = message.value("overwritten", std::vector<std::string>());
     answer.overflowed = message.value("overflowed", false);
     answer.peak = message.value("peak", 0.0);
-    if (message.contains("primal")) answer.primal = numbers_at(message, "primal");
+    if (message.contains("primal")) answer.primal = numbers_at(message, "primal", wire);
     return answer;
   });
 }

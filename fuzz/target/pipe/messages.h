@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "case/json_text.h"
+#include "target/pipe/bulk.h"
 #include "target/target.h"
 
 namespace jacfuzz {
@@ -29,16 +30,16 @@ Json read_message(std::string_view line);
 
 Hello read_hello(const Json& message);
 
-std::string bind_request(const Case& c, bool draft, bool reference);
+std::string bind_request(const Case& c, bool draft, bool reference, Wire wire);
 std::string restart_request(bool draft);
 
 std::string values_request();
-Values read_values(std::string_view line);
+Values read_values(std::string_view line, Wire wire = {});
 
 // `at_the_point`: the query's only point is that of the case.
-std::string evaluate_request(const Query& query, bool compact, bool at_the_point);
+std::string evaluate_request(const Query& query, Wire wire, bool at_the_point);
 // The results have `rows` rows, of whatever length the adapter gave.
-Answer read_answer(std::string_view line, int rows);
+Answer read_answer(std::string_view line, int rows, Wire wire = {});
 
 // An adapter tries its scripts itself, unless they are to kill it. Then `attempt` picks one.
 std::string script_request(const Case& c, const ScriptSubject& subject, int attempt, bool run);

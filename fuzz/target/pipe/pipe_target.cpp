@@ -14,7 +14,7 @@ namespace {
 // The adapter, which a target shares with its draft.
 struct Adapter {
   Hello hello;
-  std::unique_ptr<Connection> connection;
+  std::shared_ptr<Connection> connection;
   std::uint64_t last_id = 0;
   std::uint64_t bound_id = 0;
   WorkCounter work;
@@ -31,7 +31,7 @@ class PipeTarget final : public Target {
       reference_ = std::make_unique<PipeTarget>(adapter_, hello.drafts, true);
   }
 
-  bool is_compact() const { return adapter_->hello.compact; }
+  Wire wire() const { return {adapter_->hello.compact, adapter_->connection->flat_numbers()}; }
   void count(const Case& c, const Values& plain, const Query& query, int rows) {
     adapter_->work.count(adapter_->hello, c, plain, query, rows);
   }
@@ -71,7 +71,7 @@ class PipeTarget final : public Target {
     if (!connection.prepare() && id == adapter_->bound_id)
       return connection.exchange(request, order);
     adapter_->bound_id = id;
-    return connection.exchange(bind_request(c, is_draft_, is_reference_) + request, order);
+    return connection.exchange(bind_request(c, is_draft_, is_reference_, wire()) + request, order);
   }
 
  private:
@@ -90,7 +90,7 @@ class PipeFunction final : public Function {
   const Values& values() override {
     if (!values_) {
       Connection::Reply reply = target_.ask(id_, case_, values_request());
-      values_ = reply.status == Status::ok ? read_values(reply.text)
+      values_ = reply.status == Status::ok ? read_values(reply.text, target_.wire())
                                            : Values{reply.status, std::move(reply.text)};
       target_.count(case_, *values_, {}, 2);  // Binding the case costs as much as a call.
     }
@@ -114,12 +114,12 @@ class PipeFunction final : public Function {
     Deadline::check();
     target_.count(case_, plain, query, rows);
     const std::string request =
-        evaluate_request(query, target_.is_compact(), is_the_point(*query.points));
+        evaluate_request(query, target_.wire(), is_the_point(*query.points));
     // Compiling may take as long as the highest order.
     Connection::Reply reply =
         target_.ask(id_, case_, request, case_.compiled ? max_order : query.levels.size());
     if (reply.status != Status::ok) return {reply.status, std::move(reply.text)};
-    Answer answer = read_answer(reply.text, rows);
+    Answer answer = read_answer(reply.text, rows, target_.wire());
     if (answer.status != Status::ok) return answer;
     if (answer.misshapen || answer.results.cols != outer) {
       if (query.levels.empty()) return {Status::raised, "the results changed their shape"};
@@ -159,7 +159,7 @@ std::unique_ptr<Function> PipeTarget::bind(const Case& c) {
 
 }  // namespace
 
-std::unique_ptr<Target> make_pipe_target(Hello hello, std::unique_ptr<Connection> connection) {
+std::unique_ptr<Target> make_pipe_target(Hello hello, std::shared_ptr<Connection> connection) {
   return std::make_unique<PipeTarget>(
       std::make_shared<Adapter>(Adapter{std::move(hello), std::move(connection)}), false);
 }

@@ -23,9 +23,13 @@ class Connection {
   virtual bool prepare() { return false; }
   // `order` is that of the derivative that is asked for, with which the time to trace it grows.
   virtual Reply exchange(std::string_view requests, std::size_t order) = 0;
-  virtual void restart(bool /*draft*/) {}
+  // Sends a request that takes no answer. False if the adapter has gone.
+  virtual bool tell(std::string_view /*request*/) { return true; }
+  virtual void restart(bool draft) { tell(restart_request(draft)); }
+  // Null unless the adapter is in this process.
+  virtual FlatNumbers* flat_numbers() { return nullptr; }
 };
 
-std::unique_ptr<Target> make_pipe_target(Hello hello, std::unique_ptr<Connection> connection);
+std::unique_ptr<Target> make_pipe_target(Hello hello, std::shared_ptr<Connection> connection);
 
 }  // namespace jacfuzz

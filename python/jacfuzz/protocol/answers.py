@@ -10,7 +10,7 @@ from .._cases import FLOATS, Doubles, Json, case_dtype
 from ..frameworks.adapter import Tensor, Unsupported
 from ..frameworks.refusals import Failure
 from .bound import BoundCase
-from .bulk import read_matrix, write_numbers
+from .bulk import read_matrix
 from .conventions import CallingConvention
 from .noisy import Noisy
 from .overflow import WatchingForOverflow
@@ -71,9 +71,9 @@ def evaluate(case: BoundCase, request: Json) -> Json:
             raise
     if len(set(map(len, rows))) > 1:
         return {"misshapen": True}
-    answer = {"results": write_numbers(rows[0] if len(rows) == 1 else np.concatenate(rows))}
+    answer = {"results": rows[0] if len(rows) == 1 else np.concatenate(rows)}
     if run.primal is not None and case.owner.keeps_primal:
-        answer["primal"] = write_numbers(run.primal)
+        answer["primal"] = run.primal
     return {**answer, **run.further_fields}
 
 
@@ -109,4 +109,4 @@ def _describe(case: BoundCase, tensor: Tensor) -> Json:
     if dtype is None:
         raise Unsupported(f"a result has the dtype {name}")
     numbers = theirs(case.framework.numbers, tensor)
-    return {"dtype": dtype, "shape": numbers.shape, "data": write_numbers(numbers)}
+    return {"dtype": dtype, "shape": numbers.shape, "data": numbers.copy()}

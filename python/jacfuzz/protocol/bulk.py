@@ -9,7 +9,7 @@ import threading
 
 import numpy as np
 
-from .._cases import Doubles, Json, from_base64, pack
+from .._cases import Doubles, Json, numbers_in, pack
 
 _FEWEST_IN_A_FILE = 4096
 _LIBC = ctypes.CDLL(None)  # Some builds of Python lack os.memfd_create.
@@ -19,9 +19,7 @@ _shared = threading.local()
 
 
 def read_matrix(matrix: Json) -> Doubles:
-    numbers = (
-        np.fromfile(matrix["file"], "<f8") if "file" in matrix else from_base64(matrix["data"])
-    )
+    numbers = numbers_in(matrix.get("data", matrix))
     return numbers.reshape(matrix["rows"], numbers.size // matrix["rows"])
 
 

@@ -16,7 +16,8 @@ from typing import NoReturn
 from .._ambient import ONE_AT_A_TIME, quiet
 from .._cases import Json
 from ..frameworks.adapter import Framework
-from .lines import line, parse
+from . import bulk
+from .lines import answer_line, line, parse
 from .server import Server
 
 _PR_SET_PDEATHSIG = 1
@@ -53,11 +54,12 @@ class Child:
             signal.signal(signal.SIGINT, signal.SIG_IGN)
             signal.signal(signal.SIGALRM, signal.SIG_DFL)
             for text in channel.makefile("rb"):
+                bulk.release_files()
                 signal.alarm(seconds)
                 reply = answer(parse(text))
                 signal.alarm(0)
                 if reply is not None:
-                    channel.sendall(line(reply))
+                    channel.sendall(answer_line(reply))
         finally:
             os._exit(1)
 

@@ -1,101 +1,89 @@
-"""The jacfuzz program, which is kept alive between jobs."""
+"""The jacfuzz program, and its library, which does a caller's jobs in this process."""
 
 from __future__ import annotations
 
-import atexit
-import contextlib
+import ctypes
+import functools
+import json
 import os
-import socket
-import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
-from .._cases import Json
-from .lines import line, parse
+import numpy as np
+
+from .._cases import Doubles, Json
+from .lines import line
+
+_LIBRARY = "libjacfuzz_jobs.so"
+_FOLDERS = Path(__file__).resolve().parents[1] / "bin", Path(__file__).resolve().parents[3] / "build"
 
 
-def find_program() -> Path:
-    package = Path(__file__).resolve().parents[1]
-    named = os.environ.get("JACFUZZ_BIN")
-    places = [Path(named)] if named else [package / "bin/jacfuzz", package / "../../build/jacfuzz"]
+def _first_of(places: list[Path]) -> Path:
     for place in places:
         if place.is_file():
             return place.resolve()
     raise FileNotFoundError(
-        f"the jacfuzz program is not at {places[0]}; "
-        "install the package with pip, or run scripts/build in the checkout"
+        f"{places[0]} is missing; install jacfuzz with pip, or run scripts/build in the checkout"
     )
 
 
-class Program:
-    def __init__(self) -> None:
-        self.origin = os.getpid(), os.environ.get("JACFUZZ_BIN")
-        command = [str(find_program()), "lend", "--many-jobs"]
-        self._socket, theirs = socket.socketpair()
-        self._socket.settimeout(None)
-        self._requests = self._socket.makefile("rb")
-        with theirs:
-            theirs.setblocking(True)
-            # In a session of its own, the program leaves Ctrl-C to this process.
-            self._process = subprocess.Popen(
-                command, stdin=theirs.fileno(), stdout=theirs.fileno(), start_new_session=True
-            )
+def find_program() -> Path:
+    named = os.environ.get("JACFUZZ_BIN")
+    return _first_of([Path(named)] if named else [folder / "jacfuzz" for folder in _FOLDERS])
 
-    def run(self, hello: Json, answer: Callable[[Json], Json | None]) -> Json:
-        """The outcome of the job that `hello` names. Raises ValueError if the job is at fault, and
-        RuntimeError if jacfuzz is."""
-        self._socket.sendall(line(hello))
-        for text in self._requests:
-            request = parse(text)
+
+@functools.cache
+def _library() -> ctypes.CDLL:
+    folders = find_program().parent, *_FOLDERS
+    library = ctypes.CDLL(str(_first_of([folder / _LIBRARY for folder in folders])))
+    library.jacfuzz_open.restype = ctypes.c_void_p
+    library.jacfuzz_next.restype = ctypes.c_size_t
+    return library
+
+
+def run(hello: Json, answer: Callable[[Json], Json | None]) -> Json:
+    """The outcome of the job that `hello` names. Raises ValueError if the job is at fault, and
+    RuntimeError if jacfuzz is."""
+    library = _library()
+    job = ctypes.c_void_p(library.jacfuzz_open(line(hello)))
+    try:
+        outcome = _serve(functools.partial(library.jacfuzz_next, job), answer)
+    finally:
+        library.jacfuzz_close(job)
+    if "error" in outcome:
+        raise (RuntimeError if outcome.get("internal") else ValueError)(outcome["error"])
+    return outcome
+
+
+def _serve(resume: Callable[..., int], answer: Callable[[Json], Json | None]) -> Json:
+    """Numbers lie in a buffer beside each message, whose JSON has only their positions."""
+    sent: list[bytes] = []
+    count = 0
+
+    def with_numbers(fields: Json) -> Json:
+        if "data at" in fields:
+            first, last = fields.pop("data at")
+            fields["data"] = received[first:last]
+        return fields
+
+    def positions_of(numbers: Doubles) -> tuple[int, int]:
+        nonlocal count
+        sent.append(numbers.tobytes())
+        count += numbers.size
+        return count - numbers.size, count
+
+    decode = json.JSONDecoder(object_hook=with_numbers).raw_decode
+    encode = json.JSONEncoder(check_circular=False, default=positions_of).encode
+    address = ctypes.c_void_p()
+    where, reply = ctypes.byref(address), None
+    while True:
+        text = encode(reply).encode()
+        message = ctypes.string_at(address, resume(text, b"".join(sent), count, where))
+        sent.clear()
+        count, end = 0, message.index(0)
+        received = np.frombuffer(message, np.float64, -1, end // 8 * 8 + 8)
+        for text in message[:end].splitlines():
+            request: Json = decode(text.decode())[0]
             if request["request"] == "done":
-                if "error" in request:
-                    raise (RuntimeError if request.get("internal") else ValueError)(
-                        request["error"]
-                    )
                 return request
             reply = answer(request)
-            if reply is not None:
-                self._socket.sendall(line(reply))
-        raise RuntimeError(f"the jacfuzz program ended early, with status {self._process.wait()}")
-
-    def is_usable(self) -> bool:
-        current = self.origin == (os.getpid(), os.environ.get("JACFUZZ_BIN"))
-        return current and self._process.poll() is None
-
-    def close(self) -> None:
-        """A fork only lets go of its parent's program."""
-        if self.origin[0] == os.getpid():
-            self._process.kill()
-        self._requests.close()
-        self._socket.close()
-        self._process.wait()
-
-
-_idle: list[Program] = []
-
-
-@contextlib.contextmanager
-def borrowed() -> Iterator[Program]:
-    """A program for one thread. An exception may leave it halfway through a job, and ends it."""
-    program = None
-    with contextlib.suppress(IndexError):
-        program = _idle.pop()
-    if program is not None and not program.is_usable():
-        program.close()
-        program = None
-    program = program or Program()
-    try:
-        yield program
-    except BaseException:
-        program.close()
-        raise
-    if _idle:
-        program.close()
-    else:
-        _idle.append(program)
-
-
-@atexit.register
-def _close_the_idle() -> None:
-    while _idle:
-        _idle.pop().close()

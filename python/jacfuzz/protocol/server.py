@@ -6,7 +6,7 @@ import re
 
 from .._cases import Json
 from ..frameworks.adapter import Framework, Unsupported
-from . import answers, bulk
+from . import answers
 from .answers import Refused
 from .bound import BoundCase, Owner
 from .query import OutOfTime, Raised
@@ -59,7 +59,6 @@ class Server:
 
     def answer(self, request: Json) -> Json | None:
         """None for a request that takes no answer."""
-        bulk.release_files()
         if request["request"] == "bind":
             self.owner = self._owners[request.get("reference", False)]
             self.case, self.bound = request["case"], None

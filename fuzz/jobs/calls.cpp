@@ -1,4 +1,4 @@
-#include "cli/calls.h"
+#include "jobs/calls.h"
 
 #include <fnmatch.h>
 
