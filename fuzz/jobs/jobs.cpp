@@ -39,13 +39,24 @@ Case with_settings(Case c, const Json& settings) {
   return c;
 }
 
+// Directions are as sharp as whole Jacobians unless a slope is tiny beside the others, as where the
+// function saturates. With few inputs they save nothing.
+bool directions_will_do(const Case& c) {
+  constexpr std::size_t fewest_inputs = 9;
+  const auto is_moderate = [](double x) { return std::abs(x) > 1e-4 && std::abs(x) < 8; };
+  const std::vector<double> point = c.point();
+  return point.size() > longest_whole_side ||
+         (point.size() >= fewest_inputs && std::ranges::all_of(point, is_moderate));
+}
+
 // The first case is the point to check. The rest are other ways to run it, which count only if
 // they show an error that it does not.
 Json check(Target& target, const Json& job) {
   const Json& cases = job.at("cases");
   Case c = case_from_json(cases.at(0));
   RecordingTarget recording(target);
-  Judgement judgement = diagnose(recording, c);
+  const bool brief = job.value("brief", false) && directions_will_do(c);
+  Judgement judgement = diagnose(recording, c, {.screens = brief});
   for (std::size_t i = 1; i < cases.size(); ++i) {
     if (is_error(judgement.verdict) || !is_decided(judgement.verdict)) break;
     Case variant =
@@ -78,9 +89,14 @@ Json check(Target& target, const Json& job) {
     add_circumstances(target, nullptr, finding, triggers);
     name_the_worst_input(target, finding.c, finding.judgement);
   }
+  const ReportContext context{.function = function_of(job), .triggers = triggers};
+  if (brief && finding.judgement.verdict == Verdict::ok) {
+    Json passed = entry(make_report(target.info(), finding.c, finding.judgement, {}, context));
+    passed["brief"] = true;
+    return {{"reports", Json::array({std::move(passed)})}};
+  }
   recording.play_back();
-  const Report report = make_report(recording, finding.c, finding.judgement,
-                                    {.function = function_of(job), .triggers = triggers});
+  const Report report = make_report(recording, finding.c, finding.judgement, context);
   return {{"reports", Json::array({entry(report)})}};
 }
 

@@ -104,6 +104,16 @@ bool shares_the_mistake(Target& target, const Finding& finding) {
          std::ranges::equal(given.results.data, drafted.results.data, close);
 }
 
+// A large case gets the same judgement however thorough that is, so it only has to be repeatable.
+bool mismatch_recurs(Target& target, const Finding& finding) {
+  const Judgement& judgement = finding.judgement;
+  if (judgement.verdict != Verdict::wrong_gradient || !judgement.convention.empty() ||
+      std::ssize(finding.c.point()) <= longest_whole_side)
+    return false;
+  const Judgement again = screen(target, finding.c, options_for(judgement, false).effort);
+  return again.suspicion && (again.suspicion->modes & judgement.modes).any();
+}
+
 }  // namespace
 
 Session::Session(Target& target, Generator& generator, SessionOptions options)
@@ -220,12 +230,12 @@ Judgement Session::first_look(Target& target, const Case& c, bool thorough) {
 
 // They take a dozen calls, and seldom depend on the values.
 bool Session::tries_conventions(const Case& c) const {
-  constexpr std::int64_t rarest = 32;
+  constexpr std::int64_t rarest = 128;
   const std::int64_t runs = runs_of(c);
   const auto is_new = [](const Variation* variation) { return variation->decided == 0; };
   if (runs < (for_a_user() ? 4 : 2) || std::ranges::any_of(variations_of(c), is_new)) return true;
   const bool large = c.inputs[0].recipe.has_value();
-  const std::int64_t one_in = large ? 4 : (for_a_user() ? std::min(8 + runs / 32, rarest) : rarest);
+  const std::int64_t one_in = large ? 4 : std::min((for_a_user() ? 8 : 32) + runs / 4, rarest);
   return Random(3 * ledger_->runs).below(one_in) == 0;
 }
 
@@ -237,7 +247,7 @@ std::int64_t Session::runs_of(const Case& c) const {
 // The more rarely, the fewer of an op's cases have shown any.
 bool Session::seeks_rounding(const Case& c) {
   constexpr std::int64_t rarest = 128;
-  const std::int64_t one_in = 1 + runs_of(c) / (2 + 2 * rounding_cases_[c.program[0].op]);
+  const std::int64_t one_in = 1 + 4 * runs_of(c) / (1 + 16 * rounding_cases_[c.program[0].op]);
   return Random(~ledger_->runs).below(std::min(one_in, rarest)) == 0;
 }
 
@@ -406,8 +416,9 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
       const bool suspected_error = is_error(finding.judgement.verdict);
       if (for_a_user() && shares_the_mistake(target, finding)) witness = real = &target.draft();
       // A thorough look can make an error of a warning, and that is held against the real thing.
-      if (!confirm_afresh(*witness, finding) ||
-          (witness != real && is_error(finding.judgement) && !confirm_afresh(*real, finding))) {
+      if (!(for_a_user() && real == &target.draft() && mismatch_recurs(*real, finding)) &&
+          (!confirm_afresh(*witness, finding) ||
+           (witness != real && is_error(finding.judgement) && !confirm_afresh(*real, finding)))) {
         ++lead.failures;
         // Earlier cases may have spoiled it.
         if (suspected_error) target.draft().restart();

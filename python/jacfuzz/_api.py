@@ -232,7 +232,10 @@ def assert_gradients(f: Any, signature: str | None = None, **options: Any) -> Re
 
 def _check(user: UserFunction, job: Json, isolate: bool | None) -> Report:
     isolated = _options.isolated(user.framework, isolate)
-    [entry] = _run.run(user, {"kind": "check", **job}, isolated)["reports"]
+    [entry] = _run.run(user, {"kind": "check", "brief": True, **job}, isolated)["reports"]
+    if entry.get("brief"):
+        again = {**job, "cases": job["cases"][:1], "brief": False}
+        return Report(entry["report"], entry["title"], lambda: _check(user, again, isolate))
     report = Report(entry["report"], entry["title"])
     return _saved.with_its_file(report if isolate else located(user, report, entry["case"]))
 

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import copy
 import textwrap
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ._cases import Json
+
+_NUMBERS = ("values", "jacobians", "directions", "mismatch")
 
 
 class GradientWarning(UserWarning):
@@ -24,8 +27,12 @@ class Unchecked(ValueError):
 class Report:
     """A verdict on one input, with the numbers behind it."""
 
-    def __init__(self, document: Json, title: str) -> None:
+    def __init__(
+        self, document: Json, title: str, in_full: Callable[[], Report] | None = None
+    ) -> None:
+        """`in_full` checks again, for the numbers that a pass does not need."""
         self._document = document
+        self._in_full = in_full
         self._title = title
         self.verdict: str = document["verdict"]
         self.severity: str = document["severity"]
@@ -36,7 +43,7 @@ class Report:
         #: What a finding needs in order to show. Empty if any input will do.
         self.trigger: list[str] = list(document.get("trigger", ()))
         #: The `modes`, `orders` and `dtypes` that were decided, and what was `left_out` and why.
-        self.checked: Json = copy.deepcopy(document["checked"])
+        self.checked: Json = {k: copy.copy(v) for k, v in document["checked"].items()}
         #: The finding did not recur, and so is only a warning.
         self.flaky: bool = document.get("flaky", False)
         #: The path of the innermost submodule that fails alone, if there is one.
@@ -46,7 +53,15 @@ class Report:
 
     def to_dict(self) -> Json:
         """The whole report, as in a report file."""
+        if self._in_full:
+            full, self._in_full = self._in_full()._document, None
+            own = {k: x for k, x in self._document.items() if k not in _NUMBERS}
+            self._document = {**own, **{k: full[k] for k in _NUMBERS if k in full}}
         return copy.deepcopy(self._document)
+
+    def __getstate__(self) -> Json:
+        self.to_dict()  # The function may not be fit for pickling.
+        return vars(self)
 
     def _with(self, **fields: str) -> Report:
         return Report({**self._document, **fields}, self._title)

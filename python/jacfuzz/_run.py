@@ -27,6 +27,7 @@ def run(user: UserFunction, job: Json, isolated: bool = False) -> Json:
     )
     job = {**job, "function": user.name, "isolated": isolated, "progress": os.isatty(2)}
     job.update(identity=identity_of(user.f), origin=origin_of(user.f))
+    user.counts_work = job["kind"] == "fuzz"
     greeting = {**hello(user.framework, [{"name": "call"}]), "job": job}
     greeting.update(drafts=user.stages, reference=user.reference is not None)
     try:

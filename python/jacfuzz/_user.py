@@ -102,6 +102,7 @@ class UserFunction(User):
         self._inner: str | None = None
         self._tries_to_lift = _TRIES_TO_LIFT
         self._has_pulled_back = self._probed_backward = False
+        self.counts_work = True  # Only a search has a budget.
         self._work: dict[object, tuple[float, float]] = {}  # By the shapes of the inputs.
         self._runs_eagerly: bool | None = None
         self._eager_seeds: set[int] = set()
@@ -166,7 +167,8 @@ class UserFunction(User):
             self._try_to_lift(case)
         inner = dict(self._layout.attributes).get(AUTOCAST) or case_dtype(self._inner or "float64")
         fields = {"constant": case.constant, "inner": inner, "left_out": left_out}
-        return {**fields, "unmet": self._unmet(), "work": self._work_of(case)}
+        work = self._work_of(case) if self.counts_work else (0, 0)
+        return {**fields, "unmet": self._unmet(), "work": work}
 
     def _work_of(self, case: BoundCase) -> tuple[float, float]:
         """All small cases count as the first, since counting costs more than a call."""
@@ -290,9 +292,11 @@ class UserFunction(User):
         args, kwargs = (
             template.with_tensors(given, layout.folded, options) if template else (given, options)
         )
-        module.set_mode(dict(layout.attributes).get(TRAINING))
+        module.set_mode(dict(layout.attributes).get(TRAINING) if layout.attributes else None)
+        if not layout.weights:
+            return args, kwargs, {}
         weights = {name: inputs[k] for name, k in layout.weights}
-        return args, kwargs, self.weights.for_module(module, weights) if weights else {}
+        return args, kwargs, self.weights.for_module(module, weights)
 
     def _call(
         self, module: Module, dtype: str | None, lifted: bool, layout: _Layout, eager: bool | None
@@ -320,7 +324,7 @@ class UserFunction(User):
                 return self._call_eagerly(seeded, inputs)
             return self.compilation.call(seeded, *inputs)
 
-        return as_given
+        return as_given if self.compilation.may_compile else seeded
 
     def _call_eagerly(self, f: Callable[..., Any], inputs: Sequence[Tensor]) -> Any:
         """A function that only works compiled has no eager self. Nor has one that leaves the

@@ -240,6 +240,18 @@ int steps_in(Line& line, const Segment& whole, double error = INFINITY) {
   return jumps;
 }
 
+// Whether the value drifts as much on parts that are only some hundred roundings long. No step is
+// then wider than those, and nothing has to be sought elsewhere.
+bool drifts_at_the_finest_scale(Line& line, const Segment& whole) {
+  const double density = line.drift(whole) / whole.length();
+  const double length = 256 * std::max(line.rounding(whole) / density, line.spacing(whole.to.t));
+  return 64 * length < whole.length() && std::ranges::all_of(std::array{0.27, 0.71}, [&](double at) {
+    const double start = whole.from.t + at * whole.length();
+    const Segment part = line.between(start, start + length);
+    return std::abs(line.drift(part) / (density * part.length()) - 1) < 0.5;
+  });
+}
+
 // Steps can be finer than the floats around x. They show where floats are denser, or steps wider.
 bool has_steps(Line& line, double x, double error = INFINITY) {
   int jumps = 0;
@@ -302,12 +314,11 @@ bool is_a_plateau(Line& line, const Segment& whole, double x, bool coarse) {
                                        whole.to.t - whole.length() / segment_count);
   const double unit = std::max(std::abs(x), 1.0);
   const bool flat = stretch.from.value == stretch.to.value;
-  const double farthest = unit * (flat ? 1e10 : 1e3);
   const auto repaid = [&](const Segment& s) {
     return flat ? std::abs(s.to.value - s.from.value) : -line.drift(s);
   };
   // How far the plateau reaches to this side, if it ends in a jump that makes up for the drift.
-  const auto reach = [&](double side) -> double {
+  const auto reach = [&](double side, double farthest) -> double {
     double near = side > 0 ? stretch.to.t : stretch.from.t;
     for (double step = stretch.length() / 2; step < farthest; step *= 3) {
       const Segment next = line.between(near, near + side * step);
@@ -325,8 +336,12 @@ bool is_a_plateau(Line& line, const Segment& whole, double x, bool coarse) {
   };
   // One end is enough where the function saturates, or where that end is very near. The other may
   // then be a jump of the function's own, such as a half turn.
-  const auto [nearer, farther] = std::minmax({reach(-1), reach(1)});
-  return std::isfinite(flat || nearer < noise::smallest_ordinary ? nearer : farther);
+  const double farthest = unit * (flat ? 1e10 : 1e3);
+  const double left = reach(-1, farthest);
+  const double enough = flat ? DBL_MAX : noise::smallest_ordinary;
+  if (left < enough) return true;
+  const double right = reach(1, flat || std::isfinite(left) ? farthest : 3 * unit * enough);
+  return right < enough || std::isfinite(left + right);
 }
 
 // Whether the claim is wrong at this very point: its nearest neighbours claim something else. Those
@@ -386,6 +401,8 @@ LineResult test_along_the_line(const Reference& reference, const LineQuestion& q
   // Where floats lie this far apart, each can be at the same place of a period.
   if (line.spacing(x) > 0.5 && question.truth.slope.admits(0)) return LineResult::unresolved;
   if (is_a_plateau(line, *stretch, x, reference.coarse())) return LineResult::is_quantised;
+  const bool resolved = !reference.coarse() && rounding < noise::cancelled && subject.is_ordinary();
+  if (resolved && drifts_at_the_finest_scale(line, *stretch)) return LineResult::refutes;
   if (steps_in(line, *stretch) > 0 ||
       has_steps(line, x != 0 ? x : stretch->to.t, reference.coarse() ? INFINITY : error) ||
       (question.claim == 0 && takes_whole_values(line, *stretch, subject, question.partial.output)))
@@ -394,7 +411,6 @@ LineResult test_along_the_line(const Reference& reference, const LineQuestion& q
   if (rounds_inside && noise::is_half(reference.precision()) && has_low_steps(line, *stretch))
     return LineResult::has_steps;
   // Other inputs can make steps too fine or too low to show anywhere on this line.
-  const bool resolved = !reference.coarse() && rounding < noise::cancelled && subject.is_ordinary();
   const std::optional<Subject> tame = resolved ? std::nullopt : subject.tamed();
   if (!tame) return LineResult::refutes;
   Line other(reference, *tame, question);

@@ -24,11 +24,12 @@ struct Track {
 constexpr std::array tracks{Track{1, 0x1p-9},      Track{1, 0x1p-5},    Track{0.137, 0x1p-7},
                             Track{0.0137, 0x1p-7}, Track{2.71, 0x1p-5}, Track{1, 0x1p-5, true}};
 constexpr std::size_t near_tracks = 2;
+constexpr int most_inputs_to_saturate = 64;
 
 class TrackProbe {
  public:
-  TrackProbe(const Subject& subject, bool wide, Track track, double least)
-      : subject_(subject), wide_(wide), track_(track), least_(least), paces_(subject.inputs()) {
+  TrackProbe(const Subject& subject, bool wide, Track track)
+      : subject_(subject), wide_(wide), track_(track), paces_(subject.inputs()) {
     Random random(subject.random(rounding_purpose).bits() +
                   std::bit_cast<std::uint64_t>(track.scale + track.spacing));
     const int lead = random.below(subject.inputs());
@@ -52,11 +53,26 @@ class TrackProbe {
     return false;
   }
 
+  bool is_rough(double least) const { return !rough_outputs(least).empty(); }
+
+  // The relative height of jumps that are at least so high, or 0.
+  double find_jumps(double least) {
+    least_ = least;
+    const std::vector<int> rough = rough_outputs(least);
+    // The roughest are often those beside a singularity, so a typical one is tried too.
+    for (const std::size_t rank : std::set{std::size_t{0}, rough.size() / 2}) {
+      if (const double height = rough.empty() ? 0 : jump_height(rough[rank]); height > 0)
+        return height;
+    }
+    return 0;
+  }
+
+ private:
   // The outputs that may be quantised, the roughest first.
-  std::vector<int> rough_outputs() const {
+  std::vector<int> rough_outputs(double least) const {
     std::vector<std::pair<double, int>> ranked;
     for (int i = 0; i < values_.cols; ++i) {
-      if (const double relative = roughness(i) / size(i); relative > least_)
+      if (const double relative = roughness(i) / size(i); relative > least)
         ranked.emplace_back(-relative, i);
     }
     std::ranges::sort(ranked);
@@ -83,7 +99,6 @@ class TrackProbe {
     return std::clamp(roughness(i), jump / 2, most_at_once * jump) / size(i);
   }
 
- private:
   Matrix values_at(std::span<const double> places) const {
     Matrix points(static_cast<int>(places.size()), subject_.inputs());
     for (int k = 0; k < points.rows; ++k) {
@@ -161,21 +176,26 @@ class TrackProbe {
     const auto lately = [&](std::size_t zoom) {
       return std::max(spreads[zoom - 1], spreads[zoom]);
     };
+    const Matrix ends = values_at(std::array{from, to});
+    std::array<double, parts + 1> values{ends(0, i), 0, 0, 0, ends(1, i)};
     for (std::size_t zoom = 0; zoom < spreads.size(); ++zoom) {
       std::array places = cuts;
       for (double& place : places) place = from + place * (to - from);
-      const Matrix values = values_at(places);
+      const Matrix inner = values_at(std::span(places).subspan(1, parts - 1));
+      for (int k = 1; k < parts; ++k) values[k] = inner(k - 1, i);
       std::array<double, parts> excess{};
       for (int k = 0; k < parts; ++k) {
-        const double share = (cuts[k + 1] - cuts[k]) * (values(parts, i) - values(0, i));
-        excess[k] = sign * (values(k + 1, i) - values(k, i) - share);
+        const double share = (cuts[k + 1] - cuts[k]) * (values[parts] - values[0]);
+        excess[k] = sign * (values[k + 1] - values[k] - share);
       }
       if (!all_finite(excess)) return 0;
       const auto [lowest, highest] = std::ranges::minmax_element(excess);
       spreads[zoom] = *highest - *lowest;
       if (zoom > 1 && lately(zoom) < least_ * size(i)) return 0;
-      from = places[highest - excess.data()];
-      to = places[highest - excess.data() + 1];
+      const auto part = highest - excess.data();
+      from = places[part];
+      to = places[part + 1];
+      values = {values[part], 0, 0, 0, values[part + 1]};
     }
     return lately(7) > least_kept * lately(4) && least_kept * lately(7) < lately(4) ? lately(7) : 0;
   }
@@ -183,7 +203,7 @@ class TrackProbe {
   const Subject& subject_;
   bool wide_;
   Track track_;
-  double least_;  // The share of its size by which an output has to jump.
+  double least_ = 0;  // The share of its size by which an output has to jump.
   std::vector<double> paces_;
   Matrix values_;
 };
@@ -195,18 +215,22 @@ DType rounding_inside(const Subject& subject, DType known, bool wide, bool far) 
   const double least = known == DType::f64 ? noise::least_single_jump : noise::least_half_jump;
   bool moved = false;
   bool smooth = true;
-  // A function that saturates hides its jumps, so other scales follow until it moves.
+  // A function that saturates hides its jumps, so other scales follow until it moves. One of many
+  // inputs saturates in all of them seldom.
+  far = far && subject.inputs() <= most_inputs_to_saturate;
   for (std::size_t k = 0; k < tracks.size() && (far || !moved || (!smooth && k < near_tracks));
        ++k) {
-    const TrackProbe probe(subject, wide, tracks[k], least);
-    const std::vector<int> rough = probe.rough_outputs();
-    // The roughest are often those beside a singularity, so a typical one is tried too.
-    for (const std::size_t rank : std::set{std::size_t{0}, rough.size() / 2}) {
-      const double height = rough.empty() ? 0 : probe.jump_height(rough[rank]);
-      if (height > 0) return height > noise::least_half_jump ? DType::bf16 : DType::f32;
-    }
+    TrackProbe probe(subject, wide, tracks[k]);
     moved = moved || probe.moves();
-    smooth = rough.empty();
+    smooth = !probe.is_rough(least);
+    double height = smooth ? 0 : probe.find_jumps(std::max(least, noise::least_half_jump / 64));
+    // Over a long track any bend is as rough as the rounding of f32, and over a short one none is.
+    if (height == 0 && !smooth && known == DType::f64) {
+      Track shorter = tracks[k];
+      shorter.spacing *= 0x1p-7;
+      height = TrackProbe(subject, wide, shorter).find_jumps(least);
+    }
+    if (height > 0) return height > noise::least_half_jump ? DType::bf16 : DType::f32;
   }
   return known;
 }

@@ -157,6 +157,7 @@ class EntryCheck {
       if (gross_difference(subject_, e.mode, first, claim(subject_, e.mode, comparison_.block())))
         return judge_intermittent(subject_, e.mode);
     }
+    if (const auto same = convicted_alike(e)) return *same;
     const Measured measured = measure_mismatch(comparison_, e);
     const Decision decision = decide(measured);
     Judgement judgement = against(subject_, e.mode, decision.verdict, std::string(decision.reason));
@@ -180,6 +181,22 @@ class EntryCheck {
     judgement.witness = comparison_.witness(e);
     judgement.right_in_f64 = comparison_.widened(e.mode) && !comparison_.is_disputed(e);
     judgement.formula_is_right = measured.rule_is_exact && !is_error(judgement.verdict);
+    if (judgement.verdict == Verdict::wrong_gradient) conviction_ = {e, judgement};
+    return judgement;
+  }
+
+  // What has refuted a number in one mode refutes the same number in the other.
+  std::optional<Judgement> convicted_alike(Entry e) const {
+    if (!conviction_ || conviction_->second.by_a_neighbour) return std::nullopt;
+    const Entry known = conviction_->first;
+    const double close = 1e-3 * error_of(known);
+    if (known.row != e.row || known.col != e.col || comparison_.fit(e) != comparison_.fit(known) ||
+        !(std::abs(comparison_.native(e) - comparison_.native(known)) < close) ||
+        !(std::abs(comparison_.precise(e) - comparison_.precise(known)) < close))
+      return std::nullopt;
+    Judgement judgement = against(subject_, e.mode, Verdict::wrong_gradient);
+    judgement.witness = comparison_.witness(e);
+    judgement.right_in_f64 = conviction_->second.right_in_f64;
     return judgement;
   }
 
@@ -232,6 +249,7 @@ class EntryCheck {
   bool singular_ = false;
   bool skipped_ = false;  // A row in doubt was not refined.
   std::optional<Judgement> beside_;
+  std::optional<std::pair<Entry, Judgement>> conviction_;
 };
 
 }  // namespace

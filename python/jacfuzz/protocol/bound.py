@@ -109,7 +109,7 @@ class BoundCase:
         self.data = [tensor_data(tensor) for tensor in self.inputs]
         self.layouts = [tensor.get("layout", "contiguous") for tensor in self.inputs]
         self.roles = tuple(map(Role.of, self.inputs))
-        if all(role == PLAIN for role in self.roles):
+        if self.roles.count(PLAIN) == len(names):
             self.roles = ()
         self.seed_layout: str = case.get("seed_layout", "contiguous")
         self.axes = tuple(map(case["vmap"].get, names)) if case.get("vmap") else None
@@ -237,6 +237,9 @@ _shared_function = functools.lru_cache(maxsize=32)(_function)
 def results_of(framework: Framework, returned: Any) -> Tensors:
     """The tensors in what a function has returned, as real and dense ones on the case's device."""
     algebra, process = framework.parts.algebra, framework.parts.process
+    if framework.is_tensor(returned) and "complex" not in framework.dtype(returned):
+        algebra.result_paths = algebra.complex_results = ()
+        return [process.moved(algebra.dense(returned))]
     leaves = list(_tree.leaves(returned, lambda y: framework.is_tensor(y) or algebra.is_sparse(y)))
     algebra.result_paths = [path for path, _ in leaves]
     found = [process.moved(algebra.dense(y)) for _, y in leaves]

@@ -344,6 +344,9 @@ class Query:
     def _flat(self, tensors: Tensors) -> Doubles:
         """Always a copy, since the function may hand out a buffer that it reuses. A framework that
         runs asynchronously raises the function's errors only here."""
+        if len(tensors) == 1:
+            only: Doubles = theirs(self.framework.numbers, tensors[0]).flatten()
+            return only
         parts = [theirs(self.framework.numbers, tensor).ravel() for tensor in tensors]
         return np.concatenate(parts or [NOTHING])
 
@@ -353,7 +356,7 @@ def _split(flat: Doubles, shapes: Sequence[tuple[int, ...]]) -> list[Doubles]:
     pieces, start = [], 0
     try:
         if len(shapes) == 1:
-            return [flat.reshape(flat.shape[:-1] + shapes[0])]
+            return [flat.reshape(shapes[0] if flat.ndim == 1 else flat.shape[:-1] + shapes[0])]
         for shape in shapes:
             end = start + math.prod(shape)
             pieces.append(flat[..., start:end].reshape(flat.shape[:-1] + shape))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from typing import Any
 
@@ -40,7 +41,7 @@ class Adapter(Framework):
             graph.refuse_what_is_lacking(form)
         key = functional, nested, form.lifted, form.users
         if key not in self._variants:
-            variant = self._variants[key] = Adapter()
+            variant = self._variants[key] = copy.copy(self)
             variant.parts = self.parts._replace(memory=TorchMemory(nested, functional))
             of_a_user = functools.partial(_vjp_of_a_user, form.lifted, nested)
             variant.vjp = of_a_user if form.users else _vjp
@@ -82,16 +83,16 @@ def _vjp(*arguments: Any) -> tuple[Tensors, Pullback]:
 def _vjp_of_a_user(
     lifted: bool, nested: bool, f: Function, args: Tensors, reused: bool
 ) -> tuple[Tensors, Pullback]:
-    grad = torch.autograd.grad
+    grad = graph.grad
     if lifted:
         from .lift import Lift
 
         grad = Lift().grad
-    results, pullback = _vjp(f, args, reused, grad)
+    results, pullback = transforms.vjp(f, args, reused, grad)
 
     def tolerant(cotangents: Tensors) -> Tensors:
         try:
-            return pullback(cotangents)
+            return list(map(dense, pullback(cotangents)))
         except RuntimeError as error:
             if nested and graph.has_no_derivative(results):
                 raise Unsupported(str(error)) from error

@@ -2,13 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
 
 from ... import _tree
 from ..adapter import Form, Function, Tensor, Tensors, Unsupported
+
+
+def grad(
+    outputs: Sequence[Tensor],
+    args: Tensors,
+    seeds: Sequence[Tensor],
+    retains: bool = False,
+    creates: bool = False,
+    allow_unused: bool = True,
+    accumulates: bool = False,
+) -> Sequence[Tensor]:
+    """As torch.autograd.grad, whose checks cost as much as a small backward pass, and which would
+    switch a TorchFunctionMode off for the rules that it calls."""
+    gradients: Sequence[Tensor] = torch.autograd.Variable._execution_engine.run_backward(
+        tuple(outputs), tuple(seeds), retains, creates, tuple(args), allow_unused, accumulates
+    )
+    return gradients
 
 
 def nodes_of(results: Tensors) -> Iterator[Any]:

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from ..adapter import Function, Tensor, Tensors
+from . import graph
 from .compilation import eagerly
 from .products import wide_product
 
@@ -20,6 +21,12 @@ _CASTS = {
     torch.Tensor.half: torch.float16,
     torch.Tensor.bfloat16: torch.bfloat16,
 }
+
+
+def _may_be_narrow(value: Any) -> bool:
+    if isinstance(value, torch.Tensor):
+        return value.dtype in _WIDE
+    return isinstance(value, (tuple, list, torch.dtype))
 
 
 class Lift(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
@@ -34,22 +41,9 @@ class Lift(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         with eagerly(), self:
             yield
 
-    def grad(
-        self,
-        outputs: Tensors,
-        args: Tensors,
-        seeds: Tensors,
-        retains: bool,
-        creates: bool,
-        allow_unused: bool = True,
-    ) -> Sequence[Tensor]:
-        """torch.autograd.grad would switch this mode off for the rules that it calls."""
-        engine = torch.autograd.Variable._execution_engine
+    def grad(self, *arguments: Any, **options: bool) -> Sequence[Tensor]:
         with self.applied():
-            gradients: Sequence[Tensor] = engine.run_backward(
-                tuple(outputs), tuple(seeds), retains, creates, tuple(args), allow_unused, False
-            )
-        return gradients
+            return graph.grad(*arguments, **options)
 
     def _widened(self, value: Any) -> Any:
         """It runs three times for each op, and so looks only where ops take tensors."""
@@ -59,6 +53,8 @@ class Lift(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             self.met.add(torch.float32)  # A narrower constant need not round anything.
             return value.to(_WIDE[value.dtype])
         if isinstance(value, (tuple, list)):
+            if not any(map(_may_be_narrow, value)):
+                return value
             items = list(map(self._widened, value))
             if all(map(operator.is_, items, value)):
                 return value
@@ -79,7 +75,7 @@ class Lift(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         if name in ("__get__", "__set__", "data_ptr", "numpy"):
             return op(*args, **kwargs or {})
         # Results too, or a write into a buffer that the function has made would go to a copy.
-        options = {key: self._widened(value) for key, value in (kwargs or {}).items()}
+        options = {key: self._widened(value) for key, value in kwargs.items()} if kwargs else {}
         args = self._widened(args)
         try:
             return self._widened(op(*args, **options))

@@ -136,7 +136,8 @@ class TorchMemory(parts.Memory):
             pairs = [(y, g) for y, g in zip(results, seeds_for(results)) if y.requires_grad]
             if not pairs or graph.needs_plain_backward(results):
                 raise Unsupported("it has no backward pass that keeps to the case's inputs")
-            torch.autograd.backward(*zip(*pairs), inputs=leaves)
+            outputs, cotangents = zip(*pairs)
+            graph.grad(outputs, leaves, cotangents, accumulates=True)
         return [dense(x.grad) for x in leaves]
 
     def filling(self, fill: str) -> Context:
