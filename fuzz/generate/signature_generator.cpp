@@ -282,7 +282,8 @@ class SignatureGenerator final : public Generator {
     if (options_.survey && d.chance(0.97)) space_.shrink(extents, d.pick({4, 8, 16, 32}), d);
     if (std::optional<Extents> even = theme.length > 0 ? space_.even(theme.length) : std::nullopt) {
       extents = *std::move(even);
-      space_.shrink(extents, 40, d);
+      Random always_alike(0);
+      space_.shrink(extents, 40, options_.few_shapes ? always_alike : d);
     }
 
     // An option may be what allows an empty axis, and an axis beside it would leave no result.

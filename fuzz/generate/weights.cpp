@@ -10,15 +10,17 @@ namespace {
 
 bool is_weight(const Input& input) { return input.role.weight; }
 
-// A weight that is positive may have to be.
+// A weight that is positive may have to be. One that starts tiny, as a LayerScale does, grows in
+// training, and the weights behind it are then far cheaper to resolve.
 void move_a_little(std::vector<double>& data, Random& random) {
   double squares = 0;
   for (const double x : data) squares += std::isfinite(x) ? x * x : 0;
   const double size = squares > 0 ? std::sqrt(squares / static_cast<double>(data.size())) : 0.4;
+  const double growth = size < 1e-3 ? 0.1 / size : 1;
   const bool positive = std::ranges::all_of(data, [](double x) { return x > 0; });
   for (double& x : data) {
     const double step = random.uniform(-0.7, 0.7);
-    x = positive ? x * (1 + step) : x + size * step;
+    x = growth * (positive ? x * (1 + step) : x + size * step);
   }
 }
 

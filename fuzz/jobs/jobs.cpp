@@ -123,7 +123,8 @@ SignatureOptions signature_options(const Target& target, const Json& job) {
   const TargetTraits traits = target.traits();
   SignatureOptions options{.integer_dtype = traits.integer_dtype,
                            .layouts = traits.layouts,
-                           .aliases = job.value("aliases", true)};
+                           .aliases = job.value("aliases", true),
+.few_shapes = traits.traces_each_shape};
   if (job.contains("dtypes")) {
     options.dtypes.clear();
     for (const Json& dtype : job["dtypes"]) options.dtypes.push_back(dtype_named(dtype));

@@ -12,6 +12,8 @@ struct Effort {
   // Also calls the backward pass in every other way, and checks a given reference itself.
   bool tries_conventions = true;
   bool seeks_rounding = true;  // As in screen_jacobian. Judging always does.
+  // A screening also runs the rules in f64 where they pass in their own dtype, which is sharper.
+  bool widens_rules = true;
 };
 
 // What a search grants a case, since a few extreme ones would take all its time.

@@ -17,7 +17,7 @@ struct Share {
   double decided;
   double seconds;
 };
-constexpr std::array shares{Share{200, 5}, Share{64, 15}, Share{32, 45}};
+constexpr std::array shares{Share{200, 1.5}, Share{64, 4}, Share{32, 12}};
 constexpr std::int64_t fewest_runs = 500;
 // A signature may be mostly outside the function's domain.
 constexpr std::int64_t runs_for_each_decided = 10;

@@ -11,7 +11,7 @@
 
 namespace jacfuzz {
 
-inline constexpr int usual_decided = 600;
+inline constexpr int usual_decided = 400;
 
 // The loop ends at whichever of `runs` and `seconds` comes first. With neither, it counts decided
 // cases and their work. Only `seconds` lets the clock decide anything.

@@ -197,6 +197,7 @@ Judgement Session::first_look(Target& target, const Case& c, bool thorough) {
     options.effort.seeks_rounding =
         (for_a_user() || rounding_cases_[c.program[0].op] > 0) && seeks_rounding(c);
     options.effort.tries_conventions = thorough || tries_conventions(c);
+    options.effort.widens_rules = thorough || !target.traits().traces_each_shape || widens_rules(c);
   }
   std::optional<Suspicion> settled;
   if (target.traits().costly_calls) {
@@ -237,6 +238,14 @@ bool Session::tries_conventions(const Case& c) const {
   const bool large = c.inputs[0].recipe.has_value();
   const std::int64_t one_in = large ? 4 : std::min((for_a_user() ? 8 : 32) + runs / 4, rarest);
   return Random(3 * ledger_->runs).below(one_in) == 0;
+}
+
+// Each new shape would take two more compilations. A small case in f32 is sharp enough without.
+bool Session::widens_rules(const Case& c) const {
+  constexpr std::int64_t first_cases = 12;
+  return runs_of(c) < first_cases || std::ranges::any_of(c.inputs, [](const Input& input) {
+           return input.recipe || noise::is_half(input.tensor.dtype);
+         });
 }
 
 std::int64_t Session::runs_of(const Case& c) const {

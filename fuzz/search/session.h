@@ -83,6 +83,7 @@ class Session {
   bool confirm_afresh(Target& target, Finding& finding) const;
   bool seeks_rounding(const Case& c);
   bool tries_conventions(const Case& c) const;
+  bool widens_rules(const Case& c) const;
   std::int64_t runs_of(const Case& c) const;
   Judgement report(Target& target, Finding finding, Lead& lead);
   void try_each_input_alone(Target& target, const Case& c, const Judgement& found);

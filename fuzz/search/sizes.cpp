@@ -125,8 +125,11 @@ int SizeSweep::doublings(const Progress& size, double work) const {
     growth =
         std::clamp(1.2 * std::pow(ratio, 1.0 / (size.exponent - size.last_exponent)), 1.2, 8.0);
   }
-  const double limit = traits_.traces_each_shape ? 4 : (traits_.costly_calls ? 1 : 0.1);
-  return work * growth * growth < limit ? 2 : (work * growth < limit ? 1 : 0);
+  const double limit = traits_.traces_each_shape ? 3 : (traits_.costly_calls ? 0.7 : 0.1);
+  // Each further length costs such a target its compilations.
+  int steps = traits_.traces_each_shape ? 3 : 2;
+  while (steps > 0 && work * std::pow(growth, steps) >= limit) --steps;
+  return steps;
 }
 
 }  // namespace jacfuzz

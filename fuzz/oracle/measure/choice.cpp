@@ -32,11 +32,11 @@ Judgement judge_by_a_suitable_reference(const Subject& subject,
                                                                          : judgement;
 }
 
-Directional screen_directions(const Subject& subject, bool seeks_rounding) {
+Directional screen_directions(const Subject& subject, bool seeks_rounding, bool widens_rules) {
   using Result = Directional::Result;
   std::unique_ptr<Reference> reference =
       seeks_rounding ? suitable_reference(subject) : make_reference(subject);
-  Directional found = check_directions(*reference, 0);
+  Directional found = check_directions(*reference, 0, widens_rules);
   // Slopes that are only rough in places, or that the rules in f64 give, are no cause to look.
   const bool may_round =
       !found.mostly_clear || (found.result == Result::disputed && !found.suspicion.narrow_only);

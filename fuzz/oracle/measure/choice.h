@@ -10,7 +10,7 @@ std::unique_ptr<Reference> suitable_reference(const Subject& subject);
 Judgement judge_by_a_suitable_reference(const Subject& subject,
                                         const std::function<Judgement(const Reference&)>& judge);
 // Unless it `seeks_rounding`, it looks for rounding inside only if the slopes suggest it.
-Directional screen_directions(const Subject& subject, bool seeks_rounding);
+Directional screen_directions(const Subject& subject, bool seeks_rounding, bool widens_rules);
 
 // False if the case has an op that the target declares beyond finite differences.
 bool differences_can_judge(const Target& target, const Case& c);

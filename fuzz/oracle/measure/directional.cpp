@@ -43,7 +43,8 @@ class Probe {
     if (reference.coarse()) steps_ = {0};
   }
 
-  Directional run() {
+  Directional run(bool widens_rules = true) {
+    widens_rules_ = widens_rules;
     // Of very many outputs a few are always unclear. Later glances must not move the best.
     const int count = static_cast<int>(outputs_.size());
     glances_.reserve(steps_.size());
@@ -172,7 +173,7 @@ class Probe {
     const DType precision = reference_.precision();
     if (noise::epsilon(subject_.dtype()) <= noise::epsilon(precision))
       return confirmed(mode, native, precision);
-    if (agrees(*best_, mode, native, precision)) return true;
+    if (agrees(*best_, mode, native, widens_rules_ ? precision : subject_.dtype())) return true;
     const Answer wide = subject_.derivative(mode, seed(mode), {.wide = true});
     if (!usable(wide)) return confirmed(mode, native, subject_.dtype());
     if (!confirmed(mode, wide, precision)) return false;
@@ -289,6 +290,7 @@ class Probe {
   std::vector<int> outputs_;
   Matrix tangent_;
   Matrix cotangent_;
+  bool widens_rules_ = true;
   double largest_ = 0;  // Of the inputs that move.
   double slowest_pace_ = 1;
   std::vector<double> steps_;  // 0 stands for a whole ladder.
@@ -301,7 +303,7 @@ class Probe {
 
 }  // namespace
 
-Directional check_directions(const Reference& reference, int attempt) {
+Directional check_directions(const Reference& reference, int attempt, bool widens_rules) {
   std::vector<std::vector<Range>> groups;
   for (const Part& argument : reference.subject().arguments()) {
     // In so much noise the share of any argument would hide behind the others'.
@@ -311,7 +313,7 @@ Directional check_directions(const Reference& reference, int attempt) {
   std::optional<Directional> worst;
   for (std::size_t k = 0; k < groups.size(); ++k) {
     Probe probe(reference, groups[k], {0, reference.subject().outputs()}, attempt, k > 0);
-    Directional next = probe.run();
+    Directional next = probe.run(widens_rules);
     if (next.result == Result::disputed || !next.passed.any()) return next;
     const std::vector<Range> hidden =
         groups[k].size() > 1 ? probe.hidden_arguments() : std::vector<Range>();

@@ -26,7 +26,7 @@ struct Directional {
 };
 
 // Moves all inputs, and then again those arguments whose share was too small to show an error.
-Directional check_directions(const Reference& reference, int attempt);
+Directional check_directions(const Reference& reference, int attempt, bool widens_rules = true);
 
 // Narrows a check that has not passed down to a few entries, by halving.
 Block localise(const Reference& reference, const Directional& failed, int attempt);

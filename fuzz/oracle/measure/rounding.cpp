@@ -24,7 +24,7 @@ struct Track {
 constexpr std::array tracks{Track{1, 0x1p-9},      Track{1, 0x1p-5},    Track{0.137, 0x1p-7},
                             Track{0.0137, 0x1p-7}, Track{2.71, 0x1p-5}, Track{1, 0x1p-5, true}};
 constexpr std::size_t near_tracks = 2;
-constexpr int most_inputs_to_saturate = 64;
+constexpr int few_inputs = 64;
 
 class TrackProbe {
  public:
@@ -213,11 +213,17 @@ class TrackProbe {
 DType rounding_inside(const Subject& subject, DType known, bool wide, bool far) {
   if (noise::is_half(known)) return known;
   const double least = known == DType::f64 ? noise::least_single_jump : noise::least_half_jump;
+  const bool many = subject.inputs() > few_inputs;
+  if (many) {
+    // So many roundings show even on a track that is too short for a bend or a kink.
+    const TrackProbe probe(subject, wide, {1, std::max(0x1p-7 / subject.inputs(), 0x1p-21)});
+    if (probe.moves() && !probe.is_rough(least)) return known;
+  }
   bool moved = false;
   bool smooth = true;
-  // A function that saturates hides its jumps, so other scales follow until it moves. One of many
-  // inputs saturates in all of them seldom.
-  far = far && subject.inputs() <= most_inputs_to_saturate;
+  // A function that saturates hides its jumps, so other scales follow until it moves. With many
+  // inputs, some are never saturated.
+  far = far && !many;
   for (std::size_t k = 0; k < tracks.size() && (far || !moved || (!smooth && k < near_tracks));
        ++k) {
     TrackProbe probe(subject, wide, tracks[k]);

@@ -50,8 +50,8 @@ Judgement judge_by_directions(const Reference& reference) {
 
 }  // namespace
 
-Judgement screen_jacobian(const Subject& subject, bool seeks_rounding) {
-  const Directional found = screen_directions(subject, seeks_rounding);
+Judgement screen_jacobian(const Subject& subject, bool seeks_rounding, bool widens_rules) {
+  const Directional found = screen_directions(subject, seeks_rounding, widens_rules);
   if (std::optional<Judgement> settled = settled_by(found, subject)) return *std::move(settled);
   Judgement open = inconclusive("left unsettled, as many cases like it were settled already");
   open.checked.precision = found.precision;

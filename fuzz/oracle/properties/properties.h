@@ -17,7 +17,7 @@ inline constexpr int longest_side_in_a_search = 24;
 Judgement judge_jacobian(const Subject& subject, int longest_side = longest_side_in_a_search);
 // The same along a random direction. What that leaves open has a `suspicion`. Unless it
 // `seeks_rounding`, it passes a rule that leaves out a branch that rounds.
-Judgement screen_jacobian(const Subject& subject, bool seeks_rounding);
+Judgement screen_jacobian(const Subject& subject, bool seeks_rounding, bool widens_rules = true);
 // The same for a block, entry by entry.
 Judgement judge_entries(const Reference& reference, Block block);
 // A function that reads one triangle of a symmetric matrix owes only its symmetric directions.

@@ -119,6 +119,10 @@ class Compilers:
     # Calls a function on arrays as one unoptimised program. Equal forms share one function.
     staged: Callable[..., Any] | None = None
 
+    def traced_once(self, f: Function) -> Function:
+        """For `staged`: the function's values and derivatives then share one run of its Python."""
+        return f
+
     def backend(self, name: str | bool) -> Backend:
         """Takes the field `compiled` of a case."""
         for known, backend in self.backends.items():

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from .._arguments import Arguments, describe
 from .._cases import DTYPE_NAMES, Doubles
 from .._user import UserFunction
 from .._watchdog import note_progress
+from ..frameworks.adapter import Function, Tensors
 from ..protocol.bound import results_of
 from .parameter import Array, Parameter
 
@@ -50,10 +52,7 @@ class Probe:
         dtypes = [floats if floats and p.is_float else p.dtype for p in self.parameters]
         if how.dtype_of_one:
             position, dtypes[position] = how.dtype_of_one
-        with (
-            framework.parts.precision.allowing("f64" in dtypes or "i64" in dtypes),
-            user.compilation.eagerly(),
-        ):
+        with framework.parts.precision.allowing("f64" in dtypes or "i64" in dtypes):
             tensors = []
             for p, x, dtype in zip(self.parameters, data, dtypes):
                 parts = np.stack([x.real, x.imag], -1) if p.is_complex else x
@@ -63,13 +62,25 @@ class Probe:
                 tensors.append(
                     framework.parts.algebra.as_complex(tensor) if p.is_complex else tensor
                 )
-            args, kwargs = self._template.with_tensors(tensors, (), dict(how.options))
-            user.module.set_mode(None)
-            f = user.module.bound(DTYPE_NAMES[floats] if floats else None, {})
-            if how.autocast:
-                f = framework.parts.precision.under_autocast(f, framework.parts.process.device)
-            returned = self._randomness.call(lambda: f(*args, **kwargs))
-            return [framework.numbers(y).copy() for y in results_of(framework, returned)]
+
+            def run(tensors: Tensors) -> Tensors:
+                args, kwargs = self._template.with_tensors(tensors, (), dict(how.options))
+                user.module.set_mode(None)
+                f = user.module.bound(DTYPE_NAMES[floats] if floats else None, {})
+                if how.autocast:
+                    f = framework.parts.precision.under_autocast(f, framework.parts.process.device)
+                return results_of(framework, self._randomness.call(lambda: f(*args, **kwargs)))
+
+            return [framework.numbers(y).copy() for y in self._run(run, tensors, (floats, how))]
+
+    def _run(self, f: Function, tensors: Tensors, form: Hashable) -> Tensors:
+        """As one program if it can be, since eager JAX compiles each op for each new shape."""
+        if staged := self._user.framework.parts.compilers.staged:
+            with contextlib.suppress(Exception):
+                results: Tensors = staged((self, form), f, tensors)
+                return results
+        with self._user.compilation.eagerly():
+            return f(tensors)
 
     def results(
         self, data: Sequence[Array], floats: str | None = None, how: How = PLAIN

@@ -167,6 +167,7 @@ class Query:
         def pure(point: Doubles, seeds: list[Doubles], data: list[Doubles]) -> Any:
             run = copy.copy(self)
             run.data = data
+            run.function = self.framework.parts.compilers.traced_once(self.function)
             return step(run, point, seeds)
 
         return (step, self.trace_key()), pure

@@ -163,7 +163,11 @@ class _Compilers(parts.Compilers):
     backends = {"xla": parts.Backend("jax.jit({})", 0.3)}  # noqa: RUF012
     traces_each_shape = is_pure = True
     staged = staticmethod(_staged)
-    forget_drafts = staticmethod(_slot.cache_clear)
+    traced_once = staticmethod(functools.lru_cache(maxsize=32)(jax.jit))
+
+    def forget_drafts(self) -> None:
+        _slot.cache_clear()
+        self.traced_once.cache_clear()
 
     def compilation(self, f: Any) -> Compilation:
         return Compilation(jax.disable_jit if hasattr(f, "lower") else None)
