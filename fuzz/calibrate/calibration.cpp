@@ -127,7 +127,7 @@ class Calibrator {
     box.offers_forward = random.chance(0.5);
     DiagnoseOptions options{.screens = number_ % 2 == 1};
     if (options.screens) options.effort.longest_side = longest_side_in_a_search;
-    options.effort.seeks_rounding = number_ % 16 == 1;
+    if (number_ % 16 != 1) options.effort.rounding = RoundingSearch::on_suspicion;
     const bool smooth = truth == Verdict::ok || truth == Verdict::precision_loss;
     judge_sound(box, c, options, smooth);
     if (truth == Verdict::ok) judge_spoiled(box, subject, options, random);

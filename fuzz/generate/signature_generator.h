@@ -22,7 +22,7 @@ struct SignatureOptions {
   // Holds some float inputs constant. A rule that cannot be told so must not be blamed for the
   // 0 * inf that their singularities leave in the others' derivatives.
   bool constants = true;
-  bool aliases = false;  // Passes one tensor twice in some cases.
+  bool aliases = false;     // Passes one tensor twice in some cases.
   bool few_shapes = false;  // Planned cases share their shapes, since each new one is compiled.
   // For one of a framework's many functions, which gets little time and must take any call. Most
   // cases are small and of order 1, and some mix dtypes.

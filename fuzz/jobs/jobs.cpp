@@ -66,7 +66,8 @@ Json check(Target& target, const Json& job) {
         variant.vmap == c.vmap && !variant.batched_seeds && variant.program[0].attrs.empty();
     DiagnoseOptions options = same_function ? quickly() : DiagnoseOptions{};
     options.effort.tries_conventions = false;
-    options.effort.seeks_rounding = judgement.checked.precision != DType::f64;
+    if (judgement.checked.precision == DType::f64)
+      options.effort.rounding = RoundingSearch::on_suspicion;
     Judgement other = diagnose(target, variant, options);
     if (is_error(other.verdict)) {
       c = std::move(variant);
@@ -124,7 +125,7 @@ SignatureOptions signature_options(const Target& target, const Json& job) {
   SignatureOptions options{.integer_dtype = traits.integer_dtype,
                            .layouts = traits.layouts,
                            .aliases = job.value("aliases", true),
-.few_shapes = traits.traces_each_shape};
+                           .few_shapes = traits.traces_each_shape};
   if (job.contains("dtypes")) {
     options.dtypes.clear();
     for (const Json& dtype : job["dtypes"]) options.dtypes.push_back(dtype_named(dtype));

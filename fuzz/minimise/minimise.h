@@ -31,7 +31,9 @@ struct MinimiseOptions {
 inline DiagnoseOptions options_for(const Judgement& wanted, bool thorough) {
   return {.effort = {.longest_side = thorough ? longest_whole_side : longest_side_in_a_search,
                      .tries_conventions = !wanted.convention.empty() || wanted.reference_at_fault,
-                     .seeks_rounding = wanted.checked.precision != DType::f64},
+                     .rounding = wanted.checked.precision != DType::f64 || thorough
+                                     ? RoundingSearch::always
+                                     : RoundingSearch::never},
           .screens = !thorough};
 }
 bool is_the_same_finding(const Judgement& found, const Judgement& wanted);

@@ -66,8 +66,9 @@ Judgement judge_derivative(const Subject& subject, const Context& context, Refer
     if (finite) judgement = judge_empty(subject);
   } else if (finite || !context.screens) {
     judgement = !context.differences ? judge_agreement(subject)
-                : context.screens    ? screen_jacobian(subject, context.effort.seeks_rounding, context.effort.widens_rules)
-                                     : judge_jacobian(subject, context.effort.longest_side);
+                : context.screens
+                    ? screen_jacobian(subject, context.effort.rounding, context.effort.widens_rules)
+                    : judge_jacobian(subject, context.effort.longest_side, context.effort.rounding);
   }
   // Only a wrong entry beside the results that are not finite is worth more than this verdict.
   if (finite || is_error(judgement.verdict)) return judgement;

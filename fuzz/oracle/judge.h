@@ -11,7 +11,7 @@ struct Effort {
   int longest_side = longest_whole_side;  // Of a Jacobian that is judged entry by entry.
   // Also calls the backward pass in every other way, and checks a given reference itself.
   bool tries_conventions = true;
-  bool seeks_rounding = true;  // As in screen_jacobian. Judging always does.
+  RoundingSearch rounding = RoundingSearch::always;
   // A screening also runs the rules in f64 where they pass in their own dtype, which is sharper.
   bool widens_rules = true;
 };

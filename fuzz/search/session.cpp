@@ -194,8 +194,7 @@ std::vector<Report> Session::findings() const {
 Judgement Session::first_look(Target& target, const Case& c, bool thorough) {
   DiagnoseOptions options{search_effort, !thorough};
   if (!target.traits().exact) {
-    options.effort.seeks_rounding =
-        (for_a_user() || rounding_cases_[c.program[0].op] > 0) && seeks_rounding(c);
+    options.effort.rounding = thorough ? RoundingSearch::always : rounding_search(c);
     options.effort.tries_conventions = thorough || tries_conventions(c);
     options.effort.widens_rules = thorough || !target.traits().traces_each_shape || widens_rules(c);
   }
@@ -243,9 +242,10 @@ bool Session::tries_conventions(const Case& c) const {
 // Each new shape would take two more compilations. A small case in f32 is sharp enough without.
 bool Session::widens_rules(const Case& c) const {
   constexpr std::int64_t first_cases = 12;
-  return runs_of(c) < first_cases || std::ranges::any_of(c.inputs, [](const Input& input) {
-           return input.recipe || noise::is_half(input.tensor.dtype);
-         });
+  return runs_of(c) < first_cases ||
+         std::ranges::any_of(
+             c.inputs,
+             [](const Input& input) { return input.recipe || noise::is_half(input.tensor.dtype); });
 }
 
 std::int64_t Session::runs_of(const Case& c) const {
@@ -254,10 +254,16 @@ std::int64_t Session::runs_of(const Case& c) const {
 }
 
 // The more rarely, the fewer of an op's cases have shown any.
-bool Session::seeks_rounding(const Case& c) {
+RoundingSearch Session::rounding_search(const Case& c) {
   constexpr std::int64_t rarest = 128;
-  const std::int64_t one_in = 1 + 4 * runs_of(c) / (1 + 16 * rounding_cases_[c.program[0].op]);
-  return Random(~ledger_->runs).below(std::min(one_in, rarest)) == 0;
+  constexpr std::int64_t first_cases = 3;
+  const std::int64_t shown = rounding_cases_[c.program[0].op];
+  // If a framework's function rounds after all, confirming its first finding shows that.
+  if (!for_a_user() && shown == 0)
+    return runs_of(c) < first_cases ? RoundingSearch::on_suspicion : RoundingSearch::never;
+  const std::int64_t one_in = 1 + 4 * runs_of(c) / (1 + 8 * shown);
+  return Random(~ledger_->runs).below(std::min(one_in, rarest)) == 0 ? RoundingSearch::always
+                                                                     : RoundingSearch::on_suspicion;
 }
 
 // Whether earlier cases have shown what comes of such a finding. If so, it takes their verdict.

@@ -81,7 +81,7 @@ class Session {
   void count_sighting(Finding& finding);
   bool confirm(Target& target, Finding& finding) const;
   bool confirm_afresh(Target& target, Finding& finding) const;
-  bool seeks_rounding(const Case& c);
+  RoundingSearch rounding_search(const Case& c);
   bool tries_conventions(const Case& c) const;
   bool widens_rules(const Case& c) const;
   std::int64_t runs_of(const Case& c) const;

@@ -17,9 +17,11 @@ std::unique_ptr<Reference> suitable_reference(const Subject& subject) {
   return reference;
 }
 
-Judgement judge_by_a_suitable_reference(const Subject& subject,
+Judgement judge_by_a_suitable_reference(const Subject& subject, RoundingSearch search,
                                         const std::function<Judgement(const Reference&)>& judge) {
-  std::unique_ptr<Reference> reference = suitable_reference(subject);
+  const bool may_round = search != RoundingSearch::never;
+  std::unique_ptr<Reference> reference =
+      may_round ? suitable_reference(subject) : make_reference(subject);
   Judgement judgement = judge(*reference);
   if (judgement.excuse == another_function) {
     reference = make_native_reference(subject);
@@ -28,11 +30,13 @@ Judgement judge_by_a_suitable_reference(const Subject& subject,
   // Unseen rounding makes a right slope look wrong, and a slope of zero look right.
   const bool flat = judgement.verdict == Verdict::ok && !judgement.checked.has_slopes;
   const bool doubtful = judgement.verdict <= Verdict::nonfinite_gradient || flat;
-  return doubtful && !judgement.intermittent && coarsen(reference, true) ? judge(*reference)
-                                                                         : judgement;
+  return may_round && doubtful && !judgement.intermittent && coarsen(reference, true)
+             ? judge(*reference)
+             : judgement;
 }
 
-Directional screen_directions(const Subject& subject, bool seeks_rounding, bool widens_rules) {
+Directional screen_directions(const Subject& subject, RoundingSearch search, bool widens_rules) {
+  const bool seeks_rounding = search == RoundingSearch::always;
   using Result = Directional::Result;
   std::unique_ptr<Reference> reference =
       seeks_rounding ? suitable_reference(subject) : make_reference(subject);
@@ -41,7 +45,8 @@ Directional screen_directions(const Subject& subject, bool seeks_rounding, bool 
   const bool may_round =
       !found.mostly_clear || (found.result == Result::disputed && !found.suspicion.narrow_only);
   const bool flat = found.steepest == 0;
-  if ((flat || (may_round && !seeks_rounding)) && !found.unsteady && coarsen(reference, flat))
+  if (search != RoundingSearch::never && (flat || (may_round && !seeks_rounding)) &&
+      !found.unsteady && coarsen(reference, flat))
     found = check_directions(*reference, 0);
   // On a coarse grid, the slopes along one direction can cancel exactly.
   if (found.result == Result::passed && found.steepest == 0 && subject.narrow())

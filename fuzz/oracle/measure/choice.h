@@ -5,12 +5,19 @@
 
 namespace jacfuzz {
 
+// When to spend calls on finding out whether a function rounds inside.
+enum class RoundingSearch : std::uint8_t {
+  never,         // Other cases have shown that it does not.
+  on_suspicion,  // A screening then passes a rule that leaves out a branch that rounds.
+  always,
+};
+
 std::unique_ptr<Reference> suitable_reference(const Subject& subject);
 // Calls `judge` again with another reference if its result casts doubt on the first.
-Judgement judge_by_a_suitable_reference(const Subject& subject,
+Judgement judge_by_a_suitable_reference(const Subject& subject, RoundingSearch search,
                                         const std::function<Judgement(const Reference&)>& judge);
-// Unless it `seeks_rounding`, it looks for rounding inside only if the slopes suggest it.
-Directional screen_directions(const Subject& subject, bool seeks_rounding, bool widens_rules);
+// With `widens_rules`, the rules also run in f64 where they pass in their own dtype.
+Directional screen_directions(const Subject& subject, RoundingSearch search, bool widens_rules);
 
 // False if the case has an op that the target declares beyond finite differences.
 bool differences_can_judge(const Target& target, const Case& c);

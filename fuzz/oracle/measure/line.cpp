@@ -245,11 +245,14 @@ int steps_in(Line& line, const Segment& whole, double error = INFINITY) {
 bool drifts_at_the_finest_scale(Line& line, const Segment& whole) {
   const double density = line.drift(whole) / whole.length();
   const double length = 256 * std::max(line.rounding(whole) / density, line.spacing(whole.to.t));
-  return 64 * length < whole.length() && std::ranges::all_of(std::array{0.27, 0.71}, [&](double at) {
-    const double start = whole.from.t + at * whole.length();
-    const Segment part = line.between(start, start + length);
-    return std::abs(line.drift(part) / (density * part.length()) - 1) < 0.5;
-  });
+  return 64 * length < whole.length() &&
+         std::ranges::all_of(
+             std::array{0.27, 0.71},
+             [&](double at) {
+               const double start = whole.from.t + at * whole.length();
+               const Segment part = line.between(start, start + length);
+               return std::abs(line.drift(part) / (density * part.length()) - 1) < 0.5;
+             });
 }
 
 // Steps can be finer than the floats around x. They show where floats are denser, or steps wider.

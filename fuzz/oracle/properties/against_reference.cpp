@@ -155,7 +155,7 @@ std::optional<Judgement> ReferenceCheck::fault_of_the_reference(const Subject& s
   while (plain.order() < subject.order() && plain.status() == Status::ok)
     plain = plain.derived(Mode::reverse);
   if (plain.status() != Status::ok || !plain.is_finite() ||
-      !screen_jacobian(plain, false).suspicion)
+      !screen_jacobian(plain, RoundingSearch::on_suspicion).suspicion)
     return std::nullopt;
   Judgement own = judge_jacobian(plain);
   if (own.verdict != Verdict::wrong_gradient || own.flaky || !own.modes.reverse)

@@ -50,8 +50,8 @@ Judgement judge_by_directions(const Reference& reference) {
 
 }  // namespace
 
-Judgement screen_jacobian(const Subject& subject, bool seeks_rounding, bool widens_rules) {
-  const Directional found = screen_directions(subject, seeks_rounding, widens_rules);
+Judgement screen_jacobian(const Subject& subject, RoundingSearch search, bool widens_rules) {
+  const Directional found = screen_directions(subject, search, widens_rules);
   if (std::optional<Judgement> settled = settled_by(found, subject)) return *std::move(settled);
   Judgement open = inconclusive("left unsettled, as many cases like it were settled already");
   open.checked.precision = found.precision;
@@ -62,10 +62,10 @@ Judgement screen_jacobian(const Subject& subject, bool seeks_rounding, bool wide
   return open;
 }
 
-Judgement judge_jacobian(const Subject& subject, int longest_side) {
+Judgement judge_jacobian(const Subject& subject, int longest_side, RoundingSearch search) {
   const bool whole = std::max(subject.inputs(), subject.outputs()) <= longest_side &&
                      subject.inputs() * subject.outputs() <= max_jacobian_entries;
-  return judge_by_a_suitable_reference(subject, [&](const Reference& reference) {
+  return judge_by_a_suitable_reference(subject, search, [&](const Reference& reference) {
     return whole ? judge_entries(reference, whole_block(subject)) : judge_by_directions(reference);
   });
 }

@@ -1,6 +1,7 @@
 // What the oracle asks of a derivative. Each property has a source file of its own.
 #pragma once
 
+#include "oracle/measure/choice.h"
 #include "oracle/measure/comparison.h"
 #include "oracle/properties/combine.h"
 
@@ -14,10 +15,10 @@ inline constexpr int longest_whole_side = 128;
 inline constexpr int longest_side_in_a_search = 24;
 
 // Each mode gives the Jacobian that the reference shows.
-Judgement judge_jacobian(const Subject& subject, int longest_side = longest_side_in_a_search);
-// The same along a random direction. What that leaves open has a `suspicion`. Unless it
-// `seeks_rounding`, it passes a rule that leaves out a branch that rounds.
-Judgement screen_jacobian(const Subject& subject, bool seeks_rounding, bool widens_rules = true);
+Judgement judge_jacobian(const Subject& subject, int longest_side = longest_side_in_a_search,
+                         RoundingSearch search = RoundingSearch::always);
+// The same along a random direction. What that leaves open has a `suspicion`.
+Judgement screen_jacobian(const Subject& subject, RoundingSearch search, bool widens_rules = true);
 // The same for a block, entry by entry.
 Judgement judge_entries(const Reference& reference, Block block);
 // A function that reads one triangle of a symmetric matrix owes only its symmetric directions.

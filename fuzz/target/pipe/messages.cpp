@@ -175,7 +175,8 @@ Values read_values(std::string_view line, Wire wire) {
     const Json message = read_message(line);
     Values values{status_of(message), message.value("message", "")};
     if (values.status != Status::ok) return values;
-    for (const Json& tensor : message.at("tensors")) values.tensors.push_back(read_tensor(tensor, wire));
+    for (const Json& tensor : message.at("tensors"))
+      values.tensors.push_back(read_tensor(tensor, wire));
     values.constant = message.value("constant", std::vector<int>());
     values.names = message.value("names", std::vector<std::string>());
     values.complex = message.value("complex", std::vector<int>());

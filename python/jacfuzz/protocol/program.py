@@ -15,7 +15,10 @@ from .._cases import Doubles, Json
 from .lines import line
 
 _LIBRARY = "libjacfuzz_jobs.so"
-_FOLDERS = Path(__file__).resolve().parents[1] / "bin", Path(__file__).resolve().parents[3] / "build"
+_FOLDERS = (
+    Path(__file__).resolve().parents[1] / "bin",
+    Path(__file__).resolve().parents[3] / "build",
+)
 
 
 def _first_of(places: list[Path]) -> Path:
