@@ -22,6 +22,7 @@ Judgement diagnose_whole(Target& target, const Case& c, const DiagnoseOptions& o
 
 Judgement diagnose(Target& target, const Case& c, const DiagnoseOptions& options) {
   Judgement whole = diagnose_whole(target, c, options);
+  if (c.cut) return whole;  // A training step has no ops to blame.
   // The same rules with less rounding tell a wrong formula from one that rounding ruins.
   if (Target* precise = target.with_precise_rules();
       precise != nullptr &&

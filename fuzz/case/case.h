@@ -65,6 +65,20 @@ struct Tolerance {
   double absolute = 0;
 };
 
+// How the samples, which lie along the first axis of every argument, are cut into micro-batches.
+struct Cut {
+  std::vector<int> sizes;  // Of the micro-batches, in order.
+  int ranks = 1;
+  // Every rank gets all the micro-batches. Otherwise each gets an equal share of them, in order.
+  bool replicated = false;
+
+  int shards() const { return replicated ? 1 : ranks; }
+  int parts() const { return static_cast<int>(sizes.size()); }
+  int parts_of_a_rank() const { return parts() / shards(); }
+  bool is_even() const { return std::ranges::count(sizes, sizes[0]) == parts(); }
+  bool operator==(const Cut&) const = default;
+};
+
 struct Case {
   std::string note;
   std::vector<Input> inputs;
@@ -81,6 +95,8 @@ struct Case {
   std::uint32_t probe_seed = 0;             // Of the random tangents and cotangents.
   Layout seed_layout = Layout::contiguous;  // Of every tangent and cotangent.
   Tolerance tolerance;
+  // If set, the function is a training step, whose results are the gradients of its weights.
+  std::optional<Cut> cut;
 
   // Null if no input has this name.
   const Input* find_input(std::string_view name) const;

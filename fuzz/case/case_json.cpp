@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "case/field.h"
+#include "case/cut.h"
 #include "case/limits.h"
 #include "case/validate.h"
 #include "support/text.h"
@@ -108,6 +109,7 @@ void read_options(const Field& root, Case& c) {
   }
   if (const auto layout = root.find("seed_layout")) c.seed_layout = read_layout(*layout);
   if (const auto tolerance = root.find("tolerance")) c.tolerance = read_tolerance(*tolerance);
+  if (const auto cut = root.find("cut")) c.cut = read_cut(*cut, sample_count(c));
 }
 
 }  // namespace
@@ -140,6 +142,7 @@ Json case_to_json(const Case& c) {
   if (c.seed_layout != Layout::contiguous) json["seed_layout"] = layout_to_json(c.seed_layout);
   if (c.tolerance.relative != 0) json["tolerance"]["relative"] = c.tolerance.relative;
   if (c.tolerance.absolute != 0) json["tolerance"]["absolute"] = c.tolerance.absolute;
+  if (c.cut) json["cut"] = cut_to_json(*c.cut);
   return json;
 }
 
@@ -150,7 +153,7 @@ Case case_from_json(const Json& json, const std::string& place) {
   check_format(root);
   root.allow_only({"format", "note", "inputs", "program", "outputs", "wrt", "order", "vmap",
                    "batched_seeds", "compiled", "probe_seed", "seed_layout", "tolerance",
-                   "$schema"});
+ "cut", "$schema"});
   Case c;
   std::int64_t elements = 0;
   for (const Field& input : root.at("inputs").items(max_case_inputs)) {

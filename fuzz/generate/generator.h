@@ -21,6 +21,7 @@ struct Theme {
   std::size_t dtype_turn = 0;
   int order = max_order;  // At most that of the run.
   int length = 0;  // Of every axis, or 0 for any. Many drawn ones leave terms no room to interact.
+  int first_size = 0;  // If not 0, the length of the size that is named first.
   bool empty = false;
   bool mixed = false;  // One argument has a dtype of its own.
   Transform transform = plain;

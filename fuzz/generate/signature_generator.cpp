@@ -290,6 +290,7 @@ class SignatureGenerator final : public Generator {
     for (Shape& group : extents.groups) {
       if (theme.empty && theme.every_option && group.size() == 0) group = {0};
     }
+    if (theme.first_size > 0) extents.sizes.at(0) = theme.first_size;
     if (theme.powers_of_two) extents = space_.powers_of_two(d);
 
     Case c{.order = std::min(theme.order, options_.order), .tolerance = options_.tolerance};

@@ -94,7 +94,7 @@ class WithWeights final : public Extension {
 
   // Training freezes some weights, and has no use for the gradient of its data.
   Case extended(Case call, const Theme& theme, Random& random) const override {
-    if (theme.flavour)
+    if (theme.flavour || call.cut)
       return added(std::move(call), theme.dtype_turn, theme.own_weights ? nullptr : &random);
     if (call.vmap.empty() && random.chance(0.1)) call.wrt.clear();
     Case c = added(std::move(call), random.below(dtype_count()),

@@ -5,6 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "case/case_json.h"
+#include "case/cut.h"
+#include "generate/cuts.h"
 #include "generate/signed_call.h"
 #include "generate/weights.h"
 #include "report/terminal.h"
@@ -25,6 +27,16 @@ void fix_waived_inputs(Signature& signature, const Json& job) {
     if (!matched)
       throw BadInput("ignore: " + in_quotes(pattern) + " matches no argument and no weight");
   }
+}
+
+std::optional<CutOptions> cut_options(const Json& job) {
+  if (!job.contains("cuts")) return std::nullopt;
+  const Json& cuts = job["cuts"];
+  const CutOptions options{cuts.at("micro_batches"), cuts.at("ranks"), cuts.at("replicated"),
+                           cuts.at("equal_sizes")};
+  require(options.micro_batches >= 1 && options.ranks >= 1 && options.ranks <= max_ranks,
+          "cuts need at least one micro-batch, and 1 to 16 ranks");
+  return options;
 }
 
 }  // namespace
@@ -50,6 +62,10 @@ Signature Calls::signature_of(const Json& holder) const {
 std::optional<Case> Calls::example_as(const Signature& signature) const {
   if (!example_) return std::nullopt;
   Case c = as_a_call_of(signature, *example_);
+  if (const std::optional<CutOptions> cuts = cut_options(job_)) {
+    c.cut = even_cut(sample_count(c), *cuts);
+    if (!c.cut) return std::nullopt;
+  }
   c.order = options_.order;
   c.tolerance = options_.tolerance;
   return c;
@@ -57,7 +73,10 @@ std::optional<Case> Calls::example_as(const Signature& signature) const {
 
 std::unique_ptr<Generator> Calls::generator_of(const Json& holder) const {
   const bool follow = holder.value("weights_follow", false);
-  return with_weights(make_signature_generator(signature_of(holder), options_),
+  std::unique_ptr<Generator> calls = make_signature_generator(signature_of(holder), options_);
+  if (const std::optional<CutOptions> cuts = cut_options(job_))
+    calls = with_cuts(std::move(calls), *cuts);
+  return with_weights(std::move(calls),
                       {weights_, follow ? options_.dtypes : std::vector<DType>()});
 }
 

@@ -55,8 +55,10 @@ Json check(Target& target, const Json& job) {
   const Json& cases = job.at("cases");
   Case c = case_from_json(cases.at(0));
   RecordingTarget recording(target);
-  const bool brief = job.value("brief", false) && directions_will_do(c);
-  Judgement judgement = diagnose(recording, c, {.screens = brief});
+  const bool brief = job.value("brief", false) && !c.cut && directions_will_do(c);
+  // A recording does not tell one cut from another, and a step has no Jacobians to show.
+  Target& judged = c.cut ? target : recording;
+  Judgement judgement = diagnose(judged, c, {.screens = brief});
   for (std::size_t i = 1; i < cases.size(); ++i) {
     if (is_error(judgement.verdict) || !is_decided(judgement.verdict)) break;
     Case variant =
@@ -97,7 +99,7 @@ Json check(Target& target, const Json& job) {
     return {{"reports", Json::array({std::move(passed)})}};
   }
   recording.play_back();
-  const Report report = make_report(recording, finding.c, finding.judgement, context);
+  const Report report = make_report(judged, finding.c, finding.judgement, context);
   return {{"reports", Json::array({entry(report)})}};
 }
 
@@ -249,8 +251,7 @@ Json store(const Json& job) {
   return {{"path", saved.report.path.string()}};
 }
 
-Json outcome_of(std::string_view greeting, Connection& caller) {
-  const Json hello = read_message(greeting);
+Json outcome_of(const Json& hello, Connection& caller) {
   const Json& job = hello.at("job");
   if (job.at("kind") == "store") return store(job);
   // The caller outlives the target, which therefore owns nothing of it.
@@ -263,10 +264,11 @@ Json outcome_of(std::string_view greeting, Connection& caller) {
 
 }  // namespace
 
-bool run_job(std::string_view greeting, Connection& caller) {
+bool run_job(std::string greeting, Connection& caller) {
   Json outcome;
   try {
-    outcome = outcome_of(greeting, caller);
+    const Json hello = read_message(std::exchange(greeting, {}));
+    outcome = outcome_of(hello, caller);
   } catch (const InternalError& error) {
     outcome = {{"error", error.what()}, {"internal", true}};
   } catch (const std::exception& error) {

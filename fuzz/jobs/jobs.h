@@ -7,6 +7,6 @@ namespace jacfuzz {
 
 // Does the job that the caller's hello names, and tells it the outcome. False if that is an error,
 // or if the caller has gone.
-bool run_job(std::string_view greeting, Connection& caller);
+bool run_job(std::string greeting, Connection& caller);
 
 }  // namespace jacfuzz

@@ -4,6 +4,7 @@
 
 #include "blame/diagnose.h"
 #include "minimise/sizes.h"
+#include "minimise/split.h"
 #include "oracle/decide/tolerances.h"
 #include "support/deadline.h"
 #include "support/text.h"
@@ -135,6 +136,10 @@ void add_circumstances(Target& target, const Generator* generator, Finding& find
   }
   Circumstances circumstances(target, generator, finding, triggers);
   try {
+    if (finding.c.cut) {
+      std::ranges::move(notes_on_the_split(target, finding), std::back_inserter(found.notes));
+      return;
+    }
     if (generator != nullptr) circumstances.note_sizes();
     circumstances.note_layouts();
     circumstances.note_constants();

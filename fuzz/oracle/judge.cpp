@@ -5,6 +5,7 @@
 #include "jacfuzz/big_float.h"
 #include "oracle/measure/choice.h"
 #include "oracle/properties/against_reference.h"
+#include "oracle/properties/split.h"
 
 namespace jacfuzz {
 namespace {
@@ -144,6 +145,7 @@ Judgement judge_orders(Target& target, Function& function, const Case& c, const 
 }
 
 Judgement run(Target& target, const Case& c, const Effort& effort, bool screens) {
+  if (c.cut) return judge_split(target, c);
   const Context context{effort, screens, target.traits(), differences_can_judge(target, c)};
   const auto orders = [&](Function& function, const Case& part) {
     return judge_orders(target, function, part, context);

@@ -60,6 +60,7 @@ class Gatherer {
         costly_calls_(target.traits().costly_calls) {}
 
   void gather(Evidence& evidence) {
+    if (case_.cut) return;  // Its results are gradients already.
     fill(evidence, false);
     // Unit vectors do not show a rule that is not linear.
     const bool about_numbers = judgement_.verdict <= Verdict::nonfinite_gradient;

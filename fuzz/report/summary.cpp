@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "oracle/properties/split.h"
 #include "report/terminal.h"
 #include "support/text.h"
 
@@ -88,6 +89,13 @@ std::string caveat(const Judgement& judgement) {
                                    : "";
 }
 
+std::string of_a_split(const Judgement& judgement, const Mismatch& mismatch) {
+  if (!mismatch.worst)
+    return judgement.op + " fails with " + judgement.cut + cause(judgement.detail);
+  return "The gradient of " + judgement.op + " depends on how the work is split. With " +
+         judgement.cut + ", the gradient of " + worst_entry(mismatch).substr(2);
+}
+
 std::string clauses(const Judgement& judgement, const Mismatch& mismatch) {
   const std::string subject = judgement.op.empty() ? "the program" : judgement.op;
   const std::array<std::string, max_order> ordinals{"", "second ", "third "};
@@ -102,6 +110,7 @@ std::string clauses(const Judgement& judgement, const Mismatch& mismatch) {
            " is itself at fault: finite differences refute its own " +
            ordinals.at(judgement.order - 1) + "derivative" + shown;
   }
+  if (judgement.convention == split_convention) return of_a_split(judgement, mismatch);
   if (!judgement.convention.empty())
     return subject + " breaks a calling convention" + why +
            (judgement.witness ? " (" + worst_entry(mismatch).substr(mismatch.worst ? 2 : 0) + ")"

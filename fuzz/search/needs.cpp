@@ -9,13 +9,14 @@ namespace jacfuzz {
 void drop_needless_variations(Target& target, Variations& variations, Finding& finding) {
   Random random(finding.c.probe_seed);
   for (const Variation* variation : variations.of(finding.c)) {
-    if (variation->calls) {
+    // Another draw would have another cut too.
+    if (variation->calls && !finding.c.cut) {
       for (const Theme::Plant plant : {Theme::nothing, Theme::zeros, Theme::ties}) {
         const Theme theme{.length = 3, .flavour = Flavour::ordinary, .plant = plant};
         if (recurs_in(target, variations.draw_like_the_example(finding.c, theme, random), finding))
           break;
       }
-    } else {
+    } else if (!variation->calls) {
       Case plain = finding.c;
       plain.program[0].attrs.erase(variation->option);
       recurs_in(target, std::move(plain), finding);

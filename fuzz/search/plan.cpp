@@ -39,6 +39,7 @@ constexpr auto rows = std::to_array<Row>({
     {Each::dtype, {{.length = 5, .flavour = Flavour::saturating, .plant = Theme::tied_maxima}}},
     {Each::usual_variation, {{.length = 3, .flavour = Flavour::saturating}}},
     {Each::usual_variation, {{.length = 3, .flavour = Flavour::special}}},
+    {Each::usual_variation, {{.length = 3, .flavour = ordinary, .plant = Theme::zeros}}},
     // The number of a row chooses its dtype and its long axis, so these two differ in both.
     {Each::usual_variation, {{.length = 3, .flavour = ordinary}, {}, 129}},
     {Each::usual_variation, {{.length = 3, .flavour = ordinary}, {}, 129}},

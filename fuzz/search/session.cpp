@@ -9,6 +9,7 @@
 #include "case/case_json.h"
 #include "minimise/circumstances.h"
 #include "minimise/sizes.h"
+#include "minimise/split.h"
 #include "oracle/decide/tolerances.h"
 #include "search/needs.h"
 #include "search/obligations.h"
@@ -519,6 +520,7 @@ Finding Session::shrink(Target& target, Finding finding) {
   if (std::optional<Case> own = error ? generator_.with_own_weights(finding.c) : std::nullopt;
       own && own->point() != finding.c.point())
     recurs_in(target, *std::move(own), finding);
+  if (finding.c.cut) return minimise_cut(target, generator_, std::move(finding));
   const bool keep_data = std::ranges::any_of(finding.c.inputs, follows_its_recipe);
   // A framework can take seconds to trace each smaller case.
   const double longest = is_ranked(finding) ? longest_step_of_a_model : longest_costly_shrink;

@@ -11,15 +11,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from . import _options, _run, _saved, _settings, frameworks
+from . import _options, _run, _saved, frameworks
 from ._arguments import Arguments, adopted
 from ._cases import Json
 from ._fold import SUFFIX
 from ._point import Vmap, cases_at, without_weights
-from ._results import GradientWarning, Report, Result, inferred_text
+from ._results import Report, Result
 from ._search import Search, example_of
 from ._submodule import find_submodule
 from ._user import Options, UserFunction
+from .split.api import split_step, with_its_layer
+from .split.step import Setup
 
 
 def check(
@@ -91,10 +93,13 @@ def replay(
     modes: Sequence[str] | str | None = None,
     device: object = None,
     isolate: bool | None = False,
+    model: Any = None,
+    parallelize: Any = None,
 ) -> Report:
     """Checks `f` on exactly the case of a report from `fuzz`, or of a file that holds one.
 
     example, kwargs: those of the run, if they hold more than tensors.
+    model, parallelize: those of a run of `assert_same_gradients`, whose step is then `f`.
     """
     if isinstance(report, Report):
         report = report.to_dict()
@@ -109,6 +114,11 @@ def replay(
         raise ValueError(f"{where} is not a jacfuzz report: {error!r}") from None
     if ops != ["call"]:
         raise ValueError(f"{where} is not about a user's function; use the command jacfuzz replay")
+    if cut := case.get("cut"):
+        if model is None or example is None:
+            raise TypeError(f"{where} is about a training step, so pass its model= and example=")
+        step = split_step(Setup(f, model, reference, parallelize, cut.get("ranks", 1)), example)
+        return with_its_layer(step, _check(step, {"cases": [case]}, False), None)
     framework = frameworks.load(name)
     template = example_of(f, framework, example, kwargs, tensors)
     options = Options(_options.modes_of(modes), reference, surrogate, bool(weights), (), device)
@@ -181,16 +191,11 @@ def fuzz(
     waived = _options.patterns(ignore)
     options = Options(_options.modes_of(modes), reference, surrogate, weights, waived, device)
     user = UserFunction(f, adapter, template, options)
-    settings = _settings.current
-    if runs is None and seconds is None:
-        seconds = settings.seconds
     job = {
-        **_options.limits(runs, seconds),
-        "seed": _options.whole("seed", settings.seed if seed is None else seed, 0, 2**64 - 1),
+        **_options.search_job(runs, seconds, seed, rtol, atol),
         "order": _options.whole("order", order, 1, 3),
         "vmap": bool(vmap),
         "min_size": _options.whole("min_size", min_size, 0, 10**6),
-        "tolerance": _options.tolerance(rtol, atol),
         "fail_fast": bool(fail_fast),
     }
     if modes is not None:
@@ -215,19 +220,7 @@ def assert_gradients(f: Any, signature: str | None = None, **options: Any) -> Re
     finding that is only a warning is shown as a GradientWarning.
     """
     __tracebackhide__ = True
-    result = fuzz(f, signature, **{**options, "fail_fast": True})
-    if result.errors:
-        inferred = f"\n{inferred_text(result.signature)}" if signature is None else ""
-        raise AssertionError(
-            f"{result.errors[0]}\n\nFound at run {result.runs}, seed {result.seed}.{inferred}"
-        )
-    for report in result.warnings:
-        warnings.warn(f"jacfuzz: {report.summary}", GradientWarning, stacklevel=2)
-    for what, why in result.checked["left_out"].items():
-        if passed := result.checked["sizes"].get(what.partition(" = ")[0]):
-            advice = f"it passed up to {passed}, and a reference= would reach further"
-            warnings.warn(f"jacfuzz: {what} was {why}; {advice}", GradientWarning, stacklevel=2)
-    return result
+    return fuzz(f, signature, **{**options, "fail_fast": True}).asserted(signature is None)
 
 
 def _check(user: UserFunction, job: Json, isolate: bool | None) -> Report:

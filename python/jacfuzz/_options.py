@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _tree, frameworks
+from . import _settings, _tree, frameworks
 from ._cases import MODES, Json
 from .frameworks.adapter import Framework
 
@@ -90,6 +90,18 @@ def limits(runs: int | None, seconds: float | None) -> Json:
             raise ValueError(f"seconds must be positive and finite, not {seconds!r}")
         limits["seconds"] = float(seconds)
     return limits
+
+
+def search_job(
+    runs: int | None, seconds: float | None, seed: int | None, rtol: float, atol: float
+) -> Json:
+    """With pytest's settings for what is not given."""
+    settings = _settings.current
+    return {
+        **limits(runs, settings.seconds if runs is None and seconds is None else seconds),
+        "seed": whole("seed", settings.seed if seed is None else seed, 0, 2**64 - 1),
+        "tolerance": tolerance(rtol, atol),
+    }
 
 
 def tolerance(rtol: float, atol: float) -> Json:

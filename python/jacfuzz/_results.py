@@ -6,6 +6,7 @@ import copy
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from warnings import warn
 
 from ._cases import Json
 
@@ -104,6 +105,22 @@ class Result:
 
     def __bool__(self) -> bool:
         return not self.errors
+
+    def asserted(self, shows_the_signature: bool) -> Result:
+        """Raises AssertionError for the first error, and shows each warning."""
+        __tracebackhide__ = True
+        if self.errors:
+            inferred = f"\n{inferred_text(self.signature)}" if shows_the_signature else ""
+            raise AssertionError(
+                f"{self.errors[0]}\n\nFound at run {self.runs}, seed {self.seed}.{inferred}"
+            )
+        for report in self.warnings:
+            warn(f"jacfuzz: {report.summary}", GradientWarning, stacklevel=3)
+        for what, why in self.checked["left_out"].items():
+            if passed := self.checked["sizes"].get(what.partition(" = ")[0]):
+                advice = f"it passed up to {passed}, and a reference= would reach further"
+                warn(f"jacfuzz: {what} was {why}; {advice}", GradientWarning, stacklevel=3)
+        return self
 
     def __str__(self) -> str:
         counts = ", ".join(f"{count} {verdict}" for verdict, count in self.verdicts.items())

@@ -25,7 +25,8 @@ def run(user: UserFunction, job: Json, isolated: bool = False) -> Json:
     seconds = round(
         min(max(2 * job.get("seconds", HANG_SECONDS), _LEAST_HANG_SECONDS), HANG_SECONDS)
     )
-    job = {**job, "function": user.name, "isolated": isolated, "progress": os.isatty(2)}
+    job = {**job, "function": user.name, "progress": os.isatty(2)}
+    job.update(isolated=isolated or user.survives_crashes)
     job.update(identity=identity_of(user.f), origin=origin_of(user.f))
     user.counts_work = job["kind"] == "fuzz"
     greeting = {**hello(user.framework, [{"name": "call"}]), "job": job}

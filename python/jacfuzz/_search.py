@@ -71,13 +71,14 @@ class Search:
         # A call that a test has made is only known to work as it was made.
         explores = saved_as is None
         self._not_varied: dict[str, str] = {}
-        may_follow = True
+        may_follow = "cuts" not in job
         if signature is None and example:
             inferred = example.infer("dtypes" in job, probing, explores)
             signature, self._not_varied = inferred["signature"], inferred["not_varied"]
             variations += inferred["variations"]
             may_follow = inferred["weights_follow"]
-        variations += user.choices.not_asked_for(user.options.ignore) if explores else ()
+        if explores and "cuts" not in job:
+            variations += user.choices.not_asked_for(user.options.ignore)
         signature = signature_of(user.f) if signature is None else signature
         if signature is None:
             raise TypeError(
@@ -148,7 +149,8 @@ class Search:
             room = MOST_ELEMENTS - sum(weight.data.size for weight in weights)
             job["example"] = case_of([*template.described(room), *weights], {})
             job["arguments"] = len(template.slots)
-            job["fixed"] = [k for k, s in enumerate(template.slots) if is_waived(s, ignore)]
+            waived = (is_waived(slot, ignore) or "cuts" in self._job for slot in template.slots)
+            job["fixed"] = [k for k, is_fixed in enumerate(waived) if is_fixed]
         if _settings.current.baseline is not None:
             job["baseline"] = str(_settings.current.baseline)
         return job

@@ -15,6 +15,7 @@ from ._identity import name_of
 from ._watchdog import note_progress
 from ._weights import ChosenWeights
 from .frameworks.adapter import Form, Framework, Function, Tensor, Tensors, Unsupported
+from .frameworks.compilation import Compilation
 from .frameworks.module import Module
 from .protocol.bound import BoundCase, Plain, Program, User, results_of
 from .protocol.server import Server
@@ -57,7 +58,10 @@ class _Layout(NamedTuple):
 
 
 class UserFunction(User):
-    """Without a `template` the function takes a case's inputs as they come."""
+    """Without a `template` the function takes a case's inputs as they come. A `module`
+    takes over the calls, with the function's own options and compilation."""
+
+    survives_crashes = False
 
     def __init__(
         self,
@@ -66,6 +70,7 @@ class UserFunction(User):
         template: Arguments | None,
         options: Options,
         name: str = "",
+        module: Module | None = None,
     ) -> None:
         for what, value in ("reference", options.reference), ("surrogate", options.surrogate):
             if value is not None and not callable(value):
@@ -79,9 +84,9 @@ class UserFunction(User):
         self.name = name or name_of(f)
         inspection = framework.parts.inspection
         given = template and [template.args, template.kwargs]
-        self.module = inspection.module(f, given)
-        self.compilation = framework.parts.compilers.compilation(f)
-        self.stages = framework.parts.compilers.staged is not None
+        self.module = module or inspection.module(f, given)
+        self.compilation = Compilation() if module else framework.parts.compilers.compilation(f)
+        self.stages = framework.parts.compilers.staged is not None and not module
         self._place(given)
         self.reference = None if options.reference is None else _Reference(options.reference, self)
         self.surrogate = (

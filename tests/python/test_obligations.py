@@ -8,6 +8,7 @@ import jacfuzz
 import pytest
 from jacfuzz import _run, _settings
 from jacfuzz.frameworks.adapter import Framework
+from jacfuzz.protocol.lines import line
 
 
 def binds_of(monkeypatch, f, delay):
@@ -15,7 +16,7 @@ def binds_of(monkeypatch, f, delay):
 
     def recording(caller, request):
         if request["request"] == "bind":
-            cases.append(request["case"])
+            cases.append(line(request["case"]))
         elif request["request"] == "values":
             time.sleep(delay)
         return serve(caller, request)

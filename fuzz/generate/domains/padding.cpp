@@ -46,8 +46,9 @@ class Tokens final : public ArgumentDomain {
   Tensor draw(const Setting& setting, DType dtype, const Shape& shape, Draw& d) const override {
     Tensor tensor = ArgumentDomain::draw(setting, dtype, shape, d);
     for (const std::span row : rows_of(tensor)) {
-      // None is ignored, or a prompt, a tail, or some anywhere.
-      const int part = d.below(row.size() + (tensor.shape.rank() > 1 ? 1 : 0));
+      // None is ignored, or all, a prompt, a tail, or some anywhere.
+      const bool all = are_labels_ && tensor.shape.rank() > 1 && d.chance(0.25);
+      const int part = all ? static_cast<int>(row.size()) : d.below(row.size());
       const int kind = are_labels_ ? d.between(0, 4) : 0;
       for (int k = 0; k < std::ssize(row); ++k) {
         if (kind > 2 ? d.chance(0.3) : kind > 0 && (kind == 1 ? k : std::ssize(row) - 1 - k) < part)

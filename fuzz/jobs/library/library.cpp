@@ -14,6 +14,7 @@ namespace jacfuzz {
 namespace {
 
 constexpr std::size_t stack_bytes = 8 << 20;
+constexpr std::size_t most_kept_bytes = 1 << 20;
 
 class Job final : public Connection {
  public:
@@ -32,6 +33,10 @@ class Job final : public Connection {
     numbers_.received = numbers;
     numbers_.sent.clear();
     message_.clear();
+    if (message_.capacity() > most_kept_bytes) {
+      numbers_.sent.shrink_to_fit();
+      message_.shrink_to_fit();
+    }
     resumed = this;
     const locale_t callers = uselocale(plain);
     if (!is_done_) swapcontext(&callers_, &own_);
@@ -61,7 +66,7 @@ class Job final : public Connection {
   void run() noexcept {
     // A framework may have the processor flush tiny numbers to zero.
     std::fesetenv(FE_DFL_ENV);
-    run_job(greeting_, *this);
+    run_job(std::move(greeting_), *this);
     is_done_ = true;
   }
 

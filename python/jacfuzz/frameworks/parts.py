@@ -14,6 +14,7 @@ from .compilation import Compilation, Context
 from .module import Module
 from .noise import Noise
 from .refusals import Refusals
+from .training import Training
 
 UNCHANGED = contextlib.nullcontext()
 
@@ -193,6 +194,9 @@ class Inspection:
 
     def module(self, f: Any, arguments: Any) -> Module:
         return Module(f)
+
+    def training(self, model: Any) -> Training:
+        raise TypeError("assert_same_gradients takes a model of PyTorch, JAX or TensorFlow")
 
     def requires_gradient(self, tensor: Tensor) -> bool | None:
         """None if tensors do not say."""

@@ -22,7 +22,7 @@ from .annotations import annotations_of, axis_names
 from .coincidences import Coincidences, sentinel_of
 from .parameter import Parameter
 from .probe import How, Probe, differ, parameters_of
-from .sizes import Axis, SizeFinder
+from .sizes import Axis, Size, SizeFinder
 
 _SIZE_NAMES = "nmkpqrstuvw"
 _LARGEST_AXIS_NUMBER = 3  # A larger integer argument that equals a length may be meant to.
@@ -35,6 +35,7 @@ class Probing(enum.Enum):
     IN_A_CHILD = enum.auto()  # With anything, in a forked child if there can be one.
     CAREFULLY = enum.auto()  # With no index that might not fit, and no size that a weight has.
     NOT_AT_ALL = enum.auto()
+    AS_A_BATCH = enum.auto()  # The first axis counts samples, and only masks and labels are tried.
 
 
 def hold_what_cannot_be_drawn(template: Arguments, listed: int | None) -> None:
@@ -82,6 +83,9 @@ class Example(NamedTuple):
                 cause = f"{type(error).__name__}: {error}"
                 raise ValueError(f"{user.name} fails on the example: {cause}") from error
             user.choose_weights()  # It may have made them only now.
+
+            if probing is Probing.AS_A_BATCH:
+                return dict(watchdog.guard(self._infer_a_batch, probe))
 
             def infer(how: Probing) -> Json:
                 return self._infer(probe, dtypes_are_named, how, explores)
@@ -168,6 +172,24 @@ class Example(NamedTuple):
             "not_varied": found.not_varied,
             "weights_follow": follows or dtypes_are_named,
         }
+
+    def _infer_a_batch(self, probe: Probe) -> Json:
+        parameters = probe.parameters
+        careful = self.user.framework.parts.process.asserts_on_device
+        self._describe_floats(probe, careful=True)
+        sentinels = self._describe_integers(probe, careful, explores=True)
+        finder = SizeFinder(probe, careful, set())
+        finder.sizes.append(Size(frozenset((k, 0) for k in range(len(parameters))), 1))
+        self._name_sizes(finder, parameters)
+        for p in parameters:
+            # A micro-batch is a batch too, so nothing can hold across the samples.
+            if p.data.ndim == 1 and p.structure != "ignoring":
+                p.structure = p.clause = ""
+        found = Coincidences(probe, finder, None)
+        found.break_masks()
+        found.break_labels(sentinels)
+        fields = {"variations": found.variations, "not_varied": {}, "weights_follow": False}
+        return {"signature": found.signature(), **fields}
 
     def _vary_precision(self, probe: Probe, found: Coincidences, dtypes_are_named: bool) -> None:
         """Not if the user has named the dtypes, or has a reference for one of them."""

@@ -75,7 +75,7 @@ class Probe:
 
     def _run(self, f: Function, tensors: Tensors, form: Hashable) -> Tensors:
         """As one program if it can be, since eager JAX compiles each op for each new shape."""
-        if staged := self._user.framework.parts.compilers.staged:
+        if self._user.stages and (staged := self._user.framework.parts.compilers.staged):
             with contextlib.suppress(Exception):
                 results: Tensors = staged((self, form), f, tensors)
                 return results

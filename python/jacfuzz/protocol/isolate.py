@@ -6,12 +6,13 @@ import contextlib
 import ctypes
 import faulthandler
 import gc
+import multiprocessing
 import os
 import resource
 import signal
 import socket
 from collections.abc import Callable
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from .._ambient import ONE_AT_A_TIME, quiet
 from .._cases import Json
@@ -29,54 +30,80 @@ Answer = Callable[[Json], "Json | None"]
 
 
 class Child:
-    """Answers lines of JSON. A request that takes more than `seconds`, unless 0, ends it."""
+    """Answers lines of JSON. A request that takes more than `seconds`, unless 0, ends it.
 
-    def __init__(self, framework: Framework, answer: Answer, seconds: int) -> None:
+    It is forked unless it `spawns`, which a GPU needs. `answer` is then pickled.
+    """
+
+    def __init__(
+        self, framework: Framework, answer: Answer, seconds: int, spawns: bool = False
+    ) -> None:
         process = framework.parts.process
         self._socket, theirs = socket.socketpair()
         self._socket.settimeout(None)
+        self._spawned: Any = None
         # Another thread must not be halfway through a call. Python warns of the framework's idle
         # threads, which the child never uses.
         with theirs, ONE_AT_A_TIME, process.serving(), process.forking(), quiet():
-            self.pid = _fork_without_handlers() if process.skips_fork_handlers else os.fork()
+            if spawns:
+                context = multiprocessing.get_context("spawn")
+                self._spawned = context.Process(target=_serve, args=(theirs, answer, seconds))
+                self._spawned.start()
+                self.pid: int = self._spawned.pid
+            else:
+                self.pid = _fork_without_handlers() if process.skips_fork_handlers else os.fork()
             if self.pid == 0:
-                self._serve(theirs, answer, seconds)
+                self._socket.close()
+                _serve(theirs, answer, seconds)
         self._replies = self._socket.makefile("rb")
 
-    def _serve(self, channel: socket.socket, answer: Answer, seconds: int) -> NoReturn:
-        try:
-            self._socket.close()
-            channel.settimeout(None)
-            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-            faulthandler.disable()
-            gc.freeze()  # Collections would walk, and so copy, all that the framework has loaded.
-            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-            signal.signal(signal.SIGINT, signal.SIG_IGN)
-            signal.signal(signal.SIGALRM, signal.SIG_DFL)
-            for text in channel.makefile("rb"):
-                bulk.release_files()
-                signal.alarm(seconds)
-                reply = answer(parse(text))
-                signal.alarm(0)
-                if reply is not None:
-                    channel.sendall(answer_line(reply))
-        finally:
-            os._exit(1)
+    def fileno(self) -> int:
+        return self._socket.fileno()
 
-    def ask(self, requests: bytes) -> bytes | None:
+    def send(self, requests: bytes) -> None:
+        with contextlib.suppress(ConnectionError):  # `receive` will show that it has died.
+            self._socket.sendall(requests)
+
+    def receive(self) -> bytes | None:
         """None if the child has died."""
         with contextlib.suppress(ConnectionError):
-            self._socket.sendall(requests)
             if (reply := self._replies.readline()).endswith(b"\n"):
                 return reply
         return None
+
+    def ask(self, requests: bytes) -> bytes | None:
+        self.send(requests)
+        return self.receive()
 
     def close(self) -> int:
         """Ends the child, and gives its exit code."""
         os.kill(self.pid, signal.SIGKILL)
         self._replies.close()
         self._socket.close()
+        if self._spawned:
+            self._spawned.join()
+            return int(self._spawned.exitcode)
         return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+
+
+def _serve(channel: socket.socket, answer: Answer, seconds: int) -> NoReturn:
+    try:
+        channel.settimeout(None)
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        faulthandler.disable()
+        gc.freeze()  # Collections would walk, and so copy, all that the framework has loaded.
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        for text in channel.makefile("rb"):
+            bulk.release_files()
+            signal.alarm(seconds)
+            reply = answer(parse(text))
+            signal.alarm(0)
+            if reply is not None:
+                channel.sendall(answer_line(reply))
+    finally:
+        os._exit(1)
 
 
 def in_a_child(framework: Framework, work: Callable[[], Json], seconds: int = 0) -> Json | None:
@@ -129,10 +156,13 @@ class Isolated:
 def _death(code: int) -> Json:
     if code == -signal.SIGALRM:
         return {"status": "timed_out", "message": "the function did not return in time"}
-    cause = f"exited with status {code}"
+    return {"status": "crashed", "message": death_of("the process", code)}
+
+
+def death_of(process: str, code: int) -> str:
     if code < 0:
-        cause = f"was killed by signal {-code} ({signal.strsignal(-code)})"
-    return {"status": "crashed", "message": f"the process {cause}"}
+        return f"{process} was killed by signal {-code} ({signal.strsignal(-code)})"
+    return f"{process} exited with status {code}"
 
 
 def _fork_without_handlers() -> int:

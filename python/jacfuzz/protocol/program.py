@@ -80,10 +80,11 @@ def _serve(resume: Callable[..., int], answer: Callable[[Json], Json | None]) ->
     address = ctypes.c_void_p()
     where, reply = ctypes.byref(address), None
     while True:
-        text = encode(reply).encode()
-        message = ctypes.string_at(address, resume(text, b"".join(sent), count, where))
+        text, reply = encode(reply).encode(), None
+        numbers, size, count = b"".join(sent), count, 0
         sent.clear()
-        count, end = 0, message.index(0)
+        message = ctypes.string_at(address, resume(text, numbers, size, where))
+        end = message.index(0)
         received = np.frombuffer(message, np.float64, -1, end // 8 * 8 + 8)
         for text in message[:end].splitlines():
             request: Json = decode(text.decode())[0]

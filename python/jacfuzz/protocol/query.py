@@ -23,6 +23,10 @@ class Raised(Exception):
     """Carries an exception from the function or its rules, as opposed to one of ours."""
 
 
+class Died(Exception):
+    """A process of the function's own has crashed or hung. It has the status and the message."""
+
+
 class Misshapen(Exception):
     """A result or a derivative does not have the shape that it must."""
 
@@ -38,7 +42,7 @@ class AdapterError(Exception):
 def theirs(call: Callable[..., Any], *args: Any) -> Any:
     try:
         return call(*args)
-    except (Unsupported, Misshapen, Raised, AdapterError):
+    except (Unsupported, Misshapen, Raised, Died, AdapterError):
         raise
     except (Exception, SystemExit) as error:
         raise Raised from error

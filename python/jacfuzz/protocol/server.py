@@ -9,7 +9,7 @@ from ..frameworks.adapter import Framework, Unsupported
 from . import answers
 from .answers import Refused
 from .bound import BoundCase, Owner
-from .query import OutOfTime, Raised
+from .query import Died, OutOfTime, Raised
 
 PROTOCOL = 1
 _MAX_MESSAGE = 600
@@ -37,12 +37,16 @@ def hello(framework: Framework, ops: list[Json]) -> Json:
     }
 
 
+class Described(Exception):
+    """Its text tells of an exception in another process."""
+
+
 def describe(error: BaseException) -> str:
     # What an extension module leaves unhandled comes wrapped in words that tell nothing.
     while isinstance(error, SystemError) and error.__context__:
         error = error.__context__
     text = " ".join(_WRAPPED.sub("", str(error)).split())
-    if not isinstance(error, Unsupported):
+    if not isinstance(error, (Unsupported, Described)):
         text = f"{type(error).__name__}: {text}".removesuffix(": ")
     return text[:_MAX_MESSAGE].encode(errors="replace").decode()
 
@@ -76,6 +80,8 @@ class Server:
             return {"status": status, "message": describe(error)}
         except Unsupported as error:
             return {"status": "unsupported", "message": describe(error)}
+        except Died as death:
+            return dict(zip(("status", "message"), death.args))
         except OutOfTime:
             return {"status": "out_of_time"}
         except Exception as error:

@@ -21,6 +21,7 @@ from ..noise import Noise
 from ..refusals import Failure, Refusals
 from . import lift, shake, transforms
 from .module import module_of
+from .training import JaxTraining
 
 _SPELLING = parts.Spelling(
     imports='import jax, jax.numpy as jnp\njax.config.update("jax_enable_x64", True)',
@@ -108,6 +109,9 @@ def _slot(form: Hashable) -> list[Callable[..., Any] | None]:
     return []
 
 
+_jitted = functools.lru_cache(maxsize=32)(jax.jit)
+
+
 def _staged(form: Hashable, f: Callable[..., Any], *args: Any) -> Any:
     # On several devices, JAX can skip this conversion of a NumPy array, and then crashes.
     dtype = jax.dtypes.canonicalize_dtype(float)
@@ -163,11 +167,11 @@ class _Compilers(parts.Compilers):
     backends = {"xla": parts.Backend("jax.jit({})", 0.3)}  # noqa: RUF012
     traces_each_shape = is_pure = True
     staged = staticmethod(_staged)
-    traced_once = staticmethod(functools.lru_cache(maxsize=32)(jax.jit))
+    traced_once = staticmethod(_jitted)
 
     def forget_drafts(self) -> None:
         _slot.cache_clear()
-        self.traced_once.cache_clear()
+        _jitted.cache_clear()
 
     def compilation(self, f: Any) -> Compilation:
         return Compilation(jax.disable_jit if hasattr(f, "lower") else None)
@@ -199,6 +203,8 @@ class _Precision(parts.Precision):
 
 
 class _Inspection(parts.Inspection):
+    training = staticmethod(JaxTraining)
+
     def module(self, f: Any, arguments: Any) -> Module:
         return module_of(f)
 

@@ -57,12 +57,12 @@ def _as_a_module(f: Any) -> Module | None:
         if f.func.__name__ == "apply" and f.args:
             first, *others = f.args
             return _linen(f, first, lambda v: functools.partial(f.func, v, *others, **f.keywords))
-    if any(map(_is_inexact, jax.tree.leaves(owner))):
+    if any(map(is_inexact, jax.tree.leaves(owner))):
         return _Tree(f, owner, None, lambda module, _, mode: method_of(_in_mode(module, mode)))
     return None
 
 
-def _has_modes(node: Any) -> bool:
+def has_modes(node: Any) -> bool:
     return _is(node, "equinox") or _is(node, "flax.nnx")
 
 
@@ -79,12 +79,12 @@ def _linen(f: Any, variables: Any, bind: Callable[[Any], Callable[..., Any]]) ->
     return _Tree(f, variables.get("params", {}), rest, lambda w, r, mode: bind({"params": w, **r}))
 
 
-def _is_inexact(leaf: Any) -> bool:
+def is_inexact(leaf: Any) -> bool:
     return isinstance(leaf, jax.Array) and jnp.issubdtype(leaf.dtype, jnp.inexact)
 
 
 def _recast(leaf: Any, dtype: str | None) -> Any:
-    if dtype is None or not _is_inexact(leaf):
+    if dtype is None or not is_inexact(leaf):
         return leaf
     return leaf.astype(jnp.promote_types(dtype, "complex64") if jnp.iscomplexobj(leaf) else dtype)
 
@@ -95,11 +95,11 @@ class _Tree(Module):
     def __init__(self, f: Any, weights: Any, rest: Any, build: Build) -> None:
         super().__init__(f)
         leaves, self._shape = jax.tree_util.tree_flatten_with_path(weights)
-        self._leaves = [(_name(path), leaf) for path, leaf in leaves]
+        self._leaves = [(name_of_path(path), leaf) for path, leaf in leaves]
         self._rest, self._build = rest, build
 
     def weights(self) -> Weights:
-        return {name: leaf for name, leaf in self._leaves if _is_inexact(leaf)}
+        return {name: leaf for name, leaf in self._leaves if is_inexact(leaf)}
 
     def bound(self, dtype: str | None, weights: Weights) -> Callable[..., Any]:
         leaves = [weights[k] if k in weights else _recast(own, dtype) for k, own in self._leaves]
@@ -109,11 +109,11 @@ class _Tree(Module):
 
     def other_modes(self) -> tuple[bool, ...]:
         parts = [getattr(self.f, "__self__", self.f), *(part for _, part in self.parts(self.f))]
-        flags = (getattr(p, name, None) for p in filter(_has_modes, parts) for name in _MODE_FLAGS)
+        flags = (getattr(p, name, None) for p in filter(has_modes, parts) for name in _MODE_FLAGS)
         return tuple(sorted({flag for flag in flags if isinstance(flag, bool)}))
 
     def parts(self, standalone: Any) -> Iterator[tuple[str, Any]]:
-        return parts_among_attributes(getattr(standalone, "__self__", standalone), _has_modes)
+        return parts_among_attributes(getattr(standalone, "__self__", standalone), has_modes)
 
 
 class _Behind(Module):
@@ -147,6 +147,6 @@ class _Behind(Module):
         return call
 
 
-def _name(path: Any) -> str:
+def name_of_path(path: Any) -> str:
     keys = (jax.tree_util.keystr((key,)).strip(".[]'\"") for key in path)
     return ".".join(keys).removesuffix(".value")

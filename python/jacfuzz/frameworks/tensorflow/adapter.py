@@ -23,6 +23,7 @@ from ..refusals import Failure, Refusals, raised_outside
 from . import transforms
 from .compilation import Compilers
 from .module import module_of
+from .training import TensorFlowTraining
 
 _SPELLING = parts.Spelling(
     imports="import tensorflow as tf",
@@ -160,6 +161,7 @@ class _Algebra(parts.Algebra):
 
 class _Inspection(parts.Inspection):
     forward_heeds_custom_rules = False
+    training = staticmethod(TensorFlowTraining)
 
     def module(self, f: Any, arguments: Any) -> Module:
         return module_of(f, arguments)

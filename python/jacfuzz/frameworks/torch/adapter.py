@@ -83,7 +83,7 @@ def _vjp(*arguments: Any) -> tuple[Tensors, Pullback]:
 def _vjp_of_a_user(
     lifted: bool, nested: bool, f: Function, args: Tensors, reused: bool
 ) -> tuple[Tensors, Pullback]:
-    grad = graph.grad
+    grad: Any = graph.grad
     if lifted:
         from .lift import Lift
 

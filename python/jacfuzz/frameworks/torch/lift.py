@@ -41,7 +41,7 @@ class Lift(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         with eagerly(), self:
             yield
 
-    def grad(self, *arguments: Any, **options: bool) -> Sequence[Tensor]:
+    def grad(self, *arguments: Any, **options: Any) -> Sequence[Tensor]:
         with self.applied():
             return graph.grad(*arguments, **options)
 

@@ -22,6 +22,7 @@ from ..refusals import Failure, Refusals, raised_outside
 from . import graph, transforms
 from .compilation import Compilers, eagerly
 from .module import module_of
+from .training import TorchTraining
 
 HAS_FUNC = hasattr(torch, "func")
 _HAS_MODES = hasattr(torch.overrides, "TorchFunctionMode")
@@ -170,6 +171,8 @@ class _Precision(parts.Precision):
 
 
 class _Inspection(parts.Inspection):
+    training = staticmethod(TorchTraining)
+
     def __init__(self, process: _Process) -> None:
         self._process = process
 
