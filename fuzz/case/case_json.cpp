@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "case/field.h"
 #include "case/cut.h"
+#include "case/field.h"
 #include "case/limits.h"
 #include "case/validate.h"
 #include "support/text.h"
@@ -152,8 +152,8 @@ Case case_from_json(const Json& json, const std::string& place) {
   // First, since a newer format may have fields that this one lacks.
   check_format(root);
   root.allow_only({"format", "note", "inputs", "program", "outputs", "wrt", "order", "vmap",
-                   "batched_seeds", "compiled", "probe_seed", "seed_layout", "tolerance",
- "cut", "$schema"});
+                   "batched_seeds", "compiled", "probe_seed", "seed_layout", "tolerance", "cut",
+                   "$schema"});
   Case c;
   std::int64_t elements = 0;
   for (const Field& input : root.at("inputs").items(max_case_inputs)) {

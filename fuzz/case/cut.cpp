@@ -56,7 +56,8 @@ std::string in_words(const Cut& cut) {
     const int last = cut.sizes[(shard + 1) * count - 1];
     if (count == 1) return std::to_string(last) + (last == 1 ? " sample" : " samples");
     std::vector<std::string> sizes;
-    for (int k = 0; k + 1 < count; ++k) sizes.push_back(std::to_string(cut.sizes[shard * count + k]));
+    for (int k = 0; k + 1 < count; ++k)
+      sizes.push_back(std::to_string(cut.sizes[shard * count + k]));
     return "micro-batches of " + join(sizes, ", ") + " and " + std::to_string(last) + " samples";
   };
   if (cut.ranks == 1) return of_shard(0);
@@ -82,7 +83,8 @@ Cut read_cut(const Field& field, int samples) {
   if (const auto replicated = field.find("replicated")) cut.replicated = replicated->flag();
   const Field ids = field.at("segment_ids");
   for (const Field& id : ids.items(max_case_elements)) {
-    if (id.integer(std::max(cut.parts() - 1, 0), cut.parts()) == cut.parts()) cut.sizes.push_back(0);
+    if (id.integer(std::max(cut.parts() - 1, 0), cut.parts()) == cut.parts())
+      cut.sizes.push_back(0);
     ++cut.sizes.back();
   }
   if (samples == 0 || std::reduce(cut.sizes.begin(), cut.sizes.end()) != samples)

@@ -30,7 +30,8 @@ class WithCuts final : public Extension {
   Case draw(Random& random) override {
     Cut cut = draw_cut(random);
     const int samples = std::reduce(cut.sizes.begin(), cut.sizes.end());
-    Case c = calls_->draw_as({.length = 3, .first_size = samples, .flavour = Flavour::ordinary}, random);
+    Case c =
+        calls_->draw_as({.length = 3, .first_size = samples, .flavour = Flavour::ordinary}, random);
     c.cut = std::move(cut);
     return c;
   }

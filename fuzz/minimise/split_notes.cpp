@@ -71,17 +71,19 @@ class SplitNotes {
     }
     const auto solver = alone_.completeOrthogonalDecomposition();
     const auto is_a_sum = [&](const VectorXd& gradient) {
-      return (alone_ * solver.solve(gradient) - gradient).norm() < 2 * close * (got - truth_).norm();
+      return (alone_ * solver.solve(gradient) - gradient).norm() <
+             2 * close * (got - truth_).norm();
     };
-    if (is_a_sum(got) && is_a_sum(truth_)) {
-      if (std::string note = of_wrong_weights(solver.solve(got), solver.solve(truth_)); !note.empty())
-        return note;
-    }
-    if (std::string note = of_a_factor(split); !note.empty()) return note;
-    // A loss that is shared between ranks may be meant to do that.
-return is_a_sum(truth_) || cut_.parts_of_a_rank() == 1 ? ""
-                            : "The gradient of the whole batch is no weighted sum of those of its "
-                              "parts, so the samples of a batch affect each other";
+    const bool is_weighted = is_a_sum(got) && is_a_sum(truth_);
+    const VectorXd shares = solver.solve(got);
+    const VectorXd wanted = solver.solve(truth_);
+    std::string note = is_weighted ? of_wrong_shares(shares, wanted) : "";
+    if (note.empty()) note = of_a_factor(split);
+    if (note.empty() && is_weighted) note = compared(shares, wanted);
+    // A loss that is shared between ranks may be meant to mix their samples.
+    if (!note.empty() || is_a_sum(truth_) || cut_.parts_of_a_rank() == 1) return note;
+    return "The gradient of the whole batch is no weighted sum of those of its parts, so the "
+           "samples of a batch affect each other";
   }
 
   bool needs_unequal_sizes() const {
@@ -95,15 +97,14 @@ return is_a_sum(truth_) || cut_.parts_of_a_rank() == 1 ? ""
     return is_error(judge_split(target_, with_micro_batches(case_, parts)));
   }
 
-  std::string of_wrong_weights(const VectorXd& got, const VectorXd& wanted) const {
+  std::string of_wrong_shares(const VectorXd& got, const VectorXd& wanted) const {
     Eigen::Index fullest = 0;
     wanted.maxCoeff(&fullest);
     // Micro-batches that are all the same hide a wrong weighting, and no wrong total.
     if (!fails_with(MicroBatches(cut_.parts(), parts_[fullest]))) {
-      return std::string(cut_.is_even() ? "It needs micro-batches with unequal token counts. " : "") +
-             "Each " + (cut_.parts_of_a_rank() > 1 ? "micro-batch" : "rank") +
-             " has the wrong weight in the sum: they count for " + listed(got) + " instead of " +
-             listed(wanted);
+      return std::string(cut_.is_even() ? "It needs micro-batches with unequal token counts. "
+                                        : "") +
+             compared(got, wanted);
     }
     const int each = cut_.parts_of_a_rank();
     for (const int kept : {each - 1, 0}) {
@@ -118,9 +119,16 @@ return is_a_sum(truth_) || cut_.parts_of_a_rank() == 1 ? ""
     return {};
   }
 
+  std::string compared(const VectorXd& got, const VectorXd& wanted) const {
+    return std::string("In the sum, the ") +
+           (cut_.parts_of_a_rank() > 1 ? "micro-batches" : "ranks") + " count for " + listed(got) +
+           " instead of " + listed(wanted);
+  }
+
   static std::string listed(const VectorXd& weights) {
     std::vector<std::string> numbers;
-    for (const double x : weights) numbers.push_back(number_text(std::round(x * 1e3) / 1e3 + 0.0, 3));
+    for (const double x : weights)
+      numbers.push_back(number_text(std::round(x * 1e3) / 1e3 + 0.0, 3));
     return "[" + join(numbers, ", ") + "]";
   }
 
@@ -139,7 +147,8 @@ return is_a_sum(truth_) || cut_.parts_of_a_rank() == 1 ? ""
     std::vector<std::string> names;
     for (Eigen::Index k = 0, first = 0; k < whole_.weights(); ++k) {
       const auto length = std::ssize(whole_.of(0, static_cast<int>(k)));
-      if ((got - truth_).segment(first, length).norm() <= close * truth_.segment(first, length).norm()) {
+      if ((got - truth_).segment(first, length).norm() <=
+          close * truth_.segment(first, length).norm()) {
         wrong.segment(first, length).setZero();
       } else if (names.size() < 4) {
         names.push_back(names.size() < 3 ? whole_.values.names.at(k) : "others");

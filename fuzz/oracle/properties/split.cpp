@@ -28,6 +28,12 @@ class Difference {
   void add(std::span<const double> split, std::span<const double> whole) {
     sums_.resize(whole.size());
     ++draws_;
+    // On a coarse grid, one difference of a last digit can come up again and again.
+    for (const DType dtype : {DType::f16, DType::bf16}) {
+      const auto fits = [&](double x) { return round_to(dtype, x) == x; };
+      if (draws_ == 1 && (std::ranges::all_of(split, fits) || std::ranges::all_of(whole, fits)))
+        least_noise_ = noise::epsilon(dtype) * root_mean_square(whole) / 2;
+    }
     for (std::size_t k = 0; k < whole.size(); ++k) {
       sums_[k] += split[k] - whole[k];
       squares_ += std::pow(split[k] - whole[k], 2) / static_cast<double>(whole.size());
@@ -37,12 +43,13 @@ class Difference {
   double persistent() const { return root_mean_square(sums_) / draws_; }
   double noise() const {
     const double variance = std::max(0.0, squares_ / draws_ - std::pow(persistent(), 2));
-    return draws_ > 1 ? std::sqrt(variance * draws_ / (draws_ - 1)) : 0;
+    return std::max(draws_ > 1 ? std::sqrt(variance * draws_ / (draws_ - 1)) : 0, least_noise_);
   }
 
  private:
   std::vector<double> sums_;
   double squares_ = 0;
+  double least_noise_ = 0;
   int draws_ = 0;
 };
 

@@ -176,7 +176,7 @@ class Example(NamedTuple):
     def _infer_a_batch(self, probe: Probe) -> Json:
         parameters = probe.parameters
         careful = self.user.framework.parts.process.asserts_on_device
-        self._describe_floats(probe, careful=True)
+        self._describe_floats(probe, careful)
         sentinels = self._describe_integers(probe, careful, explores=True)
         finder = SizeFinder(probe, careful, set())
         finder.sizes.append(Size(frozenset((k, 0) for k in range(len(parameters))), 1))

@@ -53,7 +53,9 @@ class Rank:
             parts = self._batch.parts(list(map(tensor_data, request["arrays"])), request["spans"])
             if "seeks_a_layer" in request:
                 samples = self._batch.samples
-                return {"layer": self._training.layer_that_mixes_samples(self._step, *parts, samples)}
+                return {
+                    "layer": self._training.layer_that_mixes_samples(self._step, *parts, samples)
+                }
             return self._run(request, parts)
         except Unsupported as error:
             return {"unsupported": str(error)}
@@ -62,7 +64,12 @@ class Rank:
 
     def _start(self) -> Json:
         rank, ranks = self._rank, self._ranks
-        variables = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": ranks, "LOCAL_WORLD_SIZE": ranks}
+        variables = {
+            "RANK": rank,
+            "LOCAL_RANK": rank,
+            "WORLD_SIZE": ranks,
+            "LOCAL_WORLD_SIZE": ranks,
+        }
         os.environ.update({name: str(x) for name, x in variables.items()}, GLOO_SOCKET_IFNAME="lo")
         backend, model = "gloo", self._model
         if any(weight.is_cuda for weight in model.parameters()):
@@ -98,7 +105,9 @@ class Rank:
             if (found != found.round()).any() or found.min() < 0 or found.max() > min(base, count):
                 raise Unsupported("parallelize makes parameters whose values the model lacks")
             # Zeros are padding.
-            self._positions = np.where(found == 0, -1, self._positions + (found - 1) * place).astype(int)
+            self._positions = np.where(
+                found == 0, -1, self._positions + (found - 1) * place
+            ).astype(int)
             if is_last:
                 return parallel
             place *= base

@@ -49,7 +49,11 @@ class Group:
     ) -> None:
         if torch.distributed.is_initialized():
             raise ValueError("this process is a rank already; run the check from plain Python")
-        self._framework, self._job, self._ranks = framework, (batch, step, model, parallelize), ranks
+        self._framework, self._job, self._ranks = (
+            framework,
+            (batch, step, model, parallelize),
+            ranks,
+        )
         self._parameters = dict(model.named_parameters())
         self._children: list[Child] = []
         self._folder: tempfile.TemporaryDirectory[str] | None = None
@@ -76,7 +80,9 @@ class Group:
         return list(map(self._by_name, gradients)), list(map(self._by_name, holders))
 
     def layer_that_mixes_samples(self, arrays: Sequence[Doubles]) -> str | None:
-        [answer] = self._ask([{"seeks_a_layer": True, **self._batch(arrays, [(0, len(arrays[0]))])}])
+        [answer] = self._ask(
+            [{"seeks_a_layer": True, **self._batch(arrays, [(0, len(arrays[0]))])}]
+        )
         layer: str | None = answer["layer"]
         return layer
 

@@ -49,7 +49,9 @@ with tempfile.TemporaryDirectory() as folder:
 
 def _variable(f: Any, otherwise: str) -> str:
     name = getattr(f, "__name__", "")
-    return name if name.isidentifier() and (inspect.isroutine(f) or inspect.isclass(f)) else otherwise
+    return (
+        name if name.isidentifier() and (inspect.isroutine(f) or inspect.isclass(f)) else otherwise
+    )
 
 
 def script_of(user: SplitStep, case: Json) -> str:
@@ -69,7 +71,9 @@ def script_of(user: SplitStep, case: Json) -> str:
         gradients=user.steps.training_of.script,
         step=step,
         reference=_variable(setup.reference, "reference") if setup.reference else step,
-        parallelize=_variable(setup.parallelize, "parallelize") if setup.parallelize else "lambda m: m",
+        parallelize=_variable(setup.parallelize, "parallelize")
+        if setup.parallelize
+        else "lambda m: m",
         samples=len(cut["segment_ids"]),
         spans=spans_of(cut),
         ranks=cut["ranks"],

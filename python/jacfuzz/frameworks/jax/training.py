@@ -37,7 +37,10 @@ model = jax.tree.map(lambda w: jnp.asarray(next(weights), w.dtype) if is_float(w
 
     def gradients(self, step: Step, weights: Weights, parts: Sequence[Any]) -> dict[str, Doubles]:
         # A step may donate its arguments.
-        own = (jnp.copy(x) if is_inexact(x) and k not in weights else x for k, x in self._leaves.items())
+        own = (
+            jnp.copy(x) if is_inexact(x) and k not in weights else x
+            for k, x in self._leaves.items()
+        )
         leaves = [weights.get(name, leaf) for name, leaf in zip(self._leaves, own)]
         returned = step(jax.tree.unflatten(self._shape, leaves), list(parts))
         found = {
