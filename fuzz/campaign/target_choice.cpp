@@ -12,8 +12,8 @@
 namespace jacfuzz {
 
 void TargetChoice::validate() const {
-  std::vector<std::string> targets{"engine"};
-  targets.insert(targets.end(), framework_names.begin(), framework_names.end());
+  std::vector<std::string> targets = framework_names();
+  targets.insert(targets.begin(), "engine");
   if (std::ranges::find(targets, name) == targets.end()) {
     throw BadInput("--target: " + unknown_name("target", name, targets));
   }

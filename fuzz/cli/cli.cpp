@@ -14,6 +14,7 @@
 #include "report/terminal.h"
 #include "report/triage.h"
 #include "support/text.h"
+#include "target/pipe/worker.h"
 
 namespace jacfuzz {
 namespace {
@@ -105,7 +106,7 @@ class Flags {
   void json(bool& into) { flag("--json", "Print only JSON on stdout", into); }
 
   void target(TargetChoice& choice) {
-    text("--target", "NAME", "engine (the default), torch, jax or tensorflow",
+    text("--target", "NAME", "engine (the default), or one of " + join(framework_names(), ", "),
          [&choice](const std::string& name) {
            choice.name = name;
            choice.named = true;

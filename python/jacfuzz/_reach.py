@@ -14,7 +14,9 @@ from . import _tree
 
 _LONGEST_CONTAINER = 1000  # A longer one holds data, and no weights or settings.
 # Their functions wrap the user's, and what else they refer to is not the user's.
-_LIBRARIES = "jacfuzz torch jax keras tensorflow numpy functools contextlib os sys unittest".split()
+_LIBRARIES = (
+    "jacfuzz torch jax keras tensorflow mlx numpy functools contextlib os sys unittest".split()
+)
 ABSENT = object()
 
 

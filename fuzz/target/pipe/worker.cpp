@@ -154,6 +154,17 @@ class Worker final : public Connection {
 
 }  // namespace
 
+std::vector<std::string> framework_names() {
+  constexpr std::string_view package = "jacfuzz.frameworks.";
+  constexpr std::string_view table = ".ops";
+  std::vector<std::string> names;
+  for (const auto& [name, source] : python_modules()) {
+    if (name.starts_with(package) && name.ends_with(table))
+      names.emplace_back(name.substr(package.size(), name.size() - package.size() - table.size()));
+  }
+  return names;
+}
+
 std::unique_ptr<Target> make_framework_target(WorkerOptions options) {
   auto worker = std::make_unique<Worker>(std::move(options));
   std::optional<Hello> hello = worker->start();

@@ -1,18 +1,18 @@
-// PyTorch, JAX and TensorFlow as targets, each in a Python worker behind the pipe protocol.
+// Frameworks as targets, each in a Python worker behind the pipe protocol.
 #pragma once
 
-#include <array>
 #include <filesystem>
 #include <functional>
 #include <memory>
 #include <string>
-#include <string_view>
+#include <vector>
 
 #include "target/target.h"
 
 namespace jacfuzz {
 
-inline constexpr std::array<std::string_view, 3> framework_names{"torch", "jax", "tensorflow"};
+// Those whose adapters spell the engine's ops, in the Python package that the program carries.
+std::vector<std::string> framework_names();
 
 struct WorkerOptions {
   std::string framework;  // One of framework_names.

@@ -7,7 +7,7 @@ import importlib
 
 from .adapter import Framework
 
-NAMES = ("torch", "jax", "tensorflow")
+NAMES = ("torch", "jax", "tensorflow", "mlx")
 
 
 def load(name: str) -> Framework:

@@ -35,7 +35,7 @@ class Algebra:
     def __init__(self, transforms: Any = None) -> None:
         """Takes the functions above from a module that has them."""
         for name in ("vmap", "as_real", "as_complex", "as_sparse") if transforms else ():
-            setattr(self, name, getattr(transforms, name))
+            setattr(self, name, getattr(transforms, name, None))
 
     def zeros_like(self, tensor: Tensor) -> Tensor:
         return tensor.__array_namespace__().zeros_like(tensor)
@@ -69,6 +69,7 @@ class Spelling(NamedTuple):
     empty: str = 'np.empty({shape}, "{dtype}")'
     complex: str = "{data} @ [1, 1j]"  # Of a real tensor with a last axis of length 2.
     dtype: str = "np.{dtype}"
+    bool: str = "bool"  # As a `dtype` of those templates.
 
 
 class Memory:

@@ -26,6 +26,7 @@ class Names:
 
     def __init__(self, reserved: Iterable[str] = ()) -> None:
         self._taken = {*keyword.kwlist, "__debug__", "float", "torch", "jax", "jnp", "tf", "np"}
+        self._taken.update(("mx", "mlx"))
         self._taken.update(reserved)
 
     def fresh(self, wish: str) -> str:
@@ -57,7 +58,8 @@ def literal(framework: Framework, tensor: Json) -> str:
     data = _nested(tensor_data(tensor).tolist(), tensor["dtype"])
     spelling, shape = framework.parts.spelling, tuple(tensor["shape"])
     template = spelling.empty if 0 in shape else spelling.literal
-    code = template.format(data=data, dtype=DTYPE_NAMES[tensor["dtype"]], shape=shape)
+    dtype = spelling.bool if tensor["dtype"] == "bool" else DTYPE_NAMES[tensor["dtype"]]
+    code = template.format(data=data, dtype=dtype, shape=shape)
     return framework.parts.memory.laid_out(
         code, tensor["shape"], tensor.get("layout", "contiguous")
     )

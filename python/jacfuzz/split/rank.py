@@ -52,10 +52,8 @@ class Rank:
                 return self._start()
             parts = self._batch.parts(list(map(tensor_data, request["arrays"])), request["spans"])
             if "seeks_a_layer" in request:
-                samples = self._batch.samples
-                return {
-                    "layer": self._training.layer_that_mixes_samples(self._step, *parts, samples)
-                }
+                find = self._training.layer_that_mixes_samples
+                return {"layer": find(self._step, parts[0], self._batch.samples)}
             return self._run(request, parts)
         except Unsupported as error:
             return {"unsupported": str(error)}
@@ -87,7 +85,7 @@ class Rank:
 
     def _find_the_entries(self, model: Any) -> Any:
         """Gives the parallel model. Each entry of a weight is first set to its own position, so it
-        shows where it has gone. Half precision holds only a digit of that, and takes more rounds."""
+        shows where it has gone. Half precision holds one digit of that, and takes more rounds."""
         weights = list(model.parameters())
         base = 255 if any(weight.element_size() < 4 for weight in weights) else 2**24 - 1
         count = sum(weight.numel() for weight in weights)

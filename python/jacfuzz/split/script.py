@@ -21,16 +21,19 @@ _IN_ONE_PROCESS = """{gradients}
 expected = gradients({reference}, [batch(0, {samples})])
 got = gradients({step}, [batch(*span) for span in {spans[0]}])
 for name, whole in expected.items():
-    np.testing.assert_allclose(got.get(name, 0), whole, 1e-3, 1e-4 * abs(whole).max() + 1e-7, err_msg=name)
+    atol = 1e-4 * abs(whole).max() + 1e-7
+    np.testing.assert_allclose(got.get(name, 0), whole, 1e-3, atol, err_msg=name)
 """
 # The expected gradient is sharded as the weights are, so no map of the shards is needed.
 _ON_RANKS = """import copy, datetime, tempfile
 def run(rank, ranks, folder, is_whole):
-    torch.distributed.init_process_group("gloo", f"file://{{folder}}/{{is_whole}}", datetime.timedelta(seconds=20), ranks, rank)
+    store, timeout = f"file://{{folder}}/{{is_whole}}", datetime.timedelta(seconds=20)
+    torch.distributed.init_process_group("gloo", store, timeout, ranks, rank)
     model.zero_grad()
     if is_whole:
         {reference}(model, [batch(0, {samples})])
-        return torch.save([0 * w if w.grad is None else w.grad for w in model.parameters()], f"{{folder}}/whole")
+        gradients = [0 * w if w.grad is None else w.grad for w in model.parameters()]
+        return torch.save(gradients, f"{{folder}}/whole")
     expected = copy.deepcopy(model)
     for w, gradient in zip(expected.parameters(), torch.load(f"{{folder}}/whole")):
         w.data.copy_(gradient)
@@ -43,7 +46,8 @@ def run(rank, ranks, folder, is_whole):
         assert (got - whole).norm() <= 1e-3 * whole.norm() + 1e-6, f"{{name}} on rank {{rank}}"
 with tempfile.TemporaryDirectory() as folder:
     for ranks, is_whole in (1, True), ({ranks}, False):
-        torch.multiprocessing.start_processes(run, (ranks, folder, is_whole), ranks, start_method="fork")
+        args = ranks, folder, is_whole
+        torch.multiprocessing.start_processes(run, args, ranks, start_method="fork")
 """
 
 

@@ -41,7 +41,7 @@ class Setup(NamedTuple):
 
 
 class _Steps(Module):
-    """Runs the step under the present cut. Without one, it runs the reference on the whole batch."""
+    """Runs the step under the present cut. Without one, the reference gets the whole batch."""
 
     def __init__(self, framework: Framework, setup: Setup, batch: Batch) -> None:
         super().__init__(setup.step)
@@ -51,7 +51,7 @@ class _Steps(Module):
         elements = sum(int(np.prod(w.shape)) for w in self._weights.values()) * setup.ranks
         if not 0 < elements <= _MOST_GRADIENT_ELEMENTS:
             raise ValueError(
-                f"the model has {elements:,} trained numbers on all ranks together, and has to have "
+                f"the model has {elements:,} trained numbers on all ranks together, and needs "
                 f"1 to {_MOST_GRADIENT_ELEMENTS:,}; a small model shows the same faults"
             )
         self._whole_step = setup.reference or setup.step

@@ -23,7 +23,7 @@ _IN_SCRIPTS = (
     "f g one d1 d2 got expected seed seeds derivative copy compiled item xs filled vjp jvp vmap"
 )
 _RESERVED = [*_IN_SCRIPTS.split(), *vars(builtins)]
-_DOTTED = re.compile(r"(?<![.\w])(?:torch|jax|jnp|flax|jsparse|tf)(?:\.\w+)+")
+_DOTTED = re.compile(r"(?<![.\w])(?:torch|jax|jnp|flax|jsparse|tf|mlx|mx)(?:\.\w+)+")
 _NON_FINITE = ("nan", "inf", "-inf")
 
 

@@ -19,6 +19,8 @@ _DEFAULTS = {
     "TF_CPP_MIN_LOG_LEVEL": "2",
     "TORCHINDUCTOR_COMPILE_THREADS": "1",
     "JAX_ENABLE_X64": "1",
+    # On the CPU each activation of mlx.nn would call a C++ compiler, which no derivative uses.
+    "MLX_DISABLE_COMPILE": "1",
 }
 # Each worker would otherwise take a GPU's memory, if only by importing its framework.
 _ON_THE_CPU = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}

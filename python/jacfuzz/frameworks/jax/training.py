@@ -21,7 +21,8 @@ class JaxTraining(Training):
     script = """def gradients(step, parts):
     leaves = jax.tree_util.tree_leaves_with_path(step(model, parts))
     return {jax.tree_util.keystr(path): np.asarray(leaf, float) for path, leaf in leaves}"""
-    loading_script = """is_float = lambda w: hasattr(w, "dtype") and jnp.issubdtype(w.dtype, jnp.inexact)
+    loading_script = """def is_float(w):
+    return hasattr(w, "dtype") and jnp.issubdtype(w.dtype, jnp.inexact)
 model = jax.tree.map(lambda w: jnp.asarray(next(weights), w.dtype) if is_float(w) else w, model)"""
 
     def __init__(self, model: Any) -> None:
