@@ -19,6 +19,8 @@ namespace {
 void fix_waived_inputs(Signature& signature, const Json& job) {
   for (const std::size_t k : job.value("fixed", std::vector<std::size_t>()))
     signature.parameters.at(k).fixed = true;
+  for (std::size_t k = 1; k < signature.parameters.size(); ++k)
+    signature.parameters[k].fixed |= job.value("only_the_first", false);
   for (const std::string& pattern : job.value("ignore", std::vector<std::string>())) {
     bool matched = false;
     for (Signature::Parameter& p : signature.parameters) {

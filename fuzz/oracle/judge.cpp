@@ -37,7 +37,7 @@ constexpr auto properties = std::to_array<Property>({
       const bool wanted =
           context.effort.tries_conventions && !is_error(so_far) && so_far != Verdict::out_of_domain;
       return wanted && has_conventions(subject, context)
-                 ? judge_conventions(subject, context.traits.layouts)
+                 ? judge_conventions(subject, context.traits)
                  : nothing_checked();
     },
     [](const Subject& subject, Verdict so_far, const Context&) {

@@ -219,7 +219,10 @@ Report make_report(Target& target, const Case& c, const Judgement& given,
   const Evidence evidence = gather_evidence(target, c, given);
   Judgement judgement = given;
   judgement.has_weights = std::ranges::any_of(c.inputs, &Role::weight, &Input::role);
-  if (judgement.modes.reverse != judgement.modes.forward && judgement.order == 1) {
+  if (const auto rules = target.traits().rules; judgement.order <= std::ssize(rules)) {
+    const auto& [reverse, forward] = rules[judgement.order - 1];
+    judgement.advice = "check " + (judgement.modes.reverse ? reverse : forward);
+  } else if (judgement.modes.reverse != judgement.modes.forward && judgement.order == 1) {
     const Mode mode = judgement.modes.reverse ? Mode::reverse : Mode::forward;
     const auto& worst = evidence.mismatch.worst;
     const auto whole = [&](const std::optional<Matrix>& m) {

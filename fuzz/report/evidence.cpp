@@ -367,7 +367,7 @@ class Gatherer {
   std::string pattern(Mode mode) const {
     const std::optional<Matrix>& got = claimed(mode);
     if (!got) return {};
-    JacobianMistake mistake{*got, numeric_, slack_};
+    JacobianMistake mistake{*got, numeric_, slack_, case_.point()};
     for (int j = 0; j < numeric_.cols; ++j) mistake.columns.push_back(input_element(j));
     for (int i = 0; i < numeric_.rows && order_ == 1; ++i)
       mistake.rows.push_back(output_element(i));

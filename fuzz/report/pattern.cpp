@@ -24,7 +24,13 @@ class JacobianPattern {
     if (is_conjugated())
       return "Only signs of imaginary parts are wrong: a conjugate is missing, or one too many";
     if (is_transposed()) return "The Jacobian is transposed";
-    if (std::string text = by_a_factor(); !text.empty()) return text;
+    const std::string factor = by_a_factor();
+    if (is_in_log_x()) {
+      const std::string& input = input_of(wrong_[0]);
+      return (factor.empty() ? "It is " + input + " times the true one" : factor) +
+             ", as if it were taken in log " + input;
+    }
+    if (!factor.empty()) return factor;
     if (std::string text = by_a_term(); !text.empty()) return text;
     return by_its_place();
   }
@@ -49,6 +55,13 @@ class JacobianPattern {
     const auto mirrors = [&](int k) { return near(k, m_.truth(k % width_, k / width_)); };
     return is_square() && std::ranges::all_of(wrong_, mirrors) &&
            std::ranges::all_of(right_, mirrors);
+  }
+
+  bool is_in_log_x() const {
+    const auto follows = [&](int k) { return near(k, m_.point[k % width_] * truth(k)); };
+    const auto is_positive = [&](int k) { return m_.point[k % width_] > 0; };
+    return !m_.rows.empty() && std::ranges::all_of(wrong_, is_positive) &&
+           std::ranges::all_of(wrong_, follows) && std::ranges::all_of(right_, follows);
   }
 
   // Any one wrong number is some factor off, so it takes two to show an odd one.

@@ -19,6 +19,7 @@ struct JacobianMistake {
   const Matrix& got;
   const Matrix& truth;  // NaN where it is undecided.
   const Matrix& allowed;
+  std::vector<double> point;
   std::vector<Element> columns;
   std::vector<Element> rows;  // Empty above the first order.
 };

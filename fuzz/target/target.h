@@ -111,6 +111,7 @@ struct Answer {
   // Set if a derivative came back in the wrong shape, which no Jacobian can hold.
   bool misshapen = false;
   std::vector<std::string> overwritten;  // Such as "its input x".
+  std::string misuse;                    // How a hand-written derivative harms its caller's arrays.
   double peak = 0;                       // With noise: the largest finite number that was met.
   bool overflowed = false;               // The target has seen finite numbers give an infinite one.
 };
@@ -206,6 +207,9 @@ struct TargetTraits {
   std::vector<Compiler> compilers;  // By which a case can be `compiled`.
   bool traces_each_shape = false;
   DType integer_dtype = DType::i64;  // The usual one of indices.
+  // If derivatives are written by hand: what stands for reverse and forward mode, at each order.
+  // They are then in the first argument alone.
+  std::vector<std::pair<std::string, std::string>> rules;
 };
 
 // Of a Jacobian, whose matrices are null if it is too large.

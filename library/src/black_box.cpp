@@ -2,6 +2,7 @@
 #include "jacfuzz/black_box.h"
 
 #include <Eigen/Core>
+#include <cmath>
 
 #include "target/native/parameters.h"
 
@@ -89,6 +90,10 @@ Tensor product(const Tensor& a, const Tensor& b) {
       Rows::Map(a.data.data(), a.shape[0], a.shape[1])
           .lazyProduct(Rows::Map(b.data.data(), b.shape[0], b.shape[1]));
   return c;
+}
+
+Tensor full_of_nan(DType dtype, const Shape& shape) {
+  return {dtype, shape, std::vector<double>(shape.size(), NAN)};
 }
 
 }  // namespace detail

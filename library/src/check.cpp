@@ -32,7 +32,9 @@ CheckResult check_case(const BlackBox& f, const Case& c, const CheckOptions& opt
                           [&](const Case& /*died_on*/, const Judgement& death, const Emit& emit) {
                             emit(make_report(target.info(), c, death, {}, context));
                           }};
-  return to_result(f, run_checks(target, checks, options.isolate, options.timeout).at(0));
+  CheckResult result =
+      to_result(f, run_checks(target, checks, options.isolate, options.timeout).at(0));
+  return result.ok() && f.gradient ? check_case(*f.gradient, c, options, recorded) : result;
 }
 
 }  // namespace

@@ -69,6 +69,13 @@ std::int64_t hits_of(const Report& report, const Ledger& ledger) {
   return row == rows.end() ? 1 : row->hits;
 }
 
+void add(const FuzzResult& more, FuzzResult& result) {
+  result.errors.insert(result.errors.end(), more.errors.begin(), more.errors.end());
+  result.warnings.insert(result.warnings.end(), more.warnings.begin(), more.warnings.end());
+  result.runs += more.runs;
+  for (const auto& [verdict, count] : more.verdicts) result.verdicts[verdict] += count;
+}
+
 }  // namespace
 
 FuzzResult fuzz(const BlackBox& f, std::string_view signature, const FuzzOptions& options) {
@@ -116,6 +123,7 @@ FuzzResult fuzz(const BlackBox& f, std::string_view signature, const FuzzOptions
   for (std::size_t v = 0; v < verdict_names.size(); ++v) {
     if (ledger->verdicts[v] > 0) result.verdicts.emplace(verdict_names[v], ledger->verdicts[v]);
   }
+  if (f.gradient && result.errors.empty()) add(fuzz(*f.gradient, signature, options), result);
   return result;
 }
 

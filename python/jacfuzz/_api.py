@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import math
 import os
 import re
 import warnings
@@ -20,8 +21,11 @@ from ._results import Report, Result
 from ._search import Search, example_of
 from ._submodule import find_submodule
 from ._user import Options, UserFunction
+from .inference.example import Probing
 from .split.api import split_step, with_its_layer
 from .split.step import Setup
+
+_FEW_RUNS = 20
 
 
 def check(
@@ -30,6 +34,9 @@ def check(
     kwargs: Mapping[str, Any] | None = None,
     reference: Any = None,
     surrogate: Any = None,
+    jac: Any = None,
+    hess: Any = None,
+    hessp: Any = None,
     weights: bool = True,
     ignore: Sequence[str] | str = (),
     order: int = 1,
@@ -47,6 +54,8 @@ def check(
 
     reference: a plain implementation of `f`, which then stands in for finite differences.
     surrogate: the function whose derivative `f` is meant to have, if that is not its own.
+    jac, hess, hessp: the derivatives in the first argument of a function in NumPy, as
+        scipy.optimize takes them.
     weights: False leaves a module's weights out.
     ignore: the names of arguments and weights to leave out, or patterns such as "lm_head.*".
     order: the highest order to check, from 1 to 3.
@@ -57,7 +66,12 @@ def check(
     rtol, atol: accept a mismatch of up to `atol + rtol * abs(true derivative)`.
     isolate: runs `f` in a forked child, so that a crash is a verdict. For PyTorch on the CPU.
     """
-    framework = _options.framework_of([*args, *(kwargs or {}).values()])
+    f, args = _options.hand_written(f, args, [reference, surrogate], jac, hess, hessp)
+    framework = (
+        _options.framework_of([*args, *(kwargs or {}).values()])
+        if jac is None
+        else frameworks.load(frameworks.NUMPY)
+    )
     template = Arguments(f, framework, *adopted(f, framework, args, kwargs or {}))
     waived = _options.patterns(ignore)
     options = Options(_options.modes_of(modes), reference, surrogate, weights, waived, device)
@@ -69,7 +83,7 @@ def check(
             user.module.bound(None, {})(*given, **named)
         user.choose_weights()
     settings = {
-        "order": _options.whole("order", order, 1, 3),
+        "order": _options.order_of(f, order),
         "tolerance": _options.tolerance(rtol, atol),
     }
     report = _check(user, {"cases": cases_at(user, template, settings, vmap)}, isolate)
@@ -90,6 +104,9 @@ def replay(
     kwargs: Mapping[str, Any] | None = None,
     reference: Any = None,
     surrogate: Any = None,
+    jac: Any = None,
+    hess: Any = None,
+    hessp: Any = None,
     modes: Sequence[str] | str | None = None,
     device: object = None,
     isolate: bool | None = False,
@@ -119,6 +136,9 @@ def replay(
             raise TypeError(f"{where} is about a training step, so pass its model= and example=")
         step = split_step(Setup(f, model, reference, parallelize, cut.get("ranks", 1)), example)
         return with_its_layer(step, _check(step, {"cases": [case]}, False), None)
+    if (name == frameworks.NUMPY) != (jac is not None):
+        raise TypeError(f"{where} is about {name}, and jac= is for NumPy, which needs it")
+    f, example = _options.hand_written(f, example, [reference, surrogate], jac, hess, hessp)
     framework = frameworks.load(name)
     template = example_of(f, framework, example, kwargs, tensors)
     options = Options(_options.modes_of(modes), reference, surrogate, bool(weights), (), device)
@@ -142,6 +162,9 @@ def fuzz(
     kwargs: Mapping[str, Any] | None = None,
     reference: Any = None,
     surrogate: Any = None,
+    jac: Any = None,
+    hess: Any = None,
+    hessp: Any = None,
     weights: bool = True,
     ignore: Sequence[str] | str = (),
     framework: str | None = None,
@@ -164,9 +187,9 @@ def fuzz(
 
     example, kwargs: the arguments of one ordinary call. A signature beside them describes their
         tensors, in order. With neither, jaxtyping's annotations give the signature.
-    framework: "torch", "jax" or "tensorflow". It can be left out if an example tells, or if only
-        one is imported.
-    runs, seconds: the run ends at whichever comes first. With neither, after 600 decided cases,
+    framework: "torch", "jax", "tensorflow" or "mlx". It can be left out if an example tells, or if
+        only one is imported.
+    runs, seconds: the run ends at whichever comes first. With neither, after 400 decided cases,
         or as few as 32 if `f` does much work. Only `seconds` lets the clock decide anything.
     vmap: also checks `f` under the framework's vmap.
     dtypes: what `float` stands for; by default f32 and f64.
@@ -182,6 +205,8 @@ def fuzz(
             f'the signature must be text such as "x: float[n d]", not {signature!r}; '
             "pass the arguments of a call as example="
         )
+    f, example = _options.hand_written(f, example, [reference, surrogate], jac, hess, hessp)
+    framework = framework if jac is None else frameworks.NUMPY
     shown = [] if framework else _options.frameworks_among([example, kwargs])
     adapter = (
         shown[0] if len(shown) == 1 else frameworks.load(framework or _options.only_framework(f))
@@ -193,7 +218,7 @@ def fuzz(
     user = UserFunction(f, adapter, template, options)
     job = {
         **_options.search_job(runs, seconds, seed, rtol, atol),
-        "order": _options.whole("order", order, 1, 3),
+        "order": _options.order_of(f, order),
         "vmap": bool(vmap),
         "min_size": _options.whole("min_size", min_size, 0, 10**6),
         "fail_fast": bool(fail_fast),
@@ -203,7 +228,10 @@ def fuzz(
     if dtypes is not None:
         job["dtypes"] = sorted(set(map(_options.dtype_name, _options.listed(dtypes))))
     isolated = _options.isolated(adapter, isolate)
-    result = Search(user, job, signature).run(isolated, located)
+    # Finding out which sizes and signs a function takes would cost more calls than a few runs do.
+    is_short = bool(adapter.rules) and job.get("runs", math.inf) <= _FEW_RUNS
+    probing = Probing.NOT_AT_ALL if is_short else Probing.IN_A_CHILD
+    result = Search(user, job, signature, probing=probing).run(isolated, located)
     if result and (rest := user.for_weights_beyond_the_reference()):
         of_weights = Search(rest, job, result.signature).run(isolated, located)
         result.checked["left_out"]["the reference for weights"] = "finite differences judged them"

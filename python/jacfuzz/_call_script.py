@@ -43,7 +43,10 @@ class Call(NamedTuple):
 
     def script(self, case: Json, stored: Json | None, chosen: Mapping[str, Any]) -> str:
         """`stored` is the case as a file has it, if `check` may be unable to express it."""
-        f, options = _variable(self.f, "f"), []
+        rules = self.f.derivatives if self.framework.rules else {}
+        f = _variable(self.f.__wrapped__ if rules else self.f, "f")
+        names_of_rules = {k: "True" if x is True else _variable(x, k) for k, x in rules.items()}
+        options = [f"{keyword}={name}" for keyword, name in names_of_rules.items()]
         for name in "reference", "surrogate":
             if self.options[name] is not None:
                 options.append(f"{name}={_variable(self.options[name], name)}")
@@ -59,7 +62,7 @@ class Call(NamedTuple):
 
         inputs = [tensor for tensor in case["inputs"] if not tensor.get("weight")]
         stand_ins = (_variable(self.options[name], name) for name in ("reference", "surrogate"))
-        names = Names([f, "jacfuzz", *stand_ins])
+        names = Names([f, "jacfuzz", *stand_ins, *names_of_rules.values()])
         variables = {tensor["name"]: names.fresh(tensor["name"]) for tensor in inputs}
         # The further lines of the imports only make room for 64 bits, and may change the function.
         wide = any(tensor["dtype"] in ("f64", "i64") for tensor in inputs)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from . import _settings, _tree, frameworks
 from ._cases import MODES, Json
 from .frameworks.adapter import Framework
+from .frameworks.numpy.derivatives import HandWritten, as_floats
 
 _PARTS = {"c64": "f32", "complex64": "f32", "c128": "f64", "complex128": "f64"}
 
@@ -49,7 +50,8 @@ def framework_of(args: Sequence[Any]) -> Framework:
     if len(found) != 1:
         kinds = ", ".join(type(arg).__name__ for arg in args) or "no arguments"
         raise TypeError(
-            f"check needs tensors of one of PyTorch, JAX and TensorFlow, but got {kinds}"
+            f"check needs tensors of one of PyTorch, JAX, TensorFlow and MLX, but got {kinds}; "
+            "for a function in NumPy, pass its derivative as jac="
         )
     return found[0]
 
@@ -59,8 +61,33 @@ def only_framework(f: Any) -> str:
     homes = {base.__module__.partition(".")[0] for base in bases}
     names = [name for name in frameworks.NAMES if name in homes] or _imported()
     if len(names) != 1:
-        raise ValueError('say which framework to use: framework="torch", "jax" or "tensorflow"')
+        raise ValueError(
+            'say which framework to use: framework="torch", "jax", "tensorflow" or "mlx"; '
+            "for a function in NumPy, pass its derivative as jac="
+        )
     return names[0]
+
+
+def hand_written(f: Any, example: Any, stand_ins: Sequence[Any], *rules: Any) -> tuple[Any, Any]:
+    """The function with its `jac`, `hess` and `hessp`, and the example as SciPy would pass it."""
+    if all(rule is None for rule in rules):
+        return f, example
+    if any(x is not None for x in stand_ins):
+        raise TypeError("a function with a jac takes no reference and no surrogate")
+    if example is not None:
+        args = example if isinstance(example, (tuple, list)) else [example]
+        others = _tree.leaves(args[:1], lambda x: hasattr(x, "shape") or isinstance(x, Mapping))
+        if not args or not all(isinstance(x, (np.ndarray, np.generic)) for _, x in others):
+            raise TypeError(
+                "jac is a derivative in the first argument, which must be a NumPy array"
+            )
+        example = as_floats(args[0]), *args[1:]
+    return HandWritten(f, *rules), example
+
+
+def order_of(f: Any, order: int) -> int:
+    has_a_hessian = isinstance(f, HandWritten) and len(f.derivatives) > 1
+    return max(whole("order", order, 1, 3), 1 + has_a_hessian)
 
 
 def isolated(framework: Framework, isolate: bool | None) -> bool:

@@ -94,6 +94,8 @@ class Search:
         self._job["variations"] = [{**follow, **variation} for variation in variations]
         precision = user.framework.parts.precision
         self._job["aliases"] = user.reference is None or precision.shakes_ops
+        if user.framework.rules:
+            self._job.update(aliases=False, only_the_first=True)
         self._unavailable = {} if "dtypes" in job else precision.unavailable_dtypes()
         if self._unavailable:
             self._job["dtypes"] = [d for d in ("f32", "f64") if d not in self._unavailable]

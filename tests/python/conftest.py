@@ -12,11 +12,13 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 FRAMEWORKS = ("torch", "jax", "tensorflow")
+# These run only the files that have their name.
+OTHERS = ("mlx", "numpy")
 
 
 def pytest_addoption(parser):
     installed = next((name for name in FRAMEWORKS if importlib.util.find_spec(name)), None)
-    parser.addoption("--framework", choices=FRAMEWORKS, default=installed)
+    parser.addoption("--framework", choices=FRAMEWORKS + OTHERS, default=installed)
     parser.addoption("--wheel", action="store_true", help="also compile and install the package")
 
 
@@ -25,7 +27,9 @@ def pytest_ignore_collect(collection_path, config):
     if name == "wheel":
         return not config.getoption("wheel") or None
     name = name.partition("_")[0]
-    return (name in FRAMEWORKS and name != config.getoption("framework")) or None
+    chosen = config.getoption("framework")
+    is_particular = name in FRAMEWORKS + OTHERS or (chosen in OTHERS and collection_path.is_file())
+    return (is_particular and name != chosen) or None
 
 
 @pytest.fixture(autouse=True)

@@ -46,15 +46,18 @@ class Conventions {
     terms_ = largest_magnitude(plain_.results.data);
   }
 
-  std::optional<Judgement> first_broken(bool has_memory) const {
+  std::optional<Judgement> first_broken(const TargetTraits& traits) const {
     if (!usable(plain_) || !all_finite(plain_.results.data)) return std::nullopt;
-    for (const Way& way : ways(has_memory)) {
+    for (const Way& way : traits.rules.empty() ? ways(traits.layouts) : ways_of_an_optimiser()) {
       const Matrix& seed = way.seed ? *way.seed : seed_;
       Answer plain = way.seed ? ask({}, seed) : plain_;
       if (way.factor == 0) plain.results = times(plain.results, 0);
       const Answer other = ask(way, seed);
       std::optional<Judgement> found = compare(way, seed, plain, other);
-      if (found && !other.overwritten.empty()) {
+      if (!other.misuse.empty()) {
+        found = against(subject_, mode_, Verdict::wrong_gradient, other.misuse);
+        found->convention = "overwrites";
+      } else if (found && !other.overwritten.empty()) {
         found->notes.push_back("The first pass overwrites " + other.overwritten[0]);
       } else if (!other.overwritten.empty()) {
         found = against(subject_, mode_, Verdict::wrong_gradient,
@@ -105,6 +108,12 @@ class Conventions {
     all.push_back({"tiny_cotangent", "that is tiny", {}, is_roomy() ? 0x1p-30 : 0x1p-5});
     all.push_back({"large_cotangent", "that is large", {}, is_roomy() ? 0x1p20 : 0x1p5});
     return all;
+  }
+
+  std::vector<Way> ways_of_an_optimiser() const {
+    return {{"two_calls",
+             "if the function was last called at another point",
+             {.sequence = Sequence::before_another, .other_point = &other_point_}}};
   }
 
   void add_sequences(std::vector<Way>& all, bool has_memory) const {
@@ -210,11 +219,11 @@ class Conventions {
   double terms_ = 0;
 };
 
-std::optional<Judgement> first_broken(const Subject& subject, bool has_memory) {
+std::optional<Judgement> first_broken(const Subject& subject, const TargetTraits& traits) {
   if (!all_finite(subject.value())) return std::nullopt;
-  std::optional<Judgement> found = Conventions(subject, Mode::reverse).first_broken(has_memory);
-  if (found || !has_memory || subject.is_huge()) return found;
-  return Conventions(subject, Mode::forward).first_broken(has_memory);
+  std::optional<Judgement> found = Conventions(subject, Mode::reverse).first_broken(traits);
+  if (found || !traits.layouts || subject.is_huge()) return found;
+  return Conventions(subject, Mode::forward).first_broken(traits);
 }
 
 // The first entry that is NaN only if fresh memory is.
@@ -255,16 +264,16 @@ Judgement judge_uninitialised_memory(const Subject& subject) {
   return judgement;
 }
 
-Judgement judge_conventions(const Subject& subject, bool has_memory) {
+Judgement judge_conventions(const Subject& subject, const TargetTraits& traits) {
   if (subject.inputs() == 0 || subject.outputs() == 0 || !subject.is_ordinary())
     return nothing_checked();
-  const std::optional<Judgement> found = first_broken(subject, has_memory);
+  const std::optional<Judgement> found = first_broken(subject, traits);
   if (!found || !is_finding(found->verdict)) return nothing_checked();
   if (found->intermittent || found->convention == "overwrites" || is_fatal(found->verdict))
     return *found;
   // At a kink, another code path may make another choice.
   const std::optional<Subject> neighbour = subject.neighbour(conventions_purpose);
-  return neighbour && !first_broken(*neighbour, has_memory) ? nothing_checked() : *found;
+  return neighbour && !first_broken(*neighbour, traits) ? nothing_checked() : *found;
 }
 
 }  // namespace jacfuzz

@@ -56,8 +56,7 @@ Judgement judge_curvature(const Subject& subject);
 Judgement judge_branch_at_identity(const Subject& subject);
 
 // However autograd calls a backward pass, it gives the same gradient and leaves the rest alone.
-// With `has_memory`, the target's tensors have strides and can be written to.
-Judgement judge_conventions(const Subject& subject, bool has_memory);
+Judgement judge_conventions(const Subject& subject, const TargetTraits& traits);
 // Such memory makes any other check fail at random, so this one explains them.
 Judgement judge_uninitialised_memory(const Subject& subject);
 

@@ -2,6 +2,7 @@
 
 #include <Eigen/LU>
 #include <algorithm>
+#include <cmath>
 
 #include "target/native/jacobian.h"
 
@@ -56,6 +57,10 @@ std::string likely_mistake(const MatrixXd& got, const MatrixXd& truth, bool on_a
       are_alike(got.reshaped<Eigen::RowMajor>().reshaped(truth.rows(), truth.cols()), truth))
     return "has the right entries in the wrong order, as if row-major and column-major were "
            "swapped";
+  if (got.rows() == got.cols() && are_alike(truth, truth.transpose())) {
+    if (are_alike(got, truth.triangularView<Eigen::Lower>())) return "has only its lower triangle";
+    if (are_alike(got, truth.triangularView<Eigen::Upper>())) return "has only its upper triangle";
+  }
   const bool only_signs = are_alike(got.cwiseAbs(), truth.cwiseAbs());
   if (on_a_manifold && !only_signs && differs_by_an_adjoint(got, truth))
     return "is turned, " + sides;
@@ -64,8 +69,8 @@ std::string likely_mistake(const MatrixXd& got, const MatrixXd& truth, bool on_a
 
 }  // namespace
 
-std::string advice_on_a_jacobian(const Chart& chart, const Tensors& results, bool in_blocks,
-                                 const WrongEntry& entry) {
+std::string advice_on_a_jacobian(const BlackBox& f, const Chart& chart, const Tensors& results,
+                                 bool in_blocks, const WrongEntry& entry) {
   const std::vector<int> rows = row_major_positions(results);
   for (const Chart::Variable& variable : chart.variables()) {
     const int within = entry.column - variable.first;
@@ -73,20 +78,24 @@ std::string advice_on_a_jacobian(const Chart& chart, const Tensors& results, boo
     const std::vector<int> columns =
         row_major_positions(variable.tangent.shape, variable.by_columns);
     const bool is_whole = !in_blocks && chart.variables().size() == 1;
-    std::string text =
-        "check entry (" + std::to_string(std::ranges::find(rows, entry.row) - rows.begin()) + ", " +
-        std::to_string(std::ranges::find(columns, within) - columns.begin()) + ") of its Jacobian" +
-        (is_whole ? ""
-                  : "'s block for " + variable.name + " (argument " +
-                        std::to_string(variable.argument) + ")");
+    const std::string row = std::to_string(std::ranges::find(rows, entry.row) - rows.begin());
+    const std::string column = std::to_string(std::ranges::find(columns, within) - columns.begin());
+    std::string text = "check entry " +
+                       (f.jacobian_name == "gradient" ? column : "(" + row + ", " + column + ")") +
+                       " of its " + f.jacobian_name +
+                       (is_whole ? ""
+                                 : "'s block for " + variable.name + " (argument " +
+                                       std::to_string(variable.argument) + ")");
     if (entry.got == nullptr || entry.truth == nullptr) return text;
+    if (f.fills_a_buffer && std::isnan((*entry.got)(entry.row, entry.column)))
+      return text + ", which has to be assigned and not added to, as the buffer starts as NaN";
     const bool on_a_manifold = variable.moves || chart.measures_results();
     const std::string mistake =
         likely_mistake(block_of(*entry.got, rows, columns, variable.first),
                        block_of(*entry.truth, rows, columns, variable.first), on_a_manifold);
     return mistake.empty() ? text : text + ", which " + mistake;
   }
-  return "check its Jacobian";
+  return "check its " + f.jacobian_name;
 }
 
 }  // namespace jacfuzz

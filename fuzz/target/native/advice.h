@@ -7,7 +7,7 @@
 namespace jacfuzz {
 
 // `results` are as measured. If `in_blocks`, columns count within their block.
-std::string advice_on_a_jacobian(const Chart& chart, const Tensors& results, bool in_blocks,
-                                 const WrongEntry& entry);
+std::string advice_on_a_jacobian(const BlackBox& f, const Chart& chart, const Tensors& results,
+                                 bool in_blocks, const WrongEntry& entry);
 
 }  // namespace jacfuzz

@@ -126,8 +126,8 @@ class BoundCall final : public Function {
     std::string message;
     point_ = chart_.arguments();
     attempt(message, [&] { linearise(unused); });
-    return advice_on_a_jacobian(chart_, values().tensors, jacobian_ && jacobian_->came_in_blocks(),
-                                entry);
+    return advice_on_a_jacobian(f_, chart_, values().tensors,
+                                jacobian_ && jacobian_->came_in_blocks(), entry);
   }
 
  private:
@@ -279,7 +279,7 @@ double BlackBoxTarget::work(const Case& c) {
 
 std::string BlackBoxTarget::advice(const Case& c, Mode mode, const WrongEntry* entry) {
   if (!is_by_the_jacobian(f_, mode)) return {};
-  return entry == nullptr ? "check its Jacobian"
+  return entry == nullptr ? "check its " + f_.jacobian_name
                           : BoundCall(*this, f_, f_.jacobian, c, ++bindings_).advice(*entry);
 }
 

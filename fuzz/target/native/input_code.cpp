@@ -39,32 +39,64 @@ std::string list(DType dtype, std::span<const double> elements) {
   return "{" + join(literals, ", ") + "}";
 }
 
-std::string declaration(const ParameterType& type, const std::string& name, const Tensor& tensor) {
+std::string type_name(const ParameterType& type) {
   const DType dtype = type.dtype;
-  if (type.sizes.empty()) {
-    return scalar_type(dtype) + " " + name + " = " + literal(dtype, tensor.data[0]);
+  if (type.sizes.empty()) return scalar_type(dtype);
+  const int rows = type.sizes[0];
+  if (!type.item.empty()) {
+    const std::string count = rows < 0 ? "" : ", " + std::to_string(rows / type.multiple);
+    return type.spelling + "<" + type_name(type.item[0]) + count + ">";
   }
-  if (type.spelling == "Eigen::Quaternion") {
-    return type.spelling + eigen_suffix(dtype) + " " + name + "(Eigen::Vector4" +
-           eigen_suffix(dtype) + list(dtype, tensor.data) + ")";
+  if (type.spelling == "Eigen::Quaternion") return type.spelling + eigen_suffix(dtype);
+  if (type.spelling == "Eigen::Isometry")
+    return type.spelling + std::to_string(rows - 1) + eigen_suffix(dtype);
+  const bool is_vector = type.sizes.size() == 1;
+  if (rows == type.sizes.back() && (rows < 0 || (rows >= 2 && rows <= 4))) {
+    return (is_vector ? "Eigen::Vector" : "Eigen::Matrix") +
+           (rows < 0 ? "X" : std::to_string(rows)) + eigen_suffix(dtype);
   }
-  const std::string typed_name = eigen_suffix(dtype) + " " + name;
+  const auto size = [](int n) { return n < 0 ? "Eigen::Dynamic" : std::to_string(n); };
+  return "Eigen::Matrix<" + scalar_type(dtype) + ", " + size(rows) + ", " +
+         size(is_vector ? 1 : type.sizes[1]) + ">";
+}
+
+// What follows the name of a type, or of a variable of that type.
+std::string initialiser(const ParameterType& type, std::span<const double> data,
+                        const Shape& shape) {
+  const DType dtype = type.dtype;
+  if (!type.item.empty()) {
+    const ParameterType& item = type.item[0];
+    if (item.sizes.empty()) return list(dtype, data);
+    Shape of_an_item;
+    for (const int size : item.sizes) of_an_item.push_back(size);
+    std::vector<std::string> items;
+    for (std::size_t first = 0; first < data.size(); first += type.multiple) {
+      items.push_back(type_name(item) +
+                      initialiser(item, data.subspan(first, type.multiple), of_an_item));
+    }
+    return "{" + join(items, ", ") + "}";
+  }
+  if (type.spelling == "Eigen::Quaternion")
+    return "(Eigen::Vector4" + eigen_suffix(dtype) + list(dtype, data) + ")";
   if (type.sizes.size() == 1) {
-    return "Eigen::VectorX" + typed_name +
-           (tensor.data.empty() ? "" : "{" + list(dtype, tensor.data) + "}");
+    if (data.empty()) return "";
+    return type.sizes[0] < 0 ? "{" + list(dtype, data) + "}" : list(dtype, data);
   }
-  const std::size_t cols = tensor.shape[1];
+  const std::size_t cols = shape[1];
+  if (data.empty()) return "(" + std::to_string(shape[0]) + ", " + std::to_string(cols) + ")";
   std::vector<std::string> rows;
-  for (std::size_t first = 0; first < tensor.data.size(); first += cols) {
-    rows.push_back(list(dtype, std::span(tensor.data).subspan(first, cols)));
-  }
-  if (type.spelling == "Eigen::Isometry") {
-    return type.spelling + std::to_string(cols - 1) + typed_name + "(Eigen::Matrix" +
-           std::to_string(cols) + eigen_suffix(dtype) + "{" + join(rows, ", ") + "})";
-  }
-  return "Eigen::MatrixX" + typed_name +
-         (rows.empty() ? "(" + std::to_string(tensor.shape[0]) + ", " + std::to_string(cols) + ")"
-                       : "{" + join(rows, ", ") + "}");
+  for (std::size_t first = 0; first < data.size(); first += cols)
+    rows.push_back(list(dtype, data.subspan(first, cols)));
+  const std::string matrix = "{" + join(rows, ", ") + "}";
+  return type.spelling == "Eigen::Isometry"
+             ? "(Eigen::Matrix" + std::to_string(cols) + eigen_suffix(dtype) + matrix + ")"
+             : matrix;
+}
+
+std::string declaration(const ParameterType& type, const std::string& name, const Tensor& tensor) {
+  return type_name(type) + " " + name +
+         (type.sizes.empty() ? " = " + literal(type.dtype, tensor.data[0])
+                             : initialiser(type, tensor.data, tensor.shape));
 }
 
 }  // namespace

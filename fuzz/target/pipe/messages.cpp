@@ -130,6 +130,7 @@ Hello read_hello(const Json& message) {
                     .vmap = message.value("vmap", false),
                     .traces_each_shape = message.value("traces_each_shape", false),
                     .integer_dtype = read_dtype_name(message.value("integer_dtype", "i64"))};
+    hello.traits.rules = message.value("rules", hello.traits.rules);
     const Json compiles = message.value("compiles", Json(false));
     if (compiles.is_object()) {
       for (const auto& item : compiles.items())
@@ -237,6 +238,7 @@ Answer read_answer(std::string_view line, int rows, Wire wire) {
     answer.results.rows = rows;
     answer.results.cols = rows == 0 ? 0 : count / rows;
     if (rows * answer.results.cols != count) reject("the results do not fill their rows");
+    answer.misuse = message.value("misuse", "");
     answer.overwritten = message.value("overwritten", std::vector<std::string>());
     answer.overflowed = message.value("overflowed", false);
     answer.peak = message.value("peak", 0.0);

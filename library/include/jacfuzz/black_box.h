@@ -6,6 +6,7 @@
 #include <functional>
 #include <iosfwd>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,9 +25,11 @@ struct ParameterType {
   DType dtype = DType::f64;
   // None for a number and two for a matrix. One for a vector, which takes a tensor of any rank.
   std::vector<int> sizes;
-  std::string spelling = {};  // "Eigen::Quaternion" or "Eigen::Isometry", for those.
-  int multiple = 1;           // Of the length of a vector of any size.
-  int other_size = 0;         // Another length that a vector may have.
+  // "Eigen::Quaternion", "Eigen::Isometry", "std::vector" or "std::array", for those.
+  std::string spelling = {};
+  int multiple = 1;                      // Of the length of a vector of any size.
+  std::vector<ParameterType> item = {};  // That of a std::vector or a std::array.
+  int other_size = 0;                    // Another length that a vector may have.
 };
 
 struct Callable {
@@ -72,6 +75,10 @@ struct BlackBox {
   // By position. One without `run` stands for addition or subtraction.
   std::vector<Callable> plus;
   std::vector<Callable> minus;
+  std::string jacobian_name = "Jacobian";  // In messages.
+  bool fills_a_buffer = false;             // `jacobian` starts from one that holds NaN.
+  // The gradient as a function, whose Jacobian is the Hessian. It is checked if this one passes.
+  std::shared_ptr<const BlackBox> gradient;
 };
 
 namespace detail {
@@ -83,6 +90,7 @@ void append_argument(Tensors& args, Tensors items);
 int fixed_size_of(const ParameterType& type);
 Tensor item_of(const Tensor& list, const ParameterType& type, std::size_t position);
 Tensor product(const Tensor& a, const Tensor& b);
+Tensor full_of_nan(DType dtype, const Shape& shape);
 
 }  // namespace detail
 

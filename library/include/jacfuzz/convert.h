@@ -67,9 +67,10 @@ struct ConvertList {
   static ParameterType type() {
     ParameterType type = Convert<Item>::type();
     const int length = fixed_size_of(type);
+    type.item = {type};
     type.sizes = {count < 0 ? count : count * length};
     type.multiple = length;
-    type.spelling = {};
+    type.spelling = count < 0 ? "std::vector" : "std::array";
     return type;
   }
 

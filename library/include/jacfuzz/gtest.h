@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "jacfuzz/jacfuzz.h"
+#include "jacfuzz/objective.h"
 
 namespace jacfuzz {
 

@@ -8,11 +8,13 @@ import importlib
 from .adapter import Framework
 
 NAMES = ("torch", "jax", "tensorflow", "mlx")
+# Its arrays occur beside those of every framework, so only `jac=` chooses it.
+NUMPY = "numpy"
 
 
 def load(name: str) -> Framework:
     """Imports the framework. Each caller gets an adapter of its own."""
-    if name not in NAMES:
+    if name not in (*NAMES, NUMPY):
         raise ValueError(f"framework must be one of {', '.join(NAMES)}, not {name!r}")
     adapter: Framework = importlib.import_module(f"{__name__}.{name}.adapter").Adapter()
     return adapter

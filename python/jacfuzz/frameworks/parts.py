@@ -104,6 +104,10 @@ class Memory:
         makes its cotangents from the results."""
         raise Unsupported("its tensors do not accumulate gradients")
 
+    def misuse(self, f: Function, args: Tensors, other_args: Tensors) -> str:
+        """How a hand-written derivative harms its caller's arrays, if it does."""
+        return ""
+
     def filling(self, fill: str) -> Context:
         """Puts "nan", "zero" or "nothing" into memory that is handed out uninitialised."""
         return UNCHANGED

@@ -45,6 +45,8 @@ def hold_what_cannot_be_drawn(template: Arguments, listed: int | None) -> None:
     for slot, p in zip(template.slots, parameters_of(template)):
         if why := values.why_it_is_held(p, bool(template.requires_gradient(slot))):
             template.hold(slot, why)
+        elif template.framework.rules and slot.argument != 0 and values.are_signs(p):
+            template.hold(slot)  # A derivative may rely on their squares being 1.
         elif not p.is_float and integers.are_offsets(p.data, lengths):
             offsets.append(slot)
     for slot in offsets if listed is not None and listed < len(template.slots) else ():
@@ -233,6 +235,8 @@ class Example(NamedTuple):
         wanted = [bool(self.template.requires_gradient(slot)) for slot in slots]
         if self.constants is not None:
             wanted = [slot.name not in self.constants for slot in slots]
+        if is_hand_written := bool(self.user.framework.rules):
+            wanted = [k == 0 for k in range(len(slots))]
         for k, p in enumerate(probe.parameters):
             if p.is_float:
                 p.fixed = any(wanted) and not wanted[k]
@@ -240,6 +244,7 @@ class Example(NamedTuple):
                     p,
                     lambda x, k=k: not careful and probe.results_with(k, x) is not None,  # type: ignore[misc]
                     may_be_a_mask=not wanted[k] and sum(q.is_float for q in probe.parameters) > 1,
+                    is_a_guess=is_hand_written and k == 0,
                 )
 
     def _annotated(self) -> dict[Axis, str]:

@@ -69,7 +69,11 @@ class Probe:
                 f = user.module.bound(DTYPE_NAMES[floats] if floats else None, {})
                 if how.autocast:
                     f = framework.parts.precision.under_autocast(f, framework.parts.process.device)
-                return results_of(framework, self._randomness.call(lambda: f(*args, **kwargs)))
+                results = results_of(framework, self._randomness.call(lambda: f(*args, **kwargs)))
+                # A formula may give a value for fewer variables than it was written for.
+                if framework.rules and data[0].size < self.example[0].size:
+                    user.f.latest.run_the_derivatives()
+                return results
 
             return [framework.numbers(y).copy() for y in self._run(run, tensors, (floats, how))]
 

@@ -35,9 +35,19 @@ def _is_plain(p: Parameter) -> Array:
     return np.asarray(np.abs(p.data) < (6e4 if p.dtype == "f16" else _LARGEST_PLAIN))
 
 
-def describe_floats(p: Parameter, accepts: Callable[[Array], bool], may_be_a_mask: bool) -> None:
+def are_signs(p: Parameter) -> bool:
+    return p.is_float and set(np.unique(p.data)) == {-1, 1}
+
+
+def describe_floats(
+    p: Parameter, accepts: Callable[[Array], bool], may_be_a_mask: bool, is_a_guess: bool
+) -> None:
+    """A guess is where a solver starts, which then leaves any structure that it has."""
     x = np.where(_is_plain(p), p.data, 0)
     if x.size == 0 or p.structure:
+        return
+    if is_a_guess:
+        p.bounds = _bounds(x, accepts)
         return
     p.structure = _structure(x, _TOLERANCES[p.dtype])
     binary = _is_binary(x)

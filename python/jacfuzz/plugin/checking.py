@@ -126,7 +126,7 @@ class _Check:
             return search.run(False, located)
 
         try:
-            if fuzzes:
+            if fuzzes and not options.get("only_the_call"):
                 limits = _options.limits(None, settings.seconds) or {"most_work": _MOST_WORK}
                 return run(limits, Probing.CAREFULLY)
         except ValueError as error:

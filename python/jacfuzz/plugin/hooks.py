@@ -14,6 +14,8 @@ from typing import Any
 from .. import frameworks
 from ..frameworks.recording import Note
 
+_MAIN_MODULES = {"mlx": "mlx.core"}  # mlx itself is only a namespace.
+
 
 class Hooks(importlib.abc.MetaPathFinder):
     def __init__(self, note_for: Callable[[str, Any], Note]) -> None:
@@ -23,8 +25,10 @@ class Hooks(importlib.abc.MetaPathFinder):
         self._pending: dict[str, Callable[[], None]] = {}
         sys.meta_path.insert(0, self)
         self._undo.callback(sys.meta_path.remove, self)
-        for name in frameworks.NAMES:
-            self._after_importing(name, functools.partial(self._hook, name))
+        for name in *frameworks.NAMES, frameworks.NUMPY:
+            self._after_importing(
+                _MAIN_MODULES.get(name, name), functools.partial(self._hook, name)
+            )
 
     def remove(self) -> None:
         with contextlib.suppress(ValueError):  # A test may have replaced the list of finders.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 
 from .._cases import Doubles
@@ -22,6 +23,9 @@ class SequenceOfCalls(Query):
             return [self._with_a_write(points[0], self.request["convention"]["written"])]
         other = read_matrix(self.request["other_point"])[0]
         if sequence == "before_another":
+            misuse, args = self.framework.parts.memory.misuse, map(self._point, (points[0], other))
+            with contextlib.suppress(Raised):  # The other point may be outside its domain.
+                self.further_fields["misuse"] = theirs(misuse, self._plain, *args)
             return self._two_calls(points[0], other)[:1]
         return self._two_calls(other, points[0])[1:]
 

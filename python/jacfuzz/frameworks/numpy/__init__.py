@@ -1,0 +1,1 @@
+"""The adapter for derivatives that are written by hand in NumPy."""
