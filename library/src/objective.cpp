@@ -14,8 +14,7 @@ Tensor whole_hessian(Tensors given, int size, Triangle triangle) {
     return triangle == Triangle::both || (triangle == Triangle::lower ? j <= i : j >= i);
   };
   const bool is_sparse = part.dtype == DType::extended;
-  const bool is_packed =
-      triangle != Triangle::both && part.shape == Shape{size * (size + 1) / 2};
+  const bool is_packed = triangle != Triangle::both && part.shape == Shape{size * (size + 1) / 2};
   if (is_sparse ? part.shape != Shape{size, size} : !is_packed && part.shape.size() != size * size)
     return part;  // It is reported as misshapen.
 

@@ -36,7 +36,9 @@ TEST(Objective, PassesWithAHessianInEveryForm) {
   const auto sparse = [](const Vector& x) -> Eigen::SparseMatrix<double> {
     return lower_half(x).sparseView();
   };
-  const auto packed = [](const Vector& x) { return Vector{0, x[2], x[1], 0, x[0], -std::sin(x[2])}; };
+  const auto packed = [](const Vector& x) {
+    return Vector{0, x[2], x[1], 0, x[0], -std::sin(x[2])};
+  };
   const auto filled = [](const Vector& x, MatrixXd& h) {
     h.triangularView<Eigen::Upper>() = twisted_hessian(x);
   };
@@ -81,8 +83,9 @@ TEST(Objective, TakesEigenTypesAndAllThreeFromOneFunction) {
 TEST(Objective, PrintsInputsInTheirOwnTypes) {
   using Points = std::vector<Eigen::Vector2d>;
   using Pair = std::array<double, 2>;
-  const auto f = Differentiable("sum", [](const Points& p, const Pair& a) { return p[0].x() + a[0]; })
-                     .with_jacobian([](const Points&, const Pair&) { return Vector{2, 0, 0, 0}; });
+  const auto f = Differentiable("sum", [](const Points& p, const Pair& a) {
+                   return p[0].x() + a[0];
+                 }).with_jacobian([](const Points&, const Pair&) { return Vector{2, 0, 0, 0}; });
   const std::string text = check(f, Points{{1, 2}}, Pair{3, 4}).text;
   EXPECT_SAYS(text, "const std::vector<Eigen::Vector2d> arg1{Eigen::Vector2d{1.0, 2.0}};");
   EXPECT_SAYS(text, "const std::array<double, 2> arg2{3.0, 4.0};");

@@ -149,6 +149,12 @@ def test_labels_of_plus_and_minus_one_stay_so():
     )
 
 
+def test_a_length_that_only_the_value_takes_stays_fixed():
+    jacfuzz.assert_gradients(
+        lambda p: p[0] * p[-1], example=np.ones(2), jac=lambda p: np.array([p[-1], p[0]])
+    )
+
+
 def test_few_runs_spend_few_calls():
     calls = []
 

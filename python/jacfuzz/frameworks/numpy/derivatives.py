@@ -91,16 +91,15 @@ class Call:
         if self.value.size != 1:
             raise Unsupported(f"{name} is for a function that returns one number")
 
-    def _functions(self) -> list[str]:
-        return [name for name, rule in self.rules.items() if callable(rule)]
-
     def run_the_derivatives(self) -> None:
-        for name in self._functions():
+        """Raises if one of them does, or if the Jacobian has the wrong shape."""
+        _ = self.jacobian
+        for name in self.rules.keys() - {"jac"}:
             self._run(name)
 
     def misuses(self, other: Call) -> Iterator[str]:
         """How the functions treat memory that is their caller's."""
-        for name in "the function", *self._functions():
+        for name in "the function", *(name for name, rule in self.rules.items() if callable(rule)):
             copies = self._copies()
             first = self._run(name, copies)
             before = _numbers_in(first)
