@@ -151,7 +151,9 @@ class ExtentSpace::Matcher {
     if (open.empty()) return term.value(sizes_) == length && next();
     int& size = sizes_[open[0]];
     int first = space_.least_[open[0]];
-    int last = std::max(first, length - static_cast<int>(term.offset));
+    // A product of 0 says nothing about its other factors.
+    int last = length == 0 ? first + longest_drawn_axis
+                           : std::max(first, length - static_cast<int>(term.offset));
     if (open.size() == 1) {
       size = 0;
       const double start = term.value(sizes_);

@@ -245,6 +245,14 @@ TEST(Signature, ASurveysFirstSecondDerivativeIsInEveryInputAndSoonAtATie) {
   EXPECT_GT(ties, 15);
 }
 
+TEST(Signature, AnEmptyProductFitsAnyOtherFactor) {
+  const auto generator =
+      make_signature_generator(parse_signature("x: float[g*c], groups: g"), surveying);
+  Random random(3);
+  for (int k = 0; k < 300; ++k)
+    EXPECT_TRUE(generator->admits(generator->draw_as({.empty = true}, random)));
+}
+
 TEST(Signature, EveryLineOfTheTablesGivesCasesThatFitIt) {
   Random random(3);
   int lines = 0;

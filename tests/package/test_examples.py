@@ -85,7 +85,7 @@ def test_a_failure_shows_its_input_and_later_tests_still_run(examples, run):
 def test_the_examples_of_the_docs_pass_but_for_the_two_that_show_a_fault(examples, run):
     output = run(examples / "docs", code=1).stdout
     assert set(re.findall(r"FAILED  \] (\w+\.\w+)", output)) == {"Prod.Gradient", "cpp.atan2"}
-    assert "PASSED  ] 5 tests" in output
+    assert "PASSED  ] 6 tests" in output
 
 
 def failure(run, program, test):

@@ -166,6 +166,12 @@ def test_few_runs_spend_few_calls():
     assert len(calls) < 100
 
 
+def test_the_example_of_the_docs_fails(docs):
+    exec(dict(docs.blocks("python"))["numpy"], names := {})
+    with pytest.raises(AssertionError, match="check jac"):
+        names["test_waves"]()
+
+
 def test_a_signature_needs_no_example():
     signature = "x: f64[n], rate: f64[] in 1..2"
     assert jacfuzz.fuzz(waves, signature, jac=waves_jac, hess=waves_hess, runs=50)

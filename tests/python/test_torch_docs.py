@@ -14,6 +14,11 @@ def segment_mean(x, ids):
     return x.new_zeros(4, x.shape[1]).index_add(0, ids, x) / counts[:, None]
 
 
+def step(model, parts):
+    for x in parts:
+        model(x).square().sum().backward()
+
+
 def test_every_example_passes(docs, root, monkeypatch):
     plain = runpy.run_path(str(root / "examples/kernel.py"))["plain_rms_norm"]
     torch.manual_seed(0)
@@ -28,6 +33,14 @@ def test_every_example_passes(docs, root, monkeypatch):
         "loss": torch.nn.functional.cross_entropy,
         "fused_norm": lambda x, w: plain(x.float(), w.float()).to(x.dtype),
         "plain_norm": plain,
+        "fun": lambda x, data: x @ data @ x / 2,
+        "jac": lambda x, data: (data + data.T) @ x / 2,
+        "hess": lambda x, data: (data + data.T) / 2,
+        "x0": [0, 0],
+        "data": torch.randn(2, 2).double().numpy(),
+        "step": step,
+        "model": torch.nn.Linear(3, 2),
+        "batch": torch.randn(6, 3),
     }
     results = []
     real = jacfuzz.assert_gradients
@@ -36,8 +49,8 @@ def test_every_example_passes(docs, root, monkeypatch):
         "assert_gradients",
         lambda *args, **options: results.append(real(*args, runs=40, **options)),
     )
-    # The kernel's page shows a failure, which test_torch_kernels.py meets.
-    blocks = [code for page, code in docs.blocks("python") if page != "kernels"]
+    # These pages show a failure, which test_torch_kernels.py and test_numpy.py meet.
+    blocks = [code for page, code in docs.blocks("python") if page not in ("kernels", "numpy")]
     for code in blocks:
         exec(code, scope := dict(names))
         for name in [name for name in scope if name.startswith("test_")]:

@@ -70,6 +70,7 @@ class Spelling(NamedTuple):
     complex: str = "{data} @ [1, 1j]"  # Of a real tensor with a last axis of length 2.
     dtype: str = "np.{dtype}"
     bool: str = "bool"  # As a `dtype` of those templates.
+    evaluated: str = "{}"  # A lazy framework computes nothing until it is asked to.
 
 
 class Memory:

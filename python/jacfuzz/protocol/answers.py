@@ -28,10 +28,10 @@ def values(case: BoundCase) -> Json:
         run = Query(case, [], wide=False, batched=False)
         try:
             results = run.results(point)
+            tensors = [_describe(case, result) for result in results]
         except Raised as raised:
             _raise_if_refused(case, raised, run, point)
             raise
-        tensors = [_describe(case, result) for result in results]
     complex_results = run.framework.parts.algebra.complex_results
     paths = run.framework.parts.algebra.result_paths
     has_keys = any(isinstance(key, str) for path in paths for key in path)

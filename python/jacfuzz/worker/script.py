@@ -137,16 +137,17 @@ def _of_a_convention(listing: Listing, request: Json) -> Iterator[list[str]]:
 
 
 def _of_a_call(listing: Listing, request: Json) -> Iterator[list[str]]:
+    evaluated = listing.framework.parts.spelling.evaluated.format
     if request["convention"]:
         yield from _of_a_convention(listing, request)
     elif request["by_vmap"] and "vmap" not in listing.case:
         yield from _of_a_batch(listing, request)
     elif not listing.modes:
-        yield [listing.call()]
+        yield [evaluated(listing.call())]
     else:
         for lines, derivative, seed, _ in listing.with_a_free_seed():
             lines = [*lines, f"seed = {seed.code()}"]
-            yield [*lines, derivative]
+            yield [*lines, evaluated(derivative)]
             if listing.case.get("compiled"):
                 # A compiled function keeps what it has traced for an earlier derivative.
                 yield [*lines, listing.a_backward_pass(), derivative]

@@ -29,6 +29,7 @@ _SPELLING = parts.Spelling(
     complex="(lambda x: x[..., 0] + 1j * x[..., 1])({data})",
     dtype="mx.{dtype}",
     bool="bool_",
+    evaluated="mx.eval({})",
 )
 _REFUSAL = (
     r"\bNYI\b|Cannot (calculate|compute) (the )?(VJP|JVP|gradient)|Cannot vmap|no (jvp|vjp)|"
