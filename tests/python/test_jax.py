@@ -150,3 +150,17 @@ def test_a_mistake_of_the_compiled_search_alone_is_no_error():
     sine.defvjp(lambda x: (sine(x), x), backward)
     with pytest.raises(ValueError, match="a finding did not recur"):
         jacfuzz.fuzz(sine, "x: float[n]", framework="jax", runs=2, modes="reverse")
+
+
+def test_a_default_run_compiles_few_programs():
+    events = []
+
+    def note(event, seconds, **_):
+        events.append(event)
+
+    jax.monitoring.register_event_duration_secs_listener(note)
+    try:
+        jacfuzz.assert_gradients(lambda x: jnp.tanh(x * jax.nn.softmax(x)), "x: float[n d]")
+    finally:
+        jax.monitoring.unregister_event_duration_listener(note)
+    assert 0 < sum(event.endswith("backend_compile_duration") for event in events) <= 110

@@ -28,8 +28,8 @@ struct ParameterType {
   // "Eigen::Quaternion", "Eigen::Isometry", "std::vector" or "std::array", for those.
   std::string spelling = {};
   int multiple = 1;                      // Of the length of a vector of any size.
-  std::vector<ParameterType> item = {};  // That of a std::vector or a std::array.
   int other_size = 0;                    // Another length that a vector may have.
+  std::vector<ParameterType> item = {};  // That of a std::vector or a std::array.
 };
 
 struct Callable {
