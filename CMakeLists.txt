@@ -8,6 +8,8 @@ if(SKBUILD AND NOT JACFUZZ_USER_NAMED_CXX AND NOT DEFINED CMAKE_CXX_COMPILER)
   endif()
 endif()
 
+include(cmake/requirements.cmake)
+jacfuzz_require_a_system()
 project(jacfuzz VERSION 0.1.0 LANGUAGES CXX)
 
 option(JACFUZZ_BUILD_CLI "Build the command line, which needs libFuzzer and CLI11" ON)
@@ -27,6 +29,7 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ${PROJECT_IS_TOP_LEVEL})
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
+jacfuzz_require_libraries()
 include(cmake/eigen.cmake)
 include(cmake/layer.cmake)
 include(cmake/libfuzzer.cmake)

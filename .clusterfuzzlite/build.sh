@@ -11,7 +11,7 @@ cmake --build "$WORK/build" --target harnesses
 
 # The harnesses run in another image, which lacks these.
 mkdir -p "$OUT/lib"
-ldd "$WORK/build/harnesses/fuzz_programs" | awk '/mpfr|gmp|nettle/ { print $3 }' | xargs cp -t "$OUT/lib"
+ldd "$WORK/build/harnesses/fuzz_programs" | awk '/mpfr|gmp/ { print $3 }' | xargs cp -t "$OUT/lib"
 
 for harness in "$WORK"/build/harnesses/fuzz_*; do
   cp "$harness" "$OUT/"

@@ -19,6 +19,6 @@ function(jacfuzz_find_libfuzzer)
     NAMES clang_rt.fuzzer_no_main-${CMAKE_SYSTEM_PROCESSOR} clang_rt.fuzzer_no_main NAMES_PER_DIR
     HINTS ${own} ${installed})
   if(NOT LIBFUZZER_LIBRARY)
-    message(FATAL_ERROR "libFuzzer is missing. On Debian, install libclang-rt-19-dev.")
+    jacfuzz_stop_for_lack_of(libFuzzer)
   endif()
 endfunction()

@@ -1,13 +1,11 @@
 find_package(nlohmann_json 3.11 REQUIRED)
-find_path(RAPIDJSON_INCLUDE_DIR rapidjson/reader.h REQUIRED)
-find_library(JACFUZZ_NETTLE nettle REQUIRED)
 # It has only headers, so the installed package does not need it. The same goes for CLI11.
 set(json $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 # Cases, and the interface of a target.
 jacfuzz_layer(jacfuzz_case support case)
 target_include_directories(jacfuzz_case PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
-target_link_libraries(jacfuzz_case PUBLIC jacfuzz_engine PRIVATE ${json} ${JACFUZZ_NETTLE} $<BUILD_INTERFACE:Eigen3::Eigen>)
+target_link_libraries(jacfuzz_case PUBLIC jacfuzz_engine PRIVATE ${json} $<BUILD_INTERFACE:Eigen3::Eigen>)
 target_include_directories(jacfuzz_case SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR})
 
 # The oracle's layers, from the lowest. tests/cli/test_layers.py holds each to those before it.
@@ -32,7 +30,7 @@ list(JOIN domains " " domains)
 file(CONFIGURE OUTPUT domain_list.h CONTENT "#define JACFUZZ_DOMAINS(X) ${domains}\n")
 target_include_directories(jacfuzz_core SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(jacfuzz_core PRIVATE JACFUZZ_VERSION="${PROJECT_VERSION}")
-target_link_libraries(jacfuzz_core PUBLIC jacfuzz_blame jacfuzz_ops PRIVATE ${json} ${JACFUZZ_NETTLE} $<BUILD_INTERFACE:Eigen3::Eigen>)
+target_link_libraries(jacfuzz_core PUBLIC jacfuzz_blame jacfuzz_ops PRIVATE ${json} $<BUILD_INTERFACE:Eigen3::Eigen>)
 include(report/page/embed.cmake)
 jacfuzz_embed_page(jacfuzz_core)
 

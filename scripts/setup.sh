@@ -32,8 +32,9 @@ need_packages() {
 }
 
 need_build_tools() {
-  need_packages clang-19 libclang-rt-19-dev g++ cmake ninja-build libeigen3-dev libmpfr-dev \
-    nlohmann-json3-dev rapidjson-dev nettle-dev libcli11-dev libgtest-dev
+  local packages
+  mapfile -t packages <"$root/cmake/debian-packages.txt"
+  need_packages "${packages[@]}" cmake ninja-build libgtest-dev
 }
 
 # build_in FOLDER [CMAKE_OPTION...] -- TARGET...

@@ -45,13 +45,22 @@ bool is_baseline_file(const fs::path& path) {
   }
 }
 
-// Empty unless the file is a report.
-std::string target_of_report(const fs::path& path) {
+// Why a report would pass on this target and say nothing. Empty if it would not, or is no report.
+std::string other_target(const fs::path& path, const TargetChoice& chosen) {
+  TargetInfo made_on;
   try {
-    return is_input_file(path) ? "" : Report(read_json_file(path)).target().name;
+    if (chosen.named || is_input_file(path)) return {};
+    made_on = Report(read_json_file(path)).target();
   } catch (const BadInput&) {
     return {};
   }
+  if (made_on.name != chosen.name) {
+    return "this is a report about the target " + in_quotes(made_on.name) +
+           "; say with --target where to replay it";
+  }
+  if (made_on.fault.empty() || !chosen.fault.empty()) return {};
+  return "this report is about a planted fault; pass --fault " + printable(made_on.fault) +
+         " to see it, or --target engine to replay its case without the fault";
 }
 
 // If the verdict varies, the report is of the gravest.
@@ -159,13 +168,10 @@ int ReplayCommand::run(const Catalogue& catalogue) const {
   std::vector<fs::path> files = find_cases(paths, problems);
   Replay replay(*this);
   for (const std::string& problem : problems) replay.refuse(problem, problem);
-  // The engine would pass a framework's finding, and say nothing about it.
   std::erase_if(files, [&](const fs::path& path) {
-    const std::string made_on = target.named ? "" : target_of_report(path);
-    if (made_on.empty() || made_on == target.name) return false;
-    replay.refuse(path, path.string() + ": this is a report about the target " +
-                            in_quotes(made_on) + "; say with --target where to replay it");
-    return true;
+    const std::string problem = other_target(path, target);
+    if (!problem.empty()) replay.refuse(path, path.string() + ": " + problem);
+    return !problem.empty();
   });
   check_files(
       files, target, catalogue,

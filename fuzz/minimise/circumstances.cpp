@@ -132,7 +132,7 @@ void add_circumstances(Target& target, const Generator* generator, Finding& find
   Judgement& found = finding.judgement;
   if (found.detail.starts_with("NotImplementedError") && found.checked.passed.forward) {
     found.notes.emplace_back(
-        "Forward mode is right. If it is meant to have no other, pass modes=[\"forward\"]");
+        "Forward mode is right. If the function has no other, pass modes=[\"forward\"]");
   }
   Circumstances circumstances(target, generator, finding, triggers);
   try {

@@ -49,7 +49,7 @@ Case with_floats(Case c, const Change& change) {
 }
 
 // Away from zero for a `side` of 1, by an amount of its own.
-double nudged(double x, int position, double side) {
+double perturbed(double x, int position, double side) {
   const double share = side * Random(position).uniform(0.02, 0.09);
   return x == 0 ? share : x * (1 + share);
 }
@@ -210,7 +210,7 @@ class Search {
     for (const double side : {1.0, -1.0}) {
       if (outcome != Outcome::unknown) break;
       side_ = side;
-      outcome = attempt(with_floats(case_, [&](double x, int k) { return nudged(x, k, side); }));
+      outcome = attempt(with_floats(case_, [&](double x, int k) { return perturbed(x, k, side); }));
     }
     if (found_.has(Trigger::extreme)) return;
     const Triggers traits = traits_of(case_);
@@ -237,7 +237,7 @@ class Search {
     const std::vector<double> values = floats_of(case_);
     for (int k = 0; k < std::ssize(values); ++k) {
       const auto free = [&](double x, int position) {
-        return position == k ? nudged(x, k, side_) : x;
+        return position == k ? perturbed(x, k, side_) : x;
       };
       if (std::ssize(values) == 1 || k >= most_freed ||
           attempt(with_floats(case_, free)) != Outcome::recurs)

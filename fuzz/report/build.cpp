@@ -191,6 +191,8 @@ Report make_report(const TargetInfo& target, const Case& c, const Judgement& jud
   report["target"] = {{"name", target.name}, {"version", target.version}};
   if (!target.fault.empty()) report["target"]["fault"] = target.fault;
   if (!target.functions.empty()) report["target"]["functions"] = target.functions;
+  if (const auto source = target.sources.find(judgement.op); source != target.sources.end())
+    report["source"] = {{"file", source->second.first}, {"line", source->second.second}};
   if (is_finding(judgement.verdict)) report["trigger"] = context.triggers.names();
   if (!judgement.convention.empty()) report["convention"] = judgement.convention;
   if (judgement.reference_at_fault) report["reference_at_fault"] = true;
@@ -219,6 +221,9 @@ Report make_report(Target& target, const Case& c, const Judgement& given,
   const Evidence evidence = gather_evidence(target, c, given);
   Judgement judgement = given;
   judgement.has_weights = std::ranges::any_of(c.inputs, &Role::weight, &Input::role);
+  judgement.may_have_no_rule = !context.function.name.empty() && target.traits().costly_calls;
+  if (evidence.mixes_items)
+    judgement.notes.emplace_back("The results are right, but belong to other items of the batch");
   if (const auto rules = target.traits().rules; judgement.order <= std::ssize(rules)) {
     const auto& [reverse, forward] = rules[judgement.order - 1];
     judgement.advice = "check " + (judgement.modes.reverse ? reverse : forward);

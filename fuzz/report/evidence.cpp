@@ -48,6 +48,23 @@ Answer claim_in_a_batch(const Subject& subject, Mode mode) {
   return answer;
 }
 
+// Whether a batch of seeds gives the results of a plain loop, in another order.
+bool mixes_items(const Subject& subject, Mode mode) {
+  Random random = subject.random(0);
+  const Matrix seeds = subject.random_seeds(mode, probes, random);
+  const Answer looped = subject.derivative(mode, seeds);
+  const Answer batched = subject.derivative(mode, seeds, {.batched = true});
+  if (!usable(looped) || !usable(batched) || looped.results.data == batched.results.data)
+    return false;
+  std::vector<std::vector<double>> rows;
+  std::vector<std::vector<double>> of_the_batch;
+  for (int k = 0; k < probes; ++k) {
+    rows.emplace_back(looped.results.row(k).begin(), looped.results.row(k).end());
+    of_the_batch.emplace_back(batched.results.row(k).begin(), batched.results.row(k).end());
+  }
+  return std::ranges::is_permutation(rows, of_the_batch);
+}
+
 class Gatherer {
  public:
   Gatherer(Function& function, const Case& c, const Judgement& judgement, const Target& target)
@@ -62,6 +79,8 @@ class Gatherer {
   void gather(Evidence& evidence) {
     if (case_.cut) return;  // Its results are gradients already.
     fill(evidence, false);
+    if (arithmetic().batched && evidence.mismatch.worst)
+      evidence.mixes_items = mixes_items(base_, evidence.mismatch.worst->mode);
     // Unit vectors do not show a rule that is not linear.
     const bool about_numbers = judgement_.verdict <= Verdict::nonfinite_gradient;
     if (!about_numbers || evidence.mismatch.worst || judgement_.witness || evidence.directional ||
@@ -339,8 +358,8 @@ class Gatherer {
         if (!claimed(mode)) continue;
         const double got = claimed(mode)->data[k];
         const double error = std::isfinite(got) ? std::abs(got - expected) : INFINITY;
-        const bool charged = !std::isfinite(got) && !judgeable_ && judgement_.modes[mode];
-        if (!charged && !(error > slack_.data[k])) continue;
+        const bool blamed = !std::isfinite(got) && !judgeable_ && judgement_.modes[mode];
+        if (!blamed && !(error > slack_.data[k])) continue;
         off = true;
         found.max_abs = std::max(found.max_abs, error);
         found.max_rel = std::max(

@@ -46,6 +46,7 @@ struct Evidence {
   // If set, the Jacobian was too large, and entry (a, b) of each matrix above is instead
   // cotangent a * Jacobian * tangent b, for random seeds that follow from the case's probe_seed.
   bool directional = false;
+  bool mixes_items = false;  // A batch of seeds gives the right results in the wrong order.
   Mismatch mismatch;
 };
 

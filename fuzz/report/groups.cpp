@@ -11,21 +11,30 @@
 #include "report/fingerprint.h"
 #include "report/harm.h"
 #include "support/text.h"
+#include "target/pipe/function_table.h"
+#include "target/pipe/sources.h"
 
 namespace jacfuzz {
 namespace {
 
-// The same for a function's aliases, its form in place, and the engine's op for it. A method of a
-// class keeps the class.
+// The same for all the names that a framework's table lists together.
 std::string plain_name(const Report& report) {
-  const std::string& op = report.blamed();
+  static const auto first_names = [] {
+    std::map<std::pair<std::string, std::string>, std::string> names;
+    for (const auto& [framework, source] : python_modules()) {
+      if (framework.starts_with("jacfuzz.")) continue;
+      for (const std::vector<std::string>& same : read_aliases(source)) {
+        for (const std::string& name : same) names[{std::string(framework), name}] = same[0];
+      }
+    }
+    return names;
+  }();
+  std::string op = report.blamed();
   if (report.json().contains("function")) return op;
-  static const std::regex decoration(R"(^(?:[a-z_0-9]+\.|Tensor\.)*_?|_?(?:_ex|[123]d)?_?$)");
-  static const std::regex spelled_out("^arc(?=sin|cos|tan)|ulative_");
-  std::string plain = std::regex_replace(op, decoration, "");
-  if (std::smatch match; std::regex_search(plain, match, spelled_out))
-    plain.replace(match.position(), match.length(), match.str() == "arc" ? "a" : "");
-  return plain;
+  // An engine's op with a last underscore is that op in place.
+  if (op.ends_with('_') && op.find('.') == std::string::npos) op.pop_back();
+  const auto found = first_names.find({report.target().name, op});
+  return found != first_names.end() ? found->second : op;
 }
 
 // Numbers among the options follow the shapes. The others choose a code path.
@@ -90,18 +99,6 @@ class Keys {
   }
 
   const std::vector<std::string>& own() const { return own_; }
-
-  // The engine's op is spelled in a framework's functions, which its script names.
-  std::vector<std::string> of_its_parts() const {
-    static const std::regex called(R"(\.(\w+)\()");
-    std::vector<std::string> keys;
-    if (report_.blamed().find('.') != std::string::npos || report_.json().contains("function"))
-      return keys;
-    const std::string script = report_.json().value("script", "").substr(0, 5000);
-    for (std::sregex_iterator name(script.begin(), script.end(), called), end; name != end; ++name)
-      keys.push_back(alias((*name)[1]));
-    return keys;
-  }
 
  private:
   std::string key(std::vector<std::string> parts) const {
@@ -186,11 +183,6 @@ std::vector<Group> group_findings(std::span<const Report> findings) {
   for (std::size_t k = 0; k < findings.size(); ++k) {
     for (const std::string& key : keys[k].own())
       unite(k, holders.try_emplace(key, k).first->second);
-  }
-  for (std::size_t k = 0; k < findings.size(); ++k) {
-    for (const std::string& key : keys[k].of_its_parts()) {
-      if (const auto holder = holders.find(key); holder != holders.end()) unite(k, holder->second);
-    }
   }
   std::vector<Group> groups;
   std::vector<std::size_t> positions(findings.size());

@@ -1,5 +1,6 @@
 #include "report/html.h"
 
+#include <chrono>
 #include <nlohmann/json.hpp>
 
 #include "case/json_text.h"
@@ -70,6 +71,8 @@ std::string triage_html(const LoadedReports& reports, const Baseline& baseline) 
   Json data{{"totals", totals(reports.findings, baseline)},
             {"notices", notices(reports, baseline)},
             {"findings", Json::array()}};
+  // It tells this page from an earlier one at the same address.
+  data["pageId"] = std::to_string(std::chrono::system_clock::now().time_since_epoch().count());
   data["baseline"] = {
       {"name", baseline.file.empty() ? "baseline.json" : baseline.file.filename().string()},
       {"text", baseline_text(baseline.file)}};

@@ -36,10 +36,14 @@ std::string attribute(const std::string& name, const std::string& value) {
   return " " + name + "=\"" + escaped(printable(value)) + "\"";
 }
 
-// Some readers refuse an exponent, which to_string never writes.
-std::string time_attribute(double seconds) { return attribute("time", std::to_string(seconds)); }
+// The usual schema, junit-10.xsd of Jenkins, allows three decimals and no exponent.
+std::string time_attribute(double seconds) {
+  const std::string six_decimals = std::to_string(seconds);
+  return attribute("time", six_decimals.substr(0, six_decimals.size() - 3));
+}
 
-std::string counts(std::span<const Suite> suites) {
+// That schema has no count of skipped tests for the whole document.
+std::string counts(std::span<const Suite> suites, bool with_skipped) {
   std::array<int, 4> by_outcome{};
   std::size_t tests = 0;
   for (const Suite& suite : suites) {
@@ -51,7 +55,8 @@ std::string counts(std::span<const Suite> suites) {
   };
   return attribute("tests", std::to_string(tests)) +
          attribute("failures", count(Outcome::failure)) +
-         attribute("errors", count(Outcome::error)) + attribute("skipped", count(Outcome::skipped));
+         attribute("errors", count(Outcome::error)) +
+         (with_skipped ? attribute("skipped", count(Outcome::skipped)) : "");
 }
 
 std::string test_xml(const std::string& suite, const std::string& name, const Test& test) {
@@ -75,13 +80,13 @@ std::string suite_xml(const Suite& suite) {
     tests += test_xml(suite.name, test.name + suffix, test);
     seconds += test.seconds;
   }
-  return "  <testsuite" + attribute("name", suite.name) + counts({&suite, 1}) +
+  return "  <testsuite" + attribute("name", suite.name) + counts({&suite, 1}, true) +
          time_attribute(seconds) + ">\n" + tests + "  </testsuite>\n";
 }
 
 std::string document(std::span<const Suite> suites, double seconds) {
-  std::string xml =
-      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"jacfuzz\"" + counts(suites);
+  std::string xml = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"jacfuzz\"" +
+                    counts(suites, false);
   xml += time_attribute(seconds) + ">\n";
   for (const Suite& suite : suites) {
     if (!suite.tests.empty()) xml += suite_xml(suite);

@@ -24,7 +24,7 @@ class JacobianPattern {
     if (is_conjugated())
       return "Only signs of imaginary parts are wrong: a conjugate is missing, or one too many";
     if (is_transposed()) return "The Jacobian is transposed";
-    const std::string factor = by_a_factor();
+    std::string factor = by_a_factor();
     if (is_in_log_x()) {
       const std::string& input = input_of(wrong_[0]);
       return (factor.empty() ? "It is " + input + " times the true one" : factor) +

@@ -80,6 +80,10 @@ Json location(const Report& finding, const Catalogue& catalogue) {
     file = op->where.file_name();
     line = op->where.line();
   }
+  if (const Json source = finding.json().value("source", Json()); source.is_object()) {
+    file = source.value("file", file.string());
+    line = source.value("line", line);
+  }
   const Json region{{"startLine", line}, {"startColumn", 1}, {"endLine", line}, {"endColumn", 2}};
   return {{"physicalLocation",
            {{"artifactLocation", {{"uri", repository_uri(file)}}}, {"region", region}}}};

@@ -28,6 +28,21 @@ std::string in_modes(Modes modes) {
   return text;
 }
 
+// Above the first order a mode may fail over one inner mode and be right over the other.
+std::string in_nestings(const Judgement& judgement) {
+  if (judgement.order == 1 || judgement.nestings.empty() || judgement.modes.vmap)
+    return in_modes(judgement.modes);
+  if (judgement.nestings.size() == std::size_t{1} << static_cast<unsigned>(judgement.order))
+    return " in every nesting of the modes";
+  std::vector<std::string> nestings;
+  for (const Nesting& nesting : judgement.nestings) {
+    std::vector<std::string> modes;
+    for (const Mode mode : nesting) modes.emplace_back(name(mode));
+    nestings.push_back(join(modes, " over "));
+  }
+  return " in " + join(nestings, " and in ") + " mode";
+}
+
 std::string worst_entry(const Mismatch& mismatch) {
   if (!mismatch.worst) return {};
   const Mismatch::Entry& worst = *mismatch.worst;
@@ -44,6 +59,8 @@ std::string worst_entry(const Mismatch& mismatch) {
 std::string rules_to_check(const Judgement& judgement) {
   if (!judgement.advice.empty()) return "; " + judgement.advice;
   if (judgement.has_weights) return {};  // A model is seldom one op with rules of its own.
+  if (judgement.may_have_no_rule)
+    return "; look inside it for a custom derivative, a detached term or a faulty op";
   if (judgement.op.empty()) return "; no op fails alone, so check the transform";
   // Above order 1, the fault may lie in any rule that the outer mode differentiates.
   if (judgement.order > 1) return "; check that its rules can themselves be differentiated";
@@ -100,7 +117,7 @@ std::string clauses(const Judgement& judgement, const Mismatch& mismatch) {
   const std::string subject = judgement.op.empty() ? "the program" : judgement.op;
   const std::array<std::string, max_order> ordinals{"", "second ", "third "};
   const std::string derivative = ordinals.at(judgement.order - 1) + "derivative of " + subject;
-  const std::string modes = judgement.advice.empty() ? in_modes(judgement.modes) : "";
+  const std::string modes = judgement.advice.empty() ? in_nestings(judgement) : "";
   const std::string why = cause(judgement.detail);
   const std::string shown = mismatch.worst ? worst_entry(mismatch) : why;
   const bool differentiating = judgement.modes.any();

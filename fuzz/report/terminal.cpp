@@ -77,8 +77,7 @@ std::string describe(const Report& report, const Baseline& baseline) {
   if (const Mismatch& mismatch = report.mismatch(); mismatch.worst) {
     text += labelled("worst", worst_line(mismatch, *mismatch.worst));
   }
-  if (!report.triggers().empty())
-    text += labelled("trigger", join(report.triggers().names(), ", "));
+  if (!report.triggers().empty()) text += labelled("needs", report.triggers().in_words());
   if (const std::string command = replay_command(report); !command.empty()) {
     text += labelled("replay", command);
   }

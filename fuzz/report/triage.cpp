@@ -80,8 +80,11 @@ int triage(const TriageOptions& options, std::ostream& out, std::ostream& err) {
   std::ostream& notes = options.json ? err : out;
   require(options.reason.empty() || !options.accept.empty(), "--reason goes with --accept");
   if (!options.accept.empty()) policy.baseline = accept(options, loaded.findings, notes);
-  out << (options.json ? findings_json(loaded.findings, policy.baseline)
-                       : findings_text(loaded.findings, policy, options.all));
+  if (options.json) {
+    out << findings_json(loaded.findings, policy.baseline);
+  } else if (!loaded.findings.empty() || loaded.problems.empty()) {
+    out << findings_text(loaded.findings, policy, options.all);
+  }
   out.flush();
   for (const std::string& problem : loaded.problems) {
     err << "jacfuzz: " << printable(problem) << "\n";

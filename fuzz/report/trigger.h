@@ -41,6 +41,7 @@ class Triggers {
   bool empty() const { return bits_ == 0; }
   std::vector<std::string> names() const;
 
+  std::string in_words() const;
   // A bit for each kind of trigger. One fault can show through any trigger of a kind, as an
   // overflow does through `range` in f32 and `extreme` in f64. Fingerprints store these.
   unsigned kinds() const;

@@ -25,8 +25,8 @@ bool Backoff::worth_settling(const Case& c, const Suspicion& suspicion) {
     History& history = found->second;
     // A known error needs no more proof, while the next of many false alarms may be real.
     const int after_errors = (1 << (2 * std::min(history.errors, 5))) - 1;
-    const int after_acquittals = std::min(3 * (history.acquittals - always_settled), 60);
-    if (history.skipped++ < std::max(after_errors, after_acquittals)) return false;
+    const int after_false_alarms = std::min(3 * (history.false_alarms - always_settled), 60);
+    if (history.skipped++ < std::max(after_errors, after_false_alarms)) return false;
     history.skipped = 0;
   }
   return true;
@@ -40,7 +40,7 @@ void Backoff::settled(const Case& c, const Suspicion& suspicion, const Judgement
   // A mode that is off on ordinary input is always worth a look.
   if (suspicion.modes.any() && !suspicion.extreme && !suspicion.nonfinite && !suspicion.narrow_only)
     return;
-  for (const std::string& op : c.ops()) ++histories_[{op, kind(suspicion)}].acquittals;
+  for (const std::string& op : c.ops()) ++histories_[{op, kind(suspicion)}].false_alarms;
 }
 
 }  // namespace jacfuzz

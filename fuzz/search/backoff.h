@@ -18,7 +18,7 @@ class Backoff {
  private:
   struct History {
     int errors = 0;
-    int acquittals = 0;
+    int false_alarms = 0;
     int skipped = 0;  // Since the last that was settled.
   };
   std::map<std::pair<std::string, int>, History> histories_;

@@ -180,8 +180,7 @@ std::string shortfall(const Ledger& ledger, const Demands& demands, const std::s
       coverage.left_out.count("reverse") + coverage.left_out.count("forward") > 0 &&
       ledger.verdicts[static_cast<int>(Verdict::unsupported)] == 0)
     return "nothing was checked" + run +
-           (ledger.example.tried > 0 ? ", not even the example:"
-                                     : ". Does the signature describe what it takes?") +
+           (ledger.example.tried > 0 ? ", not even the example:" : ". These are the causes:") +
            causes(ledger);
 
   std::vector<std::string> missing;
@@ -204,7 +203,7 @@ std::string shortfall(const Ledger& ledger, const Demands& demands, const std::s
   }
   if (demands.from_python && coverage.modes == std::vector<std::string>{"forward"} &&
       demands.modes.reverse)
-    missing.emplace_back("if it is meant to have only forward mode, pass modes=[\"forward\"]");
+    missing.emplace_back("if it has only forward mode, pass modes=[\"forward\"]");
   if (missing.empty() && coverage.dtypes.empty())
     missing.emplace_back("too little was checked in any one dtype");
   if (missing.empty()) missing = unmet_parts(ledger, demands);

@@ -61,7 +61,7 @@ std::optional<Case> Reruns::next() {
     if (!way.waiting || way.spent > way.share * all_seconds_) continue;
     Case c = *std::exchange(way.waiting, {});
     is_first_ = true;
-    if (way.kind == Way::Kind::large) return start_climb(c);
+    if (way.kind == Way::Kind::large) return start_size_sweep(c);
     c.compiled = true;
     c.compiler = way.compiler;
     return c;
@@ -69,17 +69,17 @@ std::optional<Case> Reruns::next() {
   return std::nullopt;
 }
 
-std::optional<Case> Reruns::start_climb(const Case& c) {
+std::optional<Case> Reruns::start_size_sweep(const Case& c) {
   const std::size_t sizes = generator_.sizes_of(c).size();
   if (sizes == 0) return std::nullopt;
-  climbing_size_ = random_.below(sizes);
+  swept_size_ = random_.below(sizes);
   tile_ = random_.pick({16, 32, 64});
   return at_an_edge(c);
 }
 
 std::optional<Case> Reruns::at_an_edge(const Case& c) {
   std::optional<Case> large =
-      generator_.resized(c, climbing_size_, tile_ + random_.pick({-1, 0, 1, 1}));
+      generator_.resized(c, swept_size_, tile_ + random_.pick({-1, 0, 1, 1}));
   int elements = 0;
   for (const Input& input : large ? large->inputs : c.inputs) elements += input.tensor.shape.size();
   return elements <= most_elements ? large : std::nullopt;

@@ -38,7 +38,7 @@ class Reruns {
     std::optional<Case> waiting;
   };
 
-  std::optional<Case> start_climb(const Case& c);
+  std::optional<Case> start_size_sweep(const Case& c);
   std::optional<Case> at_an_edge(const Case& c);
 
   Generator& generator_;
@@ -49,7 +49,7 @@ class Reruns {
   double all_seconds_ = 0;
   std::size_t current_ = 0;  // The way of the last rerun.
   bool is_first_ = false;    // Of that rerun and its variants.
-  std::size_t climbing_size_ = 0;
+  std::size_t swept_size_ = 0;
   int tile_ = 0;
   std::optional<Case> next_rung_;
 };

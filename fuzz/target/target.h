@@ -178,6 +178,7 @@ struct TargetInfo {
   std::string version;
   std::string fault;      // Empty unless one is planted.
   std::string functions;  // The file of a user's own table, if the ops come from one.
+  std::map<std::string, std::pair<std::string, int>> sources;  // Their files and lines.
 };
 
 struct OpInfo {

@@ -26,7 +26,7 @@ const Op erfinv_op = unary(
     [](Array seed, Array, Array y) { return over(seed, erf_slope(y)); });
 
 // The rule of an op whose derivatives are `tower`, with its attribute n counting them.
-Array climb(const Op& tower, const Call& call, Array seed) {
+Array next_derivative(const Op& tower, const Call& call, Array seed) {
   const std::int64_t n = call.attrs.integer("n", 0) + 1;
   return times(seed, apply(tower, call.args, {{"n", n}})[0]);
 }
@@ -55,11 +55,11 @@ const Op sinc_op =
     pointwise_by_attrs<1>({.name = "sinc", .kind = plain}, sinc_kernel, sinc_partial);
 
 Array polygamma_partial(const Call& call, int /*k*/, Array seed) {
-  return climb(polygamma_op, call, seed);
+  return next_derivative(polygamma_op, call, seed);
 }
 
 Array sinc_partial(const Call& call, int /*k*/, Array seed) {
-  return climb(sinc_derivative_op, call, seed);
+  return next_derivative(sinc_derivative_op, call, seed);
 }
 
 }  // namespace

@@ -53,7 +53,7 @@ def check(
     Tensors may stand inside tuples, lists and dicts, in the arguments and in the result.
 
     reference: a plain implementation of `f`, which then stands in for finite differences.
-    surrogate: the function whose derivative `f` is meant to have, if that is not its own.
+    surrogate: the function whose derivative `f` should have, if that is not its own.
     jac, hess, hessp: the derivatives in the first argument of a function in NumPy, as
         scipy.optimize takes them.
     weights: False leaves a module's weights out.
@@ -206,6 +206,8 @@ def fuzz(
             "pass the arguments of a call as example="
         )
     f, example = _options.hand_written(f, example, [reference, surrogate], jac, hess, hessp)
+    if framework == frameworks.NUMPY and jac is None:
+        raise ValueError("framework must be one that takes derivatives; for NumPy, pass jac=")
     framework = framework if jac is None else frameworks.NUMPY
     shown = [] if framework else _options.frameworks_among([example, kwargs])
     adapter = (
@@ -229,7 +231,7 @@ def fuzz(
         job["dtypes"] = sorted(set(map(_options.dtype_name, _options.listed(dtypes))))
     isolated = _options.isolated(adapter, isolate)
     # Finding out which sizes and signs a function takes would cost more calls than a few runs do.
-    is_short = bool(adapter.rules) and job.get("runs", math.inf) <= _FEW_RUNS
+    is_short = bool(adapter.parts.rules) and job.get("runs", math.inf) <= _FEW_RUNS
     probing = Probing.NOT_AT_ALL if is_short else Probing.IN_A_CHILD
     result = Search(user, job, signature, probing=probing).run(isolated, located)
     if result and (rest := user.for_weights_beyond_the_reference()):

@@ -104,7 +104,7 @@ def adopted(f: Any, framework: Framework, args: Any, kwargs: Any, numbers: bool 
         for k, x in enumerate(map(algebra.adopted, floats)):
             if framework.is_tensor(x):
                 x = algebra.cast(x, dtype) if dtype and "float" in framework.dtype(x) else x
-                tensors[k] = x if framework.rules or takes(k, x) else floats[k]
+                tensors[k] = x if framework.parts.rules or takes(k, x) else floats[k]
     return (_tree.replace(args, is_number, iter(tensors)) if floats else args), kwargs
 
 

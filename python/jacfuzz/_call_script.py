@@ -9,15 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _tree
-from ._arguments import Arguments, Described, describe, fits_a_case
-from ._cases import MODES, Json, pack, tensor_data
+from ._arguments import Arguments, Described
+from ._cases import MODES, Json, tensor_data
+from ._constants import MOST_PRINTED_ELEMENTS, Constants
 from ._fold import SUFFIX
 from ._identity import name_of
 from .frameworks.adapter import Framework
 from .frameworks.source import Code, Names, literal
 
-_MOST_PRINTED_ELEMENTS = 2000
 _LONGEST_PRINTED_CASE = 6000
 TOO_LONG = "# The case is too long to print. `report` is this report, or its file."
 
@@ -43,7 +42,7 @@ class Call(NamedTuple):
 
     def script(self, case: Json, stored: Json | None, chosen: Mapping[str, Any]) -> str:
         """`stored` is the case as a file has it, if `check` may be unable to express it."""
-        rules = self.f.derivatives if self.framework.rules else {}
+        rules = self.f.derivatives if self.framework.parts.rules else {}
         f = _variable(self.f.__wrapped__ if rules else self.f, "f")
         names_of_rules = {k: "True" if x is True else _variable(x, k) for k, x in rules.items()}
         options = [f"{keyword}={name}" for keyword, name in names_of_rules.items()]
@@ -74,7 +73,9 @@ class Call(NamedTuple):
         given = [name for name in case["program"][0]["args"] if name in variables]
         args: Sequence[Any] = [Code(variables[name]) for name in given]
         args, kwargs = self.template.with_values(args, chosen) if self.template else (args, chosen)
-        args, kwargs = _tree.mapped([args, kwargs], self.framework.is_tensor, self._constant)
+        constants = Constants(self.framework, names)
+        args, kwargs = constants.spelled([args, kwargs])
+        lines += constants.lines
         words = [f, *map(repr, args), *([f"kwargs={kwargs!r}"] if kwargs else [])]
         if "order" in case:
             words.append(f"order={case['order']}")
@@ -90,14 +91,6 @@ class Call(NamedTuple):
         options += [f"{kind[0]}tol={value!r}" for kind, value in case.get("tolerance", {}).items()]
         return "\n".join([*lines, _ending("check", words + options)])
 
-    def _constant(self, x: Any) -> Any:
-        """The code for a real, dense tensor that is passed on as it is."""
-        if not fits_a_case(self.framework, x) or math.prod(x.shape) > _MOST_PRINTED_ELEMENTS:
-            return x
-        fields, data = describe(self.framework, "", x)
-        tensor = {**fields, "shape": data.shape, "data": pack(data)}
-        return Code(literal(self.framework, tensor)) if "layout" in tensor else x
-
     def _suits_check(self, tensor: Json, stored: Json) -> bool:
         if tensor.get("weight"):
             own = self.own_weights.get(tensor["name"])
@@ -107,7 +100,7 @@ class Call(NamedTuple):
         is_cast = tensor["dtype"] == "bool" and any(
             s.name == tensor["name"] and self.framework.dtype(s.tensor) != "bool" for s in slots
         )
-        is_long = math.prod(tensor["shape"]) > _MOST_PRINTED_ELEMENTS
+        is_long = math.prod(tensor["shape"]) > MOST_PRINTED_ELEMENTS
         return not (
             is_long
             or "recipe" in stored

@@ -55,7 +55,7 @@ def cases_at(user: UserFunction, template: Arguments, settings: Json, vmap: Vmap
         raise ValueError(f"ignore: {unknown[0]!r} matches no argument and no weight")
     ignored = {slot.name for slot in template.slots if is_waived(slot, user.options.ignore)}
     wrt = case["wrt"] = [name for name in case["wrt"] if name not in ignored]
-    if user.framework.rules:
+    if user.framework.parts.rules:
         wrt = case["wrt"] = [name for name in wrt if name == given[0].fields["name"]]
     if not wrt:
         raise ValueError(

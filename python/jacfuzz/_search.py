@@ -93,8 +93,8 @@ class Search:
         follow = {"weights_follow": self._job["weights_follow"]}
         self._job["variations"] = [{**follow, **variation} for variation in variations]
         precision = user.framework.parts.precision
-        self._job["aliases"] = user.reference is None or precision.shakes_ops
-        if user.framework.rules:
+        self._job["aliases"] = user.reference is None or precision.perturbs_ops
+        if user.framework.parts.rules:
             self._job.update(aliases=False, only_the_first=True)
         self._unavailable = {} if "dtypes" in job else precision.unavailable_dtypes()
         if self._unavailable:

@@ -16,6 +16,9 @@ OUTPUTS = ["--junit", "fuzz.xml", "--sarif", "fuzz.sarif", "--summary", "summary
 def junit_tests(path):
     """Each test's only child, by the test's name, after checking the counts."""
     top = ElementTree.parse(path).getroot()
+    assert "skipped" not in top.attrib
+    assert all(len(x.get("time", "").partition(".")[2]) <= 3 for x in top.iter())
+    top.set("skipped", str(len(list(top.iter("skipped")))))
     for suite in [top, *top]:
         counts = {
             "tests": "testcase",

@@ -106,3 +106,26 @@ def test_compare_matches_fingerprints_of_both_schemes(jacfuzz, tmp_path):
     save(tmp_path / "new" / "report.json", error_report(jacfuzz))
     for pair in ("old", "new"), ("new", "old"):
         assert "Not seen again: 0. Stays: 1." in jacfuzz("compare", *pair, code=0).stdout
+
+
+def test_only_the_tables_make_aliases(jacfuzz, tmp_path):
+    error = {**error_report(jacfuzz), "target": {"name": "jax", "version": "1"}}
+    stats = "jax.scipy.stats."
+    ops = "jax.lax.acos", "jax.numpy.arccos", f"{stats}laplace.cdf", f"{stats}norm.cdf"
+    for k, op in enumerate(ops):
+        save(tmp_path / "found" / f"{k}.json", renumbered(error, k, op=op))
+    groups = {r["op"]: r["group"] for r in jacfuzz("triage", "found", "--json").json}
+    assert groups[ops[0]] == groups[ops[1]]
+    assert len(set(groups.values())) == 3
+
+
+def test_a_missing_folder_is_not_an_empty_one(jacfuzz):
+    done = jacfuzz("triage", "absent", code=2)
+    assert "absent" in done.stderr and "No findings" not in done.stdout
+
+
+def test_a_report_of_a_planted_fault_does_not_pass_without_it(jacfuzz, tmp_path):
+    report = save(tmp_path / "report.json", error_report(jacfuzz))
+    assert f"--fault {FAULT}" in jacfuzz("replay", report, code=2).stderr
+    jacfuzz("replay", report, "--fault", FAULT, code=1)
+    jacfuzz("replay", report, "--target", "engine", code=0)

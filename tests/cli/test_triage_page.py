@@ -173,11 +173,11 @@ def test_the_theme_follows_the_system_and_the_button(show):
 @pytest.fixture
 def three(jacfuzz):
     """The first two are one fault, under two names."""
-    error = error_report(jacfuzz)
+    error = {**error_report(jacfuzz), "target": {"name": "torch", "version": "1"}}
     other = {**error, "target": {"name": "jax", "version": "1"}, "script": 'needle("in quotes")'}
     return [
-        renumbered(error, 1, op="a.f"),
-        renumbered(error, 2, op="b.f_"),
+        renumbered(error, 1, op="torch.sin"),
+        renumbered(error, 2, op="sin_"),
         renumbered(other, 3, op="g"),
     ]
 
@@ -189,7 +189,7 @@ def test_the_address_holds_the_finding_and_the_filters_and_back_returns(show, th
     expect(heading).to_contain_text(" g ")
     link = page.url
     page.go_back()
-    expect(heading).to_contain_text("a.f")
+    expect(heading).to_contain_text("torch.sin")
     expect(page.locator("#framework")).to_have_value("")
     page.goto("about:blank")
     page.goto(link)
@@ -205,9 +205,9 @@ def test_a_group_folds_and_is_accepted_into_a_baseline(jacfuzz, show, three, tmp
     known = baseline(tmp_path / "known.json", {three[2]["fingerprint"]: "Filed."})
     page = show(three, "--baseline", known)
     rows = page.locator("#list li:not([hidden]) .op")
-    expect(rows).to_have_text(["a.f", "b.f_", "g"])
+    expect(rows).to_have_text(["torch.sin", "sin_", "g"])
     rows.last.click()
-    expect(rows).to_have_text(["a.f", "g"])
+    expect(rows).to_have_text(["torch.sin", "g"])
     rows.first.click()
     page.get_by_label("Reason").press_sequentially("jk, on purpose")
     page.get_by_role("button", name="Accept all 2").click()
@@ -216,3 +216,86 @@ def test_a_group_folds_and_is_accepted_into_a_baseline(jacfuzz, show, three, tmp
     download.value.save_as(known)
     found = jacfuzz("triage", "reports", "--baseline", known, "--json", code=0).json
     assert [report["accepted"] for report in found] == ["jk, on purpose"] * 2 + ["Filed."]
+
+
+def accept(page, op, reason):
+    page.fill("#search", op)
+    page.get_by_label("Reason").fill(reason)
+    page.get_by_label("Reason").press("Enter")
+    expect(page.locator(".reason")).to_contain_text(reason)
+
+
+def test_two_tabs_keep_each_others_acceptances(show, three):
+    page = show(three)
+    other = page.context.new_page()
+    other.goto(page.url)
+    accept(page, "torch.sin", "One.")
+    accept(page, "sin_", "Two.")
+    expect(other.locator("#save")).to_contain_text("2 more")
+    accept(other, "g", "Three.")
+    expect(page.locator("#save")).to_contain_text("3 more")
+    page.reload()
+    expect(page.locator("#save")).to_contain_text("3 more")
+
+
+def test_a_saved_acceptance_does_not_return_on_a_later_page(show, three):
+    page = show(three)
+    accept(page, "g", "On purpose.")
+    with page.expect_download():
+        page.get_by_role("button", name="Save baseline").click()
+    expect(page.locator("#saved")).to_contain_text("--baseline")
+    expect(page.locator("#list .tag")).to_have_text("saved")
+    page.goto("about:blank")
+    expect(show(three).locator("#list .tag")).to_have_text(["new"] * 3)
+
+
+def test_back_undoes_a_search(show, three):
+    page = show(three)
+    page.locator("#search").press_sequentially("sin_")
+    expect(page.locator("#shown")).to_have_text("1 of 3 shown")
+    page.go_back()
+    expect(page.locator("#shown")).to_contain_text("3 of 3 shown")
+
+
+def test_a_search_finds_functions_and_no_json_keys(jacfuzz, show):
+    error = error_report(jacfuzz)
+    page = show([renumbered(error, k, op=op) for k, op in enumerate(["max", "sum", "det"])])
+    for word in "max", "sum", "det":
+        page.fill("#search", word)
+        expect(page.locator("#list .op")).to_have_text([word])
+    page.fill("#search", "max_rel")
+    expect(page.locator("#list li")).to_have_count(0)
+
+
+def test_the_next_row_follows_an_accepted_one(jacfuzz, show):
+    error = error_report(jacfuzz)
+    page = show([renumbered(error, k, op=f"op{k}") for k in range(5)])
+    page.select_option("#fold", "no")
+    page.select_option("#status", "new")
+    page.locator("#list li").nth(2).click()
+    page.get_by_label("Reason").fill("Filed.")
+    page.get_by_label("Reason").press("Enter")
+    page.keyboard.press("j")
+    expect(page.locator("h2")).to_contain_text("op3")
+
+
+def test_rows_name_their_framework_and_a_group_its_members(show, three):
+    page = show(three)
+    expect(page.locator("#list li").last).to_contain_text("jax")
+    expect(page.locator(".members")).to_have_text("The group has findings in torch.sin, sin_.")
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("torch/*pdist-crash", "expected: a finite derivative"),
+        ("torch/*index_fill-wrong_value", "under vmap: 0in a plain loop: 2"),
+        ("torch/*masked_select-wrong_gradient-vmap", "in a plain loop"),
+        ("torch/*matrix_exp-wrong_gradient", "expected: 7523011"),
+        ("jax/*clamp-wrong_at_kink", "got: 0expected: 1"),
+    ],
+)
+def test_what_no_jacobian_shows_is_put_beside_what_was_expected(show, root, name, words):
+    page = show([read(next((root / "reports").glob(f"{name}-*")))])
+    expect(page.locator("#comparison")).to_contain_text(words)
+    expect(page.locator("figure")).to_have_count(0)

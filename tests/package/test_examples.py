@@ -129,3 +129,9 @@ def test_add_subdirectory_serves_too(full, tmp_path, root, run, docs):
     options = f"-DJACFUZZ_CHECKOUT={root}", "-DCMAKE_CXX_FLAGS=-O1"
     build = build_examples(tmp_path, root, run, docs, *options)
     assert "0 tests failed out of 5" in run("ctest", "--test-dir", build).stdout
+
+
+def test_a_missing_library_stops_the_build_with_the_command_that_installs_it(root, run, tmp_path):
+    lacking = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("Eigen3", "CLI11")]
+    said = " ".join(run("cmake", "-S", root, "-B", tmp_path, *lacking, code=1).stderr.split())
+    assert "without Eigen3, CLI11" in said and "libeigen3-dev" in said

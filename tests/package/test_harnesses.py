@@ -113,7 +113,7 @@ def test_the_clusterfuzzlite_script_builds_them(full, root, families, jacfuzz, r
         **folders,
     )
     needed = run("ldd", folders["OUT"] / "fuzz_programs").stdout
-    paths = re.findall(r"(?:mpfr|gmp|nettle)\S* => (\S+)", needed)
-    assert len(paths) == 3 and all(path.startswith(str(folders["OUT"])) for path in paths)
+    paths = re.findall(r"(?:mpfr|gmp)\S* => (\S+)", needed)
+    assert len(paths) == 2 and all(path.startswith(str(folders["OUT"])) for path in paths)
     check_every_harness(folders["OUT"], families, jacfuzz, run, tmp_path)
     check_a_finding(folders["OUT"] / "fuzz_segments", jacfuzz, run, tmp_path)

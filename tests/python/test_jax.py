@@ -164,3 +164,20 @@ def test_a_default_run_compiles_few_programs():
     finally:
         jax.monitoring.unregister_event_duration_listener(note)
     assert 0 < sum(event.endswith("backend_compile_duration") for event in events) <= 110
+
+
+def test_the_recipe_for_a_random_key_passes(docs):
+    [code] = [code for _, code in docs.blocks("python") if "import jax" in code]
+    exec(code.replace("key(0)))", "key(0)), runs=40)"), names := {})
+    names["test_dropout"]()
+
+
+@pytest.mark.parametrize("make_key", [jax.random.key, jax.random.PRNGKey])
+def test_a_script_spells_random_keys_and_dtypes(make_key):
+    def doubled(x, key, dtype, other):
+        return (2 * x - jax.lax.stop_gradient(x)) * jax.random.normal(key, x.shape, dtype)
+
+    x = jnp.ones(2)
+    script = jacfuzz.check(doubled, x, make_key(3), jnp.float32, x.dtype).script
+    with pytest.raises(AssertionError):
+        exec(script, {"doubled": doubled})

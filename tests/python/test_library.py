@@ -41,12 +41,26 @@ def test_a_campaign_finds_the_faults_and_they_replay(program):
         encoding="utf-8-sig",
     )
     code, summary = program(
-        "fuzz", "--functions", "table.txt", "--runs", 160, "--seed", 1, "--reports", "found"
+        "fuzz",
+        "--functions",
+        "table.txt",
+        "--runs",
+        160,
+        "--seed",
+        1,
+        "--reports",
+        "found",
+        "--sarif",
+        "found.sarif",
     )
     assert code == 1 and len(summary["ops"]) == 3
     reports = {(r := json.loads(p.read_text()))["op"]: r for p in Path("found").glob("*.json")}
     verdicts = {op: report["verdict"] for op, report in reports.items()}
     assert verdicts == {"mylib.twice": "wrong_gradient", "mylib.ops.unfinished": "exception"}
+
+    results = json.loads(Path("found.sarif").read_text())["runs"][0]["results"]
+    places = [result["locations"][0]["physicalLocation"] for result in results]
+    assert any(place["artifactLocation"]["uri"].endswith("mylib/ops.py") for place in places)
 
     report = reports["mylib.twice"]
     script = subprocess.run([sys.executable, "-c", report["script"]], capture_output=True)

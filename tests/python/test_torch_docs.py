@@ -49,10 +49,40 @@ def test_every_example_passes(docs, root, monkeypatch):
         "assert_gradients",
         lambda *args, **options: results.append(real(*args, runs=40, **options)),
     )
-    # These pages show a failure, which test_torch_kernels.py and test_numpy.py meet.
-    blocks = [code for page, code in docs.blocks("python") if page not in ("kernels", "numpy")]
+    # These show a failure or need JAX, and have tests of their own.
+    blocks = [
+        code
+        for page, code in docs.blocks("python")
+        if page not in ("kernels", "numpy") and "capped" not in code and "import jax" not in code
+    ]
     for code in blocks:
         exec(code, scope := dict(names))
         for name in [name for name in scope if name.startswith("test_")]:
             scope[name]()
     assert len(results) == "".join(blocks).count("assert_gradients(") >= 5
+
+
+def test_the_first_example_of_the_readme_fails_as_shown(docs, root):
+    exec(docs.blocks("python")[0][1], names := {})
+    torch.manual_seed(0)
+    with pytest.raises(AssertionError) as failure:
+        names["test_capped"]()
+    summary = str(failure.value).splitlines()[1]
+    assert summary in " ".join((root / "README.md").read_text().split())
+
+
+def test_a_checkpoint_that_draws_anew_fails(docs):
+    [code] = [code for _, code in docs.blocks("python") if "checkpoint(" in code]
+    exec(code.replace("=False", "=False, preserve_rng_state=False"), names := {})
+    with pytest.raises(AssertionError, match="wrong_gradient"):
+        names["test_block"]()
+
+
+def test_a_script_spells_dtypes_and_devices():
+    def doubled(x, dtype, device, floor, shape):
+        return (2 * x - x.detach()).to(device, dtype).clamp(min=floor).reshape(shape)
+
+    options = torch.float64, torch.device("cpu"), float("-inf"), torch.Size([2])
+    script = jacfuzz.check(doubled, torch.ones(2), *options).script
+    with pytest.raises(AssertionError):
+        exec(script, {"doubled": doubled})

@@ -30,4 +30,4 @@ def test_the_wheel_works_outside_the_checkout(framework, root, tmp_path):
     assert run(sys.executable, "-c", USE.format(framework=framework)) == "ok\n"
     assert "segment_sum" in run(site / "bin/jacfuzz", "ops", "--target", framework)
     libraries = re.findall(r"lib[\w+]+(?=\.so)", run("ldd", site / "jacfuzz/bin/jacfuzz"))
-    assert set(libraries) <= {*"libc libm libgcc_s libstdc++ libmpfr libgmp libnettle".split()}
+    assert set(libraries) <= {*"libc libm libgcc_s libstdc++ libmpfr libgmp".split()}

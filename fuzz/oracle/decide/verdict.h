@@ -135,6 +135,7 @@ struct Judgement {
   // What to check, if the user has given a Jacobian and not the rule of a mode.
   std::string advice;
   bool has_weights = false;
+  bool may_have_no_rule = false;   // It is a user's function in a framework.
   std::string cut;                 // In words, if the gradient depends on it.
   std::string wrong_part;          // Such as "dw".
   std::vector<std::string> notes;  // Sentences on where the fault is, and what it needs.

@@ -122,7 +122,7 @@ class Ladder {
     }
     // In f64 the rounding of those terms can fake a kink, and longer steps still show a real one.
     if (precision == DType::f64) quantum_ = std::max(quantum_, absorbed_);
-    if (precision == DType::f64) allow_for_fine_stairs(std::max(std::abs(centre), terms));
+    if (precision == DType::f64) allow_for_fine_jumps(std::max(std::abs(centre), terms));
   }
 
   // The reading with the smallest bound that all finer ones agree with.
@@ -152,9 +152,9 @@ class Ladder {
   // A value that has not moved at all may have been absorbed by something larger.
   double hidden(const Rung& rung) const { return rung.moved() ? 0 : std::max(absorbed_, quantum_); }
 
-  // A solver that stops at a tolerance has stairs, and the finest rungs may all lie on one tread.
+  // A solver that stops at a tolerance has small jumps, and the finest steps may all miss them.
   // Their height shows as a scatter that has stopped growing with the step, as no truncation does.
-  void allow_for_fine_stairs(double size) {
+  void allow_for_fine_jumps(double size) {
     double height = 0;
     for (int k = 0; k + finer_rungs < count(); ++k) {
       const double scatter = rungs_[k + finer_rungs].scatter;

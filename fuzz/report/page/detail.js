@@ -39,6 +39,17 @@ function groupSection(finding, choose) {
   return section("Likely the same fault", finding.group, [], element("div", "others", ...links));
 }
 
+// For a finding that the Jacobians do not show, such as a crash or a wrong value under vmap.
+function comparisonSection(report) {
+  const { got, expected, worst } = report.mismatch ?? {};
+  if (got === undefined || isInTheJacobians(report)) return null;
+  const [left, right] = report.modes.includes("vmap") ? ["under vmap", "in a plain loop"] : ["got", "expected"];
+  const place = worst?.of_a_value && worst.output ? `at ${worst.output.name}[${worst.output.index}]` : "";
+  const line = (label, text) => element("p", "", element("b", "", `${label}: `), text);
+  const node = section("What was expected", place, [], line(left, got), line(right, expected));
+  return Object.assign(node, { id: "comparison" });
+}
+
 function findingDetail(finding, choose) {
   const report = JSON.parse(finding.report);
   const nestings = (report.nestings ?? []).map((nesting) => [nesting].flat().join(" over "));
@@ -57,6 +68,7 @@ function findingDetail(finding, choose) {
     element("p", "", finding.summary),
     acceptSection(finding),
     codeSection("Case", finding.case, saveButton(finding)),
+    comparisonSection(report),
     jacobianSection(report, finding.results),
     codeSection("Detail", report.detail),
     replaySection(finding),

@@ -44,9 +44,11 @@ function remembered(key) {
   }
 }
 
+// Null forgets it.
 function remember(key, value) {
   try {
-    localStorage.setItem(key, value);
+    if (value === null) localStorage.removeItem(key);
+    else localStorage.setItem(key, value);
   } catch {
     // See above.
   }

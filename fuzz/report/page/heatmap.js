@@ -171,24 +171,32 @@ function legend(readout) {
   return element("div", "legend small", ...keys, readout);
 }
 
-// Null if no mode gave an answer.
+// Not so if the fault is in a value, or needs a particular cotangent or a direction along ties.
+function isInTheJacobians(report) {
+  const worst = report.mismatch?.worst;
+  return Boolean(worst) && !worst.of_a_value && !worst.tied && !report.convention;
+}
+
+// Null if they are empty, or would all agree although the finding is an error.
 function jacobianSection(report, resultNames) {
   const source = report.directions ?? report.jacobians ?? {};
   const { reverse, forward, numeric } = source;
   const [r, f, n] = [reverse, forward, numeric].map(toMatrix);
-  if (!r && !f && !n) return null;
+  const isElsewhere = report.mismatch?.worst && !isInTheJacobians(report);
+  if (isElsewhere || ![r, f, n].some((matrix) => matrix?.[0]?.length)) return null;
   const differences = [subtract(r, n), subtract(f, n), subtract(r, f)];
   const scale = largest([r, f, n]);
   // Without the floor, a difference that is mere rounding would be drawn in full colour.
   const differenceScale = Math.max(largest(differences), scale * 1e-6);
-  const worst = report.mismatch?.worst?.of_a_value ? null : report.mismatch?.worst;
+  const worst = report.mismatch?.worst;
   const own = (mode, matrix) => {
     const blamed = report.modes.includes(mode) || worst?.mode === mode;
     return { blamed, wrong: blamed ? wrongEntries(matrix, n) : [], worst: worst?.mode === mode ? worst : null };
   };
+  const mapped = report.modes.includes("vmap") ? " under vmap" : "";
   const maps = [
-    { title: "reverse", matrix: r, scale, ...own("reverse", r) },
-    { title: "forward", matrix: f, scale, ...own("forward", f) },
+    { title: `reverse${mapped}`, matrix: r, scale, ...own("reverse", r) },
+    { title: `forward${mapped}`, matrix: f, scale, ...own("forward", f) },
     { title: "numeric", matrix: n, scale, worst },
     { title: "reverse − numeric", matrix: differences[0], scale: differenceScale },
     { title: "forward − numeric", matrix: differences[1], scale: differenceScale },

@@ -24,24 +24,29 @@ function fillFilters(findings) {
   }
 }
 
-// A script or a message is searched as it is shown, and not as JSON spells it.
-function unescaped(json) {
-  return json.replace(/\\(["\\n])/g, (_, character) => (character === "n" ? "\n" : character));
+// What the page shows of a finding, and not the keys of its JSON.
+function textOf(finding) {
+  if (!finding.text) {
+    const { title, summary, target, harm, group, reason, fingerprint, triggers } = finding;
+    const { detail, script } = JSON.parse(finding.report);
+    const parts = [title, summary, target, harm, group, reason, fingerprint, triggers, detail, script];
+    finding.text = [...parts, finding.case].join("\n").toLowerCase();
+  }
+  return finding.text;
 }
 
+// A word that occurs in a function's name, such as "sum", means that function.
 function matching(findings) {
   const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
+  const tests = words.map((word) => {
+    const isNamed = (finding) => finding.op.toLowerCase().includes(word);
+    return findings.some(isNamed) ? isNamed : (finding) => textOf(finding).includes(word);
+  });
   const set = Object.entries(FILTERS).map(([id, valuesOf]) => [byId(id).value, valuesOf]);
-  const textOf = (finding) => {
-    const { title, summary, target, harm, group, reason, report } = finding;
-    return (finding.text ??= [title, summary, target, harm, group, reason, finding.case, unescaped(report)]
-      .join("\n")
-      .toLowerCase());
-  };
   return findings.filter(
     (finding) =>
       set.every(([value, valuesOf]) => !value || valuesOf(finding).includes(value)) &&
-      words.every((word) => textOf(finding).includes(word)),
+      tests.every((test) => test(finding)),
   );
 }
 
@@ -58,7 +63,9 @@ function arranged(findings) {
 
 function fillRow(finding) {
   const order = finding.order > 1 ? `order ${finding.order}` : "";
-  const where = [finding.modes.join(", "), order].filter(Boolean).map((text) => ` · ${text}`);
+  const where = [finding.framework, finding.modes.join(", "), order]
+    .filter(Boolean)
+    .map((text) => ` · ${text}`);
   finding.more = element("span", "small more");
   finding.row.replaceChildren(
     element("span", "op", ...breakable(finding.op || "(no single op)")),

@@ -1,11 +1,12 @@
 // The selection, the keys and the start.
 
-const { findings, totals, notices, baseline } = JSON.parse(byId("data").textContent);
+const { findings, totals, notices, baseline, pageId } = JSON.parse(byId("data").textContent);
 const list = byId("list");
 let groups = [];
 let shown = [];
 let selected = null;
 let missing = ""; // A fingerprint in the address that no finding has.
+let isSearching = false; // Further keys then change the same step of the browser's history.
 
 function showDetail() {
   let nothing = findings.length ? "No finding matches the filters." : "No findings.";
@@ -45,6 +46,7 @@ function select(finding) {
 }
 
 function choose(finding) {
+  isSearching = false;
   select(finding);
   recordAddress(finding.fingerprint, true);
 }
@@ -70,10 +72,13 @@ function arrange() {
 function onFilter(event) {
   missing = "";
   select(arrange().includes(selected) ? selected : (groups[0]?.[0] ?? null));
-  recordAddress(selected?.fingerprint ?? "", event.target.id !== "search");
+  const isAKey = event.target.id === "search";
+  recordAddress(selected?.fingerprint ?? "", !(isAKey && isSearching));
+  isSearching = isAKey;
 }
 
 function onAddress() {
+  isSearching = false;
   const fingerprint = followAddress();
   const linked = findings.find((finding) => finding.fingerprint === fingerprint);
   missing = linked ? "" : fingerprint;
@@ -81,16 +86,27 @@ function onAddress() {
   select(linked ?? (missing ? null : (groups[0]?.[0] ?? null)));
 }
 
+// The rows stay until a filter changes, so that the next row is still the next.
 function onAccepted({ detail: changed }) {
-  changed.forEach(fillRow);
+  for (const finding of changed) {
+    const more = finding.more?.textContent ?? "";
+    fillRow(finding);
+    finding.more.textContent = more;
+  }
   const unsaved = findings.filter((finding) => statusOf(finding) === "unsaved");
   Object.assign(byId("save"), {
     hidden: unsaved.length === 0,
     textContent: `Save baseline (${unsaved.length} more)`,
-    onclick: () => download(baseline.name, baselineWith(baseline.text, unsaved)),
   });
-  arrange();
-  select(selected);
+  if (unsaved.length > 0) byId("saved").textContent = "";
+  if (changed.includes(selected)) showDetail();
+}
+
+// Another tab has accepted a finding.
+function onStorage({ key }) {
+  const changed = findings.filter((finding) => storageKey(finding.fingerprint) === key);
+  for (const { fingerprint } of changed) acceptances.set(fingerprint, JSON.parse(remembered(key)));
+  onAccepted({ detail: changed });
 }
 
 function onKey(event) {
@@ -146,6 +162,7 @@ function start() {
   findings.forEach((finding, position) => {
     finding.members = members.get(finding.group);
     finding.members.push(finding);
+    loadAcceptance(finding);
     finding.row = Object.assign(element("li"), { id: `finding-${position}` });
     finding.row.setAttribute("role", "option");
     finding.row.addEventListener("click", () => choose(finding));
@@ -155,6 +172,8 @@ function start() {
   byId("filters").addEventListener("input", onFilter);
   document.addEventListener("keydown", onKey);
   document.addEventListener("accepted", onAccepted);
+  byId("save").addEventListener("click", saveBaseline);
+  addEventListener("storage", onStorage);
   addEventListener("hashchange", onAddress);
   onAccepted({ detail: findings });
   onAddress();

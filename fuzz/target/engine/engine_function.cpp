@@ -142,7 +142,7 @@ void EngineFunction::run_with_noise(const Query& query, Answer& answer) {
   const Noise& noise = *query.noise;
   Random random(noise.seed);
   std::unordered_set<double> earlier;
-  const std::function<void(std::span<double>)> shake = [&](std::span<double> values) {
+  const std::function<void(std::span<double>)> perturb = [&](std::span<double> values) {
     const double shared = random.uniform(-0.5, 0.5) * noise.unit;
     for (double& x : values) {
       const double size = std::abs(x);
@@ -157,10 +157,12 @@ void EngineFunction::run_with_noise(const Query& query, Answer& answer) {
   };
   const Stage& stage = stage_for(query.levels);
   answer.results = Matrix(query.count(), total_size(stage.outputs));
-  jacfuzz::evaluate(
-      stage.outputs, bind<double>(stage, query, as_doubles),
-      {.lanes = answer.results.rows, .round = false, .doubles_only = true, .after_each_op = &shake},
-      answer.results.data);
+  jacfuzz::evaluate(stage.outputs, bind<double>(stage, query, as_doubles),
+                    {.lanes = answer.results.rows,
+                     .round = false,
+                     .doubles_only = true,
+                     .after_each_op = &perturb},
+                    answer.results.data);
 }
 
 void EngineFunction::run_batched(const Query& query, Matrix& results) {

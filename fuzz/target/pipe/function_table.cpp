@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <iterator>
 #include <nlohmann/json.hpp>
 #include <regex>
 #include <sstream>
@@ -12,6 +13,8 @@
 
 namespace jacfuzz {
 namespace {
+
+constexpr std::string_view alias_keyword = "same ";
 
 // A finite difference leaves the set of such matrices, so each is projected onto it.
 std::string_view projection_onto(const Signature::Parameter& p) {
@@ -88,7 +91,7 @@ Json read_function_table(std::string_view text, const std::string& file) {
   for (std::string line; std::getline(lines, line);) {
     ++number;
     line.erase(line.find_last_not_of(" \t") + 1).erase(0, line.find_first_not_of(" \t"));
-    if (line.empty() || line[0] == '#') continue;
+    if (line.empty() || line[0] == '#' || line.starts_with(alias_keyword)) continue;
     const std::string place = file + ", line " + std::to_string(number);
     try {
       constexpr std::string_view keyword = "import ";
@@ -105,6 +108,18 @@ Json read_function_table(std::string_view text, const std::string& file) {
   if (std::ranges::none_of(forms, [](const Json& form) { return form.contains("name"); }))
     throw BadInput(file + ": the table has no function");
   return forms;
+}
+
+std::vector<std::vector<std::string>> read_aliases(std::string_view text) {
+  std::vector<std::vector<std::string>> aliases;
+  std::istringstream lines{std::string(text)};
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.starts_with(alias_keyword)) continue;
+    std::istringstream names(line.substr(alias_keyword.size()));
+    aliases.emplace_back(std::istream_iterator<std::string>(names),
+                         std::istream_iterator<std::string>());
+  }
+  return aliases;
 }
 
 Json read_function_table(const std::filesystem::path& file) {

@@ -10,5 +10,7 @@ namespace jacfuzz {
 // only `import`. Both have their `place`, which a BadInput names too.
 Json read_function_table(std::string_view text, const std::string& file);
 Json read_function_table(const std::filesystem::path& file);
+// The names on each of a table's lines that start with `same`.
+std::vector<std::vector<std::string>> read_aliases(std::string_view text);
 
 }  // namespace jacfuzz

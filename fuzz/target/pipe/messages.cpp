@@ -142,6 +142,7 @@ Hello read_hello(const Json& message) {
       hello.ops.push_back({op.at("name").get<std::string>(), op.value("family", ""),
                            op.value("differences", true),
                            op.value("signatures", std::vector<std::string>())});
+      if (op.contains("source")) op["source"].get_to(hello.target.sources[hello.ops.back().name]);
     }
     return hello;
   });

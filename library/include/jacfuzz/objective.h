@@ -24,7 +24,7 @@ Callable all_of_an_objective(F f, TypeList<X, Gradient, Hessian...> /*parameters
                 "an objective takes x, the gradient and perhaps the Hessian; bind the rest");
   return {{Convert<X>::type()}, [f = std::move(f)](const Tensors& args) mutable {
             const int size = args[0].shape.size();
-            const auto run = [&](auto x, auto&&... buffers) {
+            const auto run = [&](auto&& x, auto&&... buffers) {
               Tensors results;
               append(f(x, buffers...), results);
               (append(buffers, results), ...);

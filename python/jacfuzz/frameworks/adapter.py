@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._cases import Doubles
@@ -39,9 +39,6 @@ class Form(NamedTuple):
 class Framework(ABC):
     name: str
     version: str
-    # If derivatives are written by hand: what stands for reverse and forward mode, at each order.
-    # They are then in the first argument alone.
-    rules: Sequence[tuple[str, str]] = ()
     parts: Parts  # Everything that is optional.
     jvp: Callable[[Function, Tensors, Tensors], tuple[Tensors, Tensors]]
     # Only if its last argument is true may the pullback be called several times.

@@ -62,7 +62,7 @@ def _further_reach(xp: Any, noise: Noise, x: Any, rounding: Rounding) -> Any:
     return noise.unit * (rounding is Rounding.ABSOLUTE)
 
 
-def shaken(
+def perturbed(
     xp: Any, noise: Noise, x: Any, own: Any, shared: Any, rounding: Rounding = Rounding.RELATIVE
 ) -> Any:
     """`xp` is the array's module. `own` is uniform in (-1, 1) for each element, and `shared` is one
@@ -77,7 +77,9 @@ def shaken(
     return xp.where(xp.isfinite(x), moved, x)
 
 
-def shaken_numbers(noise: Noise, random: np.random.Generator, x: Doubles) -> Doubles:
+def perturbed_numbers(noise: Noise, random: np.random.Generator, x: Doubles) -> Doubles:
     if noise.unit == 0:
         return x
-    return np.asarray(shaken(np, noise, x, random.uniform(-1, 1, x.shape), random.uniform(-1, 1)))
+    return np.asarray(
+        perturbed(np, noise, x, random.uniform(-1, 1, x.shape), random.uniform(-1, 1))
+    )

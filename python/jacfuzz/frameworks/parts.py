@@ -71,6 +71,8 @@ class Spelling(NamedTuple):
     dtype: str = "np.{dtype}"
     bool: str = "bool"  # As a `dtype` of those templates.
     evaluated: str = "{}"  # A lazy framework computes nothing until it is asked to.
+    # Code for one of its dtypes, devices or random keys, and "" for anything else.
+    of_an_object: Callable[[Any], str] = lambda value: ""
 
 
 class Memory:
@@ -156,7 +158,7 @@ class Compilers:
 class Precision:
     """Runs a function with less rounding than it has, or with more."""
 
-    shakes_ops = False  # `with_noise` reaches the ops, and not only the inputs.
+    perturbs_ops = False  # `with_noise` reaches the ops, and not only the inputs.
     lifts_with_noise = False  # `with_noise` lifts all casts itself.
 
     def allowing(self, needs_64_bits: bool) -> Context:
@@ -264,3 +266,6 @@ class Parts(NamedTuple):
     precision: Precision = Precision()
     inspection: Inspection = Inspection()
     process: Process = Process()
+    # If derivatives are written by hand: what stands for reverse and forward mode, at each order.
+    # They are then in the first argument alone.
+    rules: Sequence[tuple[str, str]] = ()

@@ -45,7 +45,7 @@ def hold_what_cannot_be_drawn(template: Arguments, listed: int | None) -> None:
     for slot, p in zip(template.slots, parameters_of(template)):
         if why := values.why_it_is_held(p, bool(template.requires_gradient(slot))):
             template.hold(slot, why)
-        elif template.framework.rules and slot.argument != 0 and values.are_signs(p):
+        elif template.framework.parts.rules and slot.argument != 0 and values.are_signs(p):
             template.hold(slot)  # A derivative may rely on their squares being 1.
         elif not p.is_float and integers.are_offsets(p.data, lengths):
             offsets.append(slot)
@@ -235,7 +235,7 @@ class Example(NamedTuple):
         wanted = [bool(self.template.requires_gradient(slot)) for slot in slots]
         if self.constants is not None:
             wanted = [slot.name not in self.constants for slot in slots]
-        if is_hand_written := bool(self.user.framework.rules):
+        if is_hand_written := bool(self.user.framework.parts.rules):
             wanted = [k == 0 for k in range(len(slots))]
         for k, p in enumerate(probe.parameters):
             if p.is_float:

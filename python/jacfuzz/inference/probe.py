@@ -71,7 +71,7 @@ class Probe:
                     f = framework.parts.precision.under_autocast(f, framework.parts.process.device)
                 results = results_of(framework, self._randomness.call(lambda: f(*args, **kwargs)))
                 # A formula may happen to give a value for another number of variables.
-                if framework.rules and data[0].shape != self.example[0].shape:
+                if framework.parts.rules and data[0].shape != self.example[0].shape:
                     user.f.latest.run_the_derivatives()
                 return results
 

@@ -102,10 +102,14 @@ class _Check:
                 if not others or (result := self._search(fuzzes)):
                     line = f"it is a step function of {', '.join(steps)} with its own gradient"
                     return {"status": "surrogate", "line": line}
+        if result and result.accepted:
+            return {
+                "status": "accepted",
+                "line": f"the baseline has its {result.accepted[0].verdict}",
+            }
         if result:
             counts = {"passed": result.verdicts.get("ok", 0), "warnings": len(result.warnings)}
-            status = "accepted" if result.accepted else "ok"
-            return {"status": status, "checked": result.checked, **counts}
+            return {"status": "ok", "checked": result.checked, **counts}
         error, text = result.errors[0], inferred_text(result.signature)
         if self._recorded.constants is None and "NotImplementedError" in error.summary:
             return {"status": "no derivative", "line": "its backward pass is not implemented"}

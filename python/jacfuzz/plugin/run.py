@@ -161,7 +161,7 @@ def _what_was_checked(outcomes: list[Json]) -> str:
     left = [what for what in all_of("left_out") if what not in passed and " in some" not in what]
     parts = [f"{sum(x['passed'] for x in checked)} cases passed", ", ".join(passed)]
     parts += [f"{len(checked)} distinct calls"] * (len(checked) > 1)
-    parts += [f"left out: {', '.join(left)}"] * bool(left)
+    parts += [f"not checked: {', '.join(left)}"] * bool(left)
     if count := sum(x["warnings"] for x in checked):
         parts.append(f"{count} warning{'s' * (count > 1)}")
     return "; ".join(filter(None, parts))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._cases import FLOATS, Doubles
-from ..frameworks.noise import Noise, shaken_numbers
+from ..frameworks.noise import Noise, perturbed_numbers
 from .query import Query, theirs
 
 
@@ -16,9 +16,9 @@ class Noisy(Query):
     def _call(self, step: Callable[..., Any], point: Doubles, seeds: list[Doubles]) -> Any:
         noise = Noise(**self.request["noise"])
         random = np.random.default_rng(noise.seed)
-        point, *seeds = (shaken_numbers(noise, random, x) for x in (point, *seeds))
+        point, *seeds = (perturbed_numbers(noise, random, x) for x in (point, *seeds))
         data = [
-            shaken_numbers(noise, random, x)
+            perturbed_numbers(noise, random, x)
             if i not in self.case.wrt and tensor["dtype"] in FLOATS
             else x
             for i, (x, tensor) in enumerate(zip(self.data, self.case.inputs))

@@ -341,7 +341,11 @@ class Query:
         parts = [self.framework.numbers(tensor) for tensor in stacked]
         for part in parts:
             if part.shape[:1] != (len(seeds),):
-                raise Misshapen(f"it has the shape {list(part.shape)} for {len(seeds)} seeds")
+                kind = "tangents" if self.modes[-1] == "forward" else "cotangents"
+                raise Misshapen(
+                    f"for a batch of {len(seeds)} {kind} it has the shape {list(part.shape)}, "
+                    f"whose first axis should have the length {len(seeds)}"
+                )
         return [
             np.concatenate([NOTHING] + [p[i].ravel() for p in parts]) for i in range(len(seeds))
         ]

@@ -32,7 +32,7 @@ def hello(framework: Framework, ops: list[Json]) -> Json:
         "compiles": {name: backend.seconds for name, backend in compilers.backends.items()},
         "traces_each_shape": compilers.traces_each_shape,
         "integer_dtype": algebra.integer_dtype,
-        "rules": framework.rules,
+        "rules": framework.parts.rules,
         "compact": True,
         "ops": ops,
     }

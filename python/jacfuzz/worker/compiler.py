@@ -16,7 +16,7 @@ from ..frameworks.dialect import Dialect, Op, Variable
 from ..frameworks.source import Code, Names, number
 from ..protocol.bound import Program
 from .functions import read_table
-from .library import import_modules
+from .library import import_modules, source_of
 
 # A script has these names beside those of its case.
 _IN_SCRIPTS = (
@@ -80,6 +80,7 @@ class Compiler:
                 "family": name.rpartition(".")[0],
                 "differences": op.differences,
                 "signatures": op.signatures,
+                **({"source": source} if self.of_a_user and (source := source_of(name)) else {}),
             }
             for name, op in self.table.items()
         ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import inspect
 import pkgutil
 import re
 import sys
@@ -36,6 +37,16 @@ def import_modules(table: list[Json], known: Container[str]) -> list[str]:
             )
             raise TableError(f"{line['place']}: {cause}") from None
     return [module for module in modules if module.partition(".")[0] not in known]
+
+
+def source_of(dotted: str) -> tuple[str, int] | None:
+    """The file and the line that define a function. None for one that is not written in Python."""
+    try:
+        f = inspect.unwrap(pkgutil.resolve_name(dotted))
+        f = getattr(f, "__self__", f)  # Function.apply stands for its class.
+        return inspect.getfile(f), inspect.getsourcelines(f)[1]
+    except (ImportError, AttributeError, ValueError, TypeError, OSError):
+        return None
 
 
 def _dotted_names(line: Json) -> list[str]:

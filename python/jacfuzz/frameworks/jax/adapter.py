@@ -19,9 +19,21 @@ from ..compilation import Compilation, Context
 from ..module import Module
 from ..noise import Noise
 from ..refusals import Failure, Refusals
-from . import lift, shake, transforms
+from . import lift, perturb, transforms
 from .module import module_of
 from .training import JaxTraining
+
+
+def _code_for(value: Any) -> str:
+    if isinstance(value, jax.Device):
+        return f"jax.devices({value.platform!r})[{value.id}]"
+    if not isinstance(value, jax.Array):
+        return ""
+    if not jnp.issubdtype(value.dtype, jax.dtypes.prng_key):
+        return f"jnp.array({value.tolist()}, {value.dtype.name!r})"
+    kind = str(jax.random.key_impl(value))
+    return f"jax.random.wrap_key_data({_code_for(jax.random.key_data(value))}, impl={kind!r})"
+
 
 _SPELLING = parts.Spelling(
     imports='import jax, jax.numpy as jnp\njax.config.update("jax_enable_x64", True)',
@@ -29,6 +41,7 @@ _SPELLING = parts.Spelling(
     empty='jnp.empty({shape}, "{dtype}")',
     complex="jax.lax.complex(*jnp.unstack({data}, axis=-1))",
     dtype="jnp.{dtype}",
+    of_an_object=_code_for,
 )
 _REFUSAL = (
     r"can't apply forward-mode autodiff|Reverse-mode differentiation does not work|"
@@ -178,7 +191,7 @@ class _Compilers(parts.Compilers):
 
 
 class _Precision(parts.Precision):
-    shakes_ops = lifts_with_noise = True
+    perturbs_ops = lifts_with_noise = True
     lifted = staticmethod(lift.lifted)
 
     def allowing(self, needs_64_bits: bool) -> Context:
@@ -196,7 +209,7 @@ class _Precision(parts.Precision):
         seed: Any = np.uint32(noise.seed)
         traced = Noise(float(noise.unit), float(noise.least_normal), noise.subnormal, seed)
         try:
-            results, peak = _staged((Noise, form), functools.partial(shake.run, f), traced, *args)
+            results, peak = _staged((Noise, form), functools.partial(perturb.run, f), traced, *args)
         except Exception:
             return f(*args), 0  # It needs concrete values.
         return results, float(peak)

@@ -22,6 +22,15 @@ from ..refusals import Failure, Refusals, raised_outside
 from . import transforms
 from .module import dtype_named, module_of
 
+
+def _code_for(value: Any) -> str:
+    if isinstance(value, mx.array):
+        return f"mx.array({value.tolist()}, {value.dtype})"
+    if isinstance(value, (mx.Device, mx.DeviceType)):
+        return "mx.cpu" if getattr(value, "type", value) == mx.cpu else "mx.gpu"
+    return str(value) if isinstance(value, mx.Dtype) else ""
+
+
 _SPELLING = parts.Spelling(
     imports="import mlx.core as mx, mlx.nn",
     literal="mx.array({data}, mx.{dtype})",
@@ -30,6 +39,7 @@ _SPELLING = parts.Spelling(
     dtype="mx.{dtype}",
     bool="bool_",
     evaluated="mx.eval({})",
+    of_an_object=_code_for,
 )
 _REFUSAL = (
     r"\bNYI\b|Cannot (calculate|compute) (the )?(VJP|JVP|gradient)|Cannot vmap|no (jvp|vjp)|"

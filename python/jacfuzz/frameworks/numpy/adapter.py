@@ -18,12 +18,12 @@ from .derivatives import Call, HandWritten, is_an_operator, is_array, product, p
 class Adapter(Framework):
     name = "numpy"
     version = np.__version__
-    rules = (("jac", "the matvec of jac"), ("hess", "hessp"))
 
     def __init__(self) -> None:
         self.jvp, self.vjp = _jvp, _vjp
         optional = parts.Spelling(), _Memory(), parts.Compilers(), _Precision(), _Inspection()
-        self.parts = parts.Parts(Refusals("jacfuzz"), _Algebra(), *optional)
+        rules = ("jac", "the matvec of jac"), ("hess", "hessp")
+        self.parts = parts.Parts(Refusals("jacfuzz"), _Algebra(), *optional, rules=rules)
 
     def for_query(self, form: Form) -> Framework:
         if len(form.modes) < 2:

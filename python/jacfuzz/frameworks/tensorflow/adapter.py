@@ -25,12 +25,18 @@ from .compilation import Compilers
 from .module import module_of
 from .training import TensorFlowTraining
 
+
+def _code_for(value: Any) -> str:
+    return repr(value) if isinstance(value, tf.DType) else ""
+
+
 _SPELLING = parts.Spelling(
     imports="import tensorflow as tf",
     literal="tf.constant({data}, tf.{dtype})",
     empty="tf.zeros({shape}, tf.{dtype})",
     complex="tf.complex(*tf.unstack({data}, axis=-1))",
     dtype="tf.{dtype}",
+    of_an_object=_code_for,
 )
 _REFUSAL = (
     r"[Nn]o gradient defined|gradient registry has no entry|Could not find device for node|"

@@ -12,7 +12,7 @@ from torch._decomp import decomposition_table
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ... import _tree
-from ..noise import PRIMITIVES, Noise, Rounding, shaken
+from ..noise import PRIMITIVES, Noise, Rounding, perturbed
 from ..work import work_of
 from .compilation import eagerly
 
@@ -36,7 +36,7 @@ class _Mode(TorchDispatchMode):  # type: ignore[misc]
         return False
 
 
-class Shaking(_Mode):
+class Perturbing(_Mode):
     """Perturbs the result of every inexact primitive."""
 
     def __init__(self, noise: Noise) -> None:
@@ -64,7 +64,7 @@ class Shaking(_Mode):
             if steps is not NotImplemented:
                 return steps
         results = op(*args, **kwargs)
-        moved = [self._shaken(y, rounding) for _, y in _tree.leaves(results, _is_float)]
+        moved = [self._perturbed(y, rounding) for _, y in _tree.leaves(results, _is_float)]
         return _tree.replace(results, _is_float, iter(moved))
 
     def _can_decompose(self, op: Any, operands: list[Any]) -> bool:
@@ -76,12 +76,14 @@ class Shaking(_Mode):
             and all(map(_is_dense_float, operands))
         )
 
-    def _shaken(self, y: Any, rounding: Rounding) -> Any:
+    def _perturbed(self, y: Any, rounding: Rounding) -> Any:
         if not _is_dense_float(y):
             return y
         self.peak = max(self.peak, y.abs().nan_to_num_(0, 0, 0).max().item())
         own = torch.empty(y.numel() + 1, device="cpu").uniform_(-1, 1, generator=self.random)
-        moved = shaken(torch, self.noise, y, own[1:].view(y.shape).to(y), own[0].item(), rounding)
+        moved = perturbed(
+            torch, self.noise, y, own[1:].view(y.shape).to(y), own[0].item(), rounding
+        )
         # Autograd may rely on the strides that the op chose.
         return moved if moved.stride() == y.stride() else torch.empty_like(y).copy_(moved)
 

@@ -31,12 +31,22 @@ if _HAS_MODES:
 
 _CPU = torch.device("cpu")
 _THREADS = Shared(torch.get_num_threads, torch.set_num_threads)
+
+
+def _code_for(value: Any) -> str:
+    if isinstance(value, torch.device):
+        return f"torch.device({str(value)!r})"
+    is_a_constant = isinstance(value, (torch.dtype, torch.layout, torch.memory_format))
+    return repr(value) if is_a_constant else ""
+
+
 _SPELLING = parts.Spelling(
     imports="import torch",
     literal="torch.tensor({data}, dtype=torch.{dtype})",
     empty="torch.empty({shape}, dtype=torch.{dtype})",
     complex="torch.view_as_complex({data})",
     dtype="torch.{dtype}",
+    of_an_object=_code_for,
 )
 _REFUSAL = (
     r"You must implement the|must override the setup_context|does not have vmap support|"
@@ -146,7 +156,7 @@ class TorchMemory(parts.Memory):
 
 
 class _Precision(parts.Precision):
-    shakes_ops = True
+    perturbs_ops = True
 
     def narrowest_inside(self, f: Function, args: Tensors, backward: bool) -> str | None:
         return lift.narrowest_inside(f, args, backward)
@@ -161,7 +171,7 @@ class _Precision(parts.Precision):
     def with_noise(self, noise: Noise, form: Hashable, f: Any, *args: Any) -> tuple[Any, float]:
         if noise.unit == 0:
             return f(*args), 0
-        with eagerly(), dispatch.Shaking(noise) as mode:
+        with eagerly(), dispatch.Perturbing(noise) as mode:
             return f(*args), mode.peak
 
     def watch_for_overflow(self, call: Callable[[], Any]) -> tuple[Any, bool]:

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from ..noise import PRIMITIVES, Noise, Rounding, shaken
+from ..noise import PRIMITIVES, Noise, Rounding, perturbed
 from .lift import lifted
 
 
@@ -31,6 +31,6 @@ def run(f: Callable[..., Any], noise: Noise, *args: Any) -> tuple[Any, Any]:
             return y
         peaks.append(jnp.where(jnp.isfinite(y), jnp.abs(y), 0).max())
         own = _uniform(jnp.uint32(noise.seed), len(peaks), y.shape)
-        return shaken(jnp, noise, y, own[1:].reshape(y.shape), own[0], rounding)
+        return perturbed(jnp, noise, y, own[1:].reshape(y.shape), own[0], rounding)
 
     return lifted(f, after)(*args), jax.lax.reduce_max(jnp.stack(peaks), (0,))
