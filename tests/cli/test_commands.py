@@ -44,7 +44,9 @@ def test_a_fault_fails_its_case(jacfuzz, cases, fault, verdict, mode):
 
 def test_a_report_gives_only_its_case(jacfuzz, cases, tmp_path):
     [first] = jacfuzz("replay", cases / "segment-max-empty.json", *FAULT, "--json", code=1).json
-    [second] = jacfuzz("replay", save(tmp_path / "report.json", first), "--json", code=0).json
+    [second] = jacfuzz(
+        "replay", save(tmp_path / "report.json", first), "--target", "engine", "--json", code=0
+    ).json
     assert second["verdict"] == "ok"
     assert second["case"] == first["case"]
 
@@ -111,7 +113,7 @@ def test_a_baseline_accepts_a_finding_and_notices_its_fix(jacfuzz, cases, tmp_pa
     jacfuzz("triage", "in", "--write-baseline", "in/baseline.json")
     jacfuzz("replay", "in", *FAULT, code=1)
     jacfuzz("replay", "in", *FAULT, "--baseline", "in/baseline.json", code=0)
-    fixed = jacfuzz("replay", "in", "--baseline", "in/baseline.json", code=0)
+    fixed = jacfuzz("replay", "in", "--target", "engine", "--baseline", "in/baseline.json", code=0)
     assert report["fingerprint"] in fixed.stdout
 
 

@@ -11,7 +11,7 @@ def test_the_commands_run(jacfuzz, docs, cases, tmp_path):
     shutil.copytree(cases, tmp_path / "corpus/cases")
     shutil.copy(cases / "softmax-mask.json", tmp_path / "big.json")
     jacfuzz("fuzz", *SEGMENT_FAULT, "--fail-fast", "--seed", 1, code=1)
-    for folder in "findings", "shard-1", "shard-2", "shard-3", "shard-4":
+    for folder in "findings", "corpus-cache", "shard-1", "shard-2", "shard-3", "shard-4":
         shutil.copytree(tmp_path / "jacfuzz-out", tmp_path / folder)
     save(tmp_path / "baseline.json", {"format": 1, "known": []})
     commands = list(docs.commands("engine"))

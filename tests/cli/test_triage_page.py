@@ -176,9 +176,9 @@ def three(jacfuzz):
     error = {**error_report(jacfuzz), "target": {"name": "torch", "version": "1"}}
     other = {**error, "target": {"name": "jax", "version": "1"}, "script": 'needle("in quotes")'}
     return [
-        renumbered(error, 1, op="torch.sin"),
-        renumbered(error, 2, op="sin_"),
-        renumbered(other, 3, op="g"),
+        renumbered(error, 1, op="sin_"),
+        renumbered(error, 2, op="torch.sin"),
+        renumbered(other, 3, op="zeta"),
     ]
 
 
@@ -186,10 +186,10 @@ def test_the_address_holds_the_finding_and_the_filters_and_back_returns(show, th
     page = show(three)
     heading = page.locator("h2")
     page.select_option("#framework", "jax")
-    expect(heading).to_contain_text(" g ")
+    expect(heading).to_contain_text(" zeta ")
     link = page.url
     page.go_back()
-    expect(heading).to_contain_text("torch.sin")
+    expect(heading).to_contain_text("sin_")
     expect(page.locator("#framework")).to_have_value("")
     page.goto("about:blank")
     page.goto(link)
@@ -198,16 +198,16 @@ def test_the_address_holds_the_finding_and_the_filters_and_back_returns(show, th
     expect(page.locator("main")).to_contain_text("v1-000000000009, which is not on this page")
     page.select_option("#framework", "")
     page.fill("#search", 'needle("in')
-    expect(heading).to_contain_text(" g ")
+    expect(heading).to_contain_text(" zeta ")
 
 
 def test_a_group_folds_and_is_accepted_into_a_baseline(jacfuzz, show, three, tmp_path):
     known = baseline(tmp_path / "known.json", {three[2]["fingerprint"]: "Filed."})
     page = show(three, "--baseline", known)
     rows = page.locator("#list li:not([hidden]) .op")
-    expect(rows).to_have_text(["torch.sin", "sin_", "g"])
+    expect(rows).to_have_text(["sin_", "torch.sin", "zeta"])
     rows.last.click()
-    expect(rows).to_have_text(["torch.sin", "g"])
+    expect(rows).to_have_text(["sin_", "zeta"])
     rows.first.click()
     page.get_by_label("Reason").press_sequentially("jk, on purpose")
     page.get_by_role("button", name="Accept all 2").click()
@@ -229,10 +229,10 @@ def test_two_tabs_keep_each_others_acceptances(show, three):
     page = show(three)
     other = page.context.new_page()
     other.goto(page.url)
-    accept(page, "torch.sin", "One.")
-    accept(page, "sin_", "Two.")
+    accept(page, "sin_", "One.")
+    accept(page, "torch.sin", "Two.")
     expect(other.locator("#save")).to_contain_text("2 more")
-    accept(other, "g", "Three.")
+    accept(other, "zeta", "Three.")
     expect(page.locator("#save")).to_contain_text("3 more")
     page.reload()
     expect(page.locator("#save")).to_contain_text("3 more")
@@ -240,7 +240,7 @@ def test_two_tabs_keep_each_others_acceptances(show, three):
 
 def test_a_saved_acceptance_does_not_return_on_a_later_page(show, three):
     page = show(three)
-    accept(page, "g", "On purpose.")
+    accept(page, "zeta", "On purpose.")
     with page.expect_download():
         page.get_by_role("button", name="Save baseline").click()
     expect(page.locator("#saved")).to_contain_text("--baseline")
@@ -251,7 +251,7 @@ def test_a_saved_acceptance_does_not_return_on_a_later_page(show, three):
 
 def test_back_undoes_a_search(show, three):
     page = show(three)
-    page.locator("#search").press_sequentially("sin_")
+    page.locator("#search").press_sequentially("zeta")
     expect(page.locator("#shown")).to_have_text("1 of 3 shown")
     page.go_back()
     expect(page.locator("#shown")).to_contain_text("3 of 3 shown")
@@ -282,7 +282,7 @@ def test_the_next_row_follows_an_accepted_one(jacfuzz, show):
 def test_rows_name_their_framework_and_a_group_its_members(show, three):
     page = show(three)
     expect(page.locator("#list li").last).to_contain_text("jax")
-    expect(page.locator(".members")).to_have_text("The group has findings in torch.sin, sin_.")
+    expect(page.locator(".members")).to_have_text("The group has findings in sin_, torch.sin.")
 
 
 @pytest.mark.parametrize(

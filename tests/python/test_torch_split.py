@@ -127,8 +127,12 @@ def test_what_differs_between_cuts_by_chance_hides_no_fault(policy):
 
 
 def test_other_random_numbers_decide_nothing():
+    def step(model, parts):
+        torch.rand(len(parts))  # Otherwise short parts would draw the whole batch's numbers.
+        summing(model, [(x, 99 * torch.randn_like(y)) for x, y in parts])
+
     with pytest.raises(ValueError, match="random numbers move the gradient"):
-        passes(lambda m, parts: summing(m, [(x, 99 * torch.randn_like(y)) for x, y in parts]))
+        passes(step)
 
 
 def test_a_layer_that_depends_on_the_cut_is_named():
