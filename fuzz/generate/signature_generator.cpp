@@ -75,15 +75,19 @@ class SignatureGenerator final : public Generator {
     bool changed = false;
     for (const auto& [p, input] : call->arguments) {
       Tensor& tensor = plain.find_input(input)->tensor;
-      if (p->has_range || is_bounded(p->role.set) || !is_float(tensor.dtype)) continue;
+      const bool is_stated = p->has_range && !options_.is_inferred;
+      if (is_stated || is_bounded(p->role.set) || !is_float(tensor.dtype)) continue;
+      const Domain range = p->range.domain(call->extents.sizes);
       for (double& x : tensor.data) {
         const double size = std::abs(x);
         const bool like_the_example =
             size >= p->example_sizes.first && size <= p->example_sizes.second;
         if (noise::is_ordinary(x) || like_the_example || (which == Magnitudes::small && size > 1))
           continue;
+        const double nearest = round_to(tensor.dtype, noise::nearest_ordinary(x));
+        if (nearest < range.low || nearest > range.high) continue;
         changed = true;
-        x = round_to(tensor.dtype, noise::nearest_ordinary(x));
+        x = nearest;
       }
     }
     return changed ? std::optional(std::move(plain)) : std::nullopt;

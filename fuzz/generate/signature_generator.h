@@ -27,6 +27,7 @@ struct SignatureOptions {
   // For one of a framework's many functions, which gets little time and must take any call. Most
   // cases are small and of order 1, and some mix dtypes.
   bool survey = false;
+  bool is_inferred = false;  // Its ranges then make no value ordinary.
   Tolerance tolerance;
 };
 

@@ -132,6 +132,7 @@ SignatureOptions signature_options(const Target& target, const Json& job) {
     options.dtypes.clear();
     for (const Json& dtype : job["dtypes"]) options.dtypes.push_back(dtype_named(dtype));
   }
+  options.is_inferred = job.value("inferred", false);
   options.min_size = job.value("min_size", options.min_size);
   options.order = job.value("order", options.order);
   options.vmap = job.value("vmap", options.vmap);

@@ -14,6 +14,7 @@ struct Row {
 
 constexpr std::string_view likeliest = "zeros and ties";
 constexpr std::string_view varied = "each variation of the call";
+constexpr int most_draws_of_a_long_axis = 6;
 constexpr Flavour ordinary = Flavour::ordinary;
 
 // One length serves most rows, since a framework may compile for each. Some rows leave a module its
@@ -40,7 +41,9 @@ constexpr auto rows = std::to_array<Row>({
     {Each::usual_variation, {{.length = 3, .flavour = Flavour::saturating}}},
     {Each::usual_variation, {{.length = 3, .flavour = Flavour::special}}},
     {Each::usual_variation, {{.length = 3, .flavour = ordinary, .plant = Theme::zeros}}},
-    // The number of a row chooses its dtype and its long axis, so these two differ in both.
+    // The number of a row chooses its dtype and its long axis, so these alternate in both.
+    {Each::usual_variation, {{.length = 3, .flavour = ordinary}, {}, 129}},
+    {Each::usual_variation, {{.length = 3, .flavour = ordinary}, {}, 129}},
     {Each::usual_variation, {{.length = 3, .flavour = ordinary}, {}, 129}},
     {Each::usual_variation, {{.length = 3, .flavour = ordinary}, {}, 129}},
 });
@@ -67,13 +70,16 @@ std::optional<Case> Plan::next(Random& random) {
     const Turn turn = turns_.front();
     turns_.pop_front();
     if (!turn.variation) return generator_.draw_as(turn.theme, random);
-    std::optional<Case> c = variations_->draw_with(*turn.variation, turn.theme, random);
-    if (c && turn.long_axis > 0) {
-      const std::size_t sizes = generator_.sizes_of(*c).size();
-      c = sizes > 0 ? generator_.resized(*c, turn.theme.dtype_turn % sizes, turn.long_axis)
-                    : std::nullopt;
+    // Growing an axis draws the values anew, and they may then lack what the variation is about.
+    for (int draw = 0; draw < most_draws_of_a_long_axis; ++draw) {
+      std::optional<Case> c = variations_->draw_with(*turn.variation, turn.theme, random);
+      if (c && turn.long_axis == 0) return c;
+      const std::size_t sizes = c ? generator_.sizes_of(*c).size() : 0;
+      if (sizes == 0) break;
+      c = generator_.resized(*c, turn.theme.dtype_turn % sizes, turn.long_axis);
+      if (!c) break;
+      if (!variations_->of(*c).empty() || draw + 1 == most_draws_of_a_long_axis) return c;
     }
-    if (c) return c;
   }
   return std::nullopt;
 }

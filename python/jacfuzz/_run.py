@@ -82,7 +82,9 @@ class _Caller:
             return {"status": "unsupported", "message": "an earlier call has hung or crashed"}
         with _ambient.ONE_AT_A_TIME:
             reply = self._child.answer(request) if self._child else self._answer_here(request)
-        self._is_lost = self._is_lost or (reply or {}).get("status") == "timed_out"
+        # Ranks that have deadlocked are started again.
+        if (reply or {}).get("status") == "timed_out" and not self._user.survives_crashes:
+            self._is_lost = True
         return reply
 
     def _answer_here(self, request: Json) -> Json | None:

@@ -85,7 +85,7 @@ class Search:
                 f"say what {user.name} takes: example=(x, ...), "
                 'or a signature such as "x: float[n d]"'
             )
-        self._signature = signature
+        self._signature, self._job["inferred"] = signature, self._inferred
         self._job["signature"] = signature.encode(errors="replace").decode()
         self._job["weights_follow"] = may_follow and (
             not example or example.lets_weights_follow(signature)

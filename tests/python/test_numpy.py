@@ -155,6 +155,19 @@ def test_a_length_that_only_the_value_takes_stays_fixed():
     )
 
 
+def test_an_inferred_range_from_0_does_not_make_tiny_values_ordinary():
+    def f(p):
+        return (p[0] + np.sqrt(p[1])) * (1 if p.min() >= 0 else np.nan)
+
+    def jac(p, floor):
+        return np.array([1, 0.5 / np.sqrt(p[1]) if p[1] > floor else np.nan])
+
+    for floor in 1e-8, 0.1:
+        result = jacfuzz.fuzz(f, example=np.array([0.0, 2.0]), jac=lambda p, k=floor: jac(p, k))
+        assert bool(result) == (floor < 1e-6)
+        assert result.errors or result.warnings
+
+
 def test_few_runs_spend_few_calls():
     calls = []
 
