@@ -32,6 +32,7 @@ struct Theme {
   bool spares_extremes = false;
   bool every_option = false;
   bool own_weights = false;
+  bool aliased = false;  // One tensor is passed twice, if the signature allows that.
   // If set, the case has the sizes of this one, and recipes for `resized` to fill in.
   const Case* like = nullptr;
   Recipe::Kind recipe = Recipe::Kind::normal;

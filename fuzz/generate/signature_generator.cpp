@@ -308,7 +308,8 @@ class SignatureGenerator final : public Generator {
     c.batched_seeds = options_.vmap && theme.transform == batched;
     lay_out(c, d);
     c.probe_seed = static_cast<std::uint32_t>(d.bits());
-    if (options_.aliases && !every_input && arguments.size() > 1 && d.chance(0.2))
+    if (options_.aliases && arguments.size() > 1 &&
+        (theme.aliased || (!every_input && d.chance(0.2))))
       pass_one_tensor_twice(c, d);
     if (theme.flavour) {
       follow(c, {arguments, extents}, theme, d);

@@ -34,6 +34,7 @@ constexpr auto rows = std::to_array<Row>({
     {Each::dtype, {{.length = 3, .flavour = Flavour::special, .own_weights = true}}},
     {Each::dtype, {{.length = 3, .transform = Theme::batched, .flavour = ordinary}}},
     {Each::dtype, {{.length = 3, .flavour = ordinary, .layout = Layout::strided}}},
+    {Each::dtype, {{.length = 3, .flavour = ordinary, .aliased = true}}},
     {Each::dtype, {{.length = 1, .flavour = ordinary, .own_weights = true}}},
     {Each::dtype, {{.length = 1, .flavour = ordinary, .plant = Theme::zeros}}},
     {Each::dtype, {{.length = 5, .flavour = ordinary}}},

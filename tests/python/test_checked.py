@@ -144,3 +144,10 @@ def test_threads_leave_the_warning_filters_alone(kit):
     for thread in threads:
         thread.join()
     assert verdicts == ["ok"] * 4 and warnings.filters == before
+
+
+def test_the_first_cases_pass_one_tensor_twice(kit):
+    def f(a, b):
+        return kit.custom(kit.sin, lambda g, x: 2 * g * kit.cos(x))(a) if a is b else a * b
+
+    assert not jacfuzz.fuzz(f, "a: float[n], b: float[n]", runs=40, fail_fast=True)
