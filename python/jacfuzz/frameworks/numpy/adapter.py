@@ -3,7 +3,6 @@ is an operator's `matvec`. At the second they are `hess` and `hessp`."""
 
 from __future__ import annotations
 
-import copy
 from typing import Any
 
 import numpy as np
@@ -26,14 +25,9 @@ class Adapter(Framework):
         self.parts = parts.Parts(Refusals("jacfuzz"), _Algebra(), *optional, rules=rules)
 
     def for_query(self, form: Form) -> Framework:
-        if len(form.modes) < 2:
-            return self
-        if form.modes[:-1] != ["reverse"]:
+        if form.modes[:-1] not in ([], ["reverse"]):
             raise Unsupported("only the gradient has derivatives of its own")
-        variant = copy.copy(self)
-        second = _SecondOrder()
-        variant.jvp, variant.vjp = second.jvp, second.vjp
-        return variant
+        return self
 
     def is_tensor(self, value: object) -> bool:
         return is_array(value)
@@ -60,53 +54,26 @@ def _recorded(f: Function, xs: Tensors) -> tuple[Tensors, Call]:
 
 def _vjp(f: Function, xs: Tensors, reused: bool) -> tuple[Tensors, Pullback]:
     ys, call = _recorded(f, xs)
-    return ys, lambda seeds: [pulled_back(call.jacobian, seeds[0]).reshape(call.x.shape)]
+    factor = call.cotangent
+
+    def by_the_jacobian(seeds: Tensors) -> Tensors:
+        call.cotangent = seeds[0].sum()
+        return [pulled_back(call.jacobian, seeds[0], "rmatvec").reshape(call.x.shape)]
+
+    # A Hessian is symmetric, and as an operator it often has no rmatvec.
+    def by_the_hessian(seeds: Tensors) -> Tensors:
+        return [factor * pulled_back(call.hessian, seeds[0], "matvec").reshape(call.x.shape)]
+
+    return ys, by_the_jacobian if factor is None else by_the_hessian
 
 
 def _jvp(f: Function, xs: Tensors, tangents: Tensors) -> tuple[Tensors, Tensors]:
     ys, call = _recorded(f, xs)
+    if call.cotangent is not None:
+        return ys, [call.cotangent * call.hessp(tangents[0])]
     if not is_an_operator(call.jacobian):
         raise Unsupported("reverse mode checks all of a matrix")
     return ys, [product(call.jacobian.matvec, tangents[0]).reshape(call.value.shape)]
-
-
-class _SecondOrder:
-    """The inner level gives the gradient times a number, and the outer one differentiates that."""
-
-    def __init__(self) -> None:
-        self._is_inside = False
-        self._factor = 0.0
-
-    def _gradient(self, f: Function, xs: Tensors) -> tuple[Tensors, Call]:
-        self._is_inside = True
-        try:
-            return _recorded(f, xs)
-        finally:
-            self._is_inside = False
-
-    def vjp(self, f: Function, xs: Tensors, reused: bool) -> tuple[Tensors, Pullback]:
-        if self._is_inside:
-            ys, pullback = _vjp(f, xs, reused)
-
-            def noting_the_factor(seeds: Tensors) -> Tensors:
-                self._factor = seeds[0].sum()
-                return pullback(seeds)
-
-            return ys, noting_the_factor
-        gradient, call = self._gradient(f, xs)
-        hessian, factor = call.hessian, self._factor
-
-        def by_the_hessian(seeds: Tensors) -> Tensors:
-            # A Hessian is symmetric, and as an operator it often has no rmatvec.
-            is_free = is_an_operator(hessian)
-            row = product(hessian.matvec, seeds[0]) if is_free else pulled_back(hessian, seeds[0])
-            return [factor * row.reshape(call.x.shape)]
-
-        return gradient, by_the_hessian
-
-    def jvp(self, f: Function, xs: Tensors, tangents: Tensors) -> tuple[Tensors, Tensors]:
-        gradient, call = self._gradient(f, xs)
-        return gradient, [self._factor * call.hessp(tangents[0])]
 
 
 class _Algebra(parts.Algebra):

@@ -49,6 +49,9 @@ class HandWritten:
 
 
 class Call:
+    # Once the gradient has been taken, the next mode differentiates this times the gradient.
+    cotangent: Any = None
+
     def __init__(self, f: HandWritten, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         self.x, self.rules, self._fun = args[0], f.derivatives, f.__wrapped__
         self._arguments = [list(args), dict(kwargs)]
@@ -146,9 +149,9 @@ def product(times: Callable[[Doubles], Any], seed: Doubles) -> Doubles:
         raise Unsupported(f"the operator lacks this product: {error}") from None
 
 
-def pulled_back(matrix: Any, seed: Doubles) -> Doubles:
+def pulled_back(matrix: Any, seed: Doubles, method: str) -> Doubles:
     if is_an_operator(matrix):
-        return product(matrix.rmatvec, seed)
+        return product(getattr(matrix, method), seed)
     rows = np.flatnonzero(seed)  # A NaN in another row must not spread.
     return as_floats(matrix[rows].T @ seed.ravel()[rows])
 
