@@ -49,8 +49,14 @@ bool is_baseline_file(const fs::path& path) {
 std::string other_target(const fs::path& path, const TargetChoice& chosen) {
   TargetInfo made_on;
   try {
-    if (chosen.named || is_input_file(path)) return {};
-    made_on = Report(read_json_file(path)).target();
+    if (is_input_file(path)) return {};
+    const Report report(read_json_file(path));
+    if (report.json().contains("function")) {
+      return "this report is about your own function " + printable(report.blamed()) +
+             "; pass that and this file to jacfuzz.replay in Python, or to jacfuzz::replay in C++";
+    }
+    if (chosen.named) return {};
+    made_on = report.target();
   } catch (const BadInput&) {
     return {};
   }

@@ -221,7 +221,9 @@ Report make_report(Target& target, const Case& c, const Judgement& given,
   const Evidence evidence = gather_evidence(target, c, given);
   Judgement judgement = given;
   judgement.has_weights = std::ranges::any_of(c.inputs, &Role::weight, &Input::role);
-  judgement.may_have_no_rule = !context.function.name.empty() && target.traits().costly_calls;
+  judgement.may_have_no_rule =
+      (!context.function.name.empty() || !target.info().functions.empty()) &&
+      target.traits().costly_calls;
   if (evidence.mixes_items)
     judgement.notes.emplace_back("The results are right, but belong to other items of the batch");
   if (const auto rules = target.traits().rules; judgement.order <= std::ssize(rules)) {

@@ -80,6 +80,9 @@ std::string describe(const Report& report, const Baseline& baseline) {
   if (!report.triggers().empty()) text += labelled("needs", report.triggers().in_words());
   if (const std::string command = replay_command(report); !command.empty()) {
     text += labelled("replay", command);
+  } else if (!report.path.empty() && report.json().contains("function")) {
+    text +=
+        labelled("replay", "call jacfuzz's replay with your function and " + report.path.string());
   }
   return text;
 }

@@ -62,7 +62,8 @@ Baseline accept(const TriageOptions& options, std::span<const Report> findings,
                 std::ostream& notes) {
   const auto& file =
       options.write_baseline.empty() ? options.policy.baseline.file : options.write_baseline;
-  require(!file.empty(), "--accept: name the file with --baseline or --write-baseline");
+  require(!file.empty(),
+          "--accept: name a new file with --write-baseline, or one that exists with --baseline");
   require(options.reason.find_first_not_of(" \t\r\n") != std::string::npos,
           "--accept: say why with --reason");
   const std::vector<Report> chosen = named(findings, options.accept);

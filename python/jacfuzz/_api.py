@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import json
 import math
@@ -17,7 +18,7 @@ from ._arguments import Arguments, adopted
 from ._cases import Json
 from ._fold import SUFFIX
 from ._point import Vmap, cases_at, without_weights
-from ._results import Report, Result
+from ._results import Report, Result, Unchecked
 from ._search import Search, example_of
 from ._submodule import find_submodule
 from ._user import Options, UserFunction
@@ -234,6 +235,12 @@ def fuzz(
     is_short = bool(adapter.parts.rules) and job.get("runs", math.inf) <= _FEW_RUNS
     probing = Probing.NOT_AT_ALL if is_short else Probing.IN_A_CHILD
     result = Search(user, job, signature, probing=probing).run(isolated, located)
+    # A gradient that is right only at this point makes a right Hessian look wrong.
+    if adapter.parts.rules and result.errors and result.errors[0].order > 1:
+        with contextlib.suppress(Unchecked):
+            of_the_gradient = Search(user, {**job, "order": 1}, signature, probing=probing)
+            first = of_the_gradient.run(isolated, located)
+            result = first if first.errors else result
     if result and (rest := user.for_weights_beyond_the_reference()):
         of_weights = Search(rest, job, result.signature).run(isolated, located)
         result.checked["left_out"]["the reference for weights"] = "finite differences judged them"

@@ -30,7 +30,8 @@ def _variable(f: Any, otherwise: str) -> str:
 
 def _ending(function: str, arguments: Sequence[str]) -> str:
     call = f"jacfuzz.{function}({', '.join(arguments)})"
-    return f'print(found := {call})\nassert found.severity != "error"\n'
+    hint = "# f is the function or the model that you checked.\n" * (arguments[0] == "f")
+    return f'{hint}print(found := {call})\nassert found.severity != "error"\n'
 
 
 class Call(NamedTuple):

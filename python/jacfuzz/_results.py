@@ -82,7 +82,7 @@ class Report:
 
 
 def inferred_text(signature: str) -> str:
-    return f'The signature was inferred as "{signature}". If it is wrong, pass your own too.'
+    return f'The signature was inferred as "{signature}". If that is wrong, pass a signature too.'
 
 
 @dataclass(frozen=True)

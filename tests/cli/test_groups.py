@@ -119,6 +119,11 @@ def test_only_the_tables_make_aliases(jacfuzz, tmp_path):
     assert len(set(groups.values())) == 3
 
 
+def test_a_report_of_a_users_function_says_how_to_replay_it(jacfuzz, tmp_path):
+    report = save(tmp_path / "report.json", {**error_report(jacfuzz), "function": "swish"})
+    assert "jacfuzz.replay in Python" in jacfuzz("replay", report, code=2).stderr
+
+
 def test_a_missing_folder_is_not_an_empty_one(jacfuzz):
     done = jacfuzz("triage", "absent", code=2)
     assert "absent" in done.stderr and "No findings" not in done.stdout

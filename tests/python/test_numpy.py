@@ -70,7 +70,14 @@ def test_each_second_derivative_is_checked_and_named(wrong):
         "hessp": lambda x, p, rate: waves_hess(x, rate) @ p * (2 if wrong == "hessp" else 1),
     }
     for given in rules, {wrong: rules[wrong]}:
-        assert f"check {wrong}." in error_of(waves, START, 1.0, jac=waves_jac, **given).summary
+        assert f"check {wrong}," in error_of(waves, START, 1.0, jac=waves_jac, **given).summary
+
+
+def test_a_gradient_that_is_right_only_at_the_start_is_blamed_and_not_the_hessian():
+    error = error_of(
+        lambda x: x @ x, np.zeros(2), jac=lambda x: x, hess=lambda x: 2 * np.eye(len(x))
+    )
+    assert error.order == 1
 
 
 def test_the_value_and_the_gradient_may_come_together():

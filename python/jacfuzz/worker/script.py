@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 import textwrap
 from collections.abc import Iterator
 
@@ -48,7 +49,7 @@ def _gist(message: str, length: int = 45) -> str:
 def _candidates(compiler: Compiler, case: Json, request: Json) -> Iterator[str]:
     # Nothing that could end the comment, and no line that could declare an encoding.
     comment = "".join(c if c.isprintable() else " " for c in request["comment"])
-    comment = comment.partition("; check ")[0].removesuffix(".") + "."
+    comment = re.split("; (?:check|look) ", comment)[0].removesuffix(".") + "."
     remarks = [f"# {line}" for line in textwrap.wrap(comment, _LINE_LENGTH, max_lines=3)]
     nestings = [nesting[::-1] for nesting in request["nestings"]] or [[]]
     entry = request.get("entry")

@@ -21,7 +21,7 @@ class Adapter(Framework):
     def __init__(self) -> None:
         self.jvp, self.vjp = _jvp, _vjp
         optional = parts.Spelling(), _Memory(), parts.Compilers(), _Precision(), _Inspection()
-        rules = ("jac", "the matvec of jac"), ("hess", "hessp")
+        rules = ("jac", "the matvec of jac"), ("hess, or else jac", "hessp, or else jac")
         self.parts = parts.Parts(Refusals("jacfuzz"), _Algebra(), *optional, rules=rules)
 
     def for_query(self, form: Form) -> Framework:
