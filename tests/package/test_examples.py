@@ -91,7 +91,7 @@ def test_the_examples_of_the_docs_pass_but_for_the_two_that_show_a_fault(example
 def failure(run, program, test):
     """The text of one failing example, and the numbers of its minimal input."""
     output = run(program, DISABLED, f"--gtest_filter=*{test}", code=1).stdout
-    values = " ".join(re.findall(r"^const \S+ \w+(?: = |\{)(.*);$", output, re.MULTILINE))
+    values = " ".join(re.findall(r"^const .+? \w+(?: = |\{)(.*);$", output, re.MULTILINE))
     return output, [float(word) for word in re.findall(r"[-+.e\d]+", values)]
 
 
