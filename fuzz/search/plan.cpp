@@ -70,6 +70,14 @@ std::optional<Case> Plan::next(Random& random) {
   while (!turns_.empty()) {
     const Turn turn = turns_.front();
     turns_.pop_front();
+    if (turn.theme.aliased) {
+      // If no tensor can be passed twice, the turn is skipped and draws nothing.
+      Random trial = random;
+      Case c = generator_.draw_as(turn.theme, trial);
+      if (c.inputs.size() >= c.program[0].args.size()) continue;
+      random = trial;
+      return c;
+    }
     if (!turn.variation) return generator_.draw_as(turn.theme, random);
     // Growing an axis draws the values anew, and they may then lack what the variation is about.
     for (int draw = 0; draw < most_draws_of_a_long_axis; ++draw) {
