@@ -95,6 +95,10 @@ double Draw::magnitude() {
 
 double Draw::any_real() {
   if (flavour == Flavour::round) return between(-3, 3) * (chance(0.2) ? 0.5 : 1);
+  const double next_sign = drawn_.size() % 2 == 0 ? 1 : -1;
+  if (flavour == Flavour::small) return next_sign * std::pow(10, uniform(-3, -1));
+  if (flavour == Flavour::large)
+    return next_sign * std::min(1e6, limits(dtype).max / 8) * uniform(1, 4);
   const bool unusual =
       flavour != Flavour::ordinary && chance(flavour == Flavour::special ? 0.25 : 0.6);
   if (!unusual) return normal();

@@ -78,10 +78,12 @@ class Loop {
     const double scale =
         std::min(1.0, static_cast<double>(options_.default_decided) / usual_decided);
     const auto decided = static_cast<double>(std::max(decided_, runs_ / 4));
+    // Costly large sizes must not use up the share of small cases that cost next to nothing.
+    const double work = std::min(counted_work(), 8 * work_of_small_cases_);
     return decided_ >= options_.default_decided ||
            runs_ >= fewest_runs + runs_for_each_decided * decided_ ||
            std::ranges::any_of(shares, [&](Share share) {
-             return decided >= scale * share.decided && counted_work() >= scale * share.seconds;
+             return decided >= scale * share.decided && work >= scale * share.seconds;
            });
   }
 
@@ -104,7 +106,9 @@ class Loop {
     planned_ = search_.owed_by_the_plan();
     search_.draw(parent, parent);
     checks_a_size_ = sweeping && search_.is_large();
+    const double work_before = counted_work();
     const Judgement judgement = search_.check();
+    if (!search_.is_large()) work_of_small_cases_ += counted_work() - work_before;
     checks_a_size_ = false;
     planned_ = {};
     ++runs_;
@@ -145,6 +149,7 @@ class Loop {
   std::string_view planned_;  // What the plan owed before the case that is being checked.
   std::int64_t runs_ = 0;
   std::int64_t decided_ = 0;
+  double work_of_small_cases_ = 0;
 };
 
 }  // namespace

@@ -31,6 +31,8 @@ constexpr auto rows = std::to_array<Row>({
     {Each::dtype, {{.length = 3, .flavour = Flavour::saturating, .own_weights = true}}},
     {Each::dtype, {{.length = 3, .flavour = ordinary, .plant = Theme::one_input_zero}}},
     {Each::dtype, {{.length = 3, .flavour = Flavour::round}}},
+    {Each::dtype, {{.length = 3, .flavour = Flavour::small, .own_weights = true}}},
+    {Each::dtype, {{.length = 3, .flavour = Flavour::large, .own_weights = true}}},
     {Each::dtype, {{.length = 3, .flavour = Flavour::special, .own_weights = true}}},
     {Each::dtype, {{.length = 3, .transform = Theme::batched, .flavour = ordinary}}},
     {Each::dtype, {{.length = 3, .flavour = ordinary, .layout = Layout::strided}}},
@@ -70,27 +72,38 @@ std::optional<Case> Plan::next(Random& random) {
   while (!turns_.empty()) {
     const Turn turn = turns_.front();
     turns_.pop_front();
-    if (turn.theme.aliased) {
-      // If no tensor can be passed twice, the turn is skipped and draws nothing.
-      Random trial = random;
-      Case c = generator_.draw_as(turn.theme, trial);
-      if (c.inputs.size() >= c.program[0].args.size()) continue;
-      random = trial;
-      return c;
-    }
-    if (!turn.variation) return generator_.draw_as(turn.theme, random);
-    // Growing an axis draws the values anew, and they may then lack what the variation is about.
-    for (int draw = 0; draw < most_draws_of_a_long_axis; ++draw) {
-      std::optional<Case> c = variations_->draw_with(*turn.variation, turn.theme, random);
-      if (c && turn.long_axis == 0) return c;
-      const std::size_t sizes = c ? generator_.sizes_of(*c).size() : 0;
-      if (sizes == 0) break;
-      c = generator_.resized(*c, turn.theme.dtype_turn % sizes, turn.long_axis);
-      if (!c) break;
-      if (!variations_->of(*c).empty() || draw + 1 == most_draws_of_a_long_axis) return c;
-    }
+    if (std::optional<Case> c = draw(turn, random)) return c;
   }
   return std::nullopt;
+}
+
+std::optional<Case> Plan::draw(const Turn& turn, Random& random) {
+  if (turn.theme.aliased) return draw_aliased(turn, random);
+  if (!turn.variation) return generator_.draw_as(turn.theme, random);
+  return turn.long_axis > 0 ? draw_long(turn, *turn.variation, random)
+                            : variations_->draw_with(*turn.variation, turn.theme, random);
+}
+
+// If no tensor can be passed twice, the turn is skipped and uses no random numbers.
+std::optional<Case> Plan::draw_aliased(const Turn& turn, Random& random) {
+  Random trial = random;
+  Case c = generator_.draw_as(turn.theme, trial);
+  if (c.inputs.size() >= c.program[0].args.size()) return std::nullopt;
+  random = trial;
+  return c;
+}
+
+// Growing an axis draws the values anew, and they may then lack what the variation is about.
+std::optional<Case> Plan::draw_long(const Turn& turn, std::size_t variation, Random& random) {
+  std::optional<Case> c;
+  for (int attempt = 0; attempt < most_draws_of_a_long_axis; ++attempt) {
+    c = variations_->draw_with(variation, turn.theme, random);
+    const std::size_t sizes = c ? generator_.sizes_of(*c).size() : 0;
+    if (!c || sizes == 0) return std::nullopt;
+    c = generator_.resized(*c, turn.theme.dtype_turn % sizes, turn.long_axis);
+    if (!c || !variations_->of(*c).empty()) break;
+  }
+  return c;
 }
 
 std::string_view Plan::owed() const { return turns_.empty() ? "" : turns_.front().owed; }

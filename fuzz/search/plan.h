@@ -28,6 +28,10 @@ class Plan {
   bool has_opened() const;
 
  private:
+  std::optional<Case> draw(const Turn& turn, Random& random);
+  std::optional<Case> draw_aliased(const Turn& turn, Random& random);
+  std::optional<Case> draw_long(const Turn& turn, std::size_t variation, Random& random);
+
   Generator& generator_;
   Variations* variations_;
   std::deque<Turn> turns_;

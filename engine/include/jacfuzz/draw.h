@@ -38,6 +38,9 @@ enum class Flavour : std::uint8_t {
   saturating,  // Where exponentials overflow or flatten out.
   wide,        // Many orders of magnitude.
   extreme,     // Up to the limits of the dtype.
+  // These two are never picked at random. Their signs alternate, so a few values have both.
+  small,  // From 0.001 to 0.1.
+  large,  // In the millions, or as near as the dtype allows.
 };
 
 class Draw : public Random {

@@ -3,6 +3,9 @@
 namespace jacfuzz {
 namespace {
 
+// Among more, the error of one entry is lost in a coarse sum along any direction.
+constexpr int few_inputs = 64;
+
 // Whether the function rounds inside. The reference then allows for that.
 bool coarsen(std::unique_ptr<Reference>& reference, bool far) {
   std::unique_ptr<Reference> coarser = reference->allowing_for_rounding(far);
@@ -48,9 +51,14 @@ Directional screen_directions(const Subject& subject, RoundingSearch search, boo
   if (search != RoundingSearch::never && (flat || (may_round && !seeks_rounding)) &&
       !found.unsteady && coarsen(reference, flat))
     found = check_directions(*reference, 0);
+  if (found.result != Result::passed) return found;
   // On a coarse grid, the slopes along one direction can cancel exactly.
-  if (found.result == Result::passed && found.steepest == 0 && subject.narrow())
-    found = check_directions(*reference, 1);
+  if (found.steepest == 0 && subject.narrow()) return check_directions(*reference, 1);
+  // The first direction hardly moves the inputs near zero, so an error in one of them is hidden.
+  if (reference->coarse() && subject.inputs() <= few_inputs) {
+    Directional even = check_directions(*reference, 1);
+    if (even.result == Result::disputed) return even;
+  }
   return found;
 }
 
