@@ -47,37 +47,37 @@ Path find_path(const Arrays& inputs, const Arrays& outputs) {
   return path;
 }
 
-// `seed` in the dtype of the array that it belongs to.
-Array fitted(Array seed, Array owner, const char* role, const Op* op) {
-  if (!(seed.shape() == owner.shape())) {
+// `direction` in the dtype of the array that it belongs to.
+Array fitted(Array direction, Array owner, const char* role, const Op* op) {
+  if (!(direction.shape() == owner.shape())) {
     throw BadInput(std::string("a ") + role + (op != nullptr ? " from " + op->name : "") +
-                   " has shape " + to_string(seed.shape()) + " where " + to_string(owner.shape()) +
-                   " is needed");
+                   " has shape " + to_string(direction.shape()) + " where " +
+                   to_string(owner.shape()) + " is needed");
   }
-  return converted(seed, owner.dtype());
+  return converted(direction, owner.dtype());
 }
 
 // A tangent or cotangent for each value of the graph.
-class Seeds {
+class Directions {
  public:
-  Seeds(const Path& path, const char* role)
+  Directions(const Path& path, const char* role)
       : path_(path), role_(role), by_id_(path.varies.size()) {}
 
-  void add(std::span<const Array> owners, const Arrays& seeds, const Op* op) {
-    if (seeds.size() > std::ssize(owners)) {
+  void add(std::span<const Array> owners, const Arrays& directions, const Op* op) {
+    if (directions.size() > std::ssize(owners)) {
       throw BadInput((op != nullptr ? op->name + ": " : "") + "more " + role_ + "s than arrays");
     }
-    for (int i = 0; i < seeds.size(); ++i) {
-      if (!seeds[i] || path_.varies[owners[i].id()] == 0) continue;
+    for (int i = 0; i < directions.size(); ++i) {
+      if (!directions[i] || path_.varies[owners[i].id()] == 0) continue;
       Array& sum = by_id_[owners[i].id()];
-      sum = accumulate(sum, fitted(seeds[i], owners[i], role_, op));
+      sum = accumulate(sum, fitted(directions[i], owners[i], role_, op));
     }
   }
 
   Arrays of(std::span<const Array> owners) const {
-    Arrays seeds;
-    for (const Array owner : owners) seeds.push_back(by_id_[owner.id()]);
-    return seeds;
+    Arrays directions;
+    for (const Array owner : owners) directions.push_back(by_id_[owner.id()]);
+    return directions;
   }
 
  private:
@@ -86,8 +86,9 @@ class Seeds {
   std::vector<Array> by_id_;
 };
 
-bool any_given(const Arrays& seeds) {
-  return std::ranges::any_of(seeds, [](Array seed) { return static_cast<bool>(seed); });
+bool any_given(const Arrays& directions) {
+  return std::ranges::any_of(directions,
+                             [](Array direction) { return static_cast<bool>(direction); });
 }
 
 // An identity of its own keeps a primal apart from the same array in the function's closure.
@@ -95,49 +96,50 @@ Arrays fresh_views(const Arrays& arrays) {
   require(!arrays.empty(), "a transform needs an argument");
   Arrays views;
   for (const Array array : arrays) {
-    static const Op identity{.name = "identity",
-                             .value = [](const Call& call) { return call.args; },
-                             .jvp = [](const Call&, const Arrays& seeds) { return seeds; },
-                             .vjp = [](const Call&, const Arrays& seeds) { return seeds; }};
+    static const Op identity{
+        .name = "identity",
+        .value = [](const Call& call) { return call.args; },
+        .jvp = [](const Call&, const Arrays& directions) { return directions; },
+        .vjp = [](const Call&, const Arrays& directions) { return directions; }};
     views.append(record_call(identity, array));
   }
   return views;
 }
 
-Arrays with_zeros(Arrays seeds, const Arrays& owners) {
-  for (int i = 0; i < seeds.size(); ++i) seeds[i] = or_zeros(seeds[i], owners[i]);
-  return seeds;
+Arrays with_zeros(Arrays directions, const Arrays& owners) {
+  for (int i = 0; i < directions.size(); ++i) directions[i] = or_zeros(directions[i], owners[i]);
+  return directions;
 }
 
 }  // namespace
 
 Arrays push_forward(const Arrays& inputs, const Arrays& outputs, const Arrays& tangents) {
   const Path path = find_path(inputs, outputs);
-  Seeds seeds(path, "tangent");
-  seeds.add(inputs, tangents, nullptr);
+  Directions directions(path, "tangent");
+  directions.add(inputs, tangents, nullptr);
   for (const Graph::Record& record : path.records) {
-    const Arrays incoming = seeds.of(record.args);
+    const Arrays incoming = directions.of(record.args);
     if (!any_given(incoming)) continue;
-    seeds.add(record.results, record.op->jvp(make_call(record), incoming), record.op);
+    directions.add(record.results, record.op->jvp(make_call(record), incoming), record.op);
   }
-  return seeds.of(outputs);
+  return directions.of(outputs);
 }
 
 Arrays pull_back(const Arrays& inputs, const Arrays& outputs, const Arrays& cotangents) {
   const Path path = find_path(inputs, outputs);
-  Seeds seeds(path, "cotangent");
-  seeds.add(outputs, cotangents, nullptr);
+  Directions directions(path, "cotangent");
+  directions.add(outputs, cotangents, nullptr);
   for (auto record = path.records.rbegin(); record != path.records.rend(); ++record) {
-    const Arrays incoming = seeds.of(record->results);
+    const Arrays incoming = directions.of(record->results);
     if (!any_given(incoming)) continue;
     Call call = make_call(*record);
     call.wanted = 0;
     for (int i = 0; i < std::min(call.args.size(), 64); ++i) {
       call.wanted |= std::uint64_t{path.varies[call[i].id()]} << static_cast<unsigned>(i);
     }
-    seeds.add(record->args, record->op->vjp(call, incoming), record->op);
+    directions.add(record->args, record->op->vjp(call, incoming), record->op);
   }
-  return seeds.of(inputs);
+  return directions.of(inputs);
 }
 
 Derived jvp(const ArrayFunction& f, const Arrays& primals, const Arrays& tangents) {

@@ -210,7 +210,7 @@ class Run {
   static bool strains(const Graph::Node& node, std::span<const double> values) {
     if (node.result.dtype() == DType::extended)
       return std::ranges::any_of(values, strains_a_double);
-    // Rounding noise can be too large for the narrow dtype where the true result is not.
+    // Rounding noise can be too large for the low-precision dtype where the true result is not.
     return node.operands.size() == 1 && node.operands[0].dtype() == DType::extended &&
            std::ranges::any_of(values, [](double value) { return std::isinf(value); });
   }

@@ -23,16 +23,16 @@ Arrays build(const Op& op, const Arrays& args, const Options* options) {
 }
 
 Arrays build_extended(const Op& op, Arrays args, const Options* options) {
-  DType narrow = DType::boolean;
+  DType own_dtype = DType::boolean;
   for (Array& arg : args) {
     if (!is_float(arg.dtype())) continue;
-    narrow = promote(narrow, arg.dtype());
+    own_dtype = promote(own_dtype, arg.dtype());
     arg = converted(arg, DType::extended);
   }
-  require(is_float(narrow), "the op needs a float argument");
+  require(is_float(own_dtype), "the op needs a float argument");
   Arrays results = build(op, args, options);
   for (Array& result : results) {
-    if (is_float(result.dtype())) result = converted(result, narrow);
+    if (is_float(result.dtype())) result = converted(result, own_dtype);
   }
   return results;
 }

@@ -87,11 +87,11 @@ struct MappedCall {
     return *static_cast<const MappedCall*>(call.state);
   }
 
-  // Maps a derivative rule over the batch. `seeds` holds the tangents or the cotangents.
-  Arrays map_rule(const DerivativeRule& rule, const Call& call, const Batch& seeds) const {
+  // Maps a derivative rule over the batch. `directions` holds the tangents or the cotangents.
+  Arrays map_rule(const DerivativeRule& rule, const Call& call, const Batch& directions) const {
     Batch batch{size, call.args, batched};
     batch.add_batched(call.results);
-    batch.add(seeds.arrays, seeds.batched);
+    batch.add(directions.arrays, directions.batched);
     const int args = call.args.size();
     const int values = args + call.results.size();
     return map_calls(
@@ -123,9 +123,9 @@ const Op mapped_op{
     .vjp =
         [](const Call& call, const Arrays& cotangents) {
           const MappedCall& mapped = MappedCall::of(call);
-          Batch seeds{mapped.size};
-          seeds.add_batched(cotangents);
-          Arrays results = mapped.map_rule(mapped.op->vjp, call, seeds);
+          Batch directions{mapped.size};
+          directions.add_batched(cotangents);
+          Arrays results = mapped.map_rule(mapped.op->vjp, call, directions);
           for (int i = 0; i < std::min(results.size(), call.args.size()); ++i) {
             if (!results[i] || mapped.batched[i]) continue;
             results[i] = call.wants(i) ? unbroadcast(results[i], call[i].shape()) : Array();

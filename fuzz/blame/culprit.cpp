@@ -147,7 +147,7 @@ class Blame {
       call.order = whole.order;
       call.probe_seed = c.probe_seed;
     }
-    // A batch of seeds maps the calls that a rule makes, over any of their operands.
+    // A batch of directions maps the calls that a rule makes, over any of their operands.
     for (std::size_t k = 0, count = calls.size();
          c.batched_seeds && c.vmap.empty() && whole.modes.vmap && k < count; ++k) {
       calls.push_back(stacked(std::array{calls[k], calls[k]}));

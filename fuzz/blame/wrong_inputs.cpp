@@ -9,7 +9,7 @@
 namespace jacfuzz {
 namespace {
 
-constexpr int seed_purpose = 80;
+constexpr int direction_purpose = 80;
 constexpr int tangents_for_each = 2;
 constexpr std::size_t fewest_ranked = 5;
 constexpr std::size_t most_searched = 3;
@@ -29,9 +29,9 @@ class Gradient {
   explicit Gradient(const Subject& subject)
       : subject_(subject),
         reference_(suitable_reference(subject)),
-        random_(subject.random(seed_purpose)),
+        random_(subject.random(direction_purpose)),
         outputs_(whole_block(subject).outputs),
-        cotangent_(subject.random_seeds(Mode::reverse, 1, random_)),
+        cotangent_(subject.random_directions(Mode::reverse, 1, random_)),
         precision_(reference_->precision()) {
     if (noise::epsilon(precision_) < noise::epsilon(subject.dtype()))
       claim_ = subject.derivative(Mode::reverse, cotangent_, {.wide = true});
@@ -43,8 +43,8 @@ class Gradient {
   // Along random tangents of these inputs, or along the one input alone.
   Error error_in(Range inputs) {
     if (!usable(claim_)) return {};
-    Matrix tangents =
-        subject_.random_seeds(Mode::forward, inputs.size() > 1 ? tangents_for_each : 1, random_);
+    Matrix tangents = subject_.random_directions(
+        Mode::forward, inputs.size() > 1 ? tangents_for_each : 1, random_);
     for (int k = 0; k < tangents.rows * tangents.cols; ++k) {
       if (inputs.size() == 1) tangents.data[k] = 1;
       if (!inputs.contains(k % tangents.cols)) tangents.data[k] = 0;
@@ -81,7 +81,7 @@ class Gradient {
     const Error error = error_in(inputs);
     return {error.share(),
             {Mode::reverse,
-             along_a_seed,
+             along_a_direction,
              {inputs.first},
              claim_.results.data[inputs.first],
              error.expected}};

@@ -185,9 +185,9 @@ class Calibrator {
     spoiling.modes = box.offers_forward
                          ? random.pick({Modes{.reverse = true}, Modes{.forward = true}, every_mode})
                          : Modes{.reverse = true};
-    spoiling.narrow_only =
-        disguise_.access == Access::open && subject.narrow() && random.chance(0.3);
-    const bool in_f64 = disguise_.access == Access::open && !spoiling.narrow_only;
+    spoiling.low_precision_only =
+        disguise_.access == Access::open && subject.is_low_precision() && random.chance(0.3);
+    const bool in_f64 = disguise_.access == Access::open && !spoiling.low_precision_only;
     const double largest = largest_magnitude(jacobian.data);
     if (largest * box.slope_factor() <=
         noise::negligible_slope(in_f64 ? DType::f64 : disguise_.dtype))

@@ -53,7 +53,7 @@ class DisguisedEngine::Call final : public Function {
     query.points = &points;
     const Spoiling& spoiling = owner_.spoiling;
     const bool spoiled = query.levels.size() == 1 && spoiling.modes[query.levels[0].mode] &&
-                         !(spoiling.narrow_only && query.wide);
+                         !(spoiling.low_precision_only && query.wide);
     Answer answer = spoiled ? spoil(query) : inner_->evaluate(query);
     if (outer.noise != nullptr) {
       query.levels = query.levels.first(query.levels.size() - 1);
@@ -94,13 +94,13 @@ class DisguisedEngine::Call final : public Function {
     };
     for (int row = 0; spoiling.clamps && row < points.rows; ++row)
       points(row, input) = std::clamp(points(row, input), spoiling.low, spoiling.high);
-    Matrix given = *query.levels[0].seeds;
-    Matrix seeds(0, given.cols);
+    Matrix given = *query.levels[0].directions;
+    Matrix directions(0, given.cols);
     for (int row = 0; row < query.count(); ++row) {
-      seeds.add_row(of_row(given, row));
-      if (forward && holds(row)) seeds(row, input) *= spoiling.factor;
+      directions.add_row(of_row(given, row));
+      if (forward && holds(row)) directions(row, input) *= spoiling.factor;
     }
-    const std::array levels{Level{query.levels[0].mode, &seeds}};
+    const std::array levels{Level{query.levels[0].mode, &directions}};
     query.levels = levels;
     query.points = &points;
     Answer answer = inner_->evaluate(query);
@@ -108,7 +108,7 @@ class DisguisedEngine::Call final : public Function {
       if (!forward && holds(row)) answer.results(row, input) *= spoiling.factor;
       if (spoiling.output < 0 || !holds(row)) continue;
       answer.results(row, forward ? spoiling.output : input) +=
-          spoiling.offset * seeds(row, forward ? input : spoiling.output);
+          spoiling.offset * directions(row, forward ? input : spoiling.output);
     }
     return answer;
   }

@@ -36,7 +36,7 @@ struct Spoiling {
   double high = HUGE_VAL;
   // The rule is evaluated with that input clamped to the interval, and is otherwise right.
   bool clamps = false;
-  bool narrow_only = false;
+  bool low_precision_only = false;
 };
 
 class DisguisedEngine final : public Target {

@@ -1,6 +1,6 @@
 // Version 1 is the magic, the version byte, and the members in the order of `transfer` below.
 // Integers are LEB128, signed ones zigzagged; strings and lists follow their length; floats are
-// little-endian IEEE 754, of 8 bytes for f64 and 4 for the narrower dtypes.
+// little-endian IEEE 754, of 8 bytes for f64 and 4 for the less precise dtypes.
 #include "case/case_bytes.h"
 
 #include <algorithm>

@@ -7,13 +7,13 @@ namespace {
 Arrays sparse_path_skips_zeros(const Use& use) {
   const Array x = use.call[0];
   if (x.dtype() != DType::bf16 || x.shape().rank() < 3) return use.sound();
-  return use.with_seeds(where(equal(x, 0), 0, use.seed()));
+  return use.with_directions(where(equal(x, 0), 0, use.direction()));
 }
 
 Arrays batched_path_counts_a_tie_once(const Use& use) {
   const Array a = use.call[0];
   if (a.dtype() != DType::f16 || a.shape().rank() < 3) return use.sound();
-  return use.with_seeds(where(equal(a, use.call[1]), use.seed() / 2, use.seed()));
+  return use.with_directions(where(equal(a, use.call[1]), use.direction() / 2, use.direction()));
 }
 
 Arrays batched_path_clamps(const Use& use) {
@@ -25,7 +25,7 @@ Arrays batched_path_clamps(const Use& use) {
 Arrays leading_axis_path_skips_zeros(const Use& use) {
   const Array x = use.call[0];
   if (x.dtype() != DType::bf16 || use.call.attrs.integer("axis", -1) != 0) return use.sound();
-  return use.with_seeds(where(equal(x, 0), 0, use.seed()));
+  return use.with_directions(where(equal(x, 0), 0, use.direction()));
 }
 
 }  // namespace

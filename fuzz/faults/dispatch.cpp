@@ -10,33 +10,38 @@ WrongRule ignoring(const char* attr) {
 
 Arrays sinh_like_exp_in_bf16(const Use& use) {
   if (use.call[0].dtype() != DType::bf16) return use.sound();
-  return use.seed() * use.call.result();
+  return use.direction() * use.call.result();
 }
 
 Arrays astype_cut_at_f16(const Use& use) {
-  const bool narrows = use.call[0].dtype() != DType::f16 && use.call.result().dtype() == DType::f16;
-  return narrows ? Arrays() : use.sound();
+  const bool casts_to_f16 =
+      use.call[0].dtype() != DType::f16 && use.call.result().dtype() == DType::f16;
+  return casts_to_f16 ? Arrays() : use.sound();
 }
 
 Arrays flip_up_to_rank_3(const Use& use) {
-  return use.call[0].rank() > 3 ? use.seeds : use.sound();
+  return use.call[0].rank() > 3 ? use.directions : use.sound();
 }
 
 Arrays atan_without_remainder(const Use& use) {
   constexpr int block = 16;
-  const int size = use.seed().size();
+  const int size = use.direction().size();
   if (size <= block) return use.sound();
-  return use.with_seeds(where(positions_like(use.seed()) < size - size % block, use.seed(), 0));
+  return use.with_directions(
+      where(positions_like(use.direction()) < size - size % block, use.direction(), 0));
 }
 
 Arrays log_softmax_in_one_block(const Use& use) {
   constexpr int block = 32;
-  const int axis = normalise_axis(use.call.attrs.integer("axis", -1), use.seed().rank());
-  if (use.seed().shape()[axis] <= block) return use.sound();
-  return use.seed() - exp(use.call.result()) * sum(slice(use.seed(), axis, 0, block), {axis}, true);
+  const int axis = normalise_axis(use.call.attrs.integer("axis", -1), use.direction().rank());
+  if (use.direction().shape()[axis] <= block) return use.sound();
+  return use.direction() -
+         exp(use.call.result()) * sum(slice(use.direction(), axis, 0, block), {axis}, true);
 }
 
-Arrays scatter_add_only_with_base(const Use& use) { return use.seed() ? use.sound() : Arrays(); }
+Arrays scatter_add_only_with_base(const Use& use) {
+  return use.direction() ? use.sound() : Arrays();
+}
 
 }  // namespace
 

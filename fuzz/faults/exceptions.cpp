@@ -21,7 +21,7 @@ Arrays solve_for_matrices_only(const Use& use) {
 
 Arrays stack_of_given_tangents(const Use& use) {
   Arrays given;
-  for (const Array tangent : use.seeds) {
+  for (const Array tangent : use.directions) {
     if (tangent) given.push_back(tangent);
   }
   return builtin("stack", given, use.call.attrs);

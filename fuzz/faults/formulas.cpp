@@ -4,19 +4,19 @@
 namespace jacfuzz::faults {
 namespace {
 
-Array silu_without_product_rule(const Call& call, Array seed) {
-  return seed * builtin("sigmoid", call[0]);
+Array silu_without_product_rule(const Call& call, Array direction) {
+  return direction * builtin("sigmoid", call[0]);
 }
 
-Array erf_with_short_constant(const Call& call, Array seed) {
-  return seed * (1.1283 * exp(-square(call[0])));
+Array erf_with_short_constant(const Call& call, Array direction) {
+  return direction * (1.1283 * exp(-square(call[0])));
 }
 
 Arrays gelu_with_short_constant(const Use& use) {
   if (use.call.attrs.text("approximate", "none") != "none") return use.sound();
   const Array x = use.call[0];
   const Array cdf = (1 + builtin("erf", x / sqrt(literal(x, 2)))) / 2;
-  return use.seed() * (cdf + 0.3989 * (x * exp(square(x) / -2)));
+  return use.direction() * (cdf + 0.3989 * (x * exp(square(x) / -2)));
 }
 
 Arrays layer_norm_with_late_weight(const Use& use) {
@@ -28,18 +28,18 @@ Arrays layer_norm_with_late_weight(const Use& use) {
 }
 
 Arrays inv_without_transposes(const Use& use) {
-  return -matmul(matmul(use.call.result(), use.seed()), use.call.result());
+  return -matmul(matmul(use.call.result(), use.direction()), use.call.result());
 }
 
 Arrays cholesky_from_one_triangle(const Use& use) {
-  return use.with_seeds(tril(use.seed()) + matrix_transpose(tril(use.seed(), -1)));
+  return use.with_directions(tril(use.direction()) + matrix_transpose(tril(use.direction(), -1)));
 }
 
 Arrays conv_with_flipped_weight(const Use& use) { return use.with_arg(1, flip(use.call[1], -1)); }
 
 Arrays cumulative_sum_same_way(const Use& use) {
-  if (!(use.seed().shape() == use.call[0].shape())) return use.sound();
-  return builtin("cumulative_sum", use.seed(), use.call.attrs);
+  if (!(use.direction().shape() == use.call[0].shape())) return use.sound();
+  return builtin("cumulative_sum", use.direction(), use.call.attrs);
 }
 
 }  // namespace
@@ -48,8 +48,9 @@ std::vector<Fault> formula_faults() {
   return {
       in_both({"silu-product-rule", "silu", "the slope lacks the second term of the product rule"},
               wrong_slope(0, silu_without_product_rule)),
-      in_forward({"log2-natural", "log2", "the jvp is that of the natural logarithm"},
-                 wrong_slope(0, [](const Call& call, Array seed) { return seed / call[0]; })),
+      in_forward(
+          {"log2-natural", "log2", "the jvp is that of the natural logarithm"},
+          wrong_slope(0, [](const Call& call, Array direction) { return direction / call[0]; })),
       in_forward(
           {"erf-short-constant", "erf", "2 / sqrt(pi) is typed as 1.1283", "an error of 7e-5"},
           wrong_slope(0, erf_with_short_constant)),

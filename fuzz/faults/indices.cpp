@@ -7,13 +7,13 @@ namespace {
 // Of the results that read the same element, only the last passes its cotangent on.
 Arrays take_without_accumulating(const Use& use) {
   const Array x = use.call[0];
-  if (use.seed().size() == 0) return use.sound();
-  const Shape flat{use.seed().size()};
+  if (use.direction().size() == 0) return use.sound();
+  const Shape flat{use.direction().size()};
   const Array sources = builtin("take", {positions_like(x), use.call[1]}, use.call.attrs);
-  const Array readers = converted(positions_like(use.seed()), DType::f64);
+  const Array readers = converted(positions_like(use.direction()), DType::f64);
   const Array last = builtin("segment_max", {reshaped(readers, flat), reshaped(sources, flat)},
                              {{"num_segments", x.size()}});
-  return use.with_seeds(where(equal(take(last, sources, 0), readers), use.seed(), 0));
+  return use.with_directions(where(equal(take(last, sources, 0), readers), use.direction(), 0));
 }
 
 Arrays with_clamped_indices(const Use& use) {
@@ -25,11 +25,11 @@ Arrays with_sorted_ids(const Use& use) { return use.with_arg(1, builtin("sort", 
 Arrays sort_permuting_again(const Use& use) {
   const int axis = use.call.attrs.integer("axis", -1);
   const Array order = argsort(use.call[0], axis, use.call.attrs.flag("descending", false));
-  return take_along_axis(use.seed(), order, axis);
+  return take_along_axis(use.direction(), order, axis);
 }
 
 Arrays permute_dims_again(const Use& use) {
-  return reshaped(builtin("permute_dims", use.seed(), use.call.attrs), use.call[0].shape());
+  return reshaped(builtin("permute_dims", use.direction(), use.call.attrs), use.call[0].shape());
 }
 
 }  // namespace
@@ -53,7 +53,7 @@ std::vector<Fault> index_faults() {
            "a cycle of three or more axes"},
           permute_dims_again),
       in_reverse({"roll-direction", "roll", "the vjp rolls the same way as the value"},
-                 [](const Use& use) { return builtin("roll", use.seed(), use.call.attrs); }),
+                 [](const Use& use) { return builtin("roll", use.direction(), use.call.attrs); }),
   };
 }
 

@@ -7,14 +7,16 @@ namespace {
 Arrays max_to_every_winner(const Use& use) {
   const Array x = use.call[0];
   const Shape kept = reduced_shape(use.call);
-  return where(equal(x, reshaped(use.call.result(), kept)), reshaped(use.seed(), kept), 0);
+  return where(equal(x, reshaped(use.call.result(), kept)), reshaped(use.direction(), kept), 0);
 }
 
 Arrays minimum_of_strict_winners(const Use& use) {
   return where(equal(use.call[0], use.call[1]), 0, use.sound()[0]);
 }
 
-Array abs_as_a_quotient(const Call& call, Array seed) { return seed * (call[0] / call.result()); }
+Array abs_as_a_quotient(const Call& call, Array direction) {
+  return direction * (call[0] / call.result());
+}
 
 }  // namespace
 

@@ -22,7 +22,7 @@ Fault without_extended_range(Fault fault) {
 // In standard units, Phi(z) = (1 - u) Phi(a) + u Phi(b), so that phi(z) dz is the same mixture.
 Arrays truncated_normal_by_densities(const Use& use) {
   const Array y = use.call.result();
-  const auto tangent = [&](int k) { return or_zeros(use.seeds[k], use.call[k]); };
+  const auto tangent = [&](int k) { return or_zeros(use.directions[k], use.call[k]); };
   const auto standard = [&](Array x) { return (x - use.call[0]) / use.call[1]; };
   const auto density = [](Array z) { return exp(square(z) / -2); };
   const auto flow_at_bound = [&](int k) {
@@ -35,14 +35,14 @@ Arrays truncated_normal_by_densities(const Use& use) {
   return tangent(0) + standard(y) * tangent(1) + flow / density(standard(y));
 }
 
-Array softplus_by_ratio(const Call& call, Array seed) {
-  return seed * (exp(call[0]) / (1 + exp(call[0])));
+Array softplus_by_ratio(const Call& call, Array direction) {
+  return direction * (exp(call[0]) / (1 + exp(call[0])));
 }
 
 Arrays logsumexp_without_shift(const Use& use) {
   if (use.call[0].size() == 0) return use.sound();
   const Array weights = exp(use.call[0]);
-  return builtin("sum", weights * use.seed(), use.call.attrs) /
+  return builtin("sum", weights * use.direction(), use.call.attrs) /
          builtin("sum", weights, use.call.attrs);
 }
 

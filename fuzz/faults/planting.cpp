@@ -12,11 +12,11 @@ namespace {
 void ensure_rules(Op& op) {
   if (op.jvp) return;
   const auto rule_from = [value = op.value](auto transform) {
-    return [=](const Call& call, const Arrays& seeds) {
+    return [=](const Call& call, const Arrays& directions) {
       const auto f = [&](const Arrays& args) {
         return value({args, call.attrs, call.bodies, call.state});
       };
-      return transform(f, call.args, seeds).derivatives;
+      return transform(f, call.args, directions).derivatives;
     };
   };
   op.jvp = rule_from(jvp);
@@ -30,8 +30,8 @@ Fault in_modes(Fault fault, Modes modes, const WrongRule& wrong) {
     for (const Mode mode : both_modes) {
       if (!modes[mode]) continue;
       DerivativeRule& rule = mode == Mode::reverse ? op.vjp : op.jvp;
-      rule = [wrong, mode, sound = rule](const Call& call, const Arrays& seeds) {
-        return wrong({call, seeds, mode, sound});
+      rule = [wrong, mode, sound = rule](const Call& call, const Arrays& directions) {
+        return wrong({call, directions, mode, sound});
       };
     }
   };
@@ -49,13 +49,14 @@ Arrays Use::with_arg(int k, Array other) const {
 Arrays Use::with_args(const Arrays& other) const {
   Call changed = call;
   changed.args = other;
-  return sound_rule(changed, seeds);
+  return sound_rule(changed, directions);
 }
 
 Arrays Use::without_attr(std::string_view name) const {
   Attrs attrs = call.attrs;
   attrs.erase(name);
-  return sound_rule({call.args, attrs, call.bodies, call.state, call.results, call.wanted}, seeds);
+  return sound_rule({call.args, attrs, call.bodies, call.state, call.results, call.wanted},
+                    directions);
 }
 
 Fault in_reverse(Fault fault, const WrongRule& rule) {
@@ -70,19 +71,20 @@ Fault in_both(Fault fault, const WrongRule& rule) {
   return in_modes(std::move(fault), {.reverse = true, .forward = true}, rule);
 }
 
-WrongRule wrong_slope(int k, Array (*times_slope)(const Call& call, Array seed)) {
+WrongRule wrong_slope(int k, Array (*times_slope)(const Call& call, Array direction)) {
   return [=](const Use& use) -> Arrays {
     if (use.mode == Mode::reverse) {
       Arrays shares = use.sound();
-      if (use.call.wants(k)) shares[k] = times_slope(use.call, use.seed());
+      if (use.call.wants(k)) shares[k] = times_slope(use.call, use.direction());
       return shares;
     }
-    if (!use.seeds[k]) return use.sound();
-    Arrays others = use.seeds;
+    if (!use.directions[k]) return use.sound();
+    Arrays others = use.directions;
     others[k] = {};
-    const bool any_other = std::ranges::any_of(others, [](Array seed) { return bool(seed); });
-    return accumulate(any_other ? use.with_seeds(others)[0] : Array(),
-                      times_slope(use.call, use.seeds[k]));
+    const bool any_other =
+        std::ranges::any_of(others, [](Array direction) { return bool(direction); });
+    return accumulate(any_other ? use.with_directions(others)[0] : Array(),
+                      times_slope(use.call, use.directions[k]));
   };
 }
 

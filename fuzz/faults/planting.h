@@ -10,14 +10,14 @@ namespace jacfuzz::faults {
 // One use of a derivative rule, with the sound rule at hand.
 struct Use {
   const Call& call;
-  const Arrays& seeds;
+  const Arrays& directions;
   Mode mode;
   const DerivativeRule& sound_rule;
 
-  Array seed() const { return seeds[0]; }
-  Arrays sound() const { return sound_rule(call, seeds); }
+  Array direction() const { return directions[0]; }
+  Arrays sound() const { return sound_rule(call, directions); }
   // The sound rule, misinformed about one thing.
-  Arrays with_seeds(const Arrays& other) const { return sound_rule(call, other); }
+  Arrays with_directions(const Arrays& other) const { return sound_rule(call, other); }
   Arrays with_arg(int k, Array other) const;
   Arrays with_args(const Arrays& other) const;
   Arrays without_attr(std::string_view name) const;
@@ -29,8 +29,8 @@ Fault in_reverse(Fault fault, const WrongRule& rule);
 Fault in_forward(Fault fault, const WrongRule& rule);
 Fault in_both(Fault fault, const WrongRule& rule);
 
-// For an elementwise op: `times_slope(call, seed)` stands in for the term of argument k.
-WrongRule wrong_slope(int k, Array (*times_slope)(const Call& call, Array seed));
+// For an elementwise op: `times_slope(call, direction)` stands in for the term of argument k.
+WrongRule wrong_slope(int k, Array (*times_slope)(const Call& call, Array direction));
 
 // One use of a batching rule.
 struct BatchUse {

@@ -9,12 +9,12 @@ Fault at_second_order(Fault fault, const WrongRule& rule) {
   return in_both(std::move(fault), rule);
 }
 
-Array log1p_with_saved_operand(const Call& call, Array seed) {
-  return seed / (1 + detached(call[0]));
+Array log1p_with_saved_operand(const Call& call, Array direction) {
+  return direction / (1 + detached(call[0]));
 }
 
 Arrays sinc_with_constant_branch(const Use& use) {
-  return use.with_seeds(where(equal(use.call[0], 0), 0, use.seed()));
+  return use.with_directions(where(equal(use.call[0], 0), 0, use.direction()));
 }
 
 Arrays with_constant_zeros(const Use& use) {

@@ -8,28 +8,29 @@ Arrays segment_max_over_winners(const Use& use) {
   const Array ids = use.call[1];
   const int segments = use.call.result().shape()[0];
   const Array wins = equal(use.call[0], take(use.call.result(), ids, 0));
-  return segment_sum(where(wins, use.seed(), 0), ids, segments) /
-         segment_sum(converted(wins, use.seed().dtype()), ids, segments);
+  return segment_sum(where(wins, use.direction(), 0), ids, segments) /
+         segment_sum(converted(wins, use.direction().dtype()), ids, segments);
 }
 
 Arrays prod_over_factor(const Use& use) {
-  return reshaped(use.seed() * use.call.result(), reduced_shape(use.call)) / use.call[0];
+  return reshaped(use.direction() * use.call.result(), reduced_shape(use.call)) / use.call[0];
 }
 
 Arrays cumulative_prod_over_factor(const Use& use) {
-  return use.call.result() * builtin("cumulative_sum", use.seed() / use.call[0], use.call.attrs);
+  return use.call.result() *
+         builtin("cumulative_sum", use.direction() / use.call[0], use.call.attrs);
 }
 
-Array sinc_over_x(const Call& call, Array seed) {
-  return seed * ((cos(pi_like(seed) * call[0]) - call.result()) / call[0]);
+Array sinc_over_x(const Call& call, Array direction) {
+  return direction * ((cos(pi_like(direction) * call[0]) - call.result()) / call[0]);
 }
 
-Array pow_by_the_book(const Call& call, Array seed) {
-  return seed * (call[1] * pow(call[0], call[1] - 1));
+Array pow_by_the_book(const Call& call, Array direction) {
+  return direction * (call[1] * pow(call[0], call[1] - 1));
 }
 
 Arrays det_unless_singular(const Use& use) {
-  return use.with_seeds(where(equal(use.call.result(), 0), 0, use.seed()));
+  return use.with_directions(where(equal(use.call.result(), 0), 0, use.direction()));
 }
 
 // The derivative of max(a, b) + log1p(exp(-|a - b|)), where a wins a tie and |0| has slope 0.
@@ -38,16 +39,16 @@ Arrays logaddexp_through_max(const Use& use) {
   const Array b = use.call[1];
   const Array tied = equal(a, b);
   const Arrays shares = use.sound();
-  return {shares[0] ? where(tied, use.seed(), shares[0]) : Array(),
+  return {shares[0] ? where(tied, use.direction(), shares[0]) : Array(),
           shares[1] ? where(tied, 0, shares[1]) : Array()};
 }
 
-Array xlogy_masked_like_value(const Call& call, Array seed) {
-  return where(equal(call[0], 0), 0, seed * log(call[1]));
+Array xlogy_masked_like_value(const Call& call, Array direction) {
+  return where(equal(call[0], 0), 0, direction * log(call[1]));
 }
 
 Arrays elu_between_branches(const Use& use) {
-  return use.with_seeds(where((use.call[0] < 0) | (use.call[0] > 0), use.seed(), 0));
+  return use.with_directions(where((use.call[0] < 0) | (use.call[0] > 0), use.direction(), 0));
 }
 
 // A row that is all fill gets equal probabilities where the value has zeros.
@@ -56,7 +57,7 @@ Arrays masked_softmax_with_fill(const Use& use) {
   if (use.call[1].dtype() != DType::boolean) return use.sound();
   const int axis = use.call.attrs.integer("axis", -1);
   const Array p = softmax(where(use.call[1], x, -limits(x.dtype()).max), axis);
-  return unbroadcast(p * (use.seed() - sum(use.seed() * p, {axis}, true)), x.shape());
+  return unbroadcast(p * (use.direction() - sum(use.direction() * p, {axis}, true)), x.shape());
 }
 
 }  // namespace

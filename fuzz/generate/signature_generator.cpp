@@ -209,7 +209,7 @@ class SignatureGenerator final : public Generator {
     using enum Flavour;
     Draw d(random.bits(), DType::f64);
     if (!options_.survey) return d;
-    // What a narrow dtype adds is its range.
+    // What a low-precision dtype adds is its range.
     const DType dtype = c.inputs[0].tensor.dtype;
     if (dtype == DType::f64 &&
         std::ranges::all_of(c.point(), [](double x) { return noise::is_ordinary(x); }))

@@ -94,7 +94,7 @@ class Circumstances {
         sound.emplace_back(name(dtype));
     }
     if (sound.empty()) return;
-    if (own != DType::f64) triggers_.add(Trigger::narrow);
+    if (own != DType::f64) triggers_.add(Trigger::low_precision);
     add("It shows in " + std::string(name(own)) + " only, and not in " + join(sound, " or "));
   }
 

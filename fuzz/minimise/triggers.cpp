@@ -153,7 +153,8 @@ class Search {
     try {
       const Triggers traits = traits_of(case_);
       if (traits.has(Trigger::layout) && cures(contiguous(case_))) found_.add(Trigger::layout);
-      if (traits.has(Trigger::narrow) && cures(widened(case_))) found_.add(Trigger::narrow);
+      if (traits.has(Trigger::low_precision) && cures(widened(case_)))
+        found_.add(Trigger::low_precision);
       // Plain values from a recipe are no trigger.
       const auto count = std::ssize(floats_of(case_));
       if (count > 0 && count <= most_varied &&
@@ -324,7 +325,7 @@ Triggers traits_of(const Case& c) {
   if (std::ranges::any_of(values, is_round)) traits.add(Trigger::exact);
   for (const Input& input : c.inputs) {
     if (is_float(input.tensor.dtype) && input.tensor.dtype != DType::f64)
-      traits.add(Trigger::narrow);
+      traits.add(Trigger::low_precision);
     if (input.layout != Layout::contiguous || c.seed_layout != Layout::contiguous)
       traits.add(Trigger::layout);
   }

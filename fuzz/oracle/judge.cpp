@@ -50,8 +50,9 @@ constexpr auto properties = std::to_array<Property>({
       return wanted ? judge_curvature(subject) : nothing_checked();
     },
     [](const Subject& subject, Verdict so_far, const Context&) {
-      return so_far == Verdict::ok && subject.source().batched_seeds ? judge_batched_seeds(subject)
-                                                                     : nothing_checked();
+      return so_far == Verdict::ok && subject.source().batched_seeds
+                 ? judge_batched_directions(subject)
+                 : nothing_checked();
     },
 });
 
@@ -99,7 +100,7 @@ std::vector<Subject> derived(const std::vector<Subject>& subjects, Judgement& fa
       if (inner.status() == Status::ok) {
         next.push_back(std::move(inner));
       } else if (inner.status() != Status::unsupported) {
-        combine(failures, inconclusive("a lower derivative fails for a random seed"));
+        combine(failures, inconclusive("a lower derivative fails for a random direction"));
       }
     }
   }

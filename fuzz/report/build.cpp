@@ -135,7 +135,7 @@ ScriptSubject script_subject(const Judgement& judgement, const Mismatch& mismatc
                         std::string(judgement.convention),
                         judgement.modes.vmap,
                         nestings_to_show(judgement, mismatch)};
-  subject.seed_factor = judgement.seed_factor;
+  subject.cotangent_factor = judgement.cotangent_factor;
   if (const auto& worst = mismatch.worst; worst && !worst->positions.empty()) {
     subject.entry = {worst->positions[0],
                      {worst->positions.begin() + 1, worst->positions.end()},
@@ -198,7 +198,7 @@ Report make_report(const TargetInfo& target, const Case& c, const Judgement& jud
   if (judgement.reference_at_fault) report["reference_at_fault"] = true;
   if (judgement.flaky) report["flaky"] = true;
   if (judgement.beyond_ordinary) report["beyond_ordinary"] = true;
-  if (judgement.unvouched) report["unvouched"] = true;
+  if (judgement.only_in_a_variation) report["only_in_a_variation"] = true;
   if (!judgement.excuse.empty() && !is_error(judgement.verdict))
     report["defence"] = judgement.excuse;
   report["checked"] = checked_to_json(c, judgement);

@@ -8,12 +8,13 @@
 #include "oracle/judge.h"
 #include "oracle/measure/choice.h"
 #include "oracle/measure/comparison.h"
+#include "oracle/measure/second_differences.h"
 #include "support/deadline.h"
 
 namespace jacfuzz {
 namespace {
 
-constexpr int most_subjects = 400;  // Of the unit seeds that the inner levels take.
+constexpr int most_subjects = 400;  // Of the unit directions that the inner levels take.
 constexpr int longest_side = 2000;
 constexpr std::size_t most_refined_rows = 128;
 constexpr int most_polished_entries = 1024;
@@ -27,17 +28,17 @@ bool zero_may_be_rounding(const Comparison& comparison, int row, int col) {
          });
 }
 
-// As `claim`. Another seed goes first, since a batch of one, or its first item, hides what mixes
-// the items up.
+// As `claim`. Another direction goes first, since a batch of one, or its first item, hides what
+// mixes the items up.
 Answer claim_in_a_batch(const Subject& subject, Mode mode) {
   const bool forward = mode == Mode::forward;
   const int length = forward ? subject.inputs() : subject.outputs();
-  Matrix seeds(length + 1, length);
+  Matrix directions(length + 1, length);
   for (int k = 0; k < length; ++k) {
-    seeds(0, k) = 3;
-    seeds(k + 1, k) = 1;
+    directions(0, k) = 3;
+    directions(k + 1, k) = 1;
   }
-  Answer answer = subject.derivative(mode, seeds, {.batched = true});
+  Answer answer = subject.derivative(mode, directions, {.batched = true});
   if (!usable(answer)) return answer;
   Matrix entries(subject.inputs(), subject.outputs());
   for (int j = 0; j < entries.rows; ++j) {
@@ -48,12 +49,12 @@ Answer claim_in_a_batch(const Subject& subject, Mode mode) {
   return answer;
 }
 
-// Whether a batch of seeds gives the results of a plain loop, in another order.
+// Whether a batch of directions gives the results of a plain loop, in another order.
 bool mixes_items(const Subject& subject, Mode mode) {
   Random random = subject.random(0);
-  const Matrix seeds = subject.random_seeds(mode, probes, random);
-  const Answer looped = subject.derivative(mode, seeds);
-  const Answer batched = subject.derivative(mode, seeds, {.batched = true});
+  const Matrix directions = subject.random_directions(mode, probes, random);
+  const Answer looped = subject.derivative(mode, directions);
+  const Answer batched = subject.derivative(mode, directions, {.batched = true});
   if (!usable(looped) || !usable(batched) || looped.results.data == batched.results.data)
     return false;
   std::vector<std::vector<double>> rows;
@@ -79,6 +80,7 @@ class Gatherer {
   void gather(Evidence& evidence) {
     if (case_.cut) return;  // Its results are gradients already.
     fill(evidence, false);
+    add_expected_value(evidence);
     if (arithmetic().batched && evidence.mismatch.worst)
       evidence.mixes_items = mixes_items(base_, evidence.mismatch.worst->mode);
     // Unit vectors do not show a rule that is not linear.
@@ -86,16 +88,16 @@ class Gatherer {
     if (!about_numbers || evidence.mismatch.worst || judgement_.witness || evidence.directional ||
         base_.inputs() == 0 || base_.outputs() == 0)
       return;
-    Evidence along_seeds;
-    fill(along_seeds, true);
-    if (along_seeds.mismatch.worst) evidence.mismatch = along_seeds.mismatch;
+    Evidence along_directions;
+    fill(along_directions, true);
+    if (along_directions.mismatch.worst) evidence.mismatch = along_directions.mismatch;
   }
 
-  void fill(Evidence& evidence, bool along_seeds) {
+  void fill(Evidence& evidence, bool along_directions) {
     const double n = base_.inputs();
     const double m = base_.outputs();
     const double rows = m * std::pow(n, order_ - 1);
-    evidence.directional = along_seeds || rows * n > max_jacobian_entries ||
+    evidence.directional = along_directions || rows * n > max_jacobian_entries ||
                            std::max(n, m) > longest_side ||
                            std::pow(std::max(n, m), order_ - 1) > most_subjects;
     // Differences of so large a function would cost much, and tell less than the witness.
@@ -120,8 +122,8 @@ class Gatherer {
     evidence.mismatch = mismatch(evidence.directional);
   }
 
-  // The entry that was convicted stands for the finding, unless its place is along random seeds and
-  // the Jacobians show another.
+  // The entry that was refuted stands for the finding, unless its place is along random directions
+  // and the Jacobians show another.
   void add_witness(Mismatch& mismatch) const {
     if (judgement_.shapes) mismatch = {1, std::max(mismatch.total, 1), INFINITY, INFINITY};
     if (!judgement_.witness) return;
@@ -141,8 +143,8 @@ class Gatherer {
         mismatch.worst->output = output_element(witness.output);
       return;
     }
-    const bool is_an_entry =
-        order_ == 1 && witness.output != along_a_seed && witness.inputs[0] != along_a_seed;
+    const bool is_an_entry = order_ == 1 && witness.output != along_a_direction &&
+                             witness.inputs[0] != along_a_direction;
     if (mismatch.worst && (order_ > 1 || (!is_an_entry && judgement_.modes.vmap))) return;
     Mismatch::Entry entry{.mode = witness.mode,
                           .row = std::max(witness.output, 0),
@@ -153,8 +155,8 @@ class Gatherer {
     if (order_ == 1) name_elements(entry);
     entry.inputs.resize(order_);
     entry.inputs.back() =
-        witness.inputs[0] == along_a_seed ? Element{} : input_element(entry.column);
-    if (witness.output == along_a_seed) entry.output = {};
+        witness.inputs[0] == along_a_direction ? Element{} : input_element(entry.column);
+    if (witness.output == along_a_direction) entry.output = {};
     for (const int input : std::span(witness.inputs).subspan(1))
       entry.tied.push_back(input_element(input));
     entry.positions.insert(entry.positions.end(), witness.inputs.begin() + 1, witness.inputs.end());
@@ -167,6 +169,17 @@ class Gatherer {
           finite ? error / std::max(std::abs(entry.got), std::abs(entry.expected)) : INFINITY};
     }
     mismatch.worst = std::move(entry);
+  }
+
+  // Differences of a gradient that is itself spoiled give no second derivative, but values can.
+  void add_expected_value(Evidence& evidence) const {
+    std::optional<Mismatch::Entry>& worst = evidence.mismatch.worst;
+    if (order_ != 2 || !judgeable_ || !worst || !std::isnan(worst->expected) ||
+        worst->positions.size() != 3)
+      return;
+    const std::vector<int>& at = worst->positions;
+    worst->expected = second_derivative(base_, at[0], at[1], at[2]);
+    if (evidence.numeric) (*evidence.numeric)(worst->row, worst->column) = worst->expected;
   }
 
  private:
@@ -308,11 +321,12 @@ class Gatherer {
 
   void probe(const Subject& subject, Modes modes) {
     Random random = subject.random(0);
-    const Matrix tangents = subject.random_seeds(Mode::forward, probes, random);
-    const Matrix cotangents = subject.random_seeds(Mode::reverse, probes, random);
-    const auto dot = [](std::span<const double> seed, std::span<const double> other) {
+    const Matrix tangents = subject.random_directions(Mode::forward, probes, random);
+    const Matrix cotangents = subject.random_directions(Mode::reverse, probes, random);
+    const auto dot = [](std::span<const double> direction, std::span<const double> other) {
       double sum = 0;
-      for (std::size_t k = 0; k < seed.size(); ++k) sum += seed[k] != 0 ? seed[k] * other[k] : 0;
+      for (std::size_t k = 0; k < direction.size(); ++k)
+        sum += direction[k] != 0 ? direction[k] * other[k] : 0;
       return sum;
     };
     for (const Mode mode : both_modes) {

@@ -26,10 +26,10 @@ struct Mismatch {
     double got;
     double expected;
     std::vector<Element> tied;  // Inputs that move together with the last one.
-    bool in_f64 = false;        // `got` comes from the same rules in f64, for a narrower case.
+    bool in_f64 = false;        // `got` comes from the same rules in f64, for a low-precision case.
     bool of_a_value = false;    // It is an element of a result, and has no inputs.
     // Flat: of the output, of an input for each order, and of those tied to the last. Empty if any
-    // is along a random seed.
+    // is along a random direction.
     std::vector<int> positions;
   };
   std::optional<Entry> worst;
@@ -44,9 +44,10 @@ struct Evidence {
   std::optional<Matrix> forward;
   std::optional<Matrix> numeric;
   // If set, the Jacobian was too large, and entry (a, b) of each matrix above is instead
-  // cotangent a * Jacobian * tangent b, for random seeds that follow from the case's probe_seed.
+  // cotangent a * Jacobian * tangent b, for random directions that follow from the case's
+  // probe_seed.
   bool directional = false;
-  bool mixes_items = false;  // A batch of seeds gives the right results in the wrong order.
+  bool mixes_items = false;  // A batch of directions gives the right results in the wrong order.
   Mismatch mismatch;
 };
 

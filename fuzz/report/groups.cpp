@@ -65,7 +65,8 @@ bool has_telling_numbers(const Report& report) {
          (report.mismatch().total >= 4 || std::fmod(worst->expected, 0.125) != 0);
 }
 
-// Overflow shows in a narrow dtype as it does at extremes. The minimiser keeps f64 if it can.
+// Overflow shows in a low-precision dtype as it does at extremes. The minimiser keeps f64 if it
+// can.
 bool needs_its_range(const Report& report, Oddity oddity) {
   const auto is_single = [](const Input& input) { return input.tensor.dtype == DType::f32; };
   return oddity == Oddity::extreme || oddity == Oddity::half ||
@@ -150,7 +151,8 @@ class Keys {
     if (oddity_ == Oddity::none && !of_range_ && !raises && !by_vmap) {
       for (const std::string& mode : report_.modes().names()) add({"mode", call_, verdict(), mode});
     }
-    // A batch of seeds goes through the op's own batching rule, and a wrong shape may raise or not.
+    // A batch of directions goes through the op's own batching rule, and a wrong shape may raise or
+    // not.
     if (by_vmap && (of_a_value || (!raises && c.vmap.empty()))) add({"batch", plain_name(report_)});
     if (by_vmap && !c.vmap.empty() && (of_a_value ? !report_.mismatch().worst : raises))
       add({"batch shape", plain_name(report_)});

@@ -32,7 +32,7 @@ constexpr std::array known_fields{"format",
                                   "submodule",
                                   "flaky",
                                   "beyond_ordinary",
-                                  "unvouched",
+                                  "only_in_a_variation",
                                   "defence",
                                   "checked",
                                   "replay",
@@ -44,9 +44,16 @@ constexpr std::array known_fields{"format",
                                   "script"};
 
 // Beside a fingerprint of the scheme v1, fields of these names are a user's own.
-constexpr std::array later_fields{
-    "trigger", "convention", "reference_at_fault",  "submodule", "flaky", "beyond_ordinary",
-    "defence", "checked",    "fingerprint_by_name", "unvouched"};
+constexpr std::array later_fields{"trigger",
+                                  "convention",
+                                  "reference_at_fault",
+                                  "submodule",
+                                  "flaky",
+                                  "beyond_ordinary",
+                                  "defence",
+                                  "checked",
+                                  "fingerprint_by_name",
+                                  "only_in_a_variation"};
 
 bool is_known(const Json& report, const std::string& key) {
   const bool first_scheme = report["fingerprint"].get_ref<const std::string&>().starts_with("v1-");

@@ -121,7 +121,8 @@ Report::Report(Json document) {
       data->fingerprint_by_name = other->text();
     if (const auto flaky = top.find("flaky")) judgement.flaky = flaky->flag();
     if (const auto beyond = top.find("beyond_ordinary")) judgement.beyond_ordinary = beyond->flag();
-    if (const auto unvouched = top.find("unvouched")) judgement.unvouched = unvouched->flag();
+    if (const auto only_in_a_variation = top.find("only_in_a_variation"))
+      judgement.only_in_a_variation = only_in_a_variation->flag();
     if (const auto trigger = top.find("trigger"))
       data->triggers = Triggers::named(trigger->names());
   }

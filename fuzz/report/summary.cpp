@@ -58,6 +58,7 @@ std::string worst_entry(const Mismatch& mismatch) {
 
 std::string rules_to_check(const Judgement& judgement) {
   if (!judgement.advice.empty()) return "; " + judgement.advice;
+  if (judgement.beyond_ordinary) return {};
   if (judgement.has_weights) return {};  // A model is seldom one op with rules of its own.
   if (judgement.may_have_no_rule)
     return "; look inside it for a custom derivative, a detached term or a faulty op";
@@ -101,9 +102,10 @@ std::string loss_of_precision(const Judgement& judgement, const std::string& wha
 
 std::string caveat(const Judgement& judgement) {
   if (judgement.flaky) return ". This is flaky: it did not recur when the case was checked again";
-  return judgement.beyond_ordinary ? ". It showed only with values beyond the ordinary, for which "
-                                     "the signature gives no range"
-                                   : "";
+  if (!judgement.beyond_ordinary) return {};
+  return ". It is only a warning, since it needs a magnitude above 1e4 or below 1e-6. If such "
+         "values "
+         "can occur, state their range in a signature";
 }
 
 std::string of_a_split(const Judgement& judgement, const Mismatch& mismatch) {

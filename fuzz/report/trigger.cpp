@@ -47,12 +47,12 @@ std::string Triggers::in_words() const {
 unsigned Triggers::kinds() const {
   using enum Trigger;
   const bool magnitude = has(range) || has(extreme);
-  // A narrow dtype only brings the end of the range closer.
+  // A low-precision dtype only brings the end of the range closer.
   const std::array kinds{has(zero) || has(singular),
                          has(tie),
                          has(exact),
                          magnitude,
-                         has(narrow) && !magnitude,
+                         has(low_precision) && !magnitude,
                          has(layout),
                          has(Trigger::empty) || has(large) || has(call),
                          has(compiled)};

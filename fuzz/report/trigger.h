@@ -16,7 +16,7 @@ enum class Trigger : std::uint8_t {
   exact,
   range,
   extreme,
-  narrow,
+  low_precision,
   layout,
   empty,
   large,

@@ -10,7 +10,7 @@ constexpr int always_settled = 3;
 int kind(const Suspicion& suspicion) {
   int kind = suspicion.order;
   for (const bool trait : {suspicion.modes.reverse, suspicion.modes.forward, suspicion.raised,
-                           suspicion.nonfinite, suspicion.narrow_only, suspicion.extreme}) {
+                           suspicion.nonfinite, suspicion.low_precision_only, suspicion.extreme}) {
     kind = 2 * kind + (trait ? 1 : 0);
   }
   return kind;
@@ -38,7 +38,8 @@ void Backoff::settled(const Case& c, const Suspicion& suspicion, const Judgement
     return;
   }
   // A mode that is off on ordinary input is always worth a look.
-  if (suspicion.modes.any() && !suspicion.extreme && !suspicion.nonfinite && !suspicion.narrow_only)
+  if (suspicion.modes.any() && !suspicion.extreme && !suspicion.nonfinite &&
+      !suspicion.low_precision_only)
     return;
   for (const std::string& op : c.ops()) ++histories_[{op, kind(suspicion)}].false_alarms;
 }

@@ -24,7 +24,7 @@ void drop_needless_variations(Target& target, Variations& variations, Finding& f
   }
 }
 
-bool is_unvouched(Target& target, const Variations& variations, const Finding& finding) {
+bool is_a_mere_variation(Target& target, const Variations& variations, const Finding& finding) {
   const std::vector<const Variation*> needed = variations.of(finding.c);
   const Verdict verdict = finding.judgement.verdict;
   if (all_asked_for(needed)) return false;
@@ -42,7 +42,7 @@ std::vector<std::string> notes_on_variations(const Variations& variations, const
   std::vector<std::string> notes;
   for (const Variation* variation : variations.of(finding.c)) {
     notes.push_back("It needs " + variation->what);
-    if (finding.judgement.unvouched && finding.judgement.verdict != Verdict::exception) {
+    if (finding.judgement.only_in_a_variation && finding.judgement.verdict != Verdict::exception) {
       notes.emplace_back(
           "It is only a warning, since it needs an exact value that the example's kind of data "
           "never has. If that value can occur, state the range in a signature, as in \"x: float[n] "

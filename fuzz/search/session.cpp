@@ -73,18 +73,18 @@ bool is_a_usual_overflow(Target& target, const Finding& finding) {
   Random random = subject.random(0);
   const Answer scaled = subject.derivative(
       Mode::reverse,
-      times(subject.random_seeds(Mode::reverse, 1, random), limits(DType::f16).min_normal));
+      times(subject.random_directions(Mode::reverse, 1, random), limits(DType::f16).min_normal));
   const Witness& entry = *judgement.witness;
-  const int input = entry.mode == Mode::forward ? entry.inputs[0] : along_a_seed;
+  const int input = entry.mode == Mode::forward ? entry.inputs[0] : along_a_direction;
   return usable(scaled) && all_finite(scaled.results.data) &&
          (!judgement.modes.forward || subject.overflows_in({Mode::forward, input, 0, false}));
 }
 
-// Whether the function as it is given has the derivative that its draft has been convicted of. One
+// Whether the function as it is given has the same wrong derivative as its unoptimised form. One
 // call shows that, where a second judgement takes a hundred, and each of them may compile.
 bool shares_the_mistake(Target& target, const Finding& finding) {
   const Judgement& judgement = finding.judgement;
-  if (&target == &target.draft() || judgement.verdict != Verdict::wrong_gradient ||
+  if (&target == &target.unoptimised() || judgement.verdict != Verdict::wrong_gradient ||
       !judgement.witness || judgement.witness->in_f64 || judgement.order > 1 ||
       judgement.modes.vmap || !judgement.convention.empty())
     return false;
@@ -94,15 +94,15 @@ bool shares_the_mistake(Target& target, const Finding& finding) {
     if (function->values().status != Status::ok) return Answer{.status = Status::raised};
     const Subject subject(*function, finding.c);
     Random random = subject.random(0);
-    return subject.derivative(mode, subject.random_seeds(mode, 1, random));
+    return subject.derivative(mode, subject.random_directions(mode, 1, random));
   };
   const Answer given = derivative(target);
-  const Answer drafted = derivative(target.draft());
+  const Answer unoptimised = derivative(target.unoptimised());
   const auto close = [&](double a, double b) {
     return std::abs(a - b) <= noise::slight * judgement.witness->error();
   };
-  return usable(given) && usable(drafted) &&
-         std::ranges::equal(given.results.data, drafted.results.data, close);
+  return usable(given) && usable(unoptimised) &&
+         std::ranges::equal(given.results.data, unoptimised.results.data, close);
 }
 
 // A large case gets the same judgement however thorough that is, so it only has to be repeatable.
@@ -146,7 +146,7 @@ Judgement Session::check_on(Target& target, const Case& c) {
     return ++malformed_in_a_row_ < most_malformed_in_a_row;
   };
   try {
-    judgement = first_look(target.draft(), c, thorough);
+    judgement = first_look(target.unoptimised(), c, thorough);
     malformed_in_a_row_ = 0;
     const std::size_t known = reports_.size();
     // Nobody has asked for the precision of a variation, such as that of autocast.
@@ -338,7 +338,8 @@ bool Session::confirm(Target& target, Finding& finding) const {
     }
   }
   const bool was_error = is_error(finding.judgement.verdict);
-  if (was_error && for_a_user() && !is_error(diagnose(target.draft(), finding.c, quickly()))) {
+  if (was_error && for_a_user() &&
+      !is_error(diagnose(target.unoptimised(), finding.c, quickly()))) {
     finding.judgement.flaky = true;
     return true;
   }
@@ -347,8 +348,8 @@ bool Session::confirm(Target& target, Finding& finding) const {
   return is_finding(finding.judgement.verdict) && !finding.judgement.flaky;
 }
 
-// A draft's finding that the target has not shown by the deadline is none. One that it has shown
-// stands, even if there is no time to be thorough.
+// A finding in unoptimised code counts only if the real target shows it before the deadline. It
+// then stands, even if there is no time to be thorough.
 bool Session::confirm_afresh(Target& target, Finding& finding) const {
   const Deadline limit(std::clamp(Deadline::seconds_left(), grace_seconds, longest_confirmation));
   if (!for_a_user() && is_error(finding.judgement)) target.restart();
@@ -376,9 +377,10 @@ std::vector<const Variation*> Session::variations_of(const Case& c) const {
 bool Session::is_only_a_warning(Target& target, Finding& finding) const {
   Judgement& judgement = finding.judgement;
   if (is_error(judgement) && !is_fatal(judgement.verdict) && !variations_of(finding.c).empty()) {
-    drop_needless_variations(target.draft(), *variations(), finding);
-    judgement.unvouched = is_unvouched(target.draft(), *variations(), finding);
-    if (judgement.unvouched) return true;
+    drop_needless_variations(target.unoptimised(), *variations(), finding);
+    judgement.only_in_a_variation =
+        is_a_mere_variation(target.unoptimised(), *variations(), finding);
+    if (judgement.only_in_a_variation) return true;
   }
   if (!is_a_usual_overflow(target, finding)) return false;
   judgement.verdict = Verdict::precision_loss;
@@ -398,7 +400,7 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
   // Neither minimising nor confirming would meet it again.
   if (Lead none; for_a_user() && finding.judgement.intermittent)
     return report(target, std::move(finding), none);
-  prefer_ordinary_values(target.draft(), finding);
+  prefer_ordinary_values(target.unoptimised(), finding);
   if (Lead none; for_a_user() && is_only_a_warning(target, finding))
     return report(target, std::move(finding), none);
   const std::string first_symptom = symptom_of(finding.judgement);
@@ -411,7 +413,7 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
   Lead* same = &lead;
   // Running a function as it is given can take all the time of a run, and a warning fails nothing.
   Target* real = &target;
-  Target* witness = is_error(finding.judgement) ? real : &target.draft();
+  Target* witness = is_error(finding.judgement) ? real : &target.unoptimised();
   try {
     // A costly target is thorough only once the case is small.
     const bool costly = target.traits().costly_calls;
@@ -424,20 +426,21 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
           return finding.judgement;
       }
     }
-    if (!finding.judgement.flaky) finding = shrink(target.draft(), std::move(finding));
+    if (!finding.judgement.flaky) finding = shrink(target.unoptimised(), std::move(finding));
     if (costly && !finding.judgement.flaky) {
       if (is_error(finding.judgement) &&
           count_if_known(finding.judgement, traits_of(finding.c), *same))
         return finding.judgement;
       const bool suspected_error = is_error(finding.judgement.verdict);
-      if (for_a_user() && shares_the_mistake(target, finding)) witness = real = &target.draft();
+      if (for_a_user() && shares_the_mistake(target, finding))
+        witness = real = &target.unoptimised();
       // A thorough look can make an error of a warning, and that is held against the real thing.
-      if (!(for_a_user() && real == &target.draft() && mismatch_recurs(*real, finding)) &&
+      if (!(for_a_user() && real == &target.unoptimised() && mismatch_recurs(*real, finding)) &&
           (!confirm_afresh(*witness, finding) ||
            (witness != real && is_error(finding.judgement) && !confirm_afresh(*real, finding)))) {
         ++lead.failures;
         // Earlier cases may have spoiled it.
-        if (suspected_error) target.draft().restart();
+        if (suspected_error) target.unoptimised().restart();
         return finding.judgement;
       }
     }
@@ -456,16 +459,16 @@ Judgement Session::report(Target& target, Finding finding, Lead& lead) {
     return finding.judgement;
   const double step = is_ranked(finding) ? longest_step_of_a_model : longest_step;
   Triggers triggers;
-  if (!finding.judgement.flaky && !finding.judgement.unvouched) {
+  if (!finding.judgement.flaky && !finding.judgement.only_in_a_variation) {
     const Deadline limit(std::clamp(Deadline::seconds_left(), grace_seconds / 2, step));
-    triggers = find_triggers(target.draft(), finding,
+    triggers = find_triggers(target.unoptimised(), finding,
                              {.calls_of = options_.calls_of, .on_experiment = [this] {
                                 if (out_of_time) out_of_time();
                               }});
   }
   if (for_a_user()) {
     const Deadline limit(std::clamp(Deadline::seconds_left(), grace_seconds / 2, step));
-    add_circumstances(target.draft(), &generator_, finding, triggers);
+    add_circumstances(target.unoptimised(), &generator_, finding, triggers);
   }
   std::vector<std::string>& notes = finding.judgement.notes;
   if (variations() != nullptr)
@@ -474,7 +477,7 @@ Judgement Session::report(Target& target, Finding finding, Lead& lead) {
     if (is_ranked(finding)) {
       const Deadline limit(
           std::clamp(Deadline::seconds_left(), grace_seconds, longest_confirmation));
-      name_the_worst_input(target.draft(), finding.c, finding.judgement);
+      name_the_worst_input(target.unoptimised(), finding.c, finding.judgement);
     }
     const Deadline limit(std::clamp(Deadline::seconds_left(), grace_seconds / 2, longest_step));
     add_finding(make_report(target, finding.c, finding.judgement, context(triggers)));
@@ -491,7 +494,7 @@ void Session::try_each_input_alone(Target& target, const Case& c, const Judgemen
     if (out_of_time && out_of_time()) return;
     Case alone = c;
     alone.wrt = {name};
-    Judgement judgement = diagnose(target.draft(), alone, quickly());
+    Judgement judgement = diagnose(target.unoptimised(), alone, quickly());
     if (is_error(judgement.verdict))
       follow_up(target, {std::move(alone), std::move(judgement)}, false);
   }

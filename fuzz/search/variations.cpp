@@ -87,7 +87,7 @@ void Variations::note(const Case& c, const Judgement& judgement) {
   if (found.size() != 1) return;
   Variation& variation = all_[found[0] - all_.data()];
   ++variation.tried;
-  if (is_decided(judgement.verdict) && !judgement.unvouched) {
+  if (is_decided(judgement.verdict) && !judgement.only_in_a_variation) {
     ++variation.decided;
   } else {
     variation.why_not = std::string(name(judgement.verdict)) +

@@ -1,6 +1,6 @@
 // The ways in which a call may differ from its example: an option, or a signature that lacks one of
 // the example's coincidences. The function has shown that it takes them, or soon does. Nobody has
-// vouched for them, so a finding that needs one has to say so.
+// asked for them, so a finding that needs one has to say so.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// A dense row-major matrix, for batches of flat points, seeds and results.
+// A dense row-major matrix, for batches of flat points, directions and results.
 #pragma once
 
 #include <algorithm>

@@ -18,7 +18,7 @@ std::string key_of(const Query& query) {
   add(*query.points);
   for (const Level& level : query.levels) {
     key += name(level.mode);
-    add(*level.seeds);
+    add(*level.directions);
   }
   return key;
 }

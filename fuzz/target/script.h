@@ -29,7 +29,7 @@ struct ScriptSubject {
   // Each lists its modes outermost first, and the entry's comes first. None for the plain call.
   std::vector<std::vector<Mode>> nestings;
   std::optional<Entry> entry;
-  double seed_factor = 1;  // By which the convention scales the cotangent.
+  double cotangent_factor = 1;  // By which the convention scales the cotangent.
 };
 
 }  // namespace jacfuzz

@@ -36,10 +36,10 @@ struct InternalError : std::runtime_error {
 
 // To the oracle a case is a function between flat vectors: from its `wrt` inputs (Case::point) to
 // its float results, one after another. A level turns such a function g into another: a forward
-// level into x -> J_g(x) seed, and a reverse level into x -> J_g(x)^T seed.
+// level into x -> J_g(x) direction, and a reverse level into x -> J_g(x)^T direction.
 struct Level {
   Mode mode;
-  const Matrix* seeds;  // One row for each evaluation, or one row that all share.
+  const Matrix* directions;  // One row for each evaluation, or one row that all share.
 };
 
 // What a framework puts into memory that it hands out uninitialised.
@@ -57,19 +57,20 @@ enum class Sequence : std::uint8_t {
 // A way to call the outermost level. It replaces the case's `seed_layout`.
 struct Convention {
   Layout seed_layout = Layout::contiguous;
-  bool broadcast = false;  // Each tensor of the seed is one number, with strides of 0.
+  bool broadcast = false;  // Each tensor of the direction is one number, with strides of 0.
   // Answers with a second backward pass over the graph, if there can be one, and says what the
   // first has overwritten.
   bool twice = false;
-  bool drops_zero_seeds = false;  // A result whose cotangent is all zeros is not used at all.
+  bool drops_zero_cotangents = false;  // A result whose cotangent is all zeros is not used at all.
   Fill fill = Fill::nothing;
   Sequence sequence = Sequence::alone;
   const Matrix* other_point = nullptr;  // Of the other call.
   int written = 0;                      // The position of that input in the case.
 };
 
-// For a reference: moves its inputs, its seeds and the result of each inexact op by up to `unit` of
-// their size. Below `least_normal`, numbers are first rounded to multiples of `subnormal`.
+// For a reference: moves its inputs, its directions and the result of each inexact op by up to
+// `unit` of their size. Below `least_normal`, numbers are first rounded to multiples of
+// `subnormal`.
 struct Noise {
   double unit;
   double least_normal;
@@ -80,9 +81,9 @@ struct Noise {
 struct Query {
   const Matrix* points = nullptr;  // One row for each evaluation, or one row that all share.
   std::span<const Level> levels;   // Innermost first. Without any, the plain function.
-  // Treats every float dtype as f64. Otherwise points and seeds are rounded to their dtypes.
+  // Treats every float dtype as f64. Otherwise points and directions are rounded to their dtypes.
   bool wide = false;
-  // Sends the rows of the outermost seeds through the target's vmap, not through a loop.
+  // Sends the rows of the outermost directions through the target's vmap, not through a loop.
   bool batched = false;
   // The points are a finite-difference pass around the first one.
   bool differences = false;
@@ -94,7 +95,8 @@ struct Query {
 
   int count() const {
     int rows = points->rows;
-    for (const Level& level : levels) rows = level.seeds->rows != 1 ? level.seeds->rows : rows;
+    for (const Level& level : levels)
+      rows = level.directions->rows != 1 ? level.directions->rows : rows;
     return rows;
   }
 };
@@ -125,7 +127,8 @@ struct Values {
   std::vector<int> constant;
   std::vector<std::string> names;  // The user's own for each result, if the target knows them.
   std::vector<int> complex;        // Those of results with a last axis for their two parts.
-  // The narrowest float dtype that the function casts to inside, if a wide query lifts such casts.
+  // The least precise float dtype that the function casts to inside, if a wide query lifts such
+  // casts.
   DType inner = DType::f64;
   std::map<std::string, std::string> left_out;  // What the target does not differentiate, and why.
   // What it should differentiate and cannot, with the cause and the remedy. No run passes with any.
@@ -239,11 +242,11 @@ class Target {
   virtual std::vector<Case> emitted_calls(const Case& /*c*/, int /*order*/) { return {}; }
   // A stand-in that may cut corners for speed, such as by compiling without optimisation. What it
   // finds must be confirmed on this target.
-  virtual Target& draft() { return *this; }
+  virtual Target& unoptimised() { return *this; }
   // A plain implementation of the same function that the user has given, if any. It takes f64.
   virtual Target* reference() { return nullptr; }
   // Forgets all state that earlier cases left, so that a finding can be confirmed afresh. The
-  // draft keeps its own.
+  // unoptimised form keeps its own.
   virtual void restart() {}
   // The same function with the same rules in a higher precision, if the user has given those.
   virtual Target* with_precise_rules() { return nullptr; }

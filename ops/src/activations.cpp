@@ -18,7 +18,7 @@ std::function<Sample(Draw&)> draw_with(const char* attr, std::vector<Attr> value
 const Op relu_op = unary(
     {.name = "relu", .takes_integers = true, .kind = plain},
     []<class T>(const T& x) { return x <= 0 ? T(0) : x; },
-    [](Array seed, Array x, Array) { return where(x > 0, seed, 0); });
+    [](Array v, Array x, Array) { return where(x > 0, v, 0); });
 
 const Op leaky_relu_op{.name = "leaky_relu",
                        .args = {"x"},
@@ -39,19 +39,19 @@ const Op elu_op = drawn_by(
             return x > 0 ? x : alpha * math::expm1(x);
           };
         },
-        [](const Call& call, int, Array seed) {
-          return times(seed, where(call[0] > 0, 1, call.attrs.real("alpha", 1) * exp(call[0])));
+        [](const Call& call, int, Array v) {
+          return times(v, where(call[0] > 0, 1, call.attrs.real("alpha", 1) * exp(call[0])));
         }),
     {"alpha"});
 
 const Op softplus_op = unary(
     {.name = "softplus"},
     []<class T>(const T& x) { return std::max(x, T(0)) + math::log1p(math::exp(-math::abs(x))); },
-    [](Array seed, Array x, Array) { return times(seed, sigmoid(x)); });
+    [](Array v, Array x, Array) { return times(v, sigmoid(x)); });
 
 const Op silu_op = unary(
     {.name = "silu"}, [](const auto& x) { return x * math::sigmoid(x); },
-    [](Array seed, Array x, Array y) { return times(seed, sigmoid(x) + times(y, sigmoid(-x))); });
+    [](Array v, Array x, Array y) { return times(v, sigmoid(x) + times(y, sigmoid(-x))); });
 
 // JAX spells the attribute as a flag.
 bool approximates_by_tanh(const Attrs& attrs) {

@@ -8,11 +8,11 @@ namespace {
 const Op times_op = pointwise<2>(
     {.name = "times", .kind = plain},
     []<class T>(const T& a, const T& b) { return a == 0 || b == 0 ? T(0) : a * b; },
-    [](const Call& call, int k, Array seed) { return times(seed, call[1 - k]); });
+    [](const Call& call, int k, Array v) { return times(v, call[1 - k]); });
 
 // The slope by b is -y / b: b * b would overflow or underflow long before it.
-Array quotient_partial(const Call& call, int k, Array seed) {
-  return k == 0 ? over(seed, call[1]) : times(seed, -over(call.result(), call[1]));
+Array quotient_partial(const Call& call, int k, Array v) {
+  return k == 0 ? over(v, call[1]) : times(v, -over(call.result(), call[1]));
 }
 
 const Op over_op = pointwise<2>(
@@ -22,17 +22,17 @@ const Op over_op = pointwise<2>(
 const Op add_op = pointwise<2>(
     {.name = "add", .takes_integers = true, .kind = plain},
     [](const auto& a, const auto& b) { return a + b; },
-    [](const Call&, int, Array seed) { return seed; });
+    [](const Call&, int, Array v) { return v; });
 
 const Op subtract_op = pointwise<2>(
     {.name = "subtract", .takes_integers = true, .kind = plain},
     [](const auto& a, const auto& b) { return a - b; },
-    [](const Call&, int k, Array seed) { return k == 0 ? seed : -seed; });
+    [](const Call&, int k, Array v) { return k == 0 ? v : -v; });
 
 const Op multiply_op = pointwise<2>(
     {.name = "multiply", .takes_integers = true, .kind = plain},
     [](const auto& a, const auto& b) { return a * b; },
-    [](const Call& call, int k, Array seed) { return times(seed, call[1 - k]); });
+    [](const Call& call, int k, Array v) { return times(v, call[1 - k]); });
 
 const Op divide_op = pointwise<2>(
     {.name = "divide", .kind = plain}, [](const auto& a, const auto& b) { return a / b; },
@@ -40,12 +40,12 @@ const Op divide_op = pointwise<2>(
 
 const Op reciprocal_op = unary(
     {.name = "reciprocal", .kind = plain}, [](const auto& x) { return 1 / x; },
-    [](Array seed, Array x, Array y) { return times(seed, -over(y, x)); });
+    [](Array v, Array x, Array y) { return times(v, -over(y, x)); });
 
 Op identity(std::string name) {
   return unary(
       {.name = std::move(name), .takes_integers = true, .kind = plain},
-      [](const auto& x) { return x; }, [](Array seed, Array, Array) { return seed; });
+      [](const auto& x) { return x; }, [](Array v, Array, Array) { return v; });
 }
 
 const Op positive_op = identity("positive");
@@ -55,12 +55,12 @@ const Op conj_op = identity("conj");
 
 const Op negative_op = unary(
     {.name = "negative", .takes_integers = true, .kind = plain}, [](const auto& x) { return -x; },
-    [](Array seed, Array, Array) { return -seed; });
+    [](Array v, Array, Array) { return -v; });
 
 }  // namespace
 
-Array times(Array seed, Array slope) { return apply(times_op, {seed, slope})[0]; }
-Array over(Array seed, Array divisor) { return apply(over_op, {seed, divisor})[0]; }
+Array times(Array v, Array slope) { return apply(times_op, {v, slope})[0]; }
+Array over(Array v, Array divisor) { return apply(over_op, {v, divisor})[0]; }
 Array operator+(Array a, Array b) { return apply(add_op, {a, b})[0]; }
 Array operator-(Array a, Array b) { return apply(subtract_op, {a, b})[0]; }
 Array operator*(Array a, Array b) { return apply(multiply_op, {a, b})[0]; }

@@ -113,7 +113,7 @@ const Op stop_gradient_op{.name = "stop_gradient",
                           .jvp = no_derivative,
                           .vjp = no_derivative};
 
-Arrays times_cosine(const Call& call, const Arrays& seeds) { return seeds[0] * cos(call[0]); }
+Arrays times_cosine(const Call& call, const Arrays& vectors) { return vectors[0] * cos(call[0]); }
 
 // sin, computed by host code that the engine cannot see, with a custom gradient.
 const Op callback_sin_op{

@@ -7,10 +7,10 @@ namespace {
 
 constexpr int max_unstacked = 4096;
 
-// Zeros stand in for the seeds that are null.
-Arrays filled(Arrays seeds, const Arrays& owners) {
-  for (int k = 0; k < seeds.size(); ++k) seeds[k] = or_zeros(seeds[k], owners[k]);
-  return seeds;
+// Zeros stand in for the tangents or cotangents that are null.
+Arrays filled(Arrays vectors, const Arrays& owners) {
+  for (int k = 0; k < vectors.size(); ++k) vectors[k] = or_zeros(vectors[k], owners[k]);
+  return vectors;
 }
 
 Shape joined_shape(const Arrays& parts, int axis) {

@@ -12,21 +12,23 @@ constexpr double least_share = 1e-5;
 // Among more entries than this, some are small by mere chance, and MPFR is slow.
 constexpr int most_watched_entries = 64;
 
-// The seed goes through `op`, with the other arguments of the call.
-Arrays passed_through(const Op& op, const Call& call, Array seed) {
+// The vector goes through `op`, with the other arguments of the call.
+Arrays passed_through(const Op& op, const Call& call, Array v) {
   Arrays args = call.args;
-  args[0] = seed;
+  args[0] = v;
   return apply(op, args, call.attrs);
 }
 
-// An op that leaves the numbers as they are, and sends its seeds through `on_seeds`.
-Op transparent(std::string name, std::function<Arrays(const Call&)> value, const Op& on_seeds) {
-  return {.name = std::move(name),
-          .value = std::move(value),
-          .jvp = [&on_seeds](const Call& call,
-                             const Arrays& dx) { return passed_through(on_seeds, call, dx[0]); },
-          .vjp = [&on_seeds](const Call& call,
-                             const Arrays& dy) { return passed_through(on_seeds, call, dy[0]); }};
+// An op that leaves the numbers as they are, and sends its tangents and cotangents through
+// `on_vectors`.
+Op transparent(std::string name, std::function<Arrays(const Call&)> value, const Op& on_vectors) {
+  return {
+      .name = std::move(name),
+      .value = std::move(value),
+      .jvp = [&on_vectors](const Call& call,
+                           const Arrays& dx) { return passed_through(on_vectors, call, dx[0]); },
+      .vjp = [&on_vectors](const Call& call,
+                           const Arrays& dy) { return passed_through(on_vectors, call, dy[0]); }};
 }
 
 Arrays unchanged(const Call& call) { return call[0]; }
@@ -52,7 +54,7 @@ Arrays alarm_where(const Call& call) {
   });
 }
 
-// Exact zeros pass, since sparse seeds and triangular factors are full of them.
+// Exact zeros pass, since sparse vectors and triangular factors are full of them.
 bool has_faint_entry(std::span<const double> entries) {
   double largest = 0;
   double smallest = HUGE_VAL;

@@ -23,13 +23,13 @@ const Op sign_op = staircase(
 const Op abs_op = unary(
     {.name = "abs", .takes_integers = true, .kind = plain},
     [](const auto& x) { return math::abs(x); },
-    [](Array seed, Array x, Array) { return times(seed, sign(x)); });
+    [](Array v, Array x, Array) { return times(v, sign(x)); });
 
 const Op copysign_op = pointwise<2>(
     {.name = "copysign", .kind = plain},
     [](const auto& a, const auto& b) { return math::copysign(a, b); },
-    [](const Call& call, int k, Array seed) {
-      return k == 0 ? times(seed, sign(call[0]) * sign(call.result())) : Array();
+    [](const Call& call, int k, Array v) {
+      return k == 0 ? times(v, sign(call[0]) * sign(call.result())) : Array();
     });
 
 const Op winning_share_op = pointwise<2>(
@@ -39,15 +39,15 @@ const Op winning_share_op = pointwise<2>(
 const Op maximum_op = pointwise<2>(
     {.name = "maximum", .takes_integers = true, .kind = plain},
     [](const auto& a, const auto& b) { return a > b || math::isnan(a) ? a : b; },
-    [](const Call& call, int k, Array seed) {
-      return times(seed, apply(winning_share_op, {call[k], call[1 - k]})[0]);
+    [](const Call& call, int k, Array v) {
+      return times(v, apply(winning_share_op, {call[k], call[1 - k]})[0]);
     });
 
 const Op minimum_op = pointwise<2>(
     {.name = "minimum", .takes_integers = true, .kind = plain},
     [](const auto& a, const auto& b) { return a < b || math::isnan(a) ? a : b; },
-    [](const Call& call, int k, Array seed) {
-      return times(seed, apply(winning_share_op, {call[1 - k], call[k]})[0]);
+    [](const Call& call, int k, Array v) {
+      return times(v, apply(winning_share_op, {call[1 - k], call[k]})[0]);
     });
 
 Sample draw_clip(Draw& draw) {
@@ -106,8 +106,8 @@ const Op remainder_op = pointwise<2>(
       const T rest = math::fmod(a, b);
       return steps_down(rest, b) ? rest + b : math::copysign(rest, b);
     },
-    [](const Call& call, int k, Array seed) {
-      return k == 0 ? seed : times(seed, -apply(floor_divide_op, call.args)[0]);
+    [](const Call& call, int k, Array v) {
+      return k == 0 ? v : times(v, -apply(floor_divide_op, call.args)[0]);
     });
 
 }  // namespace

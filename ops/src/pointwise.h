@@ -24,9 +24,9 @@ const Shape& aligned_shape(const Arrays& args);
 // An operand for each domain, in shapes that broadcast together.
 Sample draw_elementwise(Draw& draw, const std::vector<Domain>& domains);
 
-// `seed` times the partial derivative by argument `k`, or null if that is zero. Seeing the seed
-// lets a rule divide by x where 1 / x would overflow.
-using Partial = std::function<Array(const Call& call, int k, Array seed)>;
+// The tangent or cotangent `v` times the partial derivative by argument `k`, or null if that is
+// zero. Seeing `v` lets a rule divide by x where 1 / x would overflow.
+using Partial = std::function<Array(const Call& call, int k, Array v)>;
 
 struct Pointwise {
   std::string name;
@@ -65,13 +65,13 @@ Op pointwise_by_attrs(Pointwise spec, Choose choose, const Partial& partial) {
 Op drawn_by(std::function<Sample(Draw&)> draw, Op op, std::vector<std::string> attrs = {});
 
 // The partial of a function that is constant between its jumps.
-inline Array flat(const Call& /*call*/, int /*k*/, Array /*seed*/) { return {}; }
+inline Array flat(const Call& /*call*/, int /*k*/, Array /*v*/) { return {}; }
 
-// y = scalar(x), where `times_slope(seed, x, y)` is seed * dy/dx.
+// y = scalar(x), where `times_slope(v, x, y)` is v * dy/dx.
 template <class Scalar>
-Op unary(Pointwise spec, Scalar scalar, Array (*times_slope)(Array seed, Array x, Array y)) {
-  return pointwise<1>(std::move(spec), scalar, [times_slope](const Call& call, int, Array seed) {
-    return times_slope(seed, call[0], call.result());
+Op unary(Pointwise spec, Scalar scalar, Array (*times_slope)(Array v, Array x, Array y)) {
+  return pointwise<1>(std::move(spec), scalar, [times_slope](const Call& call, int, Array v) {
+    return times_slope(v, call[0], call.result());
   });
 }
 

@@ -7,17 +7,17 @@ namespace {
 
 const Op square_op = unary(
     {.name = "square", .takes_integers = true, .kind = plain}, [](const auto& x) { return x * x; },
-    [](Array seed, Array x, Array) { return times(seed, x + x); });
+    [](Array v, Array x, Array) { return times(v, x + x); });
 
 // The product keeps the value's digits near 1, and a rule of its own keeps the slope's near 0.
 const Op one_minus_square_op = unary(
     {.name = "one_minus_square", .kind = plain}, [](const auto& x) { return (1 - x) * (1 + x); },
-    [](Array seed, Array x, Array) { return times(seed, -2 * x); });
+    [](Array v, Array x, Array) { return times(v, -2 * x); });
 
 const Op sqrt_op = unary(
     {.name = "sqrt", .domains = {positive}, .kind = plain},
     [](const auto& x) { return math::sqrt(x); },
-    [](Array seed, Array, Array y) { return over(seed, y + y); });
+    [](Array v, Array, Array y) { return over(v, y + y); });
 
 // As the quotient a / hypot(a, b), its slope by a would cancel where b is small.
 const Op direction_op = pointwise<2>(
@@ -28,18 +28,16 @@ const Op direction_op = pointwise<2>(
       const T scale = std::max(math::abs(a), math::abs(b));
       return math::isinf(scale) ? T(0) : a / scale / math::hypot(a / scale, b / scale);
     },
-    [](const Call& call, int k, Array seed) {
+    [](const Call& call, int k, Array v) {
       const Array other = direction(call[1], call[0]);
       const Array turn = over(other, hypot(call[0], call[1]));
-      return times(seed, times(turn, k == 0 ? other : -call.result()));
+      return times(v, times(turn, k == 0 ? other : -call.result()));
     });
 
 const Op hypot_op = pointwise<2>(
     {.name = "hypot", .kind = plain},
     [](const auto& a, const auto& b) { return math::hypot(a, b); },
-    [](const Call& call, int k, Array seed) {
-      return times(seed, direction(call[k], call[1 - k]));
-    });
+    [](const Call& call, int k, Array v) { return times(v, direction(call[k], call[1 - k])); });
 
 // The factor beside x^(p - m) in the derivative of x^p, m times by x and n times by p.
 template <class T>
@@ -73,7 +71,7 @@ T power_derivative(const T& x, const T& p, int m, int n) {
   return half == 0 && !math::isnan(factor) ? T(0) : sign * (factor * half) * half;
 }
 
-Array power_partial(const Call& call, int k, Array seed);
+Array power_partial(const Call& call, int k, Array v);
 
 // Each derivative of x^p comes from one kernel, since p * x^(p - 1) is 0 * inf at x = p = 0, and
 // p - 1 can round to a number of the wrong parity.
@@ -86,10 +84,10 @@ const Op power_derivative_op = pointwise_by_attrs<2>(
     },
     power_partial);
 
-Array power_partial(const Call& call, int k, Array seed) {
+Array power_partial(const Call& call, int k, Array v) {
   const std::int64_t by_x = call.attrs.integer("by_x", 0) + 1 - k;
   const std::int64_t by_p = call.attrs.integer("by_p", 0) + k;
-  return times(seed, apply(power_derivative_op, call.args, {{"by_x", by_x}, {"by_p", by_p}})[0]);
+  return times(v, apply(power_derivative_op, call.args, {{"by_x", by_x}, {"by_p", by_p}})[0]);
 }
 
 // A negative base needs a whole exponent, and then has no derivative by it.

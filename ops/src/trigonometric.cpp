@@ -7,41 +7,41 @@ namespace {
 
 const Op sin_op = unary(
     {.name = "sin", .kind = plain}, [](const auto& x) { return math::sin(x); },
-    [](Array seed, Array x, Array) { return times(seed, cos(x)); });
+    [](Array v, Array x, Array) { return times(v, cos(x)); });
 
 const Op cos_op = unary(
     {.name = "cos", .kind = plain}, [](const auto& x) { return math::cos(x); },
-    [](Array seed, Array x, Array) { return times(seed, -sin(x)); });
+    [](Array v, Array x, Array) { return times(v, -sin(x)); });
 
 const Op tan_op = unary(
     {.name = "tan", .kind = plain}, [](const auto& x) { return math::tan(x); },
-    [](Array seed, Array, Array y) { return times(seed, 1 + square(y)); });
+    [](Array v, Array, Array y) { return times(v, 1 + square(y)); });
 
 const Op asin_op = unary(
     {.name = "asin", .domains = {within_one}, .kind = plain},
     [](const auto& x) { return math::asin(x); },
-    [](Array seed, Array x, Array) { return over(seed, sqrt(one_minus_square(x))); });
+    [](Array v, Array x, Array) { return over(v, sqrt(one_minus_square(x))); });
 
 const Op acos_op = unary(
     {.name = "acos", .domains = {within_one}, .kind = plain},
     [](const auto& x) { return math::acos(x); },
-    [](Array seed, Array x, Array) { return over(-seed, sqrt(one_minus_square(x))); });
+    [](Array v, Array x, Array) { return over(-v, sqrt(one_minus_square(x))); });
 
 // 1 + x^2 overflows before its reciprocal underflows.
 const Op atan_op = unary(
     {.name = "atan", .kind = plain}, [](const auto& x) { return math::atan(x); },
-    [](Array seed, Array x, Array) {
+    [](Array v, Array x, Array) {
       const Array radius = hypot(x, literal(x, 1));
-      return over(over(seed, radius), radius);
+      return over(over(v, radius), radius);
     });
 
 // The slope by y is x / (x^2 + y^2), without the squares, which leave the range.
 const Op atan2_op = pointwise<2>(
     {.name = "atan2", .kind = plain},
     [](const auto& y, const auto& x) { return math::atan2(y, x); },
-    [](const Call& call, int k, Array seed) {
+    [](const Call& call, int k, Array v) {
       const Array slope = over(direction(call[1 - k], call[k]), hypot(call[0], call[1]));
-      return times(seed, k == 0 ? slope : -slope);
+      return times(v, k == 0 ? slope : -slope);
     });
 
 }  // namespace

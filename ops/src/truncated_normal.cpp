@@ -48,12 +48,12 @@ const Op ratio_op = pointwise_by_attrs<2>(
         return math::density_ratio(c, s, k);
       };
     },
-    [](const Call& call, int argument, Array seed) {
+    [](const Call& call, int argument, Array v) {
       const int k = call.attrs.integer("k");
       Array slope = -ratio(call[0], call[1], k + 1);
       if (argument == 1) slope = slope - times(call[0], call.result());
       if (argument == 1 && k > 0) slope = slope + k * ratio(call[0], call[1], k - 1);
-      return times(seed, slope);
+      return times(v, slope);
     });
 
 const Op moment_op = pointwise_by_attrs<2>(
@@ -63,9 +63,9 @@ const Op moment_op = pointwise_by_attrs<2>(
         return math::density_moment(c, length, k);
       };
     },
-    [](const Call& call, int argument, Array seed) {
+    [](const Call& call, int argument, Array v) {
       const int k = call.attrs.integer("k");
-      return times(seed,
+      return times(v,
                    argument == 0 ? -moment(call[0], call[1], k + 1) : ratio(call[0], call[1], k));
     });
 

@@ -68,11 +68,7 @@ def check(
     isolate: runs `f` in a forked child, so that a crash is a verdict. For PyTorch on the CPU.
     """
     f, args = _options.hand_written(f, args, [reference, surrogate], jac, hess, hessp)
-    framework = (
-        _options.framework_of([*args, *(kwargs or {}).values()])
-        if jac is None
-        else frameworks.load(frameworks.NUMPY)
-    )
+    framework = _options.framework_of(f, [*args, *(kwargs or {}).values()])
     template = Arguments(f, framework, *adopted(f, framework, args, kwargs or {}))
     waived = _options.patterns(ignore)
     options = Options(_options.modes_of(modes), reference, surrogate, weights, waived, device)
@@ -137,8 +133,10 @@ def replay(
             raise TypeError(f"{where} is about a training step, so pass its model= and example=")
         step = split_step(Setup(f, model, reference, parallelize, cut.get("ranks", 1)), example)
         return with_its_layer(step, _check(step, {"cases": [case]}, False), None)
-    if (name == frameworks.NUMPY) != (jac is not None):
-        raise TypeError(f"{where} is about {name}, and jac= is for NumPy, which needs it")
+    if name == frameworks.NUMPY and jac is None:
+        raise TypeError(f"{where} is about a function in NumPy, so pass its derivative as jac=")
+    if name != frameworks.NUMPY and jac is not None:
+        raise TypeError(f"{where} is about a function in {name}, and jac= is only for NumPy")
     f, example = _options.hand_written(f, example, [reference, surrogate], jac, hess, hessp)
     framework = frameworks.load(name)
     template = example_of(f, framework, example, kwargs, tensors)
@@ -207,13 +205,7 @@ def fuzz(
             "pass the arguments of a call as example="
         )
     f, example = _options.hand_written(f, example, [reference, surrogate], jac, hess, hessp)
-    if framework == frameworks.NUMPY and jac is None:
-        raise ValueError("framework must be one that takes derivatives; for NumPy, pass jac=")
-    framework = framework if jac is None else frameworks.NUMPY
-    shown = [] if framework else _options.frameworks_among([example, kwargs])
-    adapter = (
-        shown[0] if len(shown) == 1 else frameworks.load(framework or _options.only_framework(f))
-    )
+    adapter = _options.framework_to_fuzz(f, framework, [example, kwargs])
     tensors = None if signature is None else len(re.findall(r":\s*\w+\s*\[", signature))
     template = example_of(f, adapter, example, kwargs, tensors)
     waived = _options.patterns(ignore)

@@ -45,7 +45,18 @@ def frameworks_among(args: Any) -> list[Framework]:
     return list(filter(has_tensors, map(frameworks.load, _imported())))
 
 
-def framework_of(args: Sequence[Any]) -> Framework:
+def framework_to_fuzz(f: Any, named: str | None, example: Any) -> Framework:
+    if isinstance(f, HandWritten):
+        return frameworks.load(frameworks.NUMPY)
+    if named == frameworks.NUMPY:
+        raise ValueError("framework must be one that takes derivatives; for NumPy, pass jac=")
+    shown = [] if named else frameworks_among(example)
+    return shown[0] if len(shown) == 1 else frameworks.load(named or only_framework(f))
+
+
+def framework_of(f: Any, args: Sequence[Any]) -> Framework:
+    if isinstance(f, HandWritten):
+        return frameworks.load(frameworks.NUMPY)
     found = frameworks_among(args)
     if len(found) != 1:
         kinds = ", ".join(type(arg).__name__ for arg in args) or "no arguments"

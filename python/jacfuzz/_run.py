@@ -57,7 +57,7 @@ def set_up(user: UserFunction, hang_seconds: float = HANG_SECONDS) -> Iterator[W
         for module in user.module, *user.stand_ins():
             stack.enter_context(module.kept())
         stack.callback(user.compilation.close)
-        stack.callback(user.framework.parts.compilers.forget_drafts)
+        stack.callback(user.framework.parts.compilers.forget_unoptimised)
         yield stack.enter_context(Watchdog(hang_seconds).running())
 
 

@@ -24,8 +24,8 @@ from .protocol.server import Server
 _TRIES_TO_LIFT = 4
 # A function that has drawn no random number so far is watched for that in one case of so many.
 _WATCHED_ONE_IN = 16
-# Where drafts are compiled, a few small ones are also held against the eager function.
-_EAGER_DRAFTS = 3
+# Where queries are compiled, a few small cases are also held against the eager function.
+_EAGER_CASES = 3
 _MOST_EAGER_ELEMENTS = 2000
 _LONGEST_SMALL_AXIS = 32
 
@@ -103,7 +103,7 @@ class UserFunction(User):
         self._cases = 0
         self._layout = _Layout()  # Of the latest case.
         self._dtype: str | None = None
-        # The narrowest dtype inside the function, if wide queries lift it.
+        # The least precise dtype inside the function, if wide queries lift it.
         self._inner: str | None = None
         self._tries_to_lift = _TRIES_TO_LIFT
         self._has_pulled_back = self._probed_backward = False
@@ -211,20 +211,20 @@ class UserFunction(User):
     def keeping_state(self) -> contextlib.AbstractContextManager[object]:
         return self.module.keeping_state()
 
-    def draft(self, framework: Framework) -> None:
-        """The process is the user's, so nothing is set up for drafts."""
+    def stop_optimising(self, framework: Framework) -> None:
+        """The process is the user's, so its settings stay as they are."""
 
-    def plain(self, case: Json, draft: bool) -> Plain | None:
+    def plain(self, case: Json, unoptimised: bool) -> Plain | None:
         if self.surrogate is not None:
             return Plain(self._calls_for(case, self.surrogate, eager=False), can_be_staged=True)
         if not self.compilation.may_compile or self._runs_eagerly is False:
             return None
         if self.stages:
             seed = case.get("probe_seed", 0)
-            if len(self._eager_seeds) < _EAGER_DRAFTS:
+            if len(self._eager_seeds) < _EAGER_CASES:
                 self._eager_seeds.add(seed)
             longest = max(max(tensor["shape"], default=1) for tensor in case["inputs"])
-            if (draft and seed not in self._eager_seeds) or longest > _MOST_EAGER_ELEMENTS:
+            if (unoptimised and seed not in self._eager_seeds) or longest > _MOST_EAGER_ELEMENTS:
                 return None
         return Plain(self._calls_for(case, self.module, eager=True), can_be_staged=False)
 
@@ -260,7 +260,7 @@ class UserFunction(User):
 
     def _try_to_lift(self, case: BoundCase) -> None:
         self._tries_to_lift -= 1
-        find = self.framework.parts.precision.narrowest_inside
+        find = self.framework.parts.precision.lowest_precision_inside
         with contextlib.suppress(Exception):
             self._inner = self._study(lambda f, xs: find(f, xs, self._probed_backward), case, True)
             self._tries_to_lift = 0
@@ -276,12 +276,12 @@ class UserFunction(User):
         return self._calls_for(case, self.module, eager=False)
 
     def _calls_for(self, case: Json, module: Module, eager: bool) -> Program:
-        narrow, layout = self._dtype, self._layout
+        native, layout = self._dtype, self._layout
 
         def call_for(wide: bool) -> Callable[..., Any]:
             # One function serves all cases, so that a framework finds it in its caches.
             lifted = wide and self._inner is not None
-            key = (module, "float64" if wide else narrow, lifted, layout, eager)
+            key = (module, "float64" if wide else native, lifted, layout, eager)
             if key not in self._calls:
                 self._calls[key] = self._call(*key)
             return self._calls[key]
@@ -379,7 +379,7 @@ class _Reference(UserFunction):
         self.weights = self._of.weights
         return "float64"
 
-    def plain(self, case: Json, draft: bool) -> Plain | None:
+    def plain(self, case: Json, unoptimised: bool) -> Plain | None:
         return None
 
     def _unpacked(

@@ -39,14 +39,14 @@ testing::AssertionResult is_cleared(const Judgement& judgement, std::string_view
   return testing::AssertionFailure() << name(judgement.verdict) << " " << judgement.excuse;
 }
 
-testing::AssertionResult is_convicted(const Judgement& judgement) {
+testing::AssertionResult is_refuted(const Judgement& judgement) {
   if (is_error(judgement)) return testing::AssertionSuccess();
   return testing::AssertionFailure() << name(judgement.verdict) << " " << judgement.excuse;
 }
 
 // A function of one number, which computes in its dtype and has no f64.
-Judgement narrow(double x, DType dtype, const std::function<double(double)>& value,
-                 const std::function<double(double)>& slope) {
+Judgement without_f64(double x, DType dtype, const std::function<double(double)>& value,
+                      const std::function<double(double)>& slope) {
   Formula formula([&](const Numbers& at, bool) { return value(at[0]); },
                   [&](const Numbers& at, bool) { return Numbers{slope(at[0])}; });
   formula.refuses_f64 = dtype != DType::f64;
@@ -56,7 +56,8 @@ Judgement narrow(double x, DType dtype, const std::function<double(double)>& val
 TEST(BetweenCalls, ExcusesTheGradientOfTheMeanOfARareDraw) {
   int calls = 0;
   const auto rare = [&](double x) { return x == 1 && ++calls % 12 == 0 ? 13 : x; };
-  EXPECT_TRUE(is_cleared(narrow(1, DType::f64, rare, [](double) { return 2; }), "between_calls"));
+  EXPECT_TRUE(
+      is_cleared(without_f64(1, DType::f64, rare, [](double) { return 2; }), "between_calls"));
 }
 
 TEST(BetweenCalls, OnlyWidensTheBoundIfItIsNoise) {
@@ -64,7 +65,8 @@ TEST(BetweenCalls, OnlyWidensTheBoundIfItIsNoise) {
   for (const double share : {1e-15, 1e-12, 1e-9, 1e-7, 1e-6, 4e-6, 3e-5, 1e-3}) {
     const auto noisy = [&](double x) { return std::sin(x) * (1 + share * random.uniform(-1, 1)); };
     const auto verdict = [&](double factor) {
-      return narrow(0.4, DType::f64, noisy, [=](double x) { return factor * std::cos(x); }).verdict;
+      return without_f64(0.4, DType::f64, noisy, [=](double x) { return factor * std::cos(x); })
+          .verdict;
     };
     EXPECT_EQ(verdict(1), Verdict::ok) << share;
     EXPECT_EQ(verdict(1.5), Verdict::wrong_gradient) << share;
@@ -86,7 +88,7 @@ TEST(Smoothness, IsMeasuredInAllDirectionsAndAtEachOrder) {
 
 TEST(Smoothness, ExcusesNothingThatIsWrongBesideAKink) {
   const Case ties = call_of("sort", {vector_of({0.5, 0.5, 0.5})});
-  EXPECT_TRUE(is_convicted(disguised("f64", ties, 1, {.modes = every_mode, .factor = 2})));
+  EXPECT_TRUE(is_refuted(disguised("f64", ties, 1, {.modes = every_mode, .factor = 2})));
 }
 
 TEST(Smoothness, KnowsFeaturesThatAreNarrowerThanAUsualStep) {
@@ -102,9 +104,9 @@ TEST(Smoothness, KnowsFeaturesThatAreNarrowerThanAUsualStep) {
 
 TEST(Smoothness, TellsASlopeThatGrowsLikeALogarithmFromAKink) {
   const auto entropy = [](double x) { return x == 0 ? 0 : x * std::log(x * x); };
-  EXPECT_TRUE(
-      is_cleared(narrow(0, DType::f64, entropy, [](double x) { return std::log(x * x) + 2; })));
-  EXPECT_TRUE(is_convicted(narrow(
+  EXPECT_TRUE(is_cleared(
+      without_f64(0, DType::f64, entropy, [](double x) { return std::log(x * x) + 2; })));
+  EXPECT_TRUE(is_refuted(without_f64(
       0, DType::f64, [](double x) { return std::abs(x); },
       [](double x) { return x / std::abs(x); })));
 }
@@ -119,16 +121,16 @@ TEST(AnEdge, ExcusesANanOnlyAtTheEdge) {
         });
   };
   EXPECT_TRUE(is_cleared(root(1 + 1e-8), "edge"));
-  EXPECT_TRUE(is_convicted(root(1.5)));
+  EXPECT_TRUE(is_refuted(root(1.5)));
 }
 
 // A hinge whose margin is lost in f16, at 0. Beyond the kink the slope is 0.
-Judgement hinge_with(double narrow_slope) {
+Judgement hinge_with(double low_precision_slope) {
   return written(
       call_at({0}, DType::f16),
       [](const Numbers& x, bool wide) { return std::max(x[0] + (wide ? 1e-6 : 0), 0.0); },
       [=](const Numbers& x, bool wide) {
-        if (!wide && x[0] == 0) return Numbers{narrow_slope};
+        if (!wide && x[0] == 0) return Numbers{low_precision_slope};
         return Numbers{x[0] + 1e-6 > 0 ? 1.0 : 0.0};
       });
 }
@@ -136,8 +138,8 @@ Judgement hinge_with(double narrow_slope) {
 TEST(Conditioning, ExcusesOnlyTheSlopesOfAKinkWithinOneRounding) {
   EXPECT_TRUE(is_cleared(hinge_with(0), "conditioning"));
   EXPECT_TRUE(is_cleared(hinge_with(0.5), "conditioning"));
-  EXPECT_TRUE(is_convicted(hinge_with(-1)));
-  EXPECT_TRUE(is_convicted(hinge_with(2.5)));
+  EXPECT_TRUE(is_refuted(hinge_with(-1)));
+  EXPECT_TRUE(is_refuted(hinge_with(2.5)));
 }
 
 // |x| just below 0, whose f16 rule takes the sign of x + 1 - 1.
@@ -156,12 +158,12 @@ Judgement beside_an_offset(bool value_has_the_offset) {
 
 TEST(Conditioning, MayBeThatOfAnOffsetWhichTheValueShowsToo) {
   EXPECT_TRUE(is_cleared(beside_an_offset(true)));
-  EXPECT_TRUE(is_convicted(beside_an_offset(false)));
+  EXPECT_TRUE(is_refuted(beside_an_offset(false)));
 }
 
 TEST(RuleNoise, CoversScatterAndNoErrorBeyondIt) {
   const auto with_offset = [](double offset) {
-    return narrow(
+    return without_f64(
         0.7, DType::f64, [](double x) { return std::sin(x); },
         [=](double x) {
           const double large = 1e13 * x;
@@ -169,7 +171,7 @@ TEST(RuleNoise, CoversScatterAndNoErrorBeyondIt) {
         });
   };
   EXPECT_TRUE(is_cleared(with_offset(0), "rule_noise"));
-  EXPECT_TRUE(is_convicted(with_offset(1)));
+  EXPECT_TRUE(is_refuted(with_offset(1)));
 }
 
 // The rule is wrong at 3 and at half of the inputs that are not beside it, by their last digits.
@@ -180,20 +182,20 @@ TEST(RuleNoise, IsNoBranchThatGivesTheSameWrongNumberElsewhere) {
       const bool beside = std::abs(x - 3) < 1e-13;
       return x == 3 || (!beside && chance < 0.5) ? 1.6 + jitter * chance : 1;
     };
-    return narrow(3, DType::f64, [](double x) { return x; }, slope);
+    return without_f64(3, DType::f64, [](double x) { return x; }, slope);
   };
   EXPECT_TRUE(is_cleared(verdict(0.1), "rule_noise"));
-  EXPECT_TRUE(is_convicted(verdict(0)));
+  EXPECT_TRUE(is_refuted(verdict(0)));
 }
 
 TEST(RuleNoise, OfABackwardPassInBf16CoversOnlyItsRounding) {
   const auto verdict = [](double factor) {
-    return narrow(
+    return without_f64(
         0.7, DType::f64, [](double x) { return std::sin(x); },
         [=](double x) { return round_to(DType::bf16, factor * std::cos(x)); });
   };
   EXPECT_TRUE(is_cleared(verdict(1)));
-  EXPECT_TRUE(is_convicted(verdict(1.05)));
+  EXPECT_TRUE(is_refuted(verdict(1.05)));
 }
 
 TEST(RuleNoise, CoversTermsThatOnlyF64Shows) {
@@ -203,7 +205,7 @@ TEST(RuleNoise, CoversTermsThatOnlyF64Shows) {
     });
   };
   EXPECT_TRUE(is_cleared(beside(1e7, 0), "rule_noise"));
-  EXPECT_TRUE(is_convicted(beside(1e3, 0.4)));
+  EXPECT_TRUE(is_refuted(beside(1e3, 0.4)));
 }
 
 TEST(RuleNoise, CoversARuleThatRoundsInside) {
@@ -213,7 +215,7 @@ TEST(RuleNoise, CoversARuleThatRoundsInside) {
       program_on({vector_of({0, 0, 0})}, {{{"p"}, "softmax", {"x0"}}, {{"y"}, "sum", {"p"}}});
   EXPECT_TRUE(is_cleared(disguised("bf16-inside", constant)));
   const Spoiling leak{.modes = every_mode, .input = 0, .output = 0, .offset = 0.05};
-  EXPECT_TRUE(is_convicted(disguised("bf16-inside", constant, 1, leak)));
+  EXPECT_TRUE(is_refuted(disguised("bf16-inside", constant, 1, leak)));
 }
 
 TEST(RuleNoise, OfAHigherDerivativeFollowsFromTheTermsThatCancelBelowIt) {
@@ -224,7 +226,7 @@ TEST(RuleNoise, OfAHigherDerivativeFollowsFromTheTermsThatCancelBelowIt) {
   EXPECT_TRUE(is_cleared(disguised("f32-only", c, 2)));
   c.wrt = {"x0"};
   c.inputs[1].tensor.data = {1, 1};
-  EXPECT_TRUE(is_convicted(disguised("f32-only", c, 2, {.modes = every_mode, .factor = 2})));
+  EXPECT_TRUE(is_refuted(disguised("f32-only", c, 2, {.modes = every_mode, .factor = 2})));
 }
 
 TEST(ALostTerm, IsNoLargerThanTheRoundingOfTheUsualSlopes) {
@@ -236,7 +238,7 @@ TEST(ALostTerm, IsNoLargerThanTheRoundingOfTheUsualSlopes) {
         });
   };
   EXPECT_TRUE(is_cleared(tail(5, 4.5), "lost_term"));
-  EXPECT_TRUE(is_convicted(tail(2.5, 2)));
+  EXPECT_TRUE(is_refuted(tail(2.5, 2)));
 }
 
 TEST(Range, ExcusesAZeroOnlyAfterAnOverflow) {
@@ -249,7 +251,7 @@ TEST(Range, ExcusesAZeroOnlyAfterAnOverflow) {
         });
   };
   EXPECT_TRUE(is_cleared(reciprocal(1e20, 1), "range"));
-  EXPECT_TRUE(is_convicted(reciprocal(1e10, 0)));
+  EXPECT_TRUE(is_refuted(reciprocal(1e10, 0)));
 }
 
 // The second derivative is -250, and 1 / x^2 does not fit f16.
@@ -266,7 +268,7 @@ TEST(Range, CoversAnInverseCubeOnlyWhereThatUnderflows) {
         });
   };
   EXPECT_TRUE(is_cleared(verdict(2e13, FLT_MIN), "range"));
-  EXPECT_TRUE(is_convicted(verdict(2e7, 1e-20)));
+  EXPECT_TRUE(is_refuted(verdict(2e7, 1e-20)));
 }
 
 TEST(Range, ExcusesAnOverflowOnTheWayToAHigherDerivative) {
@@ -285,34 +287,35 @@ TEST(AnotherFunctionInF64, IsNoReferenceAndNoExcuse) {
         [=](const Numbers&, bool wide) { return Numbers{wide ? 1 : slope, 0}; });
   };
   EXPECT_EQ(doubled_in_f32(2).verdict, Verdict::ok);
-  EXPECT_TRUE(is_convicted(doubled_in_f32(3)));
+  EXPECT_TRUE(is_refuted(doubled_in_f32(3)));
 }
 
 TEST(Plateaus, ExcuseTheSlopeOfTheWholeStaircase) {
   const auto absorbed = [](double x) { return x + 1e18 - 1e18; };
   const auto one = [](double) { return 1; };
-  EXPECT_TRUE(is_cleared(narrow(0.3, DType::f64, absorbed, one), "quantisation"));
-  EXPECT_TRUE(is_convicted(narrow(0.3, DType::f64, [](double x) { return std::floor(x); }, one)));
+  EXPECT_TRUE(is_cleared(without_f64(0.3, DType::f64, absorbed, one), "quantisation"));
+  EXPECT_TRUE(
+      is_refuted(without_f64(0.3, DType::f64, [](double x) { return std::floor(x); }, one)));
 }
 
 TEST(Steps, ExcuseAClaimThatIsRightBetweenThem) {
   const auto zero = [](double) { return 0; };
   EXPECT_TRUE(is_cleared(disguised("bf16", call_of("ceil", {scalar(-3568)}))));
-  EXPECT_TRUE(
-      is_cleared(narrow(900, DType::bf16, [](double x) { return std::floor(x); }, zero), "steps"));
-  EXPECT_TRUE(is_convicted(narrow(900, DType::bf16, [](double x) { return x; }, zero)));
+  EXPECT_TRUE(is_cleared(
+      without_f64(900, DType::bf16, [](double x) { return std::floor(x); }, zero), "steps"));
+  EXPECT_TRUE(is_refuted(without_f64(900, DType::bf16, [](double x) { return x; }, zero)));
 }
 
 // As where a router chooses other experts. A coarse reference could not see so small an error.
 TEST(Steps, ThatAreFarApartAreNoRounding) {
   const auto verdict = [](double slope) {
-    return narrow(
+    return without_f64(
         0.53, DType::f64, [](double x) { return x + 1e-3 * std::floor(8 * x); },
         [=](double) { return slope; });
   };
   EXPECT_EQ(verdict(1).checked.precision, DType::f64);
   EXPECT_EQ(verdict(1).verdict, Verdict::ok);
-  EXPECT_TRUE(is_convicted(verdict(0.998)));
+  EXPECT_TRUE(is_refuted(verdict(0.998)));
 }
 
 TEST(Steps, OfASolverThatStopsNearTheLastDigitAreNoKink) {
@@ -326,10 +329,11 @@ TEST(Steps, OfASolverThatStopsNearTheLastDigitAreNoKink) {
   };
   for (const double x : {0.3, 0.77, 1.9, 2.6}) {
     const auto verdict = [&](double factor) {
-      return narrow(x, DType::f64, bisected, [=](double t) { return factor / (2 * std::sqrt(t)); });
+      return without_f64(x, DType::f64, bisected,
+                         [=](double t) { return factor / (2 * std::sqrt(t)); });
     };
     EXPECT_EQ(verdict(1).verdict, Verdict::ok) << x;
-    EXPECT_TRUE(is_convicted(verdict(1.01))) << x;
+    EXPECT_TRUE(is_refuted(verdict(1.01))) << x;
   }
 }
 
@@ -337,16 +341,16 @@ TEST(Steps, AreMoreThanOneJump) {
   const auto threshold = [](double x) { return x > 1 ? x : 0; };
   for (const double x : {1.5, 2.5, 4.0, 9.0}) {
     EXPECT_TRUE(
-        is_convicted(narrow(x, DType::f16, threshold, [](double t) { return t > 1 ? 2 : 0; })));
+        is_refuted(without_f64(x, DType::f16, threshold, [](double t) { return t > 1 ? 2 : 0; })));
   }
 }
 
 TEST(Steps, ThatLookLikeRoundingAreTheFunctionsOwnUnlessTheyLieWhereTheInputRounds) {
   const auto zero = [](double) { return 0; };
-  EXPECT_TRUE(
-      is_cleared(narrow(3, DType::f64, [](double x) { return std::floor(std::expm1(x)); }, zero)));
-  EXPECT_TRUE(
-      is_convicted(narrow(3, DType::f64, [](double x) { return round_to(DType::bf16, x); }, zero)));
+  EXPECT_TRUE(is_cleared(
+      without_f64(3, DType::f64, [](double x) { return std::floor(std::expm1(x)); }, zero)));
+  EXPECT_TRUE(is_refuted(
+      without_f64(3, DType::f64, [](double x) { return round_to(DType::bf16, x); }, zero)));
 }
 
 TEST(Steps, AreTheFunctionsOwnIfTheyMatchThoseOfADtypeAtOneMagnitudeOnly) {
@@ -354,8 +358,8 @@ TEST(Steps, AreTheFunctionsOwnIfTheyMatchThoseOfADtypeAtOneMagnitudeOnly) {
   const auto whole = [](double x) { return std::hypot(40, std::round(x)); };
   const auto half = [](double x) { return std::hypot(40, round_to(DType::f16, x)); };
   for (const double x : {760.4, 1300.2, 1800.7}) {
-    EXPECT_TRUE(is_cleared(narrow(x, DType::f64, whole, zero))) << x;
-    EXPECT_TRUE(is_convicted(narrow(x, DType::f64, half, zero))) << x;
+    EXPECT_TRUE(is_cleared(without_f64(x, DType::f64, whole, zero))) << x;
+    EXPECT_TRUE(is_refuted(without_f64(x, DType::f64, half, zero))) << x;
   }
 }
 
@@ -363,16 +367,16 @@ TEST(Steps, ThatAreFinerThanTheFloatsShowInWholeValues) {
   const auto zero = [](double) { return 0; };
   const auto smooth = [](double x) { return 90 + 30 * std::sin(x); };
   const auto whole = [&](double x) { return std::floor(smooth(x)); };
-  EXPECT_TRUE(is_cleared(narrow(0.3, DType::bf16, whole, zero), "steps"));
-  EXPECT_TRUE(is_convicted(narrow(0.3, DType::bf16, smooth, zero)));
+  EXPECT_TRUE(is_cleared(without_f64(0.3, DType::bf16, whole, zero), "steps"));
+  EXPECT_TRUE(is_refuted(without_f64(0.3, DType::bf16, smooth, zero)));
 }
 
-TEST(TheLineTest, ConvictsARuleThatIsWrongOnAShortStretch) {
+TEST(TheLineTest, RefutesARuleThatIsWrongOnAShortStretch) {
   const auto value = [](double x) { return x / 2 - 0.75; };
   const auto dead_zone = [](double x) { return std::abs(x) < 0.1 ? 0 : 0.5; };
-  EXPECT_TRUE(is_convicted(narrow(0.03, DType::bf16, value, dead_zone)));
+  EXPECT_TRUE(is_refuted(without_f64(0.03, DType::bf16, value, dead_zone)));
   const auto flat_zone = [&](double x) { return value(x - std::clamp(x, -0.1, 0.1)); };
-  EXPECT_TRUE(is_cleared(narrow(0.03, DType::bf16, flat_zone, dead_zone)));
+  EXPECT_TRUE(is_cleared(without_f64(0.03, DType::bf16, flat_zone, dead_zone)));
 }
 
 TEST(TheLineTest, LeavesOpenWhatRepeatsFasterThanItsSamples) {
@@ -382,29 +386,29 @@ TEST(TheLineTest, LeavesOpenWhatRepeatsFasterThanItsSamples) {
     EXPECT_TRUE(is_cleared(disguised("f16-only", call_of("tan", {scalar(x)})))) << x;
   }
   const Spoiling doubled{.modes = every_mode, .factor = 2};
-  EXPECT_TRUE(is_convicted(disguised("f16-only", call_of("tan", {scalar(6.9)}), 1, doubled)));
+  EXPECT_TRUE(is_refuted(disguised("f16-only", call_of("tan", {scalar(6.9)}), 1, doubled)));
 }
 
-TEST(TheLineTest, ConvictsARuleThatIsWrongInARegionWithoutF64) {
+TEST(TheLineTest, RefutesARuleThatIsWrongInARegionWithoutF64) {
   const auto relu = [](double x) { return std::max(x, 0.0); };
   for (const DType dtype : {DType::f32, DType::f16, DType::bf16}) {
-    EXPECT_EQ(narrow(7, dtype, relu, [](double x) { return x > 0; }).verdict, Verdict::ok);
-    EXPECT_TRUE(is_convicted(narrow(7, dtype, relu, [](double x) { return x > 0 && x < 6; })));
+    EXPECT_EQ(without_f64(7, dtype, relu, [](double x) { return x > 0; }).verdict, Verdict::ok);
+    EXPECT_TRUE(is_refuted(without_f64(7, dtype, relu, [](double x) { return x > 0 && x < 6; })));
   }
 }
 
 // This is the identity, whose steps each have a kink at 0.
-TEST(TheLineTest, ConvictsARuleThatIsWrongAtOnePointHoweverItRounds) {
+TEST(TheLineTest, RefutesARuleThatIsWrongAtOnePointHoweverItRounds) {
   const Case c = program_on({scalar(0)}, {{{"y"}, "copysign", {"x0", "x0"}}});
-  EXPECT_TRUE(is_convicted(disguised("f64", c)));
-  EXPECT_TRUE(is_convicted(disguised("f32-hidden", c)));
+  EXPECT_TRUE(is_refuted(disguised("f64", c)));
+  EXPECT_TRUE(is_refuted(disguised("f32-hidden", c)));
 }
 
 TEST(TheLineTest, TakesNoFeatureBetweenTwoFloatsForAWrongPoint) {
   const auto ramp = [](double x) { return std::clamp(x - 1e16, -0.5, 0.5); };
-  EXPECT_TRUE(is_cleared(narrow(1e16, DType::f64, ramp, [](double x) { return x == 1e16; })));
+  EXPECT_TRUE(is_cleared(without_f64(1e16, DType::f64, ramp, [](double x) { return x == 1e16; })));
   const auto flat = [](double) { return 0; };
-  EXPECT_TRUE(is_convicted(narrow(1e4, DType::f64, flat, [](double x) { return x == 1e4; })));
+  EXPECT_TRUE(is_refuted(without_f64(1e4, DType::f64, flat, [](double x) { return x == 1e4; })));
 }
 
 TEST(TheSweepOfSteps, OwesNoFiniteSlopeWhereTheValuesAreJagged) {
@@ -413,7 +417,7 @@ TEST(TheSweepOfSteps, OwesNoFiniteSlopeWhereTheValuesAreJagged) {
     EXPECT_TRUE(is_cleared(disguised("f16-only", c))) << k;
   }
   const auto sawtooth = [](double y) { return std::fmod(7.3, y); };
-  EXPECT_TRUE(is_convicted(narrow(2, DType::f16, sawtooth, [](double) { return NAN; })));
+  EXPECT_TRUE(is_refuted(without_f64(2, DType::f16, sawtooth, [](double) { return NAN; })));
 }
 
 TEST(TheSweepOfSteps, SeesAKinkHoweverSteepTheClaimIs) {
@@ -426,7 +430,7 @@ TEST(TheSweepOfSteps, SeesAKinkHoweverSteepTheClaimIs) {
     return diagnose(formula, call_at({0, 100}, DType::bf16));
   };
   EXPECT_EQ(verdict(1).verdict, Verdict::kink);
-  EXPECT_TRUE(is_convicted(verdict(-10)));
+  EXPECT_TRUE(is_refuted(verdict(-10)));
 }
 
 TEST(Smoothness, OwesNoSlopeAlongATieAtWhichTheValueJumps) {
@@ -453,15 +457,15 @@ TEST(Smoothness, IsMeasuredAlongATie) {
     return diagnose(formula, call_at({0, 0, 0}, DType::bf16));
   };
   EXPECT_TRUE(is_cleared(verdict(1, 1)));
-  EXPECT_TRUE(is_convicted(verdict(2, 1)));
+  EXPECT_TRUE(is_refuted(verdict(2, 1)));
 }
 
 TEST(TheSweepOfSteps, BoundsTheTruncationWhereTheCurvatureJumps) {
   // The values are those of a cubic whose terms of size 1 have cancelled.
   const auto value = [](double x) { return x > 2 ? -(x - 2) * (x - 2) / 2 : 0; };
   const auto slope = [](double x) { return x > 2 ? (x - 2) * (x - 2) / 4 : 0; };
-  EXPECT_TRUE(is_cleared(narrow(2, DType::f64, value, slope)));
-  EXPECT_TRUE(is_convicted(narrow(2.1, DType::f64, value, slope)));
+  EXPECT_TRUE(is_cleared(without_f64(2, DType::f64, value, slope)));
+  EXPECT_TRUE(is_refuted(without_f64(2.1, DType::f64, value, slope)));
 }
 
 TEST(Decide, CountsABoundOnlyIfItCoversTheError) {

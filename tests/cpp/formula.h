@@ -62,10 +62,10 @@ class Formula final : public Target {
       const Numbers x = row_of(*query.points, k, dtype);
       if (query.levels.empty()) return {formula_.value_(x, dtype == DType::f64)};
       Numbers gradient = formula_.gradient_(x, dtype == DType::f64);
-      const Numbers seed = row_of(*query.levels[0].seeds, k, dtype);
+      const Numbers direction = row_of(*query.levels[0].directions, k, dtype);
       if (query.levels[0].mode == Mode::forward)
-        return {std::inner_product(seed.begin(), seed.end(), gradient.begin(), 0.0)};
-      for (double& entry : gradient) entry *= seed[0];
+        return {std::inner_product(direction.begin(), direction.end(), gradient.begin(), 0.0)};
+      for (double& entry : gradient) entry *= direction[0];
       return gradient;
     }
 

@@ -23,8 +23,8 @@ std::unique_ptr<Target> changing(const std::string& name, const std::function<vo
 }
 
 DerivativeRule scaled(const DerivativeRule& rule, double factor) {
-  return [rule, factor](const Call& call, const Arrays& seeds) -> Arrays {
-    return rule(call, seeds)[0] * factor;
+  return [rule, factor](const Call& call, const Arrays& directions) -> Arrays {
+    return rule(call, directions)[0] * factor;
   };
 }
 
@@ -64,7 +64,7 @@ TEST(Oracle, SeesTheKinkOfManyTies) {
 }
 
 // In half precision even the neighbours of such a point are full of ties.
-TEST(Oracle, SeesTheKinkOfTiesThatNoNudgeBreaks) {
+TEST(Oracle, SeesTheKinkOfTiesThatNoPerturbationBreaks) {
   Case c = call_of("sort", {vector_of(Numbers(41, 1), DType::f16)});
   for (c.probe_seed = 0; c.probe_seed < 40; ++c.probe_seed) {
     EXPECT_FALSE(is_error(diagnose(engine(), c, quickly()).verdict)) << c.probe_seed;
@@ -127,7 +127,7 @@ TEST(Oracle, TakesOverflowThroughSoundStepsForPrecisionLoss) {
 }
 
 // The callback leaves only doubles for a reference, and they step over whole teeth of the sawtooth.
-TEST(Oracle, ConvictsNothingThatVariesFasterThanTheFloats) {
+TEST(Oracle, RefutesNothingThatVariesFasterThanTheFloats) {
   for (const double tooth : {3e-14, 3e-16, 3e-20}) {
     const Case c = program_on({scalar(tooth), scalar(10)},
                               {{{"a"}, "callback_sin", {"x0"}}, {{"y"}, "remainder", {"x1", "a"}}});
@@ -142,8 +142,8 @@ TEST(Oracle, OwesNoGradientThatAnInputCannotHold) {
 
 TEST(Oracle, TellsATextbookFormulaFromAWrongOne) {
   const auto textbook = changing("tanh", [](Op& op) {
-    op.vjp = [](const Call& call, const Arrays& seeds) -> Arrays {
-      return seeds[0] * (1 - square(call.result()));
+    op.vjp = [](const Call& call, const Arrays& directions) -> Arrays {
+      return directions[0] * (1 - square(call.result()));
     };
   });
   const Judgement saturated = diagnose(*textbook, call_of("tanh", {scalar(20)}));
@@ -175,8 +175,8 @@ TEST(Oracle, JudgesTheSmoothEntriesBesideAKink) {
 
 TEST(Oracle, FindsARuleThatIsNotLinear) {
   const auto target = changing("exp", [](Op& op) {
-    op.vjp = [](const Call& call, const Arrays& seeds) -> Arrays {
-      return abs(seeds[0]) * call.result();
+    op.vjp = [](const Call& call, const Arrays& directions) -> Arrays {
+      return abs(directions[0]) * call.result();
     };
   });
   for (const int size : {2, 500}) {

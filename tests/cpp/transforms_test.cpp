@@ -72,12 +72,12 @@ TEST(Transforms, GiveZerosForAnUnconnectedInput) {
   for (const Mode mode : both_modes) EXPECT_EQ(jacobian_of(c, mode), (Numbers{6, 0, 0}));
 }
 
-TEST(Transforms, RefuseASeedOfTheWrongShape) {
+TEST(Transforms, RefuseATangentOfTheWrongShape) {
   Graph graph;
   const Array x = constant(graph, vector_of({1, 2}));
-  const Array seed = constant(graph, vector_of({1, 2, 3}));
-  EXPECT_THROW(jvp(fifth_power, x, seed), BadInput);
-  EXPECT_THROW(vjp(fifth_power, x, seed), BadInput);
+  const Array direction = constant(graph, vector_of({1, 2, 3}));
+  EXPECT_THROW(jvp(fifth_power, x, direction), BadInput);
+  EXPECT_THROW(vjp(fifth_power, x, direction), BadInput);
 }
 
 ArrayFunction doubling_on_the_host(const DerivativeRule& rule) {
@@ -91,8 +91,8 @@ ArrayFunction doubling_on_the_host(const DerivativeRule& rule) {
 }
 
 TEST(CustomGradient, SurvivesVmap) {
-  const ArrayFunction f =
-      doubling_on_the_host([](const Call&, const Arrays& seeds) -> Arrays { return 7 * seeds[0]; });
+  const ArrayFunction f = doubling_on_the_host(
+      [](const Call&, const Arrays& directions) -> Arrays { return 7 * directions[0]; });
   EXPECT_EQ(run(mapped(f), vector_of({1, 2})), (Numbers{2, 4}));
   for (const Mode mode : both_modes)
     EXPECT_EQ(run(derivative(mapped(f), mode), vector_of({1, 2})), (Numbers{7, 7}));
@@ -107,7 +107,7 @@ TEST(CustomGradient, LetsAnExceptionReachTheCaller) {
 
 TEST(CustomGradient, RefusesARuleOfTheWrongShape) {
   const ArrayFunction f = doubling_on_the_host(
-      [](const Call&, const Arrays& seeds) -> Arrays { return full(seeds[0], {5}, 1); });
+      [](const Call&, const Arrays& directions) -> Arrays { return full(directions[0], {5}, 1); });
   for (const Mode mode : both_modes)
     EXPECT_THROW(run(derivative(f, mode), vector_of({1, 2})), BadInput);
 }

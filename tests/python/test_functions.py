@@ -80,7 +80,7 @@ def test_options_reach_the_function_and_nothing_else_is_called(program, framewor
     assert not Path("ran").exists()
 
 
-def test_stairs_that_a_tiny_constant_makes_finer_than_the_floats_are_no_error(program):
+def test_steps_that_a_tiny_constant_makes_finer_than_the_floats_are_no_error(program):
     _, [report] = program("replay", call("floor_divide", [1], [1e-16], wrt=["x0"]))
     assert report["severity"] != "error"
 

@@ -97,16 +97,16 @@ def test_a_sawtooth_finer_than_the_floats_owes_no_finite_slope():
     assert jacfuzz.check(jax.lax.rem, x, y).severity == "none"
 
 
-def test_a_draft_compiles_though_xla_lacks_one_of_its_options(monkeypatch):
+def test_unoptimised_code_compiles_though_xla_lacks_one_of_its_options(monkeypatch):
     from jacfuzz.frameworks.jax import adapter
 
-    monkeypatch.setitem(adapter._DRAFT_OPTIONS, "xla_no_such_option", True)
-    adapter._draft_options.cache_clear()
+    monkeypatch.setitem(adapter._UNOPTIMISED_OPTIONS, "xla_no_such_option", True)
+    adapter._unoptimised_options.cache_clear()
     assert adapter._staged(object(), lambda x: 2 * x, 3.0) == 6
-    assert "xla_backend_optimization_level" in adapter._draft_options()
+    assert "xla_backend_optimization_level" in adapter._unoptimised_options()
 
 
-def test_our_x64_does_not_change_a_narrow_call():
+def test_our_x64_does_not_change_a_low_precision_call():
     def f(x):
         return jax.lax.cond(x[0] > 0, lambda: x, lambda: x * jnp.ones(2))
 

@@ -76,7 +76,7 @@ def test_a_script_makes_its_sparse_tensor(error_in, framework):
     assert error["case"]["inputs"][0]["set"] == "sparse" and "as_sparse" in error["script"]
 
 
-def test_sizes_climb_past_the_edge_of_a_tile(error_in, framework):
+def test_sizes_grow_past_the_edge_of_a_tile(error_in, framework):
     if framework != "torch":
         pytest.skip("one framework is enough")
     error = error_in("mylib.long(x: float[n] in -3..3)")

@@ -63,7 +63,7 @@ def test_the_edge_of_a_tile_is_found_and_stored_as_a_recipe(kit):
     assert jacfuzz.replay(f, stored).to_dict()["values"] == stored["values"]
 
 
-def test_sizes_climb_as_far_as_the_signature_allows(kit):
+def test_sizes_grow_as_far_as_the_signature_allows(kit):
     seen = set()
 
     def f(x):

@@ -64,7 +64,7 @@ def test_the_function_sees_only_points_of_the_set(kit, adapter, signature, dista
         return kit.sin(x)
 
     jacfuzz.assert_gradients(f, signature, runs=40, modes="reverse")
-    if adapter.name == "jax":  # Its drafts are compiled.
+    if adapter.name == "jax":  # Its queries are compiled.
         wrong = kit.custom(f, lambda g, x: g)
         [report] = jacfuzz.fuzz(wrong, signature, runs=5, fail_fast=True).errors
         assert not jacfuzz.replay(wrong, report)

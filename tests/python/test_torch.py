@@ -295,7 +295,7 @@ def test_the_noise_of_an_ill_conditioned_rule_is_no_error():
 
 
 @bug_of_2_14
-def test_the_script_shows_a_batch_that_reuses_its_first_seed(program):
+def test_the_script_shows_a_batch_that_reuses_its_first_cotangent(program):
     inputs = [
         {"name": name, "dtype": "f64", "shape": [1, 1], "data": [value]}
         for name, value in (("a", 1), ("b", 0))

@@ -14,8 +14,10 @@ Array pi_like(Array like);
 Array constant(Graph& graph, Tensor tensor);
 Array full(Array like, const Shape& shape, double value);
 inline Array zeros_like(Array like) { return full(like, like.shape(), 0); }
-// `seed`, or zeros in place of a null one.
-inline Array or_zeros(Array seed, Array like) { return seed ? seed : zeros_like(like); }
+// `direction`, or zeros in place of a null one.
+inline Array or_zeros(Array direction, Array like) {
+  return direction ? direction : zeros_like(like);
+}
 
 // y[i] = x[source[i]], or 0 where source[i] is negative. `source` has an entry per element of
 // `shape`, and comes from Graph::allocate_indices.

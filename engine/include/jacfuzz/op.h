@@ -64,7 +64,7 @@ struct Op {
 };
 
 // The rule of an op whose derivative is zero wherever it exists.
-inline Arrays no_derivative(const Call& /*call*/, const Arrays& /*seeds*/) { return {}; }
+inline Arrays no_derivative(const Call& /*call*/, const Arrays& /*directions*/) { return {}; }
 
 // Calls an op. Throws BadInput if the arguments do not suit it.
 Arrays apply(const Op& op, Arrays args, Attrs attrs = {}, std::vector<ArrayFunction> bodies = {});

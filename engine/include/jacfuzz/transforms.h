@@ -15,7 +15,7 @@ struct Derived {
   Arrays derivatives;  // Zeros where nothing is connected.
 };
 
-// A null tangent or cotangent is zero. A seed of the wrong shape throws BadInput.
+// A null tangent or cotangent is zero. A direction of the wrong shape throws BadInput.
 Derived jvp(const ArrayFunction& f, const Arrays& primals, const Arrays& tangents);
 Derived vjp(const ArrayFunction& f, const Arrays& primals, const Arrays& cotangents);
 

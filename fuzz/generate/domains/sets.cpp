@@ -15,7 +15,7 @@ Vector any_direction(int length, Draw& d) {
   return Vector::NullaryExpr(length, [&] { return d.normal(); }).eval().normalized();
 }
 
-// Code switches to a series somewhere on this ladder.
+// Code switches to a series somewhere among these magnitudes.
 double small_angle(Draw& d) { return d.uniform(1, 3) * std::pow(10.0, -d.between(1, 8)); }
 
 // A quaternion has its real part first or last.

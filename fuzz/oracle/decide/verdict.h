@@ -75,7 +75,7 @@ inline constexpr Modes every_mode{.reverse = true, .forward = true};
 // Modes applied one to another, outermost first.
 using Nesting = std::vector<Mode>;
 
-// What a judgement vouches for.
+// What a judgement has really checked.
 struct Checked {
   Modes passed;    // Right at the first order, by a reference that could have refuted them.
   int orders = 0;  // Up to this one, some mode has passed at each.
@@ -87,7 +87,7 @@ struct Checked {
 };
 
 // In place of the position of an output or an input.
-inline constexpr int along_a_seed = -1;
+inline constexpr int along_a_direction = -1;
 
 // The entry on which a finding rests, in the flat positions of the function at its order.
 struct Witness {
@@ -96,7 +96,7 @@ struct Witness {
   std::vector<int> inputs;  // Several if they move together, and none for a value.
   double got;
   double expected;      // NaN where there is no derivative.
-  bool in_f64 = false;  // `got` comes from the same rules in f64, for a narrower case.
+  bool in_f64 = false;  // `got` comes from the same rules in f64, for a low-precision case.
 
   double error() const { return std::abs(got - expected); }
 };
@@ -107,7 +107,7 @@ struct Suspicion {
   int order = 1;
   bool raised = false;
   bool nonfinite = false;
-  bool narrow_only = false;  // The mode is right in f64.
+  bool low_precision_only = false;  // The mode is right in f64.
   bool extreme = false;  // The inputs are so large or small that rounding is the likelier cause.
 };
 
@@ -122,14 +122,15 @@ struct Judgement {
   bool right_in_f64 = false;      // The function's rules for f64 are, which may be others.
   bool intermittent = false;      // It shows in only some of many identical calls.
   // Each of these makes a warning of an error.
-  bool flaky = false;             // It was seen only once.
-  bool beyond_ordinary = false;   // It needs values that the user's signature did not ask for.
-  bool unvouched = false;         // It needs a variation of the example, and is loud or rare there.
+  bool flaky = false;            // It was seen only once.
+  bool beyond_ordinary = false;  // It needs values that the user's signature did not ask for.
+  bool only_in_a_variation =
+      false;                      // It needs a variation of the example, and is loud or rare there.
   std::string op;                 // The op to blame, if any.
   std::string detail;             // An exception's text, or why nothing was decided.
   std::string_view excuse;        // The measurement that explains a mismatch.
   std::string_view convention;    // The calling convention that is broken, if that is the fault.
-  double seed_factor = 1;         // By which it scales the cotangent.
+  double cotangent_factor = 1;    // By which it scales the cotangent.
   bool by_the_reference = false;  // It rests on a reference that the user has given.
   bool reference_at_fault = false;  // Differences refute that reference itself.
   // What to check, if the user has given a Jacobian and not the rule of a mode.
@@ -149,7 +150,7 @@ struct Judgement {
 
 inline bool is_error(const Judgement& judgement) {
   return is_error(judgement.verdict) && !judgement.flaky && !judgement.beyond_ordinary &&
-         !judgement.unvouched;
+         !judgement.only_in_a_variation;
 }
 inline std::string_view severity(const Judgement& judgement) {
   return is_finding(judgement.verdict) && !is_error(judgement) ? "warning"

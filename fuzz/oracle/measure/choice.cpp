@@ -4,7 +4,7 @@ namespace jacfuzz {
 namespace {
 
 // Among more, the error of one entry is lost in a coarse sum along any direction.
-constexpr int few_inputs = 64;
+constexpr int most_inputs_of_a_second_look = 64;
 
 // Whether the function rounds inside. The reference then allows for that.
 bool coarsen(std::unique_ptr<Reference>& reference, bool far) {
@@ -45,17 +45,17 @@ Directional screen_directions(const Subject& subject, RoundingSearch search, boo
       seeks_rounding ? suitable_reference(subject) : make_reference(subject);
   Directional found = check_directions(*reference, 0, widens_rules);
   // Slopes that are only rough in places, or that the rules in f64 give, are no cause to look.
-  const bool may_round =
-      !found.mostly_clear || (found.result == Result::disputed && !found.suspicion.narrow_only);
+  const bool may_round = !found.mostly_clear ||
+                         (found.result == Result::disputed && !found.suspicion.low_precision_only);
   const bool flat = found.steepest == 0;
   if (search != RoundingSearch::never && (flat || (may_round && !seeks_rounding)) &&
       !found.unsteady && coarsen(reference, flat))
     found = check_directions(*reference, 0);
   if (found.result != Result::passed) return found;
   // On a coarse grid, the slopes along one direction can cancel exactly.
-  if (found.steepest == 0 && subject.narrow()) return check_directions(*reference, 1);
+  if (found.steepest == 0 && subject.is_low_precision()) return check_directions(*reference, 1);
   // The first direction hardly moves the inputs near zero, so an error in one of them is hidden.
-  if (reference->coarse() && subject.inputs() <= few_inputs) {
+  if (reference->coarse() && subject.inputs() <= most_inputs_of_a_second_look) {
     Directional even = check_directions(*reference, 1);
     if (even.result == Result::disputed) return even;
   }

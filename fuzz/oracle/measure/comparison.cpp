@@ -7,7 +7,8 @@ namespace {
 
 // An estimate is worth refining if its radius exceeds this share of the slopes.
 constexpr double noticeable = 1e-4;
-// A smaller error that a narrow case shows only in f64 is none to its user, and may be a solver's.
+// A smaller error that a low-precision case shows only in f64 is none to its user, and may be a
+// solver's.
 constexpr double only_in_f64 = 5e-5;
 
 }  // namespace
@@ -52,7 +53,7 @@ void Comparison::rescale() {
 void Comparison::widen(Mode mode) {
   Claims& all = claims(mode);
   all.dtype = native_dtype();
-  if (!subject_.narrow() || !reference_.wide()) return;
+  if (!subject_.is_low_precision() || !reference_.wide()) return;
   Answer answer = claim(subject_, mode, block_, {.wide = true});
   if (usable(answer))
     all = {std::move(all.native), std::move(answer.results), reference_.precision(), true};
@@ -100,7 +101,7 @@ Fit Comparison::fit(Entry e) const {
   const bool too_large =
       disputed && std::isfinite(precise(e)) && std::abs(precise(e)) > subject_.range().max;
   if (!std::isfinite(native(e)) && !too_large) return Fit::nonfinite;
-  if (!disputed) return Fit::narrow_only;
+  if (!disputed) return Fit::low_precision_only;
   if (subject_.exact() == nullptr && widened(e.mode) && native_agrees(e)) {
     // What runs in f64 may be another rule, which the user never calls.
     if (!agrees(precise(e), e, native_dtype()) ||

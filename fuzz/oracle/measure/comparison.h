@@ -21,7 +21,7 @@ enum class Fit : std::uint8_t {
   unknown,  // The estimate is not final, or the most precise claim is not finite.
   differs,
   nonfinite,
-  narrow_only,  // The claim differs, and the same rule with less rounding does not.
+  low_precision_only,  // The claim differs, and the same rule with less rounding does not.
 };
 
 class Comparison {

@@ -19,7 +19,7 @@ constexpr double clear_share = 1e-5;
 constexpr double visible_error = 1e-2;
 
 // The slopes of the outputs along the tangent, on one step.
-struct Glance {
+struct Trial {
   std::vector<Estimate> slopes;  // Those that are not clear are not smooth.
   int clear = 0;
   int flat = 0;  // Of the clear ones.
@@ -34,7 +34,7 @@ class Probe {
       : reference_(reference), subject_(reference.subject()), outputs_(outputs.size()) {
     std::iota(outputs_.begin(), outputs_.end(), outputs.first);
     found_.inputs = std::move(inputs);
-    draw_seeds(attempt);
+    draw_directions(attempt);
     // Inputs that are all large or all small need not be the scale on which the function varies.
     const double step = std::ldexp(usual_step, largest_ > 0 ? std::ilogb(largest_) : 0);
     const bool off_scale = std::abs(std::log2(step / usual_step)) > 6;
@@ -45,11 +45,11 @@ class Probe {
 
   Directional run(bool widens_rules = true) {
     widens_rules_ = widens_rules;
-    // Of very many outputs a few are always unclear. Later glances must not move the best.
+    // Of very many outputs a few are always unclear. Later trials must not move the best.
     const int count = static_cast<int>(outputs_.size());
-    glances_.reserve(steps_.size());
-    while (glance_again() && glances_.back().clear < count - count / 1024) continue;
-    best_ = &*std::ranges::max_element(glances_, {}, &Glance::clear);
+    trials_.reserve(steps_.size());
+    while (try_another_step() && trials_.back().clear < count - count / 1024) continue;
+    best_ = &*std::ranges::max_element(trials_, {}, &Trial::clear);
     found_.mostly_clear = count - best_->clear <= noise::blurred_share * (count - best_->flat);
     // Among many values some always lie near a kink, and sooner if they are rounded coarsely.
     const bool many =
@@ -75,10 +75,10 @@ class Probe {
   }
 
  private:
-  void draw_seeds(int attempt) {
+  void draw_directions(int attempt) {
     Random random = subject_.random(first_purpose + attempt);
-    const Matrix tangent = subject_.random_seeds(Mode::forward, 1, random);
-    const Matrix cotangent = subject_.random_seeds(Mode::reverse, 1, random);
+    const Matrix tangent = subject_.random_directions(Mode::forward, 1, random);
+    const Matrix cotangent = subject_.random_directions(Mode::reverse, 1, random);
     tangent_ = Matrix(1, tangent.cols);
     cotangent_ = Matrix(1, cotangent.cols);
     for (const int i : outputs_) cotangent_.data[i] = cotangent.data[i];
@@ -97,16 +97,16 @@ class Probe {
   }
 
   // Another step costs far less than judging a case that only this one made look suspect.
-  bool glance_again() {
-    if (glances_.size() == steps_.size()) return false;
-    const double step = steps_[glances_.size()];
+  bool try_another_step() {
+    if (trials_.size() == steps_.size()) return false;
+    const double step = steps_[trials_.size()];
     const std::optional<Estimates> found =
         step > 0 ? central_differences(subject_, tangent_, {{step}}, outputs_)
                  : reference_.measure(tangent_, outputs_, {});
-    Glance& glance = glances_.emplace_back(Glance{
+    Trial& trial = trials_.emplace_back(Trial{
         found ? found->data : std::vector(outputs_.size(), Estimate{.kind = Smoothness::edge})});
     double sure = 0;
-    for (const Estimate& estimate : glance.slopes) {
+    for (const Estimate& estimate : trial.slopes) {
       if (estimate.smooth())
         sure = std::max(sure, std::abs(estimate.slope.value) - estimate.slope.radius);
     }
@@ -118,13 +118,13 @@ class Probe {
     const double noise = longest && step > 0 ? noise::inherited(DType::f64) *
                                                    largest_magnitude(subject_.value()) / step
                                              : 0;
-    for (Estimate& estimate : glance.slopes) {
+    for (Estimate& estimate : trial.slopes) {
       estimate.slope.radius += estimate.slope.value != 0 ? noise : 0;
       if (!(estimate.slope.radius <= clear)) estimate.kind = Smoothness::kink;
       if (!estimate.smooth()) continue;
-      ++glance.clear;
-      glance.flat += estimate.slope.value == 0 ? 1 : 0;
-      glance.scale = std::max(glance.scale, std::abs(estimate.slope.value));
+      ++trial.clear;
+      trial.flat += estimate.slope.value == 0 ? 1 : 0;
+      trial.scale = std::max(trial.scale, std::abs(estimate.slope.value));
     }
     return true;
   }
@@ -140,14 +140,14 @@ class Probe {
     }
   }
 
-  const Matrix& seed(Mode mode) const { return mode == Mode::forward ? tangent_ : cotangent_; }
+  const Matrix& direction(Mode mode) const { return mode == Mode::forward ? tangent_ : cotangent_; }
   std::vector<Range> parts(Mode mode) const {
     if (mode == Mode::reverse) return found_.inputs;
     return {{outputs_.front(), outputs_.back() + 1}};
   }
 
   void ask(Mode mode) {
-    Answer answer = subject_.derivative(mode, seed(mode));
+    Answer answer = subject_.derivative(mode, direction(mode));
     if (answer.status != Status::ok && answer.status != Status::raised) {
       if (answer.status != Status::unsupported) found_.result = Result::disputed;
       found_.failures[static_cast<int>(mode)] = std::move(answer);
@@ -160,7 +160,7 @@ class Probe {
     found_.suspicion.modes[mode] = true;
     found_.suspicion.raised |= answer.status == Status::raised;
     if (subject_.exact() == nullptr &&
-        gross_difference(subject_, mode, answer, subject_.derivative(mode, seed(mode))))
+        gross_difference(subject_, mode, answer, subject_.derivative(mode, direction(mode))))
       found_.unsteady = mode;
   }
 
@@ -174,16 +174,16 @@ class Probe {
     if (noise::epsilon(subject_.dtype()) <= noise::epsilon(precision))
       return confirmed(mode, native, precision);
     if (agrees(*best_, mode, native, widens_rules_ ? precision : subject_.dtype())) return true;
-    const Answer wide = subject_.derivative(mode, seed(mode), {.wide = true});
+    const Answer wide = subject_.derivative(mode, direction(mode), {.wide = true});
     if (!usable(wide)) return confirmed(mode, native, subject_.dtype());
     if (!confirmed(mode, wide, precision)) return false;
     const bool rounded = is_rounded_from(mode, native, wide);
-    found_.suspicion.narrow_only |= !rounded;
+    found_.suspicion.low_precision_only |= !rounded;
     return rounded;
   }
 
   // Element by element, each argument on its own scale. Where the usual rounding does not cover the
-  // error, a seed that rounds differently measures the rule's noise.
+  // error, a direction that rounds differently measures the rule's noise.
   bool is_rounded_from(Mode mode, const Answer& native, const Answer& wide) const {
     constexpr double factor = 1.37;
     const Tolerance& stated = subject_.tolerance();
@@ -206,7 +206,7 @@ class Probe {
       }
       if (excess <= slack) return true;
       if (!(excess <= noise::slight * largest)) return false;
-      if (!again) again = subject_.derivative(mode, times(seed(mode), factor));
+      if (!again) again = subject_.derivative(mode, times(direction(mode), factor));
       for (int k = part.first; k < part.last && usable(*again); ++k) {
         if (excess <=
             noise::margin * std::abs(again->results.data[k] / factor - native.results.data[k]))
@@ -222,25 +222,25 @@ class Probe {
       const auto same = [&](const Estimate& a, const Estimate& b) {
         return a.smooth() && b.smooth() && a.slope.distance(b.slope.value) < 2e-7 * best_->scale;
       };
-      return glances_.size() > 1 &&
-             std::ranges::equal(glances_.back().slopes, glances_.end()[-2].slopes, same);
+      return trials_.size() > 1 &&
+             std::ranges::equal(trials_.back().slopes, trials_.end()[-2].slopes, same);
     };
-    for (std::size_t k = 0; k < glances_.size() || (!settled() && glance_again()); ++k) {
-      if (agrees(glances_[k], mode, answer, dtype)) return true;
+    for (std::size_t k = 0; k < trials_.size() || (!settled() && try_another_step()); ++k) {
+      if (agrees(trials_[k], mode, answer, dtype)) return true;
     }
     return false;
   }
 
   // Independent errors add up in squares. A sum counts only if its double would have failed.
-  bool agrees(const Glance& glance, Mode mode, const Answer& answer, DType dtype) {
+  bool agrees(const Trial& trial, Mode mode, const Answer& answer, DType dtype) {
     const Tolerance& stated = subject_.tolerance();
     const double negligible = noise::negligible_slope(dtype) * slowest_pace_;
     // A step that is short enough to stay on one plateau shows no slope.
-    if (glance.scale < best_->scale / 2 && best_->scale > negligible) return false;
+    if (trial.scale < best_->scale / 2 && best_->scale > negligible) return false;
     const double floor =
-        glance.scale > negligible ? 0 : std::min(noise::inherited(dtype), negligible);
+        trial.scale > negligible ? 0 : std::min(noise::inherited(dtype), negligible);
     const double inherited =
-        (noise::resolution(dtype) / 8 + noise::inherited(dtype) / 4) * glance.scale;
+        (noise::resolution(dtype) / 8 + noise::inherited(dtype) / 4) * trial.scale;
     const std::vector<double>& results = answer.results.data;
     // Of many noisy slopes some always miss their bounds, so there the sum has to be sharp.
     const bool many_and_noisy = reference_.coarse() && outputs_.size() > few_slopes;
@@ -252,14 +252,14 @@ class Probe {
     double tolerated = 0;
     for (std::size_t k = 0; k < outputs_.size(); ++k) {
       if (!best_->slopes[k].smooth()) continue;
-      if (!glance.slopes[k].smooth()) return false;
-      const Interval& slope = glance.slopes[k].slope;
+      if (!trial.slopes[k].smooth()) return false;
+      const Interval& slope = trial.slopes[k].slope;
       const double weight = cotangent_.data[outputs_[k]];
       const double size = std::abs(slope.value);
       const double slack = noise::resolution(dtype) * size + inherited + slope.radius + floor;
       // A blur far above the slopes would accept their double.
-      if (slope.radius > std::max(noise::sharp * glance.scale, negligible)) return false;
-      const double allowed = stated.relative * (size + glance.scale) + stated.absolute;
+      if (slope.radius > std::max(noise::sharp * trial.scale, negligible)) return false;
+      const double allowed = stated.relative * (size + trial.scale) + stated.absolute;
       if (mode == Mode::forward) {
         const double got = results[outputs_[k]];
         if (!(slope.distance(got) <= (by_the_sum ? noise::margin : 1) * slack + allowed))
@@ -281,7 +281,7 @@ class Probe {
       gradient_ = results;
       window_ = window;
     }
-    const bool sharp = glance.scale <= negligible || window < noise::sharp * std::abs(expected);
+    const bool sharp = trial.scale <= negligible || window < noise::sharp * std::abs(expected);
     return sharp && std::abs(claimed - expected) <= window + tolerated;
   }
 
@@ -293,9 +293,9 @@ class Probe {
   bool widens_rules_ = true;
   double largest_ = 0;  // Of the inputs that move.
   double slowest_pace_ = 1;
-  std::vector<double> steps_;  // 0 stands for a whole ladder.
-  std::vector<Glance> glances_;
-  const Glance* best_ = nullptr;  // With the most clear slopes.
+  std::vector<double> steps_;  // 0 stands for a sweep over many steps.
+  std::vector<Trial> trials_;
+  const Trial* best_ = nullptr;  // With the most clear slopes.
   Directional found_;
   std::vector<double> gradient_;
   double window_ = 0;  // Within which its sum has agreed.

@@ -20,7 +20,7 @@ constexpr double least_kernel_error = 1e-30;
 
 // A kernel for f64 may compute in f32.
 FloatLimits range_of(const Subject& subject) {
-  return subject.narrow() ? subject.range() : limits(DType::f32);
+  return subject.is_low_precision() ? subject.range() : limits(DType::f32);
 }
 
 double finite_mean(std::span<const double> values) {
@@ -67,8 +67,8 @@ std::vector<double> Expected::allowances(const Subject& subject, DType precision
   return allowed;
 }
 
-GivenReference::GivenReference(const Subject& plain, Mode mode, Matrix seed, DType precision)
-    : plain_(plain), precision_(precision), mode_(mode), seed_(std::move(seed)) {
+GivenReference::GivenReference(const Subject& plain, Mode mode, Matrix direction, DType precision)
+    : plain_(plain), precision_(precision), mode_(mode), direction_(std::move(direction)) {
   answer = ask(repeated(plain.point(), 1), 0, 0);
   peak_ = std::max(largest_magnitude(answer.results.data), largest_magnitude(answer.primal));
   answer.primal.resize(plain.outputs(), NAN);
@@ -79,7 +79,7 @@ GivenReference::GivenReference(const Subject& plain, Mode mode, Matrix seed, DTy
 Answer GivenReference::ask(const Matrix& point, double unit, std::uint32_t seed) const {
   const FloatLimits range = range_of(plain_);
   const Noise noise{unit, unit > 0 ? range.min_normal : 0, range.min_normal * range.epsilon, seed};
-  return plain_.derivative_at(point, mode_, seed_, {.noise = &noise});
+  return plain_.derivative_at(point, mode_, direction_, {.noise = &noise});
 }
 
 void GivenReference::draw(int count) {

@@ -19,12 +19,12 @@ struct Expected {
   std::vector<double> allowances(const Subject& subject, DType precision) const;
 };
 
-// What the reference expects of a mode for one seed, and of the function's value.
+// What the reference expects of a mode for one direction, and of the function's value.
 class GivenReference {
  public:
   // `plain` is the subject on the reference's function, and `precision` the dtype to which the
   // kernel rounds.
-  GivenReference(const Subject& plain, Mode mode, Matrix seed, DType precision);
+  GivenReference(const Subject& plain, Mode mode, Matrix direction, DType precision);
 
   Answer answer;  // If this is not usable, nothing else is.
   Expected value;
@@ -44,7 +44,7 @@ class GivenReference {
   const Subject& plain_;
   DType precision_;
   Mode mode_;
-  Matrix seed_;
+  Matrix direction_;
   int draws_ = 0;
   double peak_ = 0;
 };

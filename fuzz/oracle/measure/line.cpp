@@ -46,7 +46,7 @@ class Line {
     return cut_at(std::move(cuts));
   }
   // From far nearer to zero than x to far beyond it.
-  std::vector<Segment> rungs(double x) {
+  std::vector<Segment> across_scales(double x) {
     std::vector<double> cuts;
     for (int level = -10; level <= 6; ++level) cuts.push_back(x * std::pow(2.3, level));
     return cut_at(std::move(cuts));
@@ -258,7 +258,7 @@ bool drifts_at_the_finest_scale(Line& line, const Segment& whole) {
 // Steps can be finer than the floats around x. They show where floats are denser, or steps wider.
 bool has_steps(Line& line, double x, double error = INFINITY) {
   int jumps = 0;
-  for (const Segment& part : line.rungs(x))
+  for (const Segment& part : line.across_scales(x))
     jumps += jumps < least_steps ? steps_in(line, part, error) : 0;
   return jumps >= least_steps;
 }

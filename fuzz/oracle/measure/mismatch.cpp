@@ -134,8 +134,8 @@ class Experiments {
     m_.lost_term = std::min(cap, 4 * noise::epsilon(dtype_) * usual / std::max(std::abs(x_), 1.0));
   }
 
-  // On points in a row beside this one, with seeds that round differently. Equal magnitudes move
-  // together and zeros stay, so a fault that needs a tie or a zero does not look like noise.
+  // On points in a row beside this one, with directions that round differently. Equal magnitudes
+  // move together and zeros stay, so a fault that needs a tie or a zero does not look like noise.
   double noise_at(double spacing, const Partial& partial) const {
     const std::uint64_t stream = subject_.random(perturbations).bits();
     Matrix points = repeated(subject_.point(), 9);
@@ -147,12 +147,12 @@ class Experiments {
     return noise::margin * roughness(entries_at(subject_, partial, points, true));
   }
 
-  // Terms that cancel in a lower derivative show in how it rounds as its seed is scaled.
+  // Terms that cancel in a lower derivative show in how it rounds as its direction is scaled.
   double terms_below() const {
     const double value = subject_.value()[partial_.output];
     double terms = std::abs(value);
     for (const double factor : {1.013, 1.37, 1.71}) {
-      const Subject other = subject_.with_seed_times(factor);
+      const Subject other = subject_.with_direction_times(factor);
       if (other.status() != Status::ok || partial_.wide) break;
       const double change = std::abs(other.value()[partial_.output] / factor - value);
       const double cancelled = change / noise::epsilon(dtype_) - std::abs(value);
@@ -190,7 +190,7 @@ class Experiments {
     if (subject_.order() > 1)
       add(noise::inherited(dtype_) + noise::epsilon(dtype_) * std::pow(terms_below(), 2));
     if (in_reach(INFINITY)) add(noise_at(std::max(2 * noise::epsilon(dtype_), 0x1p-44), partial_));
-    // A backward pass may round to a narrower dtype where the forward pass does not.
+    // A backward pass may round to a less precise dtype where the forward pass does not.
     for (const DType inside : {DType::f32, DType::bf16}) {
       if (noise::epsilon(inside) > noise::epsilon(dtype_) &&
           in_reach(2 * comparison_.rounding(entry_, inside)))
@@ -199,7 +199,7 @@ class Experiments {
     if (m_.truth.admits(0) && in_reach(noise::epsilon(DType::bf16)) && rounds_to_half(subject_))
       add(noise::epsilon(DType::bf16));
     if (!right_in_f64_ || !in_reach(INFINITY)) return;
-    // The noise in f64 shows terms that are too large for the narrow claim to move at all.
+    // The noise in f64 shows terms that are too large for the low-precision claim to move at all.
     if (!reference_.coarse())
       add(noise_at(0x1p-26, in_f64()) / DBL_EPSILON * noise::epsilon(dtype_) / 2);
     // The gradient of a weight may round in the layer's input alone, which can be a constant.

@@ -15,7 +15,7 @@ Reference::Reference(const Subject& subject, DType precision, bool wide)
 
 std::unique_ptr<Reference> make_reference(const Subject& subject) {
   if (subject.exact() != nullptr) return make_exact_reference(subject);
-  if (subject.narrow()) {
+  if (subject.is_low_precision()) {
     const Answer wide = subject.values_around(repeated(subject.point(), 1), true);
     if (!usable(wide) || values_differ(subject.value(), wide.results.data, subject.dtype(),
                                        subject.largest_input(), subject.tolerance()))

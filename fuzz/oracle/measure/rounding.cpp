@@ -243,11 +243,11 @@ DType rounding_inside(const Subject& subject, DType known, bool wide, bool far) 
 
 bool rounds_to_half(const Subject& subject) {
   Random random = subject.random(rounding_purpose);
-  const Matrix seed = subject.random_seeds(Mode::reverse, 1, random);
-  const Answer plain = subject.derivative(Mode::reverse, seed);
+  const Matrix direction = subject.random_directions(Mode::reverse, 1, random);
+  const Answer plain = subject.derivative(Mode::reverse, direction);
   if (!usable(plain)) return false;
   return std::ranges::any_of(std::array{1.013, 1.37, 1.71}, [&](double factor) {
-    Answer other = subject.derivative(Mode::reverse, times(seed, factor));
+    Answer other = subject.derivative(Mode::reverse, times(direction, factor));
     for (std::size_t k = 0; usable(other) && k < plain.results.data.size(); ++k)
       other.results.data[k] = other.results.data[k] / factor - plain.results.data[k];
     return largest_magnitude(other.results.data) >

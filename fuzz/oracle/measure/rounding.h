@@ -1,4 +1,4 @@
-// Finds out, from its values alone, whether a black box rounds to a narrow dtype inside.
+// Finds out, from its values alone, whether a black box rounds to a low-precision dtype inside.
 #pragma once
 
 #include "oracle/probe/claim.h"

@@ -72,6 +72,27 @@ std::vector<double> consistent_curvatures(const Subject& subject, Matrix directi
   return {finest.begin(), finest.end()};
 }
 
+double second_derivative(const Subject& subject, int output, int first, int second) {
+  const auto unit = [&](int j) { return std::max(std::abs(subject.point()[j]), 1.0); };
+  // Along the sum of the two axes and along their difference, which is zero if they are one axis.
+  std::array<Matrix, 2> curvatures;
+  for (int k = 0; k < 2; ++k) {
+    std::vector<double> direction(subject.inputs());
+    direction[first] = unit(first) / 2;
+    direction[second] += (k == 0 ? 1 : -1) * unit(second) / 2;
+    curvatures[k] = curvatures_along(subject, direction);
+    if (curvatures[k].rows == 0) return NAN;
+  }
+  const auto at = [&](int row) { return curvatures[0](row, output) - curvatures[1](row, output); };
+  const double blur = curvature_noise * std::max(1.0, std::abs(subject.value()[output]));
+  for (int row = 1; row < std::ssize(spacings); ++row) {
+    if (std::abs(at(row) - at(0)) > same_curvature * std::abs(at(0)) + blur) return NAN;
+  }
+  const double area = unit(first) * unit(second);
+  if (blur > same_curvature * std::max(std::abs(at(0)), area)) return NAN;
+  return std::abs(at(0)) <= blur ? 0 : at(0) / area;
+}
+
 bool second_differences_hold(const Subject& subject) {
   const std::unique_ptr<Reference> reference = make_reference(subject);
   return !reference->coarse() && !reference->allowing_for_rounding() && !rounds_to_half(subject) &&

@@ -10,5 +10,7 @@ namespace jacfuzz {
 std::vector<double> consistent_curvatures(const Subject& subject, Matrix directions);
 // No second derivative is owed without a first, and rounding inside would spoil the differences.
 bool second_differences_hold(const Subject& subject);
+// One entry of the Hessian, from values alone. NaN unless two steps to either side agree on it.
+double second_derivative(const Subject& subject, int output, int first, int second);
 
 }  // namespace jacfuzz

@@ -130,7 +130,7 @@ bool has_bounded_slopes(const Comparison& comparison, Entry entry) {
   }
   const Answer answer = subject.derivative_at(
       subject.ring(directions, 4 * noise::neighbour_distance(reference.precision())), entry.mode,
-      subject.random_seeds(entry.mode, 1, random), {.wide = reference.wide()});
+      subject.random_directions(entry.mode, 1, random), {.wide = reference.wide()});
   const std::span results(answer.results.data);
   const double bound = most_growth * largest_magnitude(results.first(results.size() / rings));
   return usable(answer) && all_finite(results) &&

@@ -24,9 +24,9 @@ Block block_of(const Subject& subject, Range inputs, Range outputs) {
 
 Answer claim(const Subject& subject, Mode mode, const Block& block, const Query& how) {
   const bool forward = mode == Mode::forward;
-  const Matrix seeds = forward ? unit_vectors(block.inputs, subject.inputs())
-                               : unit_vectors(block.outputs, subject.outputs());
-  Answer answer = subject.derivative(mode, seeds, how);
+  const Matrix directions = forward ? unit_vectors(block.inputs, subject.inputs())
+                                    : unit_vectors(block.outputs, subject.outputs());
+  Answer answer = subject.derivative(mode, directions, how);
   if (!usable(answer) || (forward && block.cols() == subject.outputs())) return answer;
   Matrix entries(block.rows(), block.cols());
   for (int row = 0; row < entries.rows; ++row) {
@@ -40,25 +40,26 @@ Answer claim(const Subject& subject, Mode mode, const Block& block, const Query&
 }
 
 Matrix answers_at(const Subject& subject, const Partial& partial, const Matrix& points,
-                  bool varies_seeds) {
+                  bool varies_directions) {
   const bool forward = partial.mode == Mode::forward;
-  const int seeded = forward ? partial.input : partial.output;
-  Matrix seeds(points.rows, forward ? subject.inputs() : subject.outputs());
-  for (int k = 0; k < seeds.rows; ++k)
-    seeds(k, seeded) = round_to(subject.dtype(), varies_seeds ? 1 + Random(k).unit() : 1);
+  const int position = forward ? partial.input : partial.output;
+  Matrix directions(points.rows, forward ? subject.inputs() : subject.outputs());
+  for (int k = 0; k < directions.rows; ++k)
+    directions(k, position) =
+        round_to(subject.dtype(), varies_directions ? 1 + Random(k).unit() : 1);
   Answer answer{Status::raised};
   if (points.rows > 0)
-    answer = subject.derivative_at(points, partial.mode, seeds, {.wide = partial.wide});
+    answer = subject.derivative_at(points, partial.mode, directions, {.wide = partial.wide});
   if (!usable(answer)) return {points.rows, forward ? subject.outputs() : subject.inputs(), NAN};
-  for (int k = 0; k < seeds.rows; ++k) {
-    for (double& x : answer.results.row(k)) x /= seeds(k, seeded);
+  for (int k = 0; k < directions.rows; ++k) {
+    for (double& x : answer.results.row(k)) x /= directions(k, position);
   }
   return std::move(answer.results);
 }
 
 std::vector<double> entries_at(const Subject& subject, const Partial& partial, const Matrix& points,
-                               bool varies_seeds) {
-  const Matrix answers = answers_at(subject, partial, points, varies_seeds);
+                               bool varies_directions) {
+  const Matrix answers = answers_at(subject, partial, points, varies_directions);
   std::vector<double> entries(points.rows);
   for (int k = 0; k < points.rows; ++k)
     entries[k] = answers(k, partial.mode == Mode::forward ? partial.output : partial.input);
@@ -81,9 +82,13 @@ Witness largest_difference(Mode mode, std::span<const double> plain,
   return {mode, static_cast<int>(worst), {}, other[worst], plain[worst]};
 }
 
-Witness witness_along_a_seed(Mode mode, int entry, double got, double expected) {
+Witness witness_along_a_direction(Mode mode, int entry, double got, double expected) {
   const bool reverse = mode == Mode::reverse;
-  return {mode, reverse ? along_a_seed : entry, {reverse ? entry : along_a_seed}, got, expected};
+  return {mode,
+          reverse ? along_a_direction : entry,
+          {reverse ? entry : along_a_direction},
+          got,
+          expected};
 }
 
 std::optional<Witness> gross_difference(const Subject& subject, Mode mode, const Answer& first,
@@ -96,7 +101,7 @@ std::optional<Witness> gross_difference(const Subject& subject, Mode mode, const
                        noise::inherited(subject.dtype()) + subject.tolerance().absolute;
   for (int k = 0; k < std::ssize(a); ++k) {
     if (std::isnan(a[k]) != std::isnan(b[k]) || std::abs(a[k] - b[k]) > slack)
-      return witness_along_a_seed(mode, k % first.results.cols, a[k], b[k]);
+      return witness_along_a_direction(mode, k % first.results.cols, a[k], b[k]);
   }
   return std::nullopt;
 }

@@ -24,23 +24,24 @@ inline Block whole_block(const Subject& subject) {
   return block_of(subject, {0, subject.inputs()}, {0, subject.outputs()});
 }
 
-// The answer to unit seeds, with `results` arranged as the block's entries.
+// The answer to unit directions, with `results` arranged as the block's entries.
 Answer claim(const Subject& subject, Mode mode, const Block& block, const Query& how = {});
 
 // At each point, the row or column of the Jacobian that holds a partial derivative. NaN if the mode
-// fails. `varies_seeds` gives each a seed that rounds in another way, and scales the answer back.
+// fails. `varies_directions` gives each a direction that rounds in another way, and scales the
+// answer back.
 Matrix answers_at(const Subject& subject, const Partial& partial, const Matrix& points,
-                  bool varies_seeds = false);
+                  bool varies_directions = false);
 // Only the partial derivative itself.
 std::vector<double> entries_at(const Subject& subject, const Partial& partial, const Matrix& points,
-                               bool varies_seeds = false);
+                               bool varies_directions = false);
 
 // Whether the value that a mode computed on its way is not that of the plain call.
 bool primal_differs(const Subject& subject, const Answer& answer);
 // Of values that are as many, and not none.
 Witness largest_difference(Mode mode, std::span<const double> plain, std::span<const double> other);
-// Of one entry of an answer to a random seed.
-Witness witness_along_a_seed(Mode mode, int entry, double got, double expected);
+// Of one entry of an answer to a random direction.
+Witness witness_along_a_direction(Mode mode, int entry, double got, double expected);
 // Where two answers to the same query differ by far more than any order of summing explains.
 std::optional<Witness> gross_difference(const Subject& subject, Mode mode, const Answer& first,
                                         const Answer& second);

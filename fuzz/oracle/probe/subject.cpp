@@ -75,18 +75,18 @@ void Subject::evaluate() {
 
 Subject Subject::derived(Mode mode) const {
   Random stream = random(-1);
-  return derived(mode, random_seeds(mode, 1, stream));
+  return derived(mode, random_directions(mode, 1, stream));
 }
 
-Subject Subject::derived(Mode mode, Matrix seed) const {
+Subject Subject::derived(Mode mode, Matrix direction) const {
   Subject next = *this;
-  next.levels_.emplace_back(mode, std::move(seed));
+  next.levels_.emplace_back(mode, std::move(direction));
   if (mode == Mode::reverse) next.output_dtypes_ = input_dtypes_;
   next.evaluate();
   return next;
 }
 
-Subject Subject::with_seed_times(double factor) const {
+Subject Subject::with_direction_times(double factor) const {
   Subject next = *this;
   next.levels_.back().second = times(levels_.back().second, factor);
   next.evaluate();
@@ -217,19 +217,19 @@ Random Subject::random(int purpose) const {
   return Random(Random(case_->probe_seed).bits() + Random(16 * purpose + order()).bits());
 }
 
-Matrix Subject::random_seeds(Mode mode, int rows, Random& random) const {
+Matrix Subject::random_directions(Mode mode, int rows, Random& random) const {
   const bool forward = mode == Mode::forward;
   const std::vector<DType>& dtypes = forward ? input_dtypes_ : output_dtypes_;
   const std::vector<double>& owners = forward ? point_.data : value_;
-  Matrix seeds(rows, static_cast<int>(dtypes.size()));
+  Matrix directions(rows, static_cast<int>(dtypes.size()));
   for (int row = 0; row < rows; ++row) {
-    for (int k = 0; k < seeds.cols; ++k) {
+    for (int k = 0; k < directions.cols; ++k) {
       const double signed_unit = random.uniform(-1, 1);
-      const double seed = signed_unit + std::copysign(0.5, signed_unit);
-      if (std::isfinite(owners[k])) seeds(row, k) = round_to(dtypes[k], seed);
+      const double direction = signed_unit + std::copysign(0.5, signed_unit);
+      if (std::isfinite(owners[k])) directions(row, k) = round_to(dtypes[k], direction);
     }
   }
-  return seeds;
+  return directions;
 }
 
 Matrix Subject::proportional_directions(int count, int purpose) const {
@@ -259,7 +259,7 @@ Query Subject::complete(Query how, const Matrix& points, Levels& levels, Matrix&
     levels[k] = {levels_[k].first, &levels_[k].second};
   how.points = &spread(points, storage);
   how.levels = std::span(levels).first(levels_.size());
-  how.wide = how.wide && narrow();
+  how.wide = how.wide && is_low_precision();
   return how;
 }
 
@@ -277,14 +277,14 @@ Answer Subject::values_around(const Matrix& points, bool wide) const {
   return answer;
 }
 
-Answer Subject::derivative_at(const Matrix& points, Mode mode, const Matrix& seeds,
+Answer Subject::derivative_at(const Matrix& points, Mode mode, const Matrix& directions,
                               const Query& how) const {
   Levels levels{};
   Matrix point_storage;
-  Matrix seed_storage;
+  Matrix direction_storage;
   Query outer = complete(how, points, levels, point_storage);
   const bool forward = mode == Mode::forward;
-  levels[levels_.size()] = {mode, forward ? &spread(seeds, seed_storage) : &seeds};
+  levels[levels_.size()] = {mode, forward ? &spread(directions, direction_storage) : &directions};
   outer.levels = std::span(levels).first(levels_.size() + 1);
   Answer answer = function_->evaluate(outer);
   if (answer.status != Status::ok) return answer;
@@ -322,12 +322,12 @@ ExactFunction::Slopes Subject::slopes(const Matrix& directions, int bits, int st
 }
 
 bool Subject::overflows_in(const Partial& partial) const {
-  const int seeded = partial.mode == Mode::forward ? partial.input : partial.output;
+  const int position = partial.mode == Mode::forward ? partial.input : partial.output;
   Random stream = random(0);
-  Matrix seed = random_seeds(partial.mode, 1, stream);
-  if (seeded != along_a_seed) seed = unit_vectors({{seeded}}, seed.cols);
+  Matrix direction = random_directions(partial.mode, 1, stream);
+  if (position != along_a_direction) direction = unit_vectors({{position}}, direction.cols);
   const Query how{.wide = partial.wide, .watches_range = true};
-  if (!derivative(partial.mode, seed, how).overflowed) return false;
+  if (!derivative(partial.mode, direction, how).overflowed) return false;
   const Subject plain = underived();
   return !plain.ask(plain.point_, how).overflowed;
 }

@@ -54,11 +54,11 @@ class Subject {
   // The case itself. Its values must be `ok`. Without the target, its constants cannot be changed.
   Subject(Function& function, const Case& c, Target* target = nullptr);
 
-  // The derivative along one seed, which by default is random. See `status`.
+  // The derivative along one direction, which by default is random. See `status`.
   Subject derived(Mode mode) const;
-  Subject derived(Mode mode, Matrix seed) const;
-  // The same function times `factor`, by way of the seed of its last derivative.
-  Subject with_seed_times(double factor) const;
+  Subject derived(Mode mode, Matrix direction) const;
+  // The same function times `factor`, by way of the direction of its last derivative.
+  Subject with_direction_times(double factor) const;
   // The same derivative of another function, whose inputs and results are laid out alike, and
   // whose constants are those of `c`.
   Subject on(Function& function, const Case& c) const;
@@ -101,11 +101,11 @@ class Subject {
   bool has_ties() const { return !ties_.empty(); }
   // The positions in the case's point that move with input j.
   std::vector<int> followers(int j) const;
-  // The narrowest float dtype that the case shows.
+  // The least precise float dtype that the case shows.
   DType dtype() const { return dtype_; }
   // What all those dtypes can hold.
   const FloatLimits& range() const { return range_; }
-  bool narrow() const { return dtype_ != DType::f64; }
+  bool is_low_precision() const { return dtype_ != DType::f64; }
   // The finite, non-zero magnitudes among all float inputs and 1.
   double smallest_input() const { return smallest_input_; }
   double largest_input() const { return largest_input_; }
@@ -117,7 +117,7 @@ class Subject {
   // A stream that follows from the case, and differs with `purpose`.
   Random random(int purpose) const;
   // Entries from 0.5 to 1.5 of either sign, exact in their dtypes; 0 for an input that is held.
-  Matrix random_seeds(Mode mode, int rows, Random& random) const;
+  Matrix random_directions(Mode mode, int rows, Random& random) const;
   // Random directions in which each input moves in proportion to its size.
   Matrix proportional_directions(int count, int purpose) const;
   // Two points for each direction: so far along it, and as far against it.
@@ -127,10 +127,10 @@ class Subject {
   // As `values_at`, for a finite-difference pass around the first point.
   Answer values_around(const Matrix& points, bool wide) const;
   // `how` gives all of the query but its points and levels.
-  Answer derivative(Mode mode, const Matrix& seeds, const Query& how = {}) const {
-    return derivative_at(point_, mode, seeds, how);
+  Answer derivative(Mode mode, const Matrix& directions, const Query& how = {}) const {
+    return derivative_at(point_, mode, directions, how);
   }
-  Answer derivative_at(const Matrix& points, Mode mode, const Matrix& seeds,
+  Answer derivative_at(const Matrix& points, Mode mode, const Matrix& directions,
                        const Query& how) const;
   // These need `exact()`.
   ExactFunction::Scale scale() const;

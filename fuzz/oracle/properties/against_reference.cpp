@@ -11,7 +11,7 @@
 namespace jacfuzz {
 namespace {
 
-constexpr int seed_purpose_of_a_comparison = 61;
+constexpr int direction_purpose_of_a_comparison = 61;
 constexpr int draws_to_pass = 2;
 constexpr int draws_to_accuse = 12;
 // Where rounding takes a kernel across a kink, a dozen draws may all stay on one side.
@@ -28,7 +28,7 @@ struct Miss {
   bool accuses() const { return ratio > 1; }
 };
 
-// One seed through the function and through the reference.
+// One direction through the function and through the reference.
 class Round {
  public:
   Round(const Subject& subject, Function& reference, Mode mode, DType precision, int number)
@@ -36,14 +36,14 @@ class Round {
         plain_(subject.on(reference, subject.source())),
         mode_(mode),
         precision_(precision) {
-    Random random = subject.random(seed_purpose_of_a_comparison + number);
-    Matrix seed = subject.random_seeds(mode, 1, random);
-    // Sums that do not cancel show an accumulator that is too narrow.
+    Random random = subject.random(direction_purpose_of_a_comparison + number);
+    Matrix direction = subject.random_directions(mode, 1, random);
+    // Sums that do not cancel show an accumulator that is not precise enough.
     if (std::ranges::min(subject.point()) >= 0)
-      for (double& x : seed.data) x = std::abs(x);
-    got = subject.derivative(mode, seed);
+      for (double& x : direction.data) x = std::abs(x);
+    got = subject.derivative(mode, direction);
     if (!usable(got)) return;
-    given = std::make_unique<GivenReference>(plain_, mode, std::move(seed), precision);
+    given = std::make_unique<GivenReference>(plain_, mode, std::move(direction), precision);
     if (!usable(given->answer)) return;
     measure(draws_to_pass);
     if (value.accuses() || derivative.accuses()) measure(draws_to_accuse);
@@ -74,7 +74,7 @@ class Round {
     });
   }
 
-  Judgement conviction() const {
+  Judgement as_an_error() const {
     const bool of_value = value.accuses();
     const Miss& miss = of_value ? value : derivative;
     const Expected& expected = of_value ? given->value : given->derivative;
@@ -84,8 +84,8 @@ class Round {
         against(subject_, mode_,
                 std::isfinite(number) ? Verdict::wrong_gradient : Verdict::nonfinite_gradient);
     if (of_value) judgement = {.verdict = Verdict::wrong_value};
-    judgement.witness = witness_along_a_seed(of_value ? Mode::forward : mode_, miss.entry, number,
-                                             expected.truth[miss.entry]);
+    judgement.witness = witness_along_a_direction(of_value ? Mode::forward : mode_, miss.entry,
+                                                  number, expected.truth[miss.entry]);
     judgement.witness->mode = mode_;
     const Part& part = *std::ranges::find_if(
         expected.parts, [&](const Part& each) { return miss.entry < each.range.last; });
@@ -212,12 +212,13 @@ Judgement ReferenceCheck::judge_mode(const Subject& subject, Mode mode, DType pr
   }
 
   // Unlucky rounding, and another choice at a kink, are gone with other values.
-  if (const std::optional<Subject> neighbour = subject.neighbour(seed_purpose_of_a_comparison)) {
+  if (const std::optional<Subject> neighbour =
+          subject.neighbour(direction_purpose_of_a_comparison)) {
     const Round second(*neighbour, *function_, mode, precision, 1);
     if (first.value.accuses() ? second.value.accuses() : second.derivative.accuses()) {
-      Judgement judgement = first.conviction();
+      Judgement judgement = first.as_an_error();
       // Any single number is some factor times another.
-      const std::vector<std::string> again = second.conviction().notes;
+      const std::vector<std::string> again = second.as_an_error().notes;
       std::erase_if(judgement.notes,
                     [&](const std::string& note) { return std::ranges::count(again, note) == 0; });
       return judgement;
@@ -230,7 +231,7 @@ Judgement ReferenceCheck::judge_mode(const Subject& subject, Mode mode, DType pr
     return inconclusive("a mismatch with the reference did not recur beside the input");
   if (first.value.accuses() ? std::isinf(miss.ratio)
                             : first.given->is_continuous(miss.entry, miss.allowed[miss.entry]))
-    return first.conviction();
+    return first.as_an_error();
   Judgement at_a_kink = small ? judge_jacobian(subject) : Judgement{};
   return at_a_kink.verdict == Verdict::wrong_at_kink ? at_a_kink
                                                      : Judgement{.verdict = Verdict::kink};

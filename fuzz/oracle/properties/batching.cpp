@@ -125,12 +125,12 @@ class Mapped {
 
 Judgement judge_batch(const Subject& subject, Mode mode) {
   Random random = subject.random(batch_purpose);
-  const Matrix seeds = subject.random_seeds(mode, random.between(2, 3), random);
-  const Answer looped = subject.derivative(mode, seeds);
+  const Matrix directions = subject.random_directions(mode, random.between(2, 3), random);
+  const Answer looped = subject.derivative(mode, directions);
   if (!usable(looped)) return {};
-  const Answer batched = subject.derivative(mode, seeds, {.batched = true});
+  const Answer batched = subject.derivative(mode, directions, {.batched = true});
   if (batched.status == Status::unsupported)
-    return {.checked = {.left_out = {{"batches of seeds", batched.message}}}};
+    return {.checked = {.left_out = {{"vmap over tangents and cotangents", batched.message}}}};
   Judgement judgement = failure_of(subject, mode, batched);
   if (usable(batched)) {
     const auto differ = [&](const Answer& a, const Answer& b, DType dtype, double terms) {
@@ -138,8 +138,9 @@ Judgement judge_batch(const Subject& subject, Mode mode) {
              values_differ(a.results.data, b.results.data, dtype, terms, subject.tolerance());
     };
     if (!differ(looped, batched, subject.dtype(), 0)) return {};
-    const Answer wide_looped = subject.derivative(mode, seeds, {.wide = true});
-    const Answer wide_batched = subject.derivative(mode, seeds, {.wide = true, .batched = true});
+    const Answer wide_looped = subject.derivative(mode, directions, {.wide = true});
+    const Answer wide_batched =
+        subject.derivative(mode, directions, {.wide = true, .batched = true});
     const double terms = std::max(subject.largest_input(), 1 / subject.smallest_input());
     const double of_reordering = noise::of_reordering * std::pow(terms, subject.order());
     if (!usable(wide_looped) || !usable(wide_batched) ||
@@ -150,11 +151,13 @@ Judgement judge_batch(const Subject& subject, Mode mode) {
     if (subject.is_random()) return not_repeatable();
     judgement.verdict = all_finite(wide_batched.results.data) ? Verdict::wrong_gradient
                                                               : Verdict::nonfinite_gradient;
-    judgement.detail = "a batch of seeds differs from a loop over them";
+    judgement.detail = std::string("vmap over several ") +
+                       (mode == Mode::forward ? "tangents" : "cotangents") +
+                       " gives other results than a loop over them";
     const Witness worst =
         largest_difference(mode, wide_looped.results.data, wide_batched.results.data);
-    judgement.witness = witness_along_a_seed(mode, worst.output % wide_looped.results.cols,
-                                             worst.got, worst.expected);
+    judgement.witness = witness_along_a_direction(mode, worst.output % wide_looped.results.cols,
+                                                  worst.got, worst.expected);
   }
   judgement.modes = {.vmap = true};
   return judgement;
@@ -166,7 +169,7 @@ Judgement judge_mapped(Target& target, const Case& c, const JudgeOrders& judge_o
   return Mapped(target, c, judge_orders).run();
 }
 
-Judgement judge_batched_seeds(const Subject& subject) {
+Judgement judge_batched_directions(const Subject& subject) {
   Judgement total = judge_batch(subject, Mode::reverse);
   combine(total, judge_batch(subject, Mode::forward));
   return total;

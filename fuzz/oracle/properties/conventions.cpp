@@ -14,8 +14,8 @@ struct Way {
   std::string_view name;
   std::string words;  // Complete "The gradient is wrong ...".
   Convention convention;
-  double factor = 1;           // On the seed.
-  std::optional<Matrix> seed;  // In place of the random one.
+  double factor = 1;                // On the direction.
+  std::optional<Matrix> direction;  // In place of the random one.
 };
 
 // Each argument is moved a quarter of the way to its largest element. That keeps its range, its
@@ -40,8 +40,8 @@ class Conventions {
  public:
   Conventions(const Subject& subject, Mode mode) : subject_(subject), mode_(mode) {
     Random random = subject.random(conventions_purpose);
-    seed_ = subject.random_seeds(mode, 1, random);
-    plain_ = ask({}, seed_);
+    direction_ = subject.random_directions(mode, 1, random);
+    plain_ = ask({}, direction_);
     other_point_ = other_point(subject);
     terms_ = largest_magnitude(plain_.results.data);
   }
@@ -49,11 +49,11 @@ class Conventions {
   std::optional<Judgement> first_broken(const TargetTraits& traits) const {
     if (!usable(plain_) || !all_finite(plain_.results.data)) return std::nullopt;
     for (const Way& way : traits.rules.empty() ? ways(traits.layouts) : ways_of_an_optimiser()) {
-      const Matrix& seed = way.seed ? *way.seed : seed_;
-      Answer plain = way.seed ? ask({}, seed) : plain_;
+      const Matrix& direction = way.direction ? *way.direction : direction_;
+      Answer plain = way.direction ? ask({}, direction) : plain_;
       if (way.factor == 0) plain.results = times(plain.results, 0);
-      const Answer other = ask(way, seed);
-      std::optional<Judgement> found = compare(way, seed, plain, other);
+      const Answer other = ask(way, direction);
+      std::optional<Judgement> found = compare(way, direction, plain, other);
       if (!other.misuse.empty()) {
         found = against(subject_, mode_, Verdict::wrong_gradient, other.misuse);
         found->convention = "overwrites";
@@ -94,13 +94,16 @@ class Conventions {
                      "of stride 0, as sum() gives",
                      {.broadcast = true},
                      1,
-                     Matrix(1, seed_.cols, 1)});
+                     Matrix(1, direction_.cols, 1)});
     }
     for (std::size_t k = 0; has_memory && parts.size() > 1 && k < parts.size() && k < 4; ++k) {
-      Matrix seed(1, seed_.cols);
-      std::ranges::copy(parts[k].range.of(seed_.data), &seed(0, parts[k].range.first));
-      all.push_back(
-          {"unused_result", "where a result is not used", {.drops_zero_seeds = true}, 1, seed});
+      Matrix direction(1, direction_.cols);
+      std::ranges::copy(parts[k].range.of(direction_.data), &direction(0, parts[k].range.first));
+      all.push_back({"unused_result",
+                     "where a result is not used",
+                     {.drops_zero_cotangents = true},
+                     1,
+                     direction});
     }
     add_sequences(all, has_memory);
     // Powers of two change no rounding, until something leaves the range.
@@ -136,18 +139,18 @@ class Conventions {
     }
   }
 
-  Answer ask(const Way& way, const Matrix& seed) const {
+  Answer ask(const Way& way, const Matrix& direction) const {
     Answer answer =
-        subject_.derivative(mode_, times(seed, way.factor), {.convention = &way.convention});
+        subject_.derivative(mode_, times(direction, way.factor), {.convention = &way.convention});
     if (way.factor != 0) answer.results = times(std::move(answer.results), 1 / way.factor);
     return answer;
   }
 
-  // How far the plain answer moves when the seed is rounded otherwise, or by chance.
-  double noise_of(const Matrix& seed, const Answer& plain, Range range) const {
+  // How far the plain answer moves when the direction is rounded otherwise, or by chance.
+  double noise_of(const Matrix& direction, const Answer& plain, Range range) const {
     double largest = 0;
     for (const double factor : {1.0, 1.0, 1.19, 1.37, 1.71}) {
-      const Answer again = ask({.factor = factor}, seed);
+      const Answer again = ask({.factor = factor}, direction);
       if (!usable(again) || !all_finite(again.results.data)) return INFINITY;
       for (int k = range.first; k < range.last; ++k)
         largest = std::max(largest, std::abs(again.results.data[k] - plain.results.data[k]));
@@ -155,26 +158,28 @@ class Conventions {
     return largest;
   }
 
-  std::optional<Judgement> compare(const Way& way, const Matrix& seed, const Answer& plain,
+  std::optional<Judgement> compare(const Way& way, const Matrix& direction, const Answer& plain,
                                    const Answer& other) const {
     if (!usable(plain) || !all_finite(plain.results.data) || other.status == Status::unsupported)
       return std::nullopt;
-    const bool about_the_seed = !way.convention.twice && !way.convention.drops_zero_seeds &&
-                                way.convention.sequence == Sequence::alone;
+    const bool about_the_direction = !way.convention.twice &&
+                                     !way.convention.drops_zero_cotangents &&
+                                     way.convention.sequence == Sequence::alone;
     const std::string when =
-        (about_the_seed ? (mode_ == Mode::reverse ? "for a cotangent " : "for a tangent ") : "") +
+        (about_the_direction ? (mode_ == Mode::reverse ? "for a cotangent " : "for a tangent ")
+                             : "") +
         way.words;
     Judgement judgement = usable(other) ? against(subject_, mode_, Verdict::wrong_gradient,
                                                   "the derivative is wrong " + when)
                                         : failure_of(subject_, mode_, other);
     judgement.convention = way.name;
-    judgement.seed_factor = way.factor;
+    judgement.cotangent_factor = way.factor;
     if (!usable(other)) {
       judgement.detail = "it fails " + when + ": " + judgement.detail;
       return judgement;
     }
 
-    // A narrow dtype may overflow on a large seed.
+    // A low-precision dtype may overflow on a large direction.
     const DType dtype = subject_.dtype();
     if (way.factor > 1 && dtype != DType::f64 && !all_finite(other.results.data))
       return std::nullopt;
@@ -198,14 +203,14 @@ class Conventions {
       const double size = std::max(largest_magnitude(part.range.of(plain_.results.data)),
                                    largest_magnitude(part.range.of(plain.results.data)));
       if (error_at(worst) <= relative * size + absolute) continue;
-      if (gross_difference(subject_, mode_, other, ask(way, seed)) ||
-          (way.factor != 0 && gross_difference(subject_, mode_, plain, ask({}, seed))))
+      if (gross_difference(subject_, mode_, other, ask(way, direction)) ||
+          (way.factor != 0 && gross_difference(subject_, mode_, plain, ask({}, direction))))
         return judge_intermittent(subject_, mode_);
-      const double rounding = noise_of(seed, way.factor == 0 ? plain_ : plain, part.range);
+      const double rounding = noise_of(direction, way.factor == 0 ? plain_ : plain, part.range);
       if (!(error_at(worst) > noise::margin * noise::margin * rounding) || subject_.is_random())
         continue;
-      judgement.witness = witness_along_a_seed(mode_, worst, factor * other.results.data[worst],
-                                               factor * plain.results.data[worst]);
+      judgement.witness = witness_along_a_direction(
+          mode_, worst, factor * other.results.data[worst], factor * plain.results.data[worst]);
       return judgement;
     }
     return std::nullopt;
@@ -213,7 +218,7 @@ class Conventions {
 
   const Subject& subject_;
   Mode mode_;
-  Matrix seed_;
+  Matrix direction_;
   Matrix other_point_;
   Answer plain_;
   double terms_ = 0;
@@ -240,10 +245,10 @@ Judgement judge_uninitialised_memory(const Subject& subject) {
   if (subject.inputs() == 0 || subject.outputs() == 0 || !subject.is_finite())
     return nothing_checked();
   Random random = subject.random(conventions_purpose);
-  const Matrix seed = subject.random_seeds(Mode::reverse, 1, random);
+  const Matrix direction = subject.random_directions(Mode::reverse, 1, random);
   const auto ask = [&](Fill fill) {
     const Convention convention{.fill = fill};
-    return subject.derivative(Mode::reverse, seed, {.convention = &convention});
+    return subject.derivative(Mode::reverse, direction, {.convention = &convention});
   };
   const Answer poisoned = ask(Fill::nan);
   if (!usable(poisoned) || (all_finite(poisoned.results.data) && all_finite(poisoned.primal)))
@@ -258,7 +263,7 @@ Judgement judge_uninitialised_memory(const Subject& subject) {
     if (!entry) return nothing_checked();
     judgement = against(subject, Mode::reverse, Verdict::wrong_gradient,
                         "the gradient holds uninitialised memory, here filled with NaN");
-    judgement.witness = witness_along_a_seed(Mode::reverse, *entry, NAN, NAN);
+    judgement.witness = witness_along_a_direction(Mode::reverse, *entry, NAN, NAN);
   }
   judgement.convention = "uninitialised";
   return judgement;

@@ -27,7 +27,7 @@ Judgement judge_curvature(const Subject& subject) {
   const std::vector<double> along = consistent_curvatures(function, std::move(directions));
   if (along.empty()) return total;
   Random random = function.random(curvature_purpose);
-  const Matrix weights = function.random_seeds(Mode::reverse, 1, random);
+  const Matrix weights = function.random_directions(Mode::reverse, 1, random);
   const double expected = dot(weights.data, along);
   const Tolerance& stated = subject.tolerance();
   const double slack = ((wrong_curvature + stated.relative) * largest_magnitude(along) +
@@ -47,11 +47,14 @@ Judgement judge_curvature(const Subject& subject) {
                                   inner_forward && forward ? weights.data : direction.data)
                             : expected;
     };
-    if (!std::isfinite(claimed(false))) {
-      combine(total, against(subject, mode, Verdict::nonfinite_gradient));
-    } else if (std::abs(claimed(true) - expected) > slack) {
-      combine(total, against(subject, mode, Verdict::wrong_gradient));
-    }
+    const double native = claimed(false);
+    const bool finite = std::isfinite(native);
+    const double got = finite ? claimed(true) : native;
+    if (finite && !(std::abs(got - expected) > slack)) continue;
+    Judgement wrong =
+        against(subject, mode, finite ? Verdict::wrong_gradient : Verdict::nonfinite_gradient);
+    wrong.witness = {mode, along_a_direction, {along_a_direction}, got, expected};
+    combine(total, std::move(wrong));
   }
   return !is_error(total.verdict) || second_differences_hold(function) ? total : nothing_checked();
 }

@@ -4,11 +4,12 @@ namespace jacfuzz {
 namespace {
 
 // With no result to show it, a pole of an intermediate is known only by its being at this point.
-bool is_finite_on_a_side(const Subject& subject, Mode mode, const Matrix& seeds) {
+bool is_finite_on_a_side(const Subject& subject, Mode mode, const Matrix& directions) {
   const Matrix points = subject.ring(subject.proportional_directions(1, 0),
                                      4 * noise::neighbour_distance(subject.dtype()));
   return std::ranges::any_of(std::array{0, 1}, [&](int side) {
-    const Answer answer = subject.derivative_at(Matrix::of_row(points.row(side)), mode, seeds, {});
+    const Answer answer =
+        subject.derivative_at(Matrix::of_row(points.row(side)), mode, directions, {});
     return usable(answer) && all_finite(answer.results.data);
   });
 }
@@ -19,12 +20,12 @@ Judgement judge_empty(const Subject& subject) {
   Judgement total = nothing_checked();
   Random random = subject.random(0);
   for (const Mode mode : both_modes) {
-    const Matrix seeds = subject.random_seeds(mode, 1, random);
-    const Answer answer = subject.derivative(mode, seeds);
+    const Matrix directions = subject.random_directions(mode, 1, random);
+    const Answer answer = subject.derivative(mode, directions);
     Judgement judgement = usable(answer) ? Judgement{} : failure_of(subject, mode, answer);
     if (usable(answer) && subject.finite_inputs()) {
       if (!all_finite(answer.results.data)) {
-        judgement = is_finite_on_a_side(subject, mode, seeds)
+        judgement = is_finite_on_a_side(subject, mode, directions)
                         ? Judgement{.verdict = Verdict::kink}
                         : against(subject, mode, Verdict::nonfinite_gradient);
       }

@@ -42,12 +42,12 @@ class EntryCheck {
   struct ModeState {
     int measured = 0;
     bool doubted = false;
-    bool convicted = false;
+    bool refuted = false;
     double unmeasured = 0;  // The largest error that was not measured.
     double excused = 0;     // The largest that was, and is too slight for a warning.
   };
   ModeState& state(Mode mode) { return states_[static_cast<int>(mode)]; }
-  bool is_open(Mode mode) { return comparison_.has(mode) && !state(mode).convicted; }
+  bool is_open(Mode mode) { return comparison_.has(mode) && !state(mode).refuted; }
 
   double error_of(Entry e) const {
     const Interval& truth = comparison_.truth(e);
@@ -116,13 +116,13 @@ class EntryCheck {
     }
     for (const auto& [kind, entry] : worst) {
       ModeState& mode = state(entry.mode);
-      if (mode.convicted) continue;
+      if (mode.refuted) continue;
       if (kind.second == Fit::unknown || ++mode.measured > most_measured) {
         mode.unmeasured = std::max(mode.unmeasured, error_of(entry));
         continue;
       }
       Judgement judgement = judge_mismatch(entry);
-      mode.convicted = is_error(judgement.verdict);
+      mode.refuted = is_error(judgement.verdict);
       mode.doubted = mode.doubted || judgement.verdict != Verdict::ok;
       singular_ = singular_ || judgement.verdict == Verdict::kink;
       combine(total_, std::move(judgement));
@@ -157,7 +157,7 @@ class EntryCheck {
       if (gross_difference(subject_, e.mode, first, claim(subject_, e.mode, comparison_.block())))
         return judge_intermittent(subject_, e.mode);
     }
-    if (const auto same = convicted_alike(e)) return *same;
+    if (const auto same = refuted_alike(e)) return *same;
     const Measured measured = measure_mismatch(comparison_, e);
     const Decision decision = decide(measured);
     Judgement judgement = against(subject_, e.mode, decision.verdict, std::string(decision.reason));
@@ -181,14 +181,14 @@ class EntryCheck {
     judgement.witness = comparison_.witness(e);
     judgement.right_in_f64 = comparison_.widened(e.mode) && !comparison_.is_disputed(e);
     judgement.formula_is_right = measured.rule_is_exact && !is_error(judgement.verdict);
-    if (judgement.verdict == Verdict::wrong_gradient) conviction_ = {e, judgement};
+    if (judgement.verdict == Verdict::wrong_gradient) refuted_ = {e, judgement};
     return judgement;
   }
 
   // What has refuted a number in one mode refutes the same number in the other.
-  std::optional<Judgement> convicted_alike(Entry e) const {
-    if (!conviction_ || conviction_->second.by_a_neighbour) return std::nullopt;
-    const Entry known = conviction_->first;
+  std::optional<Judgement> refuted_alike(Entry e) const {
+    if (!refuted_ || refuted_->second.by_a_neighbour) return std::nullopt;
+    const Entry known = refuted_->first;
     const double close = 1e-3 * error_of(known);
     if (known.row != e.row || known.col != e.col || comparison_.fit(e) != comparison_.fit(known) ||
         !(std::abs(comparison_.native(e) - comparison_.native(known)) < close) ||
@@ -196,7 +196,7 @@ class EntryCheck {
       return std::nullopt;
     Judgement judgement = against(subject_, e.mode, Verdict::wrong_gradient);
     judgement.witness = comparison_.witness(e);
-    judgement.right_in_f64 = conviction_->second.right_in_f64;
+    judgement.right_in_f64 = refuted_->second.right_in_f64;
     return judgement;
   }
 
@@ -249,7 +249,7 @@ class EntryCheck {
   bool singular_ = false;
   bool skipped_ = false;  // A row in doubt was not refined.
   std::optional<Judgement> beside_;
-  std::optional<std::pair<Entry, Judgement>> conviction_;
+  std::optional<std::pair<Entry, Judgement>> refuted_;
 };
 
 }  // namespace

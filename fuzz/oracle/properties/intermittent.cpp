@@ -9,14 +9,14 @@ Judgement judge_intermittent(const Subject& subject, Mode mode) {
   // At a tie, a mode may choose another slope each time.
   const Subject steady = subject.neighbour(purpose).value_or(subject);
   Random random = subject.random(purpose);
-  const Matrix seed = steady.random_seeds(mode, 1, random);
+  const Matrix direction = steady.random_directions(mode, 1, random);
   const int most_calls = subject.is_huge() ? batch : 12 * batch;
   Judgement judgement = against(subject, mode, Verdict::wrong_gradient);
   int calls = 0;
   int seen = 0;
   for (; calls < most_calls && seen < 2; calls += batch) {
     std::vector<Answer> answers(batch);
-    std::ranges::generate(answers, [&] { return steady.derivative(mode, seed); });
+    std::ranges::generate(answers, [&] { return steady.derivative(mode, direction); });
     const auto rivals = [&](const Answer& answer) {
       return std::ranges::count_if(answers, [&](const Answer& other) {
         return gross_difference(subject, mode, answer, other).has_value();

@@ -40,7 +40,7 @@ Judgement judge_by_directions(const Reference& reference) {
     if (settled || judgement.verdict != Verdict::ok ||
         (found.result == Result::rough && found.mostly_clear))
       continue;
-    // A few sound entries do not vouch for the rest.
+    // A few sound entries say nothing about the rest.
     const Directional again = check_directions(reference, attempt + 2);
     if (again.result == Result::disputed || !again.mostly_clear)
       return inconclusive("the Jacobian is too large to settle what is in doubt");

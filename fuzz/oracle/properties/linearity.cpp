@@ -8,18 +8,18 @@ constexpr int trials = 16;
 // A rule is not linear if it is off by this share. It may round to half precision inside.
 constexpr double nonlinear = 0.05;
 
-// A seed is split in two, whose answers must add up to its own, and to the opposite of its
+// A direction is split in two, whose answers must add up to its own, and to the opposite of its
 // opposite's. Gives the sign of each error that is beyond the slack, and otherwise 0.
 std::vector<int> departures(const Subject& subject, Mode mode, bool wide, Tolerance slack,
                             double factor) {
   Random random = subject.random(linearity_purpose);
-  Matrix seeds = repeated(subject.random_seeds(mode, 1, random).data, 4);
-  for (int k = 0; k < seeds.cols; ++k) {
-    seeds(1, k) *= -1;
-    seeds(k % 2 == 0 ? 3 : 2, k) = 0;
-    seeds(2, k) /= 2;
+  Matrix directions = repeated(subject.random_directions(mode, 1, random).data, 4);
+  for (int k = 0; k < directions.cols; ++k) {
+    directions(1, k) *= -1;
+    directions(k % 2 == 0 ? 3 : 2, k) = 0;
+    directions(2, k) /= 2;
   }
-  const Answer answer = subject.derivative(mode, times(seeds, factor), {.wide = wide});
+  const Answer answer = subject.derivative(mode, times(directions, factor), {.wide = wide});
   std::vector<int> signs;
   const Matrix& results = answer.results;
   slack.relative += subject.tolerance().relative;
@@ -54,8 +54,8 @@ Judgement judge_linearity(const Comparison& comparison, Mode mode) {
       .relative = std::max(nonlinear, 4 * noise::resolution(dtype)),
       .absolute = std::max({noise::between_rules, of_inputs,
                             std::max(noise::of_reordering, noise::inherited(dtype)) * terms})};
-  // Rounding changes with a factor on the seed and with a small move of the point, and a rule that
-  // is not linear stays off the same way.
+  // Rounding changes with a factor on the direction and with a small move of the point, and a rule
+  // that is not linear stays off the same way.
   std::vector<int> common = departures(subject, mode, comparison.widened(mode), slack, 1);
   for (int trial = 1; std::ranges::count(common, 0) < std::ssize(common); ++trial) {
     if (trial == trials) {

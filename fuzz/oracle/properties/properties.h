@@ -40,7 +40,7 @@ struct Answers {
 };
 Answers ask_modes(const Subject& subject, const Block& block);
 
-// A rule that is right on unit vectors is also linear in its seed.
+// A rule that is right on unit vectors is also linear in its direction.
 Judgement judge_linearity(const Comparison& comparison, Mode mode);
 // At a kink a mode may choose its slope. But it is finite if the slopes around are bounded, and it
 // is right when tied inputs move together.
@@ -63,7 +63,7 @@ Judgement judge_uninitialised_memory(const Subject& subject);
 // The target's vmap gives what a loop gives, if that is right.
 using JudgeOrders = std::function<Judgement(Function& function, const Case& c)>;
 Judgement judge_mapped(Target& target, const Case& c, const JudgeOrders& judge_orders);
-// The same for batches of seeds, where the answers to single ones are right.
-Judgement judge_batched_seeds(const Subject& subject);
+// The same for batches of directions, where the answers to single ones are right.
+Judgement judge_batched_directions(const Subject& subject);
 
 }  // namespace jacfuzz

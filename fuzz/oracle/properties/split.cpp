@@ -78,7 +78,7 @@ class SplitCheck {
     }
     differences_.resize(split_.ranks * sizes_.size());
     for (int k = 0; k < std::ssize(differences_); ++k) {
-      if (!all_finite(split_.values.tensors[k].data)) return conviction(k);
+      if (!all_finite(split_.values.tensors[k].data)) return as_an_error(k);
     }
     return measure();
   }
@@ -136,7 +136,7 @@ class SplitCheck {
         return inconclusive("the step fails with weights that are nearly the same");
       if (draws < fewest_draws) continue;
       if (worst(draws < most_draws ? far_beyond_noise : noise::margin))
-        return conviction(worst(noise::margin).value_or(0));
+        return as_an_error(worst(noise::margin).value_or(0));
       if (!worst(noise::margin / 2)) break;
     }
     return pass();
@@ -152,7 +152,7 @@ class SplitCheck {
   }
 
   // Names the worst entry of that tensor, on a rank that holds it.
-  Judgement conviction(int tensor) const {
+  Judgement as_an_error(int tensor) const {
     const int weight = tensor % whole_.weights();
     const std::vector<double>& got = split_.values.tensors[tensor].data;
     Witness witness = largest_difference(Mode::reverse, whole_.of(0, weight), got);

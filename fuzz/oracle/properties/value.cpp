@@ -8,7 +8,7 @@ namespace {
 Judgement judge_primal(const Subject& subject, Mode mode) {
   if (subject.is_random()) return not_repeatable();
   Random random = subject.random(0);
-  const Matrix seed = subject.random_seeds(mode, 1, random);
+  const Matrix direction = subject.random_directions(mode, 1, random);
   // Rounding inside may differ under a transform. It scatters when the input is perturbed, and f64
   // removes it.
   const double epsilon = limits(subject.dtype()).epsilon;
@@ -16,11 +16,11 @@ Judgement judge_primal(const Subject& subject, Mode mode) {
   for (const double factor : {1.0, 1 + 3 * epsilon, 1 - 5 * epsilon}) {
     const Matrix point = times(repeated(subject.point(), 1), factor);
     Answer plain = subject.values_at(point, true);
-    Answer transformed = subject.derivative_at(point, mode, seed, {.wide = true});
+    Answer transformed = subject.derivative_at(point, mode, direction, {.wide = true});
     DType dtype = DType::f64;
     if (!usable(plain) || !usable(transformed)) {
       plain = subject.values_at(point, false);
-      transformed = subject.derivative_at(point, mode, seed, {});
+      transformed = subject.derivative_at(point, mode, direction, {});
       dtype = subject.dtype();
     }
     const auto differs_in = [&](DType inside) {

@@ -72,10 +72,10 @@ const Values& EngineFunction::values() {
   }
 }
 
-Arrays EngineFunction::derive(const Stage& inner, Mode mode, const Arrays& seeds) const {
+Arrays EngineFunction::derive(const Stage& inner, Mode mode, const Arrays& directions) const {
   const bool forward = mode == Mode::forward;
-  Arrays outputs =
-      forward ? push_forward(wrt_, inner.outputs, seeds) : pull_back(wrt_, inner.outputs, seeds);
+  Arrays outputs = forward ? push_forward(wrt_, inner.outputs, directions)
+                           : pull_back(wrt_, inner.outputs, directions);
   for (int i = 0; i < outputs.size(); ++i) {
     outputs[i] = or_zeros(outputs[i], forward ? inner.outputs[i] : wrt_[i]);
   }
@@ -89,11 +89,11 @@ const EngineFunction::Stage& EngineFunction::stage_for(std::span<const Level> le
   for (const Stage& stage : stages_) {
     if (stage.inner == &inner && stage.mode == mode) return stage;
   }
-  Arrays seeds;
+  Arrays directions;
   for (const Array owner : mode == Mode::forward ? wrt_ : inner.outputs) {
-    seeds.push_back(graph_.input(owner.dtype(), owner.shape()));
+    directions.push_back(graph_.input(owner.dtype(), owner.shape()));
   }
-  return stages_.emplace_back(Stage{&inner, mode, seeds, derive(inner, mode, seeds)});
+  return stages_.emplace_back(Stage{&inner, mode, directions, derive(inner, mode, directions)});
 }
 
 template <class T, class Numbers>
@@ -108,8 +108,8 @@ std::vector<Binding<T>> EngineFunction::bind(const Stage& stage, const Query& qu
   bind_row<T>(bindings, wrt_, numbers(query.points->data), lane_stride(*query.points));
   std::size_t level = query.levels.size();
   for (const Stage* outer = &stage; outer != &plain_; outer = outer->inner) {
-    const Matrix& seeds = *query.levels[--level].seeds;
-    bind_row<T>(bindings, outer->seeds, numbers(seeds.data), lane_stride(seeds));
+    const Matrix& directions = *query.levels[--level].directions;
+    bind_row<T>(bindings, outer->directions, numbers(directions.data), lane_stride(directions));
   }
   return bindings;
 }
@@ -170,7 +170,7 @@ void EngineFunction::run_batched(const Query& query, Matrix& results) {
   inner_query.levels = query.levels.first(query.levels.size() - 1);
   const Stage& inner = stage_for(inner_query.levels);
   const Mode mode = query.levels.back().mode;
-  const Matrix& rows = *query.levels.back().seeds;
+  const Matrix& rows = *query.levels.back().directions;
 
   Arrays stacks;
   int offset = 0;
@@ -183,8 +183,9 @@ void EngineFunction::run_batched(const Query& query, Matrix& results) {
     stacks.push_back(constant(graph_, std::move(stack)));
     offset += owner.size();
   }
-  const Arrays outputs = vmap([&](const Arrays& seeds) { return derive(inner, mode, seeds); },
-                              stacks, MappedAxes(stacks.size(), 0));
+  const Arrays outputs =
+      vmap([&](const Arrays& directions) { return derive(inner, mode, directions); }, stacks,
+           MappedAxes(stacks.size(), 0));
 
   results = Matrix(rows.rows, total_size(outputs) / rows.rows);
   offset = 0;
@@ -269,10 +270,10 @@ ExactFunction::Slopes EngineFunction::slopes(const Query& query, const Matrix& d
 ExactFunction::Scale EngineFunction::scale(const Query& query) {
   values();
   RunProfile profile = profile_;
-  // Rounding hides the magnitudes that overflow or underflow a narrow dtype.
-  const bool narrow =
+  // Rounding hides the magnitudes that overflow or underflow a low-precision dtype.
+  const bool is_low_precision =
       std::ranges::any_of(inputs_, [](Array input) { return input.dtype() < DType::f64; });
-  if (narrow || !query.levels.empty()) {
+  if (is_low_precision || !query.levels.empty()) {
     const Stage& stage = stage_for(query.levels);
     jacfuzz::evaluate(stage.outputs, bind<double>(stage, query, as_doubles),
                       {.round = false, .doubles_only = true, .profile = &profile});

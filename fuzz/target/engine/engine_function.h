@@ -20,7 +20,7 @@ class EngineFunction final : public Function, ExactFunction {
   Answer evaluate(const Query& query) override;
   ExactFunction* exact() override { return opaque_ ? nullptr : this; }
 
-  // The values of arrays that were traced for the query, at its first point and seeds.
+  // The values of arrays that were traced for the query, at its first point and directions.
   std::vector<Tensor> evaluate_arrays(const Arrays& arrays, const Query& query);
 
  private:
@@ -28,14 +28,14 @@ class EngineFunction final : public Function, ExactFunction {
   struct Stage {
     const Stage* inner;
     Mode mode;
-    Arrays seeds;
+    Arrays directions;
     Arrays outputs;
   };
 
   Slopes slopes(const Query& query, const Matrix& directions, int step_bits) override;
   Scale scale(const Query& query) override;
 
-  Arrays derive(const Stage& inner, Mode mode, const Arrays& seeds) const;
+  Arrays derive(const Stage& inner, Mode mode, const Arrays& directions) const;
   const Stage& stage_for(std::span<const Level> levels);
   // Binds every input of the stage. `numbers` gives the data of a matrix or tensor as T.
   template <class T, class Numbers>

@@ -75,9 +75,10 @@ class EngineTarget final : public Target {
     if (answer.status != Status::ok || std::ssize(levels) + 1 >= order) return;
     for (const Mode mode : both_modes) {
       Random random(emitter.seed);
-      Matrix seeds(1, mode == Mode::forward ? emitter.point.cols : answer.results.cols);
-      for (double& seed : seeds.data) seed = random.sign() * random.uniform(0.5, 1.5);
-      levels.push_back({mode, &seeds});
+      Matrix directions(1, mode == Mode::forward ? emitter.point.cols : answer.results.cols);
+      for (double& direction : directions.data)
+        direction = random.sign() * random.uniform(0.5, 1.5);
+      levels.push_back({mode, &directions});
       collect(emitter, levels, order, calls);
       levels.pop_back();
     }

@@ -150,9 +150,9 @@ class BoundCall final : public Function {
   }
 
   const char* refusal(const Query& query) {
-    const auto narrow = [](const auto& typed) { return typed.dtype == DType::f32; };
-    if (query.wide && (std::ranges::any_of(f_.value.parameters, narrow) ||
-                       std::ranges::any_of(values().tensors, narrow))) {
+    const auto is_f32 = [](const auto& typed) { return typed.dtype == DType::f32; };
+    if (query.wide && (std::ranges::any_of(f_.value.parameters, is_f32) ||
+                       std::ranges::any_of(values().tensors, is_f32))) {
       return "the function computes in float";
     }
     if (query.levels.size() > 1 || query.batched) return "rules in C++ do not nest";
@@ -178,14 +178,14 @@ class BoundCall final : public Function {
       if (by_the_jacobian) linearise(answer);
     }
     const bool forward = level.mode == Mode::forward;
-    const Row given = row_or_shared(*level.seeds, row);
-    Flat seed(given.begin(), given.end());
-    if (forward) keep_along_the_sets(seed, false);
+    const Row given = row_or_shared(*level.directions, row);
+    Flat direction(given.begin(), given.end());
+    if (forward) keep_along_the_sets(direction, false);
     std::optional<Flat> result;
     if (!by_the_jacobian) {
-      result = forward ? by_the_jvp(seed) : by_the_vjp(seed);
+      result = forward ? by_the_jvp(direction) : by_the_vjp(direction);
     } else if (jacobian_) {
-      jacobian_->multiply(!forward, seed, result.emplace(answer.results.cols));
+      jacobian_->multiply(!forward, direction, result.emplace(answer.results.cols));
     }
     if (result && !forward) keep_along_the_sets(*result, true);
     return result;
@@ -199,7 +199,7 @@ class BoundCall final : public Function {
     }
   }
 
-  std::optional<Flat> by_the_jvp(Row seed) {
+  std::optional<Flat> by_the_jvp(Row direction) {
     Tensors operands = point_;
     // If neither count of tangents fits, the message is about all.
     const auto covered = covered_by(chart_, f_.jvp.parameters.size() - point_.size());
@@ -207,16 +207,17 @@ class BoundCall final : public Function {
          covered ? *covered : *covered_by(chart_, chart_.variables().size())) {
       Tensor& tangent = operands.emplace_back(variable->tangent);
       if (variable->first >= 0)
-        std::ranges::copy(seed.subspan(variable->first, variable->size()), tangent.data.begin());
+        std::ranges::copy(direction.subspan(variable->first, variable->size()),
+                          tangent.data.begin());
       round_to(tangent.dtype, tangent.data);
     }
     check_arguments(f_.jvp, operands, "the jvp of " + f_.name);
     return flatten(values().tensors, f_.jvp.run(operands));
   }
 
-  std::optional<Flat> by_the_vjp(Row seed) {
+  std::optional<Flat> by_the_vjp(Row direction) {
     Tensors operands = point_;
-    std::ranges::move(unflatten(values().tensors, seed), std::back_inserter(operands));
+    std::ranges::move(unflatten(values().tensors, direction), std::back_inserter(operands));
     check_arguments(f_.vjp, operands, "the vjp of " + f_.name);
     Tensors parts = f_.vjp.run(operands);
     std::erase_if(parts, [](const Tensor& part) { return !is_float(part.dtype); });

@@ -105,10 +105,10 @@ std::optional<GivenJacobian> GivenJacobian::assemble(const Chart& chart, const T
   return jacobian;
 }
 
-void GivenJacobian::multiply(bool transposed, std::span<const double> seed,
+void GivenJacobian::multiply(bool transposed, std::span<const double> direction,
                              std::span<double> result) const {
   for (const auto& [row, column, value] : entries_) {
-    const double weight = seed[transposed ? row : column];
+    const double weight = direction[transposed ? row : column];
     if (weight != 0) result[transposed ? column : row] += weight * value;
   }
 }

@@ -24,8 +24,9 @@ class GivenJacobian {
   static std::optional<GivenJacobian> assemble(const Chart& chart, const Tensors& results,
                                                const Tensors& blocks, std::string& problem);
 
-  // Adds the product to `result`. Zero seeds are skipped, so that one entry's NaN does not spread.
-  void multiply(bool transposed, std::span<const double> seed, std::span<double> result) const;
+  // Adds the product to `result`. Zero directions are skipped, so that one entry's NaN does not
+  // spread.
+  void multiply(bool transposed, std::span<const double> direction, std::span<double> result) const;
   bool came_in_blocks() const { return in_blocks_; }
 
  private:

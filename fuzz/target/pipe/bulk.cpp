@@ -12,7 +12,7 @@
 namespace jacfuzz {
 
 std::string share_numbers(std::span<const double> numbers) {
-  // A request has its points and a seed for each order.
+  // A request has its points and a direction for each order.
   thread_local std::deque<int> files;
   if (files.size() > max_order) {
     ::close(files.front());

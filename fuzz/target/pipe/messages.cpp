@@ -97,7 +97,7 @@ Json convention_to_json(const Convention& convention) {
           {"seed_layout",
            convention.broadcast ? Json("broadcast") : layout_to_json(convention.seed_layout)},
           {"twice", convention.twice},
-          {"drops_zero_seeds", convention.drops_zero_seeds},
+          {"drops_zero_seeds", convention.drops_zero_cotangents},
           {"fill", fills[static_cast<int>(convention.fill)]}};
 }
 
@@ -122,7 +122,7 @@ Hello read_hello(const Json& message) {
     hello.target.version = message.at("version").get<std::string>();
     hello.has_reference = message.value("reference", false);
     hello.compact = message.value("compact", false);
-    hello.drafts = message.value("drafts", false);
+    hello.can_skip_optimising = message.value("drafts", false);
     // Few frameworks implement a third derivative.
     hello.traits = {.costly_calls = true,
                     .highest_order = 2,
@@ -148,7 +148,7 @@ Hello read_hello(const Json& message) {
   });
 }
 
-std::string bind_request(const Case& c, bool draft, bool reference, Wire wire) {
+std::string bind_request(const Case& c, bool unoptimised, bool reference, Wire wire) {
   Case bare = c;
   for (Input& input : bare.inputs) input.tensor.data.clear();
   Json json = case_to_json(bare);
@@ -162,12 +162,14 @@ std::string bind_request(const Case& c, bool draft, bool reference, Wire wire) {
       json["inputs"][i]["data"] = encode_numbers(data);
     }
   }
-  return json_line(
-      {{"request", "bind"}, {"draft", draft}, {"reference", reference}, {"case", std::move(json)}});
+  return json_line({{"request", "bind"},
+                    {"draft", unoptimised},
+                    {"reference", reference},
+                    {"case", std::move(json)}});
 }
 
-std::string restart_request(bool draft) {
-  return json_line({{"request", "restart"}, {"draft", draft}});
+std::string restart_request(bool unoptimised) {
+  return json_line({{"request", "restart"}, {"draft", unoptimised}});
 }
 
 std::string values_request() { return "{\"request\":\"values\"}\n"; }
@@ -201,7 +203,7 @@ std::string evaluate_request(const Query& query, Wire wire, bool at_the_point) {
   for (const Level& level : query.levels) {
     if (&level != query.levels.data()) text += ',';
     text += R"({"mode":")" + std::string(name(level.mode)) + R"(","seeds":)";
-    append_matrix(text, *level.seeds, wire);
+    append_matrix(text, *level.directions, wire);
     text += '}';
   }
   text += ']';
@@ -257,7 +259,7 @@ std::string script_request(const Case& c, const ScriptSubject& subject, int atte
   Json request{{"request", "script"},        {"nestings", lists},
                {"comment", subject.comment}, {"verdict", subject.verdict},
                {"detail", subject.detail},   {"convention", subject.convention},
-               {"by_vmap", subject.by_vmap}, {"seed_factor", subject.seed_factor},
+               {"by_vmap", subject.by_vmap}, {"seed_factor", subject.cotangent_factor},
                {"attempt", attempt},         {"run", run}};
   if (const auto& entry = subject.entry) {
     request["entry"] = {{"output", entry->output},

@@ -19,7 +19,7 @@ inline constexpr int protocol_version = 1;
 struct Hello {
   TargetInfo target;
   TargetTraits traits;
-  bool drafts = false;
+  bool can_skip_optimising = false;
   bool has_reference = false;
   bool compact = false;  // It takes numbers in files, and knows the point of its case.
   std::vector<OpInfo> ops;
@@ -30,8 +30,8 @@ Json read_message(std::string_view line);
 
 Hello read_hello(const Json& message);
 
-std::string bind_request(const Case& c, bool draft, bool reference, Wire wire);
-std::string restart_request(bool draft);
+std::string bind_request(const Case& c, bool unoptimised, bool reference, Wire wire);
+std::string restart_request(bool unoptimised);
 
 std::string values_request();
 Values read_values(std::string_view line, Wire wire = {});

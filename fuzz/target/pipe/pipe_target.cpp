@@ -11,7 +11,7 @@
 namespace jacfuzz {
 namespace {
 
-// The adapter, which a target shares with its draft.
+// The adapter, which a target shares with its unoptimised form.
 struct Adapter {
   Hello hello;
   std::shared_ptr<Connection> connection;
@@ -22,13 +22,14 @@ struct Adapter {
 
 class PipeTarget final : public Target {
  public:
-  PipeTarget(std::shared_ptr<Adapter> adapter, bool is_draft, bool is_reference = false)
-      : adapter_(std::move(adapter)), is_draft_(is_draft), is_reference_(is_reference) {
+  PipeTarget(std::shared_ptr<Adapter> adapter, bool is_unoptimised, bool is_reference = false)
+      : adapter_(std::move(adapter)), is_unoptimised_(is_unoptimised), is_reference_(is_reference) {
     if (is_reference) return;
     const Hello& hello = adapter_->hello;
-    if (!is_draft && hello.drafts) draft_ = std::make_unique<PipeTarget>(adapter_, true);
+    if (!is_unoptimised && hello.can_skip_optimising)
+      unoptimised_ = std::make_unique<PipeTarget>(adapter_, true);
     if (hello.has_reference)
-      reference_ = std::make_unique<PipeTarget>(adapter_, hello.drafts, true);
+      reference_ = std::make_unique<PipeTarget>(adapter_, hello.can_skip_optimising, true);
   }
 
   Wire wire() const { return {adapter_->hello.compact, adapter_->connection->flat_numbers()}; }
@@ -40,8 +41,8 @@ class PipeTarget final : public Target {
   const std::vector<OpInfo>& ops() const override { return adapter_->hello.ops; }
   std::unique_ptr<Function> bind(const Case& c) override;
   TargetTraits traits() const override { return adapter_->hello.traits; }
-  Target& draft() override { return draft_ ? *draft_ : *this; }
-  void restart() override { adapter_->connection->restart(is_draft_); }
+  Target& unoptimised() override { return unoptimised_ ? *unoptimised_ : *this; }
+  void restart() override { adapter_->connection->restart(is_unoptimised_); }
 
   std::string script(const Case& c, const ScriptSubject& subject) override {
     constexpr int most_attempts = 8;
@@ -71,14 +72,15 @@ class PipeTarget final : public Target {
     if (!connection.prepare() && id == adapter_->bound_id)
       return connection.exchange(request, order);
     adapter_->bound_id = id;
-    return connection.exchange(bind_request(c, is_draft_, is_reference_, wire()) + request, order);
+    return connection.exchange(bind_request(c, is_unoptimised_, is_reference_, wire()) + request,
+                               order);
   }
 
  private:
   std::shared_ptr<Adapter> adapter_;
-  bool is_draft_;
+  bool is_unoptimised_;
   bool is_reference_;
-  std::unique_ptr<PipeTarget> draft_;
+  std::unique_ptr<PipeTarget> unoptimised_;
   std::unique_ptr<PipeTarget> reference_;
 };
 

@@ -25,7 +25,7 @@ class Connection {
   virtual Reply exchange(std::string_view requests, std::size_t order) = 0;
   // Sends a request that takes no answer. False if the adapter has gone.
   virtual bool tell(std::string_view /*request*/) { return true; }
-  virtual void restart(bool draft) { tell(restart_request(draft)); }
+  virtual void restart(bool unoptimised) { tell(restart_request(unoptimised)); }
   // Null unless the adapter is in this process.
   virtual FlatNumbers* flat_numbers() { return nullptr; }
 };

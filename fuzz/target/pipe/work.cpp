@@ -12,9 +12,9 @@ constexpr double of_an_inner_element = 2e-9;
 constexpr double of_a_trace = 20e-3;
 constexpr double of_a_traced_op = 0.5e-3;
 
-// Compiled drafts have no overhead for each op, and eager TensorFlow has much.
+// A compiled query has no overhead for each op, and eager TensorFlow has much.
 double of_an_op(const Hello& hello) {
-  if (hello.drafts) return 0;
+  if (hello.can_skip_optimising) return 0;
   return hello.traits.traces_each_shape ? 100e-6 : 8e-6;
 }
 

@@ -117,8 +117,8 @@ class Worker final : public Connection {
     return reply;
   }
 
-  void restart(bool draft) override {
-    if (process_ && !(process_->ours() && process_->channel().send(restart_request(draft)))) {
+  void restart(bool unoptimised) override {
+    if (process_ && !(process_->ours() && process_->channel().send(restart_request(unoptimised)))) {
       process_.reset();
     }
     queries_ = 0;

@@ -36,10 +36,10 @@ inline Array where(Array condition, double a, Array b) {
   return where(condition, literal(b, a), b);
 }
 
-// seed * slope and seed / divisor for the chain rule, where an exact zero stays zero. One infinite
-// or undefined slope then cannot spread NaN to the entries that do not depend on it.
-Array times(Array seed, Array slope);
-Array over(Array seed, Array divisor);
+// v * slope and v / divisor for a tangent or cotangent v, where an exact zero stays zero. One
+// infinite or undefined slope then cannot spread NaN to the entries that do not depend on it.
+Array times(Array v, Array slope);
+Array over(Array v, Array divisor);
 
 Array abs(Array x);
 Array sign(Array x);

@@ -29,7 +29,7 @@ class Form(NamedTuple):
 
     modes: list[str]  # Innermost first.
     mapped: bool  # The case is under vmap.
-    batched: bool  # The outermost seeds are.
+    batched: bool  # The outermost directions are.
     try_out: Trial
     lifted: bool = False  # The function comes from `Precision.lifted`.
     users: bool = False  # It is a user's, and none of the framework's own.

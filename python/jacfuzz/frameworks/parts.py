@@ -102,7 +102,7 @@ class Memory:
     def overwrite(self, tensor: Tensor) -> None:
         """Changes its values in place, as later code may."""
 
-    def accumulated(self, f: Function, args: Tensors, seeds: Sequence[Pullback]) -> Tensors:
+    def accumulated(self, f: Function, args: Tensors, directions: Sequence[Pullback]) -> Tensors:
         """The gradients that several whole steps leave with the arguments. Each has a function that
         makes its cotangents from the results."""
         raise Unsupported("its tensors do not accumulate gradients")
@@ -148,10 +148,10 @@ class Compilers:
     def compilation(self, f: Any) -> Compilation:
         return Compilation()
 
-    def set_up_for_drafts(self) -> None:
-        """Sets up a process that runs nothing but drafts."""
+    def stop_optimising(self) -> None:
+        """Sets up a process that runs nothing but unoptimised code."""
 
-    def forget_drafts(self) -> None:
+    def forget_unoptimised(self) -> None:
         """Drops what has been compiled for them."""
 
 
@@ -168,9 +168,9 @@ class Precision:
         """Those that the user's program cannot have as it is set up, and why."""
         return {}
 
-    def narrowest_inside(self, f: Function, args: Tensors, backward: bool) -> str | None:
-        """The narrowest dtype that a function computes in, given arguments in f64. With `backward`
-        its backward pass counts too. None if it needs no lifting."""
+    def lowest_precision_inside(self, f: Function, args: Tensors, backward: bool) -> str | None:
+        """The least precise dtype that a function computes in, given arguments in f64. With
+        `backward` its backward pass counts too. None if it needs no lifting."""
         return None
 
     def lifted(self, f: Callable[..., Any]) -> Callable[..., Any]:

@@ -161,7 +161,9 @@ class SizeFinder:
             return
         needed = max((n for n in self._indices if n <= size.length), default=0)
         shorter = [n * step for n in _SMALL_LENGTHS if needed < n * step < size.length]
-        works = (n for n in shorter if self._results(size.axes, n) is not None)
+        # A convolution may take an image that is smaller than its kernel, and give nothing.
+        filled = max(_count_filled(self._results(size.axes, size.length)), 0)
+        works = (n for n in shorter if _count_filled(self._results(size.axes, n)) >= filled)
         size.step, size.least = step, next(works, size.length)
         self.sizes.append(size)
         self._lengths.update(dict.fromkeys(size.axes, min(size.length, max(size.least, 3 * step))))
@@ -214,6 +216,11 @@ class SizeFinder:
         for size in unsure:
             size.least = max(size.least, int(p.bounds[1] if p.bounds else 0) + 1)
         return None
+
+
+def _count_filled(results: list[Doubles] | None) -> int:
+    """The results that have elements, or -1 if the call has failed."""
+    return -1 if results is None else sum(y.size > 0 for y in results)
 
 
 def _subsets(axes: Axes, rank: Callable[[int], int]) -> Iterator[Axes]:

@@ -117,7 +117,7 @@ class _Check:
         return {"status": "ERROR", "line": error.verdict, "text": parts}
 
     def _search(self, fuzzes: bool) -> Result:
-        """Only the call itself is an obligation, since the test vouches for no other."""
+        """Only the call itself is an obligation, since the test has made no other."""
         settings, options = _settings.current, self._options
         job: Json = {"seed": settings.seed, "fail_fast": True, "decided": _DECIDED_CASES}
         job["order"] = _options.whole("order", options.get("order", 1), 1, 3)

@@ -62,7 +62,7 @@ def without_a_gradient(user: UserFunction) -> Collection[str]:
     with contextlib.suppress(Exception), _run.set_up(user), precision.allowing(wide):
         results, pullback = framework.vjp(f, list(map(memory.copy, floats.values())), False)
         numbers = [np.asarray(random.normal(size=y.shape)) for y in results]
-        seeds = [framework.tensor(x, framework.dtype(y)) for x, y in zip(numbers, results)]
-        gradients = zip(floats, pullback(seeds))
+        directions = [framework.tensor(x, framework.dtype(y)) for x, y in zip(numbers, results)]
+        gradients = zip(floats, pullback(directions))
         return {name for name, g in gradients if g is None or not framework.numbers(g).any()}
     return ()

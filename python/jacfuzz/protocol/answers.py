@@ -47,7 +47,7 @@ def evaluate(case: BoundCase, request: Json) -> Json:
         values(case)
     points = read_matrix(request["points"]) if "points" in request else case.point[None]
     levels = [(level["mode"], read_matrix(level["seeds"])) for level in request["levels"]]
-    count = max([len(points)] + [len(seeds) for _, seeds in levels])
+    count = max([len(points)] + [len(directions) for _, directions in levels])
     wide, batched = case.owner.is_wide(case.framework, request), request.get("batched", False)
     with case.framework.parts.precision.allowing(wide or case.has_64_bits):
         # Plain values stay eager, so that they are a reference for the compiled ones.

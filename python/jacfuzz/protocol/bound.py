@@ -50,7 +50,7 @@ class Owner:
         """Finds out how to call the function, and gives further fields to answer `values` with."""
         return {}
 
-    def plain(self, case: Json, draft: bool) -> Plain | None:
+    def plain(self, case: Json, unoptimised: bool) -> Plain | None:
         return None
 
     def is_wide(self, framework: Framework, request: Json) -> bool:
@@ -70,9 +70,9 @@ class Owner:
         """Inside it, a call starts from the state that the last one has left."""
         return contextlib.nullcontext()
 
-    def draft(self, framework: Framework) -> None:
-        """Cases are drafts from now on."""
-        framework.parts.compilers.set_up_for_drafts()
+    def stop_optimising(self, framework: Framework) -> None:
+        """Cases may run unoptimised from now on."""
+        framework.parts.compilers.stop_optimising()
 
 
 class User(Owner):
@@ -94,12 +94,14 @@ class User(Owner):
 
 
 class BoundCase:
-    def __init__(self, framework: Framework, case: Json, owner: Owner, draft: bool = False) -> None:
-        self.draft = draft
+    def __init__(
+        self, framework: Framework, case: Json, owner: Owner, unoptimised: bool = False
+    ) -> None:
+        self.unoptimised = unoptimised
         self.framework = framework
         self.owner = owner
         self.program = owner.program(case)
-        self.plain = owner.plain(case, draft)
+        self.plain = owner.plain(case, unoptimised)
         self.constant: list[int] = []  # The results that are not differentiated.
         self.float_results = 0
         self.prepared: Json | None = None
@@ -138,7 +140,7 @@ class BoundCase:
         """From all inputs to all results. It is kept, since a framework may have traced it."""
         key = wide, compiled, framework, plain, past_the_edge
         if key not in self._functions:
-            make = _shared_function if self.draft else _function
+            make = _shared_function if self.unoptimised else _function
             program = self.plain.program if plain and self.plain else self.program
             self._functions[key] = make(
                 framework,
@@ -230,7 +232,7 @@ def vmap(framework: Framework, f: Function, axes: Sequence[int | None]) -> Funct
     return framework.parts.algebra.vmap(f, axes)
 
 
-# Drafts that differ only in their values share what the framework has traced.
+# Unoptimised cases that differ only in their values share what the framework has traced.
 _shared_function = functools.lru_cache(maxsize=32)(_function)
 
 

@@ -26,18 +26,23 @@ class CallingConvention(Query):
     def _pull_back(self, point: Doubles, twice: bool) -> Doubles:
         framework, args = self.framework, self._point(point)
 
-        def seeds() -> Tensors:
-            made = self._seeds(self.levels[-1][1][0], values)
+        def directions() -> Tensors:
+            made = self._directions(self.levels[-1][1][0], values)
             drops = self.request["convention"]["drops_zero_seeds"]
-            return [None if drops and not framework.numbers(seed).any() else seed for seed in made]
+            return [
+                None if drops and not framework.numbers(direction).any() else direction
+                for direction in made
+            ]
 
         values, pullback, handed = self._record_with_inputs(args, twice)
         self.in_backward = True
-        first = seeds()
+        first = directions()
         # The forward pass may write to its arguments, as any op in place does.
         watched = {f"its input {tensor['name']}": x for tensor, x in zip(self.case.inputs, handed)}
-        for k, seed in enumerate(first):
-            watched["its cotangent" if len(first) == 1 else f"the cotangent of result {k}"] = seed
+        for k, direction in enumerate(first):
+            watched["its cotangent" if len(first) == 1 else f"the cotangent of result {k}"] = (
+                direction
+            )
         before = {name: self._flat([x]) for name, x in watched.items() if x is not None}
         row = self._flat(self._filled(theirs(pullback, first), args))
         self.further_fields["overwritten"] = [
@@ -47,5 +52,5 @@ class CallingConvention(Query):
         ]
         if twice:
             with contextlib.suppress(Raised):  # A function need not allow that.
-                row = self._flat(self._filled(theirs(pullback, seeds()), args))
+                row = self._flat(self._filled(theirs(pullback, directions()), args))
         return row

@@ -13,10 +13,10 @@ from .query import Query, theirs
 
 
 class Noisy(Query):
-    def _call(self, step: Callable[..., Any], point: Doubles, seeds: list[Doubles]) -> Any:
+    def _call(self, step: Callable[..., Any], point: Doubles, directions: list[Doubles]) -> Any:
         noise = Noise(**self.request["noise"])
         random = np.random.default_rng(noise.seed)
-        point, *seeds = (perturbed_numbers(noise, random, x) for x in (point, *seeds))
+        point, *directions = (perturbed_numbers(noise, random, x) for x in (point, *directions))
         data = [
             perturbed_numbers(noise, random, x)
             if i not in self.case.wrt and tensor["dtype"] in FLOATS
@@ -24,7 +24,12 @@ class Noisy(Query):
             for i, (x, tensor) in enumerate(zip(self.data, self.case.inputs))
         ]
         results, peak = theirs(
-            self.framework.parts.precision.with_noise, noise, *self._pure(step), point, seeds, data
+            self.framework.parts.precision.with_noise,
+            noise,
+            *self._pure(step),
+            point,
+            directions,
+            data,
         )
         self.further_fields["peak"] = peak
         return results

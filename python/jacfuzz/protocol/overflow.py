@@ -10,9 +10,9 @@ from .query import Query
 
 
 class WatchingForOverflow(Query):
-    def _call(self, step: Callable[..., Any], point: Doubles, seeds: list[Doubles]) -> Any:
+    def _call(self, step: Callable[..., Any], point: Doubles, directions: list[Doubles]) -> Any:
         call = super()._call
         results, self.further_fields["overflowed"] = (
-            self.framework.parts.precision.watch_for_overflow(lambda: call(step, point, seeds))
+            self.framework.parts.precision.watch_for_overflow(lambda: call(step, point, directions))
         )
         return results

@@ -76,7 +76,7 @@ class Query:
         self.plain = not levels and case.plain is not None
         # Staging would set the compiler's optimisations aside.
         self.staged = (
-            case.draft and case.framework.parts.compilers.staged is not None and not compiled
+            case.unoptimised and case.framework.parts.compilers.staged is not None and not compiled
         )
         if not levels and case.plain is not None:
             self.staged = self.staged and case.plain.can_be_staged
@@ -110,7 +110,9 @@ class Query:
                 raise Raised from ValueError(f"{case.inputs[k]['name']} is far from its set")
 
     def rows(self, points: Doubles, count: int) -> list[Doubles]:
-        one_function = len(points) == 1 and all(len(seeds) == 1 for _, seeds in self.levels[:-1])
+        one_function = len(points) == 1 and all(
+            len(directions) == 1 for _, directions in self.levels[:-1]
+        )
         if self.levels and one_function and self.batched:
             return self._batched(points[0])
         if count > 2 and one_function and self.modes[-1] == "reverse" and not self.staged:
@@ -149,16 +151,16 @@ class Query:
     def flat_floats(self, results: Tensors) -> Doubles:
         return self._flat(self._floats(results))
 
-    def _call(self, step: Callable[..., Any], point: Doubles, seeds: list[Doubles]) -> Any:
-        """Runs a method that makes tensors from a point and a seed for each level."""
+    def _call(self, step: Callable[..., Any], point: Doubles, directions: list[Doubles]) -> Any:
+        """Runs a method that makes tensors from a point and a direction for each level."""
         if self.case.roles:
             self._require_within_reach(point)
         if self.staged:
             # What cannot be staged, or fails there, is run as usual.
             staged: Any = self.framework.parts.compilers.staged
             with contextlib.suppress(Exception):
-                return staged(*self._pure(step), point, seeds, self.data)
-        return theirs(step, self, point, seeds)
+                return staged(*self._pure(step), point, directions, self.data)
+        return theirs(step, self, point, directions)
 
     def trace_key(self) -> Hashable:
         """Equal for queries that a framework traces alike."""
@@ -168,19 +170,19 @@ class Query:
     def _pure(self, step: Callable[..., Any]) -> tuple[Hashable, Callable[..., Any]]:
         """The step as a function of arrays alone, and what tells it from other such functions."""
 
-        def pure(point: Doubles, seeds: list[Doubles], data: list[Doubles]) -> Any:
+        def pure(point: Doubles, directions: list[Doubles], data: list[Doubles]) -> Any:
             run = copy.copy(self)
             run.data = data
             run.function = self.framework.parts.compilers.traced_once(self.function)
-            return step(run, point, seeds)
+            return step(run, point, directions)
 
         return (step, self.trace_key()), pure
 
-    def _results_at(self, point: Doubles, seeds: list[Doubles]) -> Tensors:
+    def _results_at(self, point: Doubles, directions: list[Doubles]) -> Tensors:
         return self.function(self._arguments(self._point(point)))
 
-    def _derivatives_at(self, point: Doubles, seeds: list[Doubles]) -> tuple[Tensors, Tensors]:
-        return self._level(seeds, self._point(point))
+    def _derivatives_at(self, point: Doubles, directions: list[Doubles]) -> tuple[Tensors, Tensors]:
+        return self._level(directions, self._point(point))
 
     def _arguments(self, args: Tensors) -> Tensors:
         framework, case = self.framework, self.case
@@ -219,9 +221,9 @@ class Query:
         except Exception as error:
             raise AdapterError(f"cannot make a tensor: {error}") from error
 
-    def _seeds(self, seeds: Doubles, like: Tensors) -> Tensors:
+    def _directions(self, directions: Doubles, like: Tensors) -> Tensors:
         """Tensors like these from a flat row, or from several rows along a new first axis."""
-        parts = _split(seeds, [tuple(x.shape) for x in like])
+        parts = _split(directions, [tuple(x.shape) for x in like])
         framework, layout = self.framework, self.seed_layout
         try:
             made = [framework.tensor(part, framework.dtype(x)) for part, x in zip(parts, like)]
@@ -231,16 +233,16 @@ class Query:
                 else [framework.parts.memory.lay_out(t, layout) for t in made]
             )
         except Exception as error:
-            raise AdapterError(f"cannot make a seed: {error}") from error
+            raise AdapterError(f"cannot make a direction: {error}") from error
 
-    def _level(self, seeds: list[Doubles], args: Tensors) -> tuple[Tensors, Tensors]:
-        """The values of the function below the level of the last seed, and their derivative."""
-        inner = self._nested(seeds[:-1])
-        if self.modes[len(seeds) - 1] == "forward":
-            return self._push_forward(inner, args, self._seeds(seeds[-1], args))
+    def _level(self, directions: list[Doubles], args: Tensors) -> tuple[Tensors, Tensors]:
+        """The values of the function below the last level, and their derivative."""
+        inner = self._nested(directions[:-1])
+        if self.modes[len(directions) - 1] == "forward":
+            return self._push_forward(inner, args, self._directions(directions[-1], args))
         values, pullback = self._record(inner, args, False)
         self.in_backward = True
-        return values, self._filled(pullback(self._seeds(seeds[-1], values)), args)
+        return values, self._filled(pullback(self._directions(directions[-1], values)), args)
 
     def _record(self, f: Function, args: Tensors, reused: bool) -> tuple[Tensors, Pullback]:
         values, pullback = self.framework.vjp(f, args, reused)
@@ -259,15 +261,17 @@ class Query:
         values, pullback = theirs(self.framework.vjp, f, args, reused)
         return values, pullback, handed
 
-    def _push_forward(self, f: Function, args: Tensors, seeds: Tensors) -> tuple[Tensors, Tensors]:
-        values, tangents = self.framework.jvp(f, args, seeds)
+    def _push_forward(
+        self, f: Function, args: Tensors, directions: Tensors
+    ) -> tuple[Tensors, Tensors]:
+        values, tangents = self.framework.jvp(f, args, directions)
         return values, self._filled(tangents, values)
 
-    def _nested(self, seeds: list[Doubles]) -> Function:
-        return (lambda args: self._level(seeds, args)[1]) if seeds else self._plain
+    def _nested(self, directions: list[Doubles]) -> Function:
+        return (lambda args: self._level(directions, args)[1]) if directions else self._plain
 
-    def _seed_rows(self, index: int) -> list[Doubles]:
-        return [_row(seeds, index) for _, seeds in self.levels]
+    def _direction_rows(self, index: int) -> list[Doubles]:
+        return [_row(directions, index) for _, directions in self.levels]
 
     def _filled(self, derivatives: Tensors, like: Tensors) -> Tensors:
         """With zeros for None."""
@@ -276,7 +280,7 @@ class Query:
             for d, x in zip(derivatives, like)
         ]
         for derivative, x in zip(filled, like):
-            # Under a batch of seeds a shape may be unknown, so there only the total is checked.
+            # Under vmap a shape may be unknown, so there only the total is checked.
             if derivative.shape != x.shape and not self.batched:
                 raise Misshapen(
                     f"it has the shape {list(derivative.shape)} instead of {list(x.shape)}"
@@ -294,7 +298,7 @@ class Query:
         point = points[index if len(points) > 1 else 0]
         if not self.levels:
             return self._flat(self._floats(self._call(Query._results_at, point, [])))
-        values, derivatives = self._call(Query._derivatives_at, point, self._seed_rows(index))
+        values, derivatives = self._call(Query._derivatives_at, point, self._direction_rows(index))
         if index == 0:
             self.primal = self._flat(values)
         return self._flat(derivatives)
@@ -304,50 +308,53 @@ class Query:
 
         A rule may overwrite what was saved for it, so the first cotangent is sent again last.
         """
-        args, seeds = self._point(point), self.levels[-1][1]
-        inner = self._nested(self._seed_rows(0)[:-1])
+        args, directions = self._point(point), self.levels[-1][1]
+        inner = self._nested(self._direction_rows(0)[:-1])
         values, pullback = theirs(self._record, inner, args, True)
         self.primal = self._flat(values)
 
-        def pull(seed: Doubles) -> Doubles:
+        def pull(direction: Doubles) -> Doubles:
             self._start_a_call()
-            return self._flat(self._filled(theirs(pullback, self._seeds(seed, values)), args))
+            return self._flat(
+                self._filled(theirs(pullback, self._directions(direction, values)), args)
+            )
 
         try:
-            rows = [pull(seed) for seed in seeds]
-            return rows if pull(seeds[0]).tobytes() == rows[0].tobytes() else None
+            rows = [pull(direction) for direction in directions]
+            return rows if pull(directions[0]).tobytes() == rows[0].tobytes() else None
         except Raised:
             return None
 
-    def _batch_at(self, point: Doubles, seeds: list[Doubles]) -> Tensors:
-        """The last of the seeds is a matrix, whose rows go through vmap."""
-        args, inner = self._point(point), self._nested(seeds[:-1])
+    def _batch_at(self, point: Doubles, directions: list[Doubles]) -> Tensors:
+        """The last of the directions is a matrix, whose rows go through vmap."""
+        args, inner = self._point(point), self._nested(directions[:-1])
         if self.modes[-1] == "forward":
             like = args
 
-            def one(seed: Tensors) -> Tensors:
-                return self._push_forward(inner, args, seed)[1]
+            def one(direction: Tensors) -> Tensors:
+                return self._push_forward(inner, args, direction)[1]
         else:
             like, pullback = self.framework.vjp(inner, args, False)
 
-            def one(seed: Tensors) -> Tensors:
-                return self._filled(pullback(seed), args)
+            def one(direction: Tensors) -> Tensors:
+                return self._filled(pullback(direction), args)
 
-        return vmap(self.framework, one, [0] * len(like))(self._seeds(seeds[-1], like))
+        return vmap(self.framework, one, [0] * len(like))(self._directions(directions[-1], like))
 
     def _batched(self, point: Doubles) -> list[Doubles]:
-        seeds = self.levels[-1][1]
-        stacked = self._call(Query._batch_at, point, [*self._seed_rows(0)[:-1], seeds])
+        directions = self.levels[-1][1]
+        stacked = self._call(Query._batch_at, point, [*self._direction_rows(0)[:-1], directions])
         parts = [self.framework.numbers(tensor) for tensor in stacked]
         for part in parts:
-            if part.shape[:1] != (len(seeds),):
+            if part.shape[:1] != (len(directions),):
                 kind = "tangents" if self.modes[-1] == "forward" else "cotangents"
                 raise Misshapen(
-                    f"for a batch of {len(seeds)} {kind} it has the shape {list(part.shape)}, "
-                    f"whose first axis should have the length {len(seeds)}"
+                    f"for a batch of {len(directions)} {kind} it has the shape {list(part.shape)}, "
+                    f"whose first axis should have the length {len(directions)}"
                 )
         return [
-            np.concatenate([NOTHING] + [p[i].ravel() for p in parts]) for i in range(len(seeds))
+            np.concatenate([NOTHING] + [p[i].ravel() for p in parts])
+            for i in range(len(directions))
         ]
 
     def _flat(self, tensors: Tensors) -> Doubles:

@@ -15,7 +15,7 @@ class SequenceOfCalls(Query):
     def rows(self, points: Doubles, count: int) -> list[Doubles]:
         if self.framework.parts.compilers.is_pure:
             raise Unsupported("its transforms take only pure functions")
-        self._seed = self.levels[-1][1][0]
+        self._direction = self.levels[-1][1][0]
         sequence = self.request["convention"]["sequence"]
         if sequence == "two_steps":
             return [self._two_steps(points[0])]
@@ -41,9 +41,11 @@ class SequenceOfCalls(Query):
     def _backward(self, args: Tensors, values: Tensors, pullback: Pullback) -> Doubles:
         self._start_a_call()
         self.in_backward = True
-        if self._flat(values).size != self._seed.size:
+        if self._flat(values).size != self._direction.size:
             raise Unsupported("the other call has results of other shapes")
-        return self._flat(self._filled(theirs(pullback, self._seeds(self._seed, values)), args))
+        return self._flat(
+            self._filled(theirs(pullback, self._directions(self._direction, values)), args)
+        )
 
     def _require_no_memory(self, alone: Doubles, after_another: Tensors) -> None:
         """A function whose value depends on earlier calls has another gradient too."""
@@ -72,9 +74,11 @@ class SequenceOfCalls(Query):
             return values
 
         # Unequal parts, or a buffer that the second step overwrites would still add up.
-        seeds = [functools.partial(self._seeds, self._seed * share) for share in (0.25, 0.75)]
+        directions = [
+            functools.partial(self._directions, self._direction * share) for share in (0.25, 0.75)
+        ]
         args, self.in_backward = self._point(point), True
-        gradients = theirs(self.framework.parts.memory.accumulated, step, args, seeds)
+        gradients = theirs(self.framework.parts.memory.accumulated, step, args, directions)
         return self._flat(self._filled(gradients, args))
 
     def _with_a_write(self, point: Doubles, position: int) -> Doubles:

@@ -58,7 +58,7 @@ class Server:
         self.owner = owner
         self._owners = owner, reference or owner
         self.case: Json = {}
-        self.draft = False
+        self.unoptimised = False
         self.bound: BoundCase | None = None
         self.last_error: BaseException | None = None
 
@@ -67,9 +67,9 @@ class Server:
         if request["request"] == "bind":
             self.owner = self._owners[request.get("reference", False)]
             self.case, self.bound = request["case"], None
-            if request.get("draft") and not self.draft:
-                self.owner.draft(self.framework)
-            self.draft = request.get("draft", False)
+            if request.get("draft") and not self.unoptimised:
+                self.owner.stop_optimising(self.framework)
+            self.unoptimised = request.get("draft", False)
             return None
         try:
             return {"status": "ok", **self._run(request)}
@@ -93,7 +93,7 @@ class Server:
         if request["request"] == "script":
             return {"script": self.owner.script(self.case, request)}
         if self.bound is None:
-            self.bound = BoundCase(self.framework, self.case, self.owner, self.draft)
+            self.bound = BoundCase(self.framework, self.case, self.owner, self.unoptimised)
         if request["request"] == "values":
             return answers.values(self.bound)
         if request["request"] == "evaluate":

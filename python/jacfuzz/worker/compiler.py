@@ -20,7 +20,8 @@ from .library import import_modules, source_of
 
 # A script has these names beside those of its case.
 _IN_SCRIPTS = (
-    "f g one d1 d2 got expected seed seeds derivative copy compiled item xs filled vjp jvp vmap"
+    "f g one d1 d2 got expected direction directions derivative copy compiled item xs filled vjp "
+    "jvp vmap"
 )
 _RESERVED = [*_IN_SCRIPTS.split(), *vars(builtins)]
 _DOTTED = re.compile(r"(?<![.\w])(?:torch|jax|jnp|flax|jsparse|tf|mlx|mx)(?:\.\w+)+")
@@ -91,8 +92,8 @@ class Compiler:
             if mapped and step["op"].endswith("_") and step["args"][0] not in mapped:
                 raise Unsupported("an in-place op cannot write a batch into an unmapped tensor")
         # Rendered at once, so that an op that is missing cannot pass for one that raises.
-        narrow = self.source(case)
-        return lambda wide: self._define(self.source(case, wide=True) if wide else narrow)
+        native = self.source(case)
+        return lambda wide: self._define(self.source(case, wide=True) if wide else native)
 
     def source(self, case: Json, wide: bool = False) -> str:
         """The definition of `g`, from all inputs to the results, after those of its bodies."""

@@ -31,7 +31,7 @@ class Part(NamedTuple):
     framework: Framework
     dtype: str
     shape: tuple[int, ...]
-    layout: str = "contiguous"  # Of a seed like it.
+    layout: str = "contiguous"  # Of a direction like it.
 
     def literal(self, data: Doubles) -> str:
         layout = self.layout if data.shape == self.shape else "contiguous"
@@ -39,24 +39,24 @@ class Part(NamedTuple):
         return literal(self.framework, tensor)
 
     def code(self, rows: int = 0) -> str:
-        """A seed whose elements differ, or so many of them."""
+        """A direction whose elements differ, or so many of them."""
         shape = (rows, *self.shape) if rows else self.shape
         count = np.arange(math.prod(shape), dtype=float)
         return self.literal(np.asarray(((count % 7 + 1) * (-1) ** (count // 2)).reshape(shape)))
 
 
-class Seeded(NamedTuple):
-    """The outermost derivative along `seed`, with the lines that it needs."""
+class Directional(NamedTuple):
+    """The outermost derivative along `direction`, with the lines that it needs."""
 
     lines: list[str]
     derivative: str
-    seed: Part
+    direction: Part
     result: Part
 
     def defined(self, rows: int = 0) -> list[str]:
-        """With `seed`, or so many `seeds`."""
-        seed = f"seed{'s' * bool(rows)} = {self.seed.code(rows)}"
-        return [*self.lines, f"derivative = lambda seed: {self.derivative}", seed]
+        """With `direction`, or so many `directions`."""
+        direction = f"direction{'s' * bool(rows)} = {self.direction.code(rows)}"
+        return [*self.lines, f"derivative = lambda direction: {self.derivative}", direction]
 
 
 def listings(compiler: Compiler, case: Json, modes: Sequence[str], wide: bool) -> Iterator[Listing]:
@@ -69,9 +69,9 @@ def listings(compiler: Compiler, case: Json, modes: Sequence[str], wide: bool) -
         adapter = adapter.for_query(Form(list(modes), "vmap" in case, batched, lambda _: []))
     copies = "[x.clone() for x in [{args}]]" if adapter.parts.memory.has_layouts else "[{args}]"
     pullback = f"{adapter.vjp.__name__}({{listed}}, {copies}, False)[1]"
-    pushed = f"{adapter.jvp.__name__}({{listed}}, {copies}, [{{seeds}}])"
+    pushed = f"{adapter.jvp.__name__}({{listed}}, {copies}, [{{directions}}])"
     own = Idiom(
-        reverse=f"filled({pullback}([{{seeds}}]), [{{args}}])",
+        reverse=f"filled({pullback}([{{directions}}]), [{{args}}])",
         forward=f"filled(*{pushed}[::-1])",
         primal=f"{pushed}[0]",
         vmap="(lambda *xs: vmap({listed}, {axes})(list(xs)){only})",
@@ -156,8 +156,8 @@ class Listing:
         return f"f({self._args})"
 
     def a_backward_pass(self) -> str:
-        seeds = [part.code() for part in self._outputs]
-        return self._derivative("reverse", "f", len(seeds), seeds)(0)
+        directions = [part.code() for part in self._outputs]
+        return self._derivative("reverse", "f", len(directions), directions)(0)
 
     def mapped(self, f: str, argument: str) -> str:
         return f"{self._spell(self._idiom.vmap, f, False, axes=(0,))}({argument})"
@@ -182,8 +182,8 @@ class Listing:
             elif self.case.get("compiled"):
                 yield self.call() + pick, f"one({', '.join(self._in_roles(self._given()))}){pick}"
             if self.modes == ["forward"] and self._idiom.primal:
-                seeds = [part.code() for part in self._inputs]
-                primal = self._spell(self._idiom.primal, "f", several, seeds=seeds)
+                directions = [part.code() for part in self._inputs]
+                primal = self._spell(self._idiom.primal, "f", several, directions=directions)
                 yield primal + f"[{k}]" * (several or self._idiom.takes_lists), self.call() + pick
 
     def entry(self, output: int, inputs: Sequence[int]) -> tuple[list[str], str]:
@@ -198,8 +198,10 @@ class Listing:
         f, parts, running = "f", self._outputs, {output: 1.0}
         for level, (mode, along) in enumerate(zip(self.modes, moved), 1):
             forward = mode == "forward"
-            seeds = _unit_seeds(self._inputs if forward else parts, along if forward else running)
-            derivative = self._derivative(mode, f, len(parts), seeds)
+            directions = _unit_directions(
+                self._inputs if forward else parts, along if forward else running
+            )
+            derivative = self._derivative(mode, f, len(parts), directions)
             parts, running = (parts, running) if forward else (self._inputs, along)
             terms = [(*_place(parts, position), weight) for position, weight in running.items()]
             if level == order:
@@ -214,7 +216,7 @@ class Listing:
             code.append(f"{'-' * (weight < 0)}float({derivative(k)}{f'[{index}]' * bool(index)})")
         return lines, " + ".join(code)
 
-    def with_a_free_seed(self) -> Iterator[Seeded]:
+    def with_a_free_direction(self) -> Iterator[Directional]:
         """One for each choice of tensors, and then one that keeps all of the inner levels'."""
         choices = range(max(len(self._inputs), len(self._outputs)))
         picks = itertools.product(choices, repeat=len(self.modes) + 1)
@@ -222,30 +224,35 @@ class Listing:
         if len(self.modes) > 1 and len(choices) > 1:
             yield from filter(None, [self._with_picks([_ALL] * (len(self.modes) - 1) + [0, 0])])
 
-    def _with_picks(self, picks: Sequence[int]) -> Seeded | None:
-        """A pick for the result of each level, and one for the seed."""
+    def _with_picks(self, picks: Sequence[int]) -> Directional | None:
+        """A pick for the result of each level, and one for the direction."""
         lines: list[str] = []
         f, parts = "f", self._outputs
         for level, (mode, k) in enumerate(zip(self.modes, picks), 1):
-            seeded, results = (self._inputs, parts) if mode == "forward" else (parts, self._inputs)
+            owners, results = (self._inputs, parts) if mode == "forward" else (parts, self._inputs)
             last = level == len(self.modes)
-            if k >= len(results) or (last and picks[-1] >= len(seeded)):
+            if k >= len(results) or (last and picks[-1] >= len(owners)):
                 return None
-            seeds = ["seed" if last and i == picks[-1] else x.code() for i, x in enumerate(seeded)]
-            derivative = self._derivative(mode, f, len(parts), seeds)(k)
+            directions = [
+                "direction" if last and i == picks[-1] else x.code() for i, x in enumerate(owners)
+            ]
+            derivative = self._derivative(mode, f, len(parts), directions)(k)
             if last:
-                return Seeded(lines, derivative, seeded[picks[-1]], results[k])
+                return Directional(lines, derivative, owners[picks[-1]], results[k])
             f, parts = f"d{level}", results if k == _ALL else [results[k]]
             lines.append(f"{f} = lambda {self._args}: {derivative}")
         return None
 
     def _derivative(
-        self, mode: str, f: str, results: int, seeds: list[str]
+        self, mode: str, f: str, results: int, directions: list[str]
     ) -> Callable[[int], str]:
         """The code for each of its tensors."""
         forward = mode == "forward"
         code = self._spell(
-            self._idiom.forward if forward else self._idiom.reverse, f, results > 1, seeds=seeds
+            self._idiom.forward if forward else self._idiom.reverse,
+            f,
+            results > 1,
+            directions=directions,
         )
         is_bare = forward and results == 1 and not self._idiom.takes_lists
         if is_bare:
@@ -254,7 +261,12 @@ class Listing:
         return lambda k: f"tuple({code})" if k == _ALL and several else f"{code}[{max(k, 0)}]"
 
     def _spell(
-        self, template: str, f: str, several: bool, seeds: Sequence[str] = (), axes: object = None
+        self,
+        template: str,
+        f: str,
+        several: bool,
+        directions: Sequence[str] = (),
+        axes: object = None,
     ) -> str:
         return template.format(
             f=f,
@@ -262,9 +274,9 @@ class Listing:
             only="[0]" * (not several),
             args=self._args,
             arg_tuple=_as_tuple(self._args.split(", ")),
-            seeds=", ".join(seeds),
-            seed_tuple=_as_tuple(seeds),
-            cotangent=_as_tuple(seeds) if several else "".join(seeds[:1]),
+            directions=", ".join(directions),
+            direction_tuple=_as_tuple(directions),
+            cotangent=_as_tuple(directions) if several else "".join(directions[:1]),
             axes=axes,
         )
 
@@ -335,9 +347,9 @@ def _place(parts: Sequence[Part], position: int) -> tuple[int, int]:
     raise Unsupported("the entry lies outside the results")
 
 
-def _unit_seeds(parts: Sequence[Part], weights: dict[int, float]) -> list[str]:
-    seeds = [np.zeros(part.shape) for part in parts]
+def _unit_directions(parts: Sequence[Part], weights: dict[int, float]) -> list[str]:
+    directions = [np.zeros(part.shape) for part in parts]
     for position, weight in weights.items():
         k, within = _place(parts, position)
-        seeds[k].flat[within] = weight
-    return [part.literal(seed) for part, seed in zip(parts, seeds)]
+        directions[k].flat[within] = weight
+    return [part.literal(direction) for part, direction in zip(parts, directions)]

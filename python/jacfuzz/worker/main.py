@@ -76,19 +76,19 @@ def main(name: str, package: dict[str, Any], requests: BinaryIO, descriptor: int
     server = Server(framework, owner)
     # This process runs no case, so the framework has started no thread that a fork would lose.
     child = faithful = Isolated(server)
-    drafting = Isolated(server)
+    unoptimised = Isolated(server)
     with open(descriptor, "wb", closefd=False) as replies:
         replies.write(line(first_line))
         replies.flush()
         for text in requests:
             if addressed := _ADDRESSED.match(text):
-                named = drafting if addressed[2] == b"true" else faithful
+                named = unoptimised if addressed[2] == b"true" else faithful
                 if addressed[1] == b"restart":
                     # Compiling every primitive again would take most of a campaign's time.
                     if of_a_user or not framework.parts.compilers.is_pure:
                         named.close()
                     continue
-                if named is drafting and not drafting.cases:
+                if named is unoptimised and not unoptimised.cases:
                     framework.parts.process.before_a_campaign()
                 child = named
             reply = child.relay(text)

@@ -42,7 +42,7 @@ def _shows(script: str, request: Json) -> bool:
 
 
 def _gist(message: str, length: int = 45) -> str:
-    """Shapes and counts vary with the seeds."""
+    """Shapes and counts vary with the directions."""
     return "".join(filter(str.isalpha, message))[:length]
 
 
@@ -63,7 +63,7 @@ def _candidates(compiler: Compiler, case: Json, request: Json) -> Iterator[str]:
     elif request["by_vmap"] and "vmap" not in case:
         kinds = [_of_a_batch]
     else:
-        kinds.append(_of_any_seed)
+        kinds.append(_of_any_direction)
     for kind in kinds:
         wide = kind is _at_the_entry and request["entry"]["in_f64"]
         for modes in nestings[:1] if kind is _at_the_entry else nestings:
@@ -86,26 +86,30 @@ def _at_the_entry(listing: Listing, request: Json) -> Iterator[list[str]]:
     yield [*lines, f"got = {got}", f'assert {test}, f"{{got}} should be {should}"']
 
 
-def _of_any_seed(listing: Listing, request: Json) -> Iterator[list[str]]:
+def _of_any_direction(listing: Listing, request: Json) -> Iterator[list[str]]:
     """What no entry shows: a derivative that is not finite, not linear, or of another shape."""
-    for seeded in listing.with_a_free_seed():
-        lines, got = seeded.defined(), "got = derivative(seed)"
+    for along in listing.with_a_free_direction():
+        lines, got = along.defined(), "got = derivative(direction)"
         if request["verdict"] != "wrong_gradient":
             yield [*lines, got, f"assert {listing.say.all_finite.format('got')}, got"]
             continue
-        yield [*lines, got, f"assert tuple(got.shape) == {seeded.result.shape}, got.shape"]
+        yield [*lines, got, f"assert tuple(got.shape) == {along.result.shape}, got.shape"]
         if listing.is_empty():
-            yield lines + listing.comparison("derivative(seed)", "0 * derivative(seed)")
+            yield lines + listing.comparison("derivative(direction)", "0 * derivative(direction)")
         else:
-            yield lines + listing.comparison("derivative(-2 * seed)", "-2 * derivative(seed)")
+            yield lines + listing.comparison(
+                "derivative(-2 * direction)", "-2 * derivative(direction)"
+            )
 
 
 def _of_a_batch(listing: Listing, request: Json) -> Iterator[list[str]]:
-    for seeded, rows in itertools.product(listing.with_a_free_seed(), (2, 3)):
-        lines = seeded.defined(rows)
-        mapped = listing.mapped("derivative", "seeds")
+    for along, rows in itertools.product(listing.with_a_free_direction(), (2, 3)):
+        lines = along.defined(rows)
+        mapped = listing.mapped("derivative", "directions")
         if request["verdict"] in ("wrong_gradient", "nonfinite_gradient"):
-            looped = f"{listing.say.module}.stack([derivative(seed) for seed in seeds])"
+            looped = (
+                f"{listing.say.module}.stack([derivative(direction) for direction in directions])"
+            )
             yield lines + listing.comparison(mapped, looped)
         else:
             yield [*lines, mapped]
@@ -113,21 +117,21 @@ def _of_a_batch(listing: Listing, request: Json) -> Iterator[list[str]]:
 
 def _of_a_convention(listing: Listing, request: Json) -> Iterator[list[str]]:
     convention = request["convention"]
-    for seeded in listing.with_a_free_seed():
-        lines, seed, plain = seeded.defined(), seeded.seed, "derivative(seed)"
-        other = listing.framework.parts.memory.laid_out("seed", seed.shape, convention)
+    for along in listing.with_a_free_direction():
+        lines, direction, plain = along.defined(), along.direction, "derivative(direction)"
+        other = listing.framework.parts.memory.laid_out("direction", direction.shape, convention)
         if (factor := request["seed_factor"]) != 1:
-            other = f"{factor!r} * seed"
+            other = f"{factor!r} * direction"
             got = f"derivative({other})" + f" / {factor!r}" * (factor != 0)
             plain = plain if factor else f"0 * {plain}"
         elif convention == "stride_zero":
             got, plain = (
-                "derivative(seed.new_ones(()).expand(seed.shape))",
-                "derivative(seed * 0 + 1)",
+                "derivative(direction.new_ones(()).expand(direction.shape))",
+                "derivative(direction * 0 + 1)",
             )
         elif convention == "overwrites":
-            lines.append("derivative(copy := seed.clone())")
-            got, plain = "copy", "seed"
+            lines.append("derivative(copy := direction.clone())")
+            got, plain = "copy", "direction"
         else:
             got = f"derivative({other})"
         yield (
@@ -146,14 +150,14 @@ def _of_a_call(listing: Listing, request: Json) -> Iterator[list[str]]:
     elif not listing.modes:
         yield [evaluated(listing.call())]
     else:
-        for lines, derivative, seed, _ in listing.with_a_free_seed():
-            lines = [*lines, f"seed = {seed.code()}"]
+        for lines, derivative, direction, _ in listing.with_a_free_direction():
+            lines = [*lines, f"direction = {direction.code()}"]
             yield [*lines, evaluated(derivative)]
             if listing.case.get("compiled"):
                 # A compiled function keeps what it has traced for an earlier derivative.
                 yield [*lines, listing.a_backward_pass(), derivative]
         if listing.is_empty():
-            # An empty seed from NumPy has strides of zero, as that of a sum has.
+            # An empty direction from NumPy has strides of zero, as that of a sum has.
             yield from _of_a_convention(listing, {**request, "convention": "stride_zero"})
 
 

@@ -48,7 +48,7 @@ _REFUSAL = (
     r"cannot be differentiated|Unsupported dtype|RESOURCE_EXHAUSTED"
 )
 # Halves the time to compile, and rounds after each op as eager code does.
-_DRAFT_OPTIONS = {
+_UNOPTIMISED_OPTIONS = {
     "xla_backend_optimization_level": 0,
     "xla_llvm_disable_expensive_passes": True,
     "xla_cpu_use_fusion_emitters": False,
@@ -111,9 +111,11 @@ def _compiles_with(options: dict[str, Any]) -> bool:
 
 
 @functools.cache
-def _draft_options() -> dict[str, Any]:
+def _unoptimised_options() -> dict[str, Any]:
     """XLA's options come and go between versions, and one that it lacks fails every compilation."""
-    return {name: value for name, value in _DRAFT_OPTIONS.items() if _compiles_with({name: value})}
+    return {
+        name: value for name, value in _UNOPTIMISED_OPTIONS.items() if _compiles_with({name: value})
+    }
 
 
 @functools.lru_cache(maxsize=256)
@@ -133,7 +135,7 @@ def _staged(form: Hashable, f: Callable[..., Any], *args: Any) -> Any:
     )
     slot = _slot(form)
     if not slot:
-        compiled = jax.jit(f, compiler_options=_draft_options())
+        compiled = jax.jit(f, compiler_options=_unoptimised_options())
         slot.append(None)
         compiled.trace(*args)
         slot[0] = compiled
@@ -182,7 +184,7 @@ class _Compilers(parts.Compilers):
     staged = staticmethod(_staged)
     traced_once = staticmethod(_jitted)
 
-    def forget_drafts(self) -> None:
+    def forget_unoptimised(self) -> None:
         _slot.cache_clear()
         _jitted.cache_clear()
 
@@ -195,15 +197,15 @@ class _Precision(parts.Precision):
     lifted = staticmethod(lift.lifted)
 
     def allowing(self, needs_64_bits: bool) -> Context:
-        # A narrow call runs as the user has set JAX up, since the flag changes default dtypes.
+        # Any other call runs as the user has set JAX up, since the flag changes default dtypes.
         enable = (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64
         return enable(True) if needs_64_bits else parts.UNCHANGED
 
     def unavailable_dtypes(self) -> dict[str, str]:
         return {} if jax.config.jax_enable_x64 else {"f64": "jax_enable_x64 is off"}
 
-    def narrowest_inside(self, f: Function, args: Tensors, backward: bool) -> str | None:
-        return lift.narrowest(f, args)
+    def lowest_precision_inside(self, f: Function, args: Tensors, backward: bool) -> str | None:
+        return lift.lowest_precision(f, args)
 
     def with_noise(self, noise: Noise, form: Hashable, f: Any, *args: Any) -> tuple[Any, float]:
         seed: Any = np.uint32(noise.seed)

@@ -1,4 +1,4 @@
-"""Runs a JAX function in f64, although it holds narrower arrays or casts inside."""
+"""Runs a JAX function in f64, although it holds less precise arrays or casts inside."""
 
 from __future__ import annotations
 
@@ -14,15 +14,15 @@ from ..work import work_of
 # Changes a result of the primitive that it names.
 After = Callable[[str, Any], Any]
 
-_NARROW = ("float32", "float16", "bfloat16")  # The coarsest last.
+_LOW_PRECISION = ("float32", "float16", "bfloat16")  # The coarsest last.
 # These only call a program, whose derivative rules play no part in its value.
 _CALLS = frozenset(
     ("jit", "pjit", "closed_call", "custom_jvp_call", "custom_vjp_call", "checkpoint")
 )
 
 
-def _is_narrow(dtype: Any) -> bool:
-    return isinstance(dtype, (type, jnp.dtype)) and jnp.dtype(dtype).name in _NARROW
+def _is_low_precision(dtype: Any) -> bool:
+    return isinstance(dtype, (type, jnp.dtype)) and jnp.dtype(dtype).name in _LOW_PRECISION
 
 
 def _programs(equation: Any) -> list[Any]:
@@ -39,10 +39,10 @@ def _casts(program: Any) -> Iterator[str]:
                 yield jnp.dtype(equation.params["new_dtype"]).name
 
 
-def narrowest(f: Callable[..., Any], *args: Any) -> str | None:
-    """The narrowest dtype that the function casts a float to."""
+def lowest_precision(f: Callable[..., Any], *args: Any) -> str | None:
+    """The least precise dtype that the function casts a float to."""
     met = set(_casts(jax.make_jaxpr(f)(*args)))
-    return next((name for name in reversed(_NARROW) if name in met), None)
+    return next((name for name in reversed(_LOW_PRECISION) if name in met), None)
 
 
 def work(program: Any) -> tuple[float, float]:
@@ -70,7 +70,7 @@ def lifted(f: Callable[..., Any], after: After = lambda name, y: y) -> Callable[
 
 
 def _widened(x: Any) -> Any:
-    return jnp.asarray(x, "float64") if _is_narrow(getattr(x, "dtype", None)) else x
+    return jnp.asarray(x, "float64") if _is_low_precision(getattr(x, "dtype", None)) else x
 
 
 def _run(program: Any, args: list[Any], after: After) -> list[Any]:
@@ -88,7 +88,9 @@ def _run(program: Any, args: list[Any], after: After) -> list[Any]:
             results = _run(_programs(equation)[0], operands, after)
         else:
             params = equation.params
-            wide = {k: jnp.dtype("float64") if _is_narrow(v) else v for k, v in params.items()}
+            wide = {
+                k: jnp.dtype("float64") if _is_low_precision(v) else v for k, v in params.items()
+            }
             results = equation.primitive.bind(*operands, **wide)
             results = results if equation.primitive.multiple_results else [results]
             results = [after(equation.primitive.name, y) for y in results]

@@ -199,8 +199,8 @@ DIALECT = Dialect(
     [
         Idiom(
             "jax.vjp({f}, {args})[1]({cotangent})",
-            "jax.jvp({f}, {arg_tuple}, {seed_tuple})[1]",
-            "jax.jvp({f}, {arg_tuple}, {seed_tuple})[0]",
+            "jax.jvp({f}, {arg_tuple}, {direction_tuple})[1]",
+            "jax.jvp({f}, {arg_tuple}, {direction_tuple})[0]",
             "jax.vmap({f}, {axes})",
         )
     ],

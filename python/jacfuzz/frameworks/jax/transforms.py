@@ -22,7 +22,7 @@ def jvp(f: Function, xs: Tensors, tangents: Tensors) -> tuple[Tensors, Tensors]:
 
 def vjp(f: Function, xs: Tensors, reused: bool) -> tuple[Tensors, Pullback]:
     ys, pullback = jax.vjp(f, xs)
-    return ys, lambda seeds: list(pullback(seeds)[0])
+    return ys, lambda directions: list(pullback(directions)[0])
 
 
 def vmap(f: Function, axes: Sequence[int | None]) -> Function:

@@ -68,7 +68,7 @@ class Adapter(Framework):
         return isinstance(value, mx.array)
 
     def tensor(self, data: Doubles, dtype: str) -> Tensor:
-        # Without a dtype, mx.array narrows f64. NumPy has no bf16.
+        # Without a dtype, mx.array rounds f64 to f32. NumPy has no bf16.
         return mx.array(
             data.astype("float32" if dtype == "bfloat16" else dtype), dtype_named(dtype)
         )

@@ -51,9 +51,9 @@ DIALECT = Dialect(
     "mx.isfinite({}).all()",
     [
         Idiom(
-            "mx.vjp({f}, [{args}], [{seeds}])[1]",
-            "mx.jvp({f}, [{args}], [{seeds}])[1]",
-            "mx.jvp({f}, [{args}], [{seeds}])[0]",
+            "mx.vjp({f}, [{args}], [{directions}])[1]",
+            "mx.jvp({f}, [{args}], [{directions}])[1]",
+            "mx.jvp({f}, [{args}], [{directions}])[0]",
             "mx.vmap({f}, {axes})",
             takes_lists=True,
         )

@@ -23,7 +23,7 @@ def jvp(f: Function, xs: Tensors, tangents: Tensors) -> tuple[Tensors, Tensors]:
 
 
 def vjp(f: Function, xs: Tensors, reused: bool) -> tuple[Tensors, Pullback]:
-    return f(xs), lambda seeds: apart(mx.vjp(lambda *xs: f(list(xs)), xs, seeds)[1])
+    return f(xs), lambda directions: apart(mx.vjp(lambda *xs: f(list(xs)), xs, directions)[1])
 
 
 def vmap(f: Function, axes: Sequence[int | None]) -> Function:

@@ -56,13 +56,13 @@ def _vjp(f: Function, xs: Tensors, reused: bool) -> tuple[Tensors, Pullback]:
     ys, call = _recorded(f, xs)
     factor = call.cotangent
 
-    def by_the_jacobian(seeds: Tensors) -> Tensors:
-        call.cotangent = seeds[0].sum()
-        return [pulled_back(call.jacobian, seeds[0], "rmatvec").reshape(call.x.shape)]
+    def by_the_jacobian(directions: Tensors) -> Tensors:
+        call.cotangent = directions[0].sum()
+        return [pulled_back(call.jacobian, directions[0], "rmatvec").reshape(call.x.shape)]
 
     # A Hessian is symmetric, and as an operator it often has no rmatvec.
-    def by_the_hessian(seeds: Tensors) -> Tensors:
-        return [factor * pulled_back(call.hessian, seeds[0], "matvec").reshape(call.x.shape)]
+    def by_the_hessian(directions: Tensors) -> Tensors:
+        return [factor * pulled_back(call.hessian, directions[0], "matvec").reshape(call.x.shape)]
 
     return ys, by_the_jacobian if factor is None else by_the_hessian
 

@@ -142,18 +142,18 @@ def _as_a_matrix(name: str, given: Any, rows: tuple[int, ...], columns: tuple[in
     return given if is_an_operator(given) else given.reshape(shape)
 
 
-def product(times: Callable[[Doubles], Any], seed: Doubles) -> Doubles:
+def product(times: Callable[[Doubles], Any], direction: Doubles) -> Doubles:
     try:
-        return as_floats(times(seed.flatten()))
+        return as_floats(times(direction.flatten()))
     except NotImplementedError as error:
         raise Unsupported(f"the operator lacks this product: {error}") from None
 
 
-def pulled_back(matrix: Any, seed: Doubles, method: str) -> Doubles:
+def pulled_back(matrix: Any, direction: Doubles, method: str) -> Doubles:
     if is_an_operator(matrix):
-        return product(getattr(matrix, method), seed)
-    rows = np.flatnonzero(seed)  # A NaN in another row must not spread.
-    return as_floats(matrix[rows].T @ seed.ravel()[rows])
+        return product(getattr(matrix, method), direction)
+    rows = np.flatnonzero(direction)  # A NaN in another row must not spread.
+    return as_floats(matrix[rows].T @ direction.ravel()[rows])
 
 
 def _numbers_in(value: Any) -> list[Doubles]:

@@ -63,7 +63,7 @@ class Compilers(parts.Compilers):
     def compilation(self, f: Any) -> Compilation:
         return _Traced() if hasattr(f, "get_concrete_function") else Compilation()
 
-    def set_up_for_drafts(self) -> None:
+    def stop_optimising(self) -> None:
         tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
 
 

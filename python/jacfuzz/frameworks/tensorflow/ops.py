@@ -63,12 +63,12 @@ def callback_sin(x):
     y.set_shape(x.shape)
     return y, lambda dy: dy * tf.cos(x)""",
     "pull_back": """\
-def pull_back(f, xs, seed):
+def pull_back(f, xs, direction):
     with tf.GradientTape() as tape: tape.watch(xs); y = f(*xs)
-    return tape.gradient(y, xs, seed, "zero")""",
+    return tape.gradient(y, xs, direction, "zero")""",
     "push_forward": """\
-def push_forward(f, xs, seeds):
-    with tf.autodiff.ForwardAccumulator(xs, seeds) as accumulator: y = f(*xs)
+def push_forward(f, xs, directions):
+    with tf.autodiff.ForwardAccumulator(xs, directions) as accumulator: y = f(*xs)
     return accumulator.jvp(y, "zero")""",
 }
 
@@ -277,7 +277,9 @@ _OPS: dict[str, Any] = {
     "stop_gradient": Op(lambda x: f"tf.stop_gradient({x})", differences=False),
 }
 
-_IDIOM = Idiom("pull_back({f}, [{args}], {cotangent})", "push_forward({f}, [{args}], [{seeds}])")
+_IDIOM = Idiom(
+    "pull_back({f}, [{args}], {cotangent})", "push_forward({f}, [{args}], [{directions}])"
+)
 DIALECT = Dialect(
     _OPS,
     _HELPERS,

@@ -29,7 +29,7 @@ def vjp(f: Function, xs: Tensors, reused: bool) -> tuple[Tensors, Pullback]:
         ys = f(xs)
         # A tape takes one cotangent for a tensor, however often it is returned.
         ys = ys if len({id(y) for y in ys}) == len(ys) else [tf.identity(y) for y in ys]
-    return ys, lambda seeds: [dense(d) for d in tape.gradient(ys, xs, seeds)]
+    return ys, lambda directions: [dense(d) for d in tape.gradient(ys, xs, directions)]
 
 
 def to_front(x: Tensor, axis: int) -> Tensor:

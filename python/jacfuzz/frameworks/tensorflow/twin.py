@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from ..adapter import Unsupported
 
-# By the narrower dtype of two layers that are alike.
+# By the less precise dtype of two layers that are alike.
 _TOLERANCES = {"bfloat16": 0.1, "float16": 0.02}
 _SINGLE_TOLERANCE = 1e-4
 

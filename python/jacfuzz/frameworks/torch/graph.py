@@ -14,7 +14,7 @@ from ..adapter import Form, Function, Tensor, Tensors, Unsupported
 def grad(
     outputs: Sequence[Tensor],
     args: Tensors,
-    seeds: Sequence[Tensor],
+    directions: Sequence[Tensor],
     retains: bool = False,
     creates: bool = False,
     allow_unused: bool = True,
@@ -23,7 +23,7 @@ def grad(
     """As torch.autograd.grad, whose checks cost as much as a small backward pass, and which would
     switch a TorchFunctionMode off for the rules that it calls."""
     gradients: Sequence[Tensor] = torch.autograd.Variable._execution_engine.run_backward(
-        tuple(outputs), tuple(seeds), retains, creates, tuple(args), allow_unused, accumulates
+        tuple(outputs), tuple(directions), retains, creates, tuple(args), allow_unused, accumulates
     )
     return gradients
 
@@ -53,7 +53,7 @@ def has_no_derivative(results: Tensors) -> bool:
     return any(type(node).__name__ in ("NotImplemented", "Error") for node in nodes_of(results))
 
 
-def by_plain_backward(f: Function, args: Tensors, seeds: Tensors) -> Tensors:
+def by_plain_backward(f: Function, args: Tensors, directions: Tensors) -> Tensors:
     """Puts back the .grad of the function's own weights, which only the pass itself can reveal."""
     if not hasattr(torch.overrides, "TorchFunctionMode"):
         raise Unsupported("a reentrant checkpoint needs PyTorch 2")
@@ -64,7 +64,7 @@ def by_plain_backward(f: Function, args: Tensors, seeds: Tensors) -> Tensors:
     for weight, _ in before:
         weight.grad = None
     try:
-        pairs = [(y, g) for y, g in zip(results, seeds) if y.requires_grad and g is not None]
+        pairs = [(y, g) for y, g in zip(results, directions) if y.requires_grad and g is not None]
         torch.autograd.backward(*zip(*pairs))
         return [x.grad for x in leaves]
     finally:

@@ -1,4 +1,4 @@
-"""Runs a PyTorch function in f64, although it holds narrower tensors or casts inside."""
+"""Runs a PyTorch function in f64, although it holds less precise tensors or casts inside."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from . import graph
 from .compilation import eagerly
 from .products import wide_product
 
-_NARROW = (torch.float32, torch.float16, torch.bfloat16)  # The coarsest last.
-_WIDE = {**dict.fromkeys(_NARROW, torch.float64), torch.complex64: torch.complex128}
+_LOW_PRECISION = (torch.float32, torch.float16, torch.bfloat16)  # The coarsest last.
+_WIDE = {**dict.fromkeys(_LOW_PRECISION, torch.float64), torch.complex64: torch.complex128}
 _CASTS = {
     torch.Tensor.float: torch.float32,
     torch.Tensor.half: torch.float16,
@@ -23,14 +23,14 @@ _CASTS = {
 }
 
 
-def _may_be_narrow(value: Any) -> bool:
+def _may_be_low_precision(value: Any) -> bool:
     if isinstance(value, torch.Tensor):
         return value.dtype in _WIDE
     return isinstance(value, (tuple, list, torch.dtype))
 
 
 class Lift(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-    """Every narrow tensor and dtype that an op is given becomes a wide one."""
+    """Every low-precision tensor and dtype that an op is given becomes a wide one."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -50,10 +50,10 @@ class Lift(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         if isinstance(value, torch.Tensor):
             if value.dtype not in _WIDE:
                 return value
-            self.met.add(torch.float32)  # A narrower constant need not round anything.
+            self.met.add(torch.float32)  # A less precise constant need not round anything.
             return value.to(_WIDE[value.dtype])
         if isinstance(value, (tuple, list)):
-            if not any(map(_may_be_narrow, value)):
+            if not any(map(_may_be_low_precision, value)):
                 return value
             items = list(map(self._widened, value))
             if all(map(operator.is_, items, value)):
@@ -99,7 +99,7 @@ def lifted(f: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def narrowest_inside(f: Function, args: Tensors, backward: bool) -> str | None:
+def lowest_precision_inside(f: Function, args: Tensors, backward: bool) -> str | None:
     lift = Lift()
     leaves = [x.requires_grad_() for x in args if x.is_floating_point()]
     with lift.applied():
@@ -107,5 +107,5 @@ def narrowest_inside(f: Function, args: Tensors, backward: bool) -> str | None:
     if backward:
         with contextlib.suppress(Exception):
             lift.grad(outputs, leaves, [torch.ones_like(y) for y in outputs], False, False)
-    met = [dtype for dtype in _NARROW if dtype in lift.met]
+    met = [dtype for dtype in _LOW_PRECISION if dtype in lift.met]
     return str(met[-1]).removeprefix("torch.") if met else None

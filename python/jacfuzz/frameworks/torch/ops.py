@@ -26,9 +26,9 @@ LINALG = "torch.linalg"
 
 _HELPERS = {
     "push_forward": """\
-def push_forward(f, xs, seeds, ad=torch.autograd.forward_ad):
+def push_forward(f, xs, directions, ad=torch.autograd.forward_ad):
     with ad.dual_level():
-        return ad.unpack_dual(f(*map(ad.make_dual, xs, seeds))).tangent""",
+        return ad.unpack_dual(f(*map(ad.make_dual, xs, directions))).tangent""",
     # PyTorch reads one triangle of these, and documents its gradient for symmetric input only.
     "symmetric": "symmetric = lambda x: (x + x.transpose(-1, -2)) / 2",
     "self_adjoint": "self_adjoint = lambda x: (x + x.mH) / 2",
@@ -283,13 +283,13 @@ _IDIOMS = (
     Idiom(_RECORDED_VJP),
     Idiom(
         "torch.func.vjp({f}, {args})[1]({cotangent})",
-        "torch.func.jvp({f}, {arg_tuple}, {seed_tuple})[1]",
-        "torch.func.jvp({f}, {arg_tuple}, {seed_tuple})[0]",
+        "torch.func.jvp({f}, {arg_tuple}, {direction_tuple})[1]",
+        "torch.func.jvp({f}, {arg_tuple}, {direction_tuple})[0]",
         "torch.vmap({f}, {axes})",
     ),
     # Some rules take another path if they are not differentiated again, or run on dual tensors.
     Idiom("torch.autograd.functional.vjp({f}, {arg_tuple}, {cotangent})[1]"),
-    Idiom(_RECORDED_VJP, "push_forward({f}, [{args}], [{seeds}])"),
+    Idiom(_RECORDED_VJP, "push_forward({f}, [{args}], [{directions}])"),
 )
 DIALECT = Dialect(
     _OPS,

@@ -140,11 +140,11 @@ class TorchMemory(parts.Memory):
         with torch.no_grad():
             tensor.mul_(0.5).add_(0.25)
 
-    def accumulated(self, f: Function, args: Tensors, seeds: Sequence[Pullback]) -> Tensors:
+    def accumulated(self, f: Function, args: Tensors, directions: Sequence[Pullback]) -> Tensors:
         leaves = [x.requires_grad_() for x in args]
-        for seeds_for in seeds:
+        for cotangents_for in directions:
             results = f(leaves)
-            pairs = [(y, g) for y, g in zip(results, seeds_for(results)) if y.requires_grad]
+            pairs = [(y, g) for y, g in zip(results, cotangents_for(results)) if y.requires_grad]
             if not pairs or graph.needs_plain_backward(results):
                 raise Unsupported("it has no backward pass that keeps to the case's inputs")
             outputs, cotangents = zip(*pairs)
@@ -158,8 +158,8 @@ class TorchMemory(parts.Memory):
 class _Precision(parts.Precision):
     perturbs_ops = True
 
-    def narrowest_inside(self, f: Function, args: Tensors, backward: bool) -> str | None:
-        return lift.narrowest_inside(f, args, backward)
+    def lowest_precision_inside(self, f: Function, args: Tensors, backward: bool) -> str | None:
+        return lift.lowest_precision_inside(f, args, backward)
 
     def lifted(self, f: Callable[..., Any]) -> Callable[..., Any]:
         return lift.lifted(f)

@@ -26,8 +26,10 @@ def vjp(
     inner = any(x.requires_grad for x in xs) or torch.autograd.forward_ad._current_level >= 0
     ys = f(xs := [x.clone() if x.requires_grad else x.requires_grad_() for x in xs])
 
-    def pullback(seeds: Tensors) -> Tensors:
-        if not (pairs := [(y, g) for y, g in zip(ys, seeds) if y.requires_grad and g is not None]):
+    def pullback(directions: Tensors) -> Tensors:
+        if not (
+            pairs := [(y, g) for y, g in zip(ys, directions) if y.requires_grad and g is not None]
+        ):
             return [None] * len(xs)
         outputs, cotangents = zip(*pairs)
         return list(grad(outputs, xs, cotangents, reused or inner, inner, allow_unused=True))
@@ -41,7 +43,7 @@ def func_jvp(f: Function, xs: Tensors, tangents: Tensors) -> tuple[Tensors, Tens
 
 def func_vjp(f: Function, xs: Tensors, reused: bool) -> tuple[Tensors, Pullback]:
     ys, pullback = torch.func.vjp(f, xs)
-    return ys, lambda seeds: list(pullback(seeds)[0])
+    return ys, lambda directions: list(pullback(directions)[0])
 
 
 def vmap(f: Function, axes: Sequence[int | None]) -> Function:

@@ -1,13 +1,13 @@
-// The slope of a black box, from central differences on a ladder of shrinking steps. How the slopes
-// of neighbouring rungs differ measures both the noise of the values and the truncation.
+// The slope of a black box, from central differences on a sweep of shrinking steps. How the slopes
+// of neighbouring differences differ measures both the noise of the values and the truncation.
 #include "oracle/decide/tolerances.h"
 #include "oracle/measure/reference.h"
 
 namespace jacfuzz {
 namespace {
 
-// A reading needs so many finer rungs to measure its noise.
-constexpr int finer_rungs = 2;
+// A reading needs so many finer differences to measure its noise.
+constexpr int finer_differences = 2;
 constexpr double narrowest_feature = 1e-40;
 
 // The room that a direction has, in multiples of itself.
@@ -34,8 +34,9 @@ Extent extent_of(const Subject& subject, std::span<const double> direction, DTyp
   return extent;
 }
 
-// The longest first. A function varies on the scale of 1 or on that of its input, so the rungs
-// crowd below each. No ratio is a power of two, which would hit the same place of every period.
+// The longest first. A function varies on the scale of 1 or on that of its input, so the
+// differences crowd below each. No ratio is a power of two, which would hit the same place of every
+// period.
 std::vector<double> steps_for(const Subject& subject, const Extent& extent, DType precision) {
   struct Spacing {
     double top;
@@ -69,13 +70,13 @@ std::vector<double> steps_for(const Subject& subject, const Extent& extent, DTyp
 }
 
 // The changes of one output over one step to each side.
-struct Rung {
+struct Difference {
   double right_step;
   double left_step;
   double rise;  // To the right.
   double fall;  // To the left.
   double rounding = 0;
-  double scatter = 0;  // How far values stray from a line, here and on all finer rungs.
+  double scatter = 0;  // How far values stray from a line, here and on all finer differences.
 
   double step() const { return (right_step + left_step) / 2; }
   double gap() const { return rise / right_step - fall / left_step; }
@@ -84,39 +85,44 @@ struct Rung {
   bool moved() const { return rise != 0 || fall != 0; }
 };
 
-class Ladder {
+class StepSweep {
  public:
-  // The rungs come finest first. `terms` is the size of what the output is summed from, and
+  // The differences come finest first. `terms` is the size of what the output is summed from, and
   // `spread` how far identical calls differ.
-  Ladder(std::vector<Rung> rungs, double centre, double anchor, double terms, double spread,
-         DType precision)
-      : rungs_(std::move(rungs)),
+  StepSweep(std::vector<Difference> differences, double centre, double anchor, double terms,
+            double spread, DType precision)
+      : differences_(std::move(differences)),
         rounding_(noise::epsilon(precision) * std::abs(centre) + spread),
         absorbed_(noise::epsilon(precision) / 2 * terms) {
     const FloatLimits type = limits(precision);
-    const auto is_finite = [](const Rung& rung) { return std::isfinite(rung.gap()); };
-    const auto edge = std::ranges::find_if_not(rungs_, is_finite);
+    const auto is_finite = [](const Difference& difference) {
+      return std::isfinite(difference.gap());
+    };
+    const auto edge = std::ranges::find_if_not(differences_, is_finite);
     // A function that rounds its input is finite on one plateau, where it should not be at all.
-    const bool on_a_plateau = edge != rungs_.end() &&
-                              edge->step() < noise::largest_rounding_jump * anchor &&
-                              std::none_of(rungs_.begin(), edge, std::mem_fn(&Rung::moved));
-    rungs_.erase(on_a_plateau ? rungs_.begin() : edge, rungs_.end());
+    const bool on_a_plateau =
+        edge != differences_.end() && edge->step() < noise::largest_rounding_jump * anchor &&
+        std::none_of(differences_.begin(), edge, std::mem_fn(&Difference::moved));
+    differences_.erase(on_a_plateau ? differences_.begin() : edge, differences_.end());
     for (int k = 0; k < count(); ++k) {
-      Rung& rung = rungs_[k];
-      const double size = std::max(std::abs(centre + rung.rise), std::abs(centre - rung.fall));
-      rung.rounding =
-          type.epsilon / 2 * (size + type.min_normal + anchor * std::abs(rung.slope())) + spread;
-      if (anchor == 0 || rung.step() < anchor)
-        widest_ = std::max(widest_, std::abs(rung.rise) + std::abs(rung.fall));
+      Difference& difference = differences_[k];
+      const double size =
+          std::max(std::abs(centre + difference.rise), std::abs(centre - difference.fall));
+      difference.rounding =
+          type.epsilon / 2 * (size + type.min_normal + anchor * std::abs(difference.slope())) +
+          spread;
+      if (anchor == 0 || difference.step() < anchor)
+        widest_ = std::max(widest_, std::abs(difference.rise) + std::abs(difference.fall));
       if (k == 0) continue;
-      const Rung& finer = rungs_[k - 1];
-      rung.scatter = std::max(finer.scatter, std::abs(rung.slope() - finer.slope()) * finer.step());
+      const Difference& finer = differences_[k - 1];
+      difference.scatter =
+          std::max(finer.scatter, std::abs(difference.slope() - finer.slope()) * finer.step());
     }
     // `terms` is only a guess. If their rounding dwarfs every change in the value, it is wrong.
     if (widest_ > 0 && widest_ < absorbed_ / 16) absorbed_ = 0;
     // In f64, the first change after a flat stretch shows what a hidden intermediate absorbs.
-    const auto first = std::ranges::find_if(rungs_, &Rung::moved);
-    if (precision == DType::f64 && first != rungs_.begin() && first != rungs_.end()) {
+    const auto first = std::ranges::find_if(differences_, &Difference::moved);
+    if (precision == DType::f64 && first != differences_.begin() && first != differences_.end()) {
       const double change = std::max(std::abs(first->rise), std::abs(first->fall));
       if (change <= noise::least_single_jump * std::max(1.0, terms)) quantum_ = change;
     }
@@ -127,82 +133,89 @@ class Ladder {
 
   // The reading with the smallest bound that all finer ones agree with.
   Estimate read() const {
-    if (count() <= finer_rungs) return {.kind = Smoothness::edge};
+    if (count() <= finer_differences) return {.kind = Smoothness::edge};
     Estimate best{.kind = kind()};
     double low = -INFINITY;
     double high = INFINITY;
-    for (int k = finer_rungs; k < count(); ++k) {
-      const Rung& rung = rungs_[k];
-      const double slope = rung.slope();
-      // Where the curvature jumps, the finer rung keeps up to a quarter of the truncation.
-      const double bound = (rung.rounding + rung.scatter + hidden(rung)) / rung.step() +
-                           1.25 * std::abs(slope - rungs_[k - 1].slope());
+    for (int k = finer_differences; k < count(); ++k) {
+      const Difference& difference = differences_[k];
+      const double slope = difference.slope();
+      // Where the curvature jumps, the finer difference keeps up to a quarter of the truncation.
+      const double bound =
+          (difference.rounding + difference.scatter + hidden(difference)) / difference.step() +
+          1.25 * std::abs(slope - differences_[k - 1].slope());
       if (slope + bound < low || slope - bound > high) break;
-      const double leeway = noise::margin * bound + absorbed_ / rung.step();
+      const double leeway = noise::margin * bound + absorbed_ / difference.step();
       low = std::max(low, slope - leeway);
       high = std::min(high, slope + leeway);
-      if (bound < best.slope.radius) best = {{slope, bound}, rung.step(), best.kind};
+      if (bound < best.slope.radius) best = {{slope, bound}, difference.step(), best.kind};
     }
     if (is_jagged()) best.slope.radius = INFINITY;
     return best;
   }
 
  private:
-  int count() const { return static_cast<int>(rungs_.size()); }
+  int count() const { return static_cast<int>(differences_.size()); }
   // A value that has not moved at all may have been absorbed by something larger.
-  double hidden(const Rung& rung) const { return rung.moved() ? 0 : std::max(absorbed_, quantum_); }
+  double hidden(const Difference& difference) const {
+    return difference.moved() ? 0 : std::max(absorbed_, quantum_);
+  }
 
   // A solver that stops at a tolerance has small jumps, and the finest steps may all miss them.
   // Their height shows as a scatter that has stopped growing with the step, as no truncation does.
   void allow_for_fine_jumps(double size) {
     double height = 0;
-    for (int k = 0; k + finer_rungs < count(); ++k) {
-      const double scatter = rungs_[k + finer_rungs].scatter;
-      if (scatter <= noise::least_single_jump * size && scatter < 2 * rungs_[k].scatter)
+    for (int k = 0; k + finer_differences < count(); ++k) {
+      const double scatter = differences_[k + finer_differences].scatter;
+      if (scatter <= noise::least_single_jump * size && scatter < 2 * differences_[k].scatter)
         height = scatter;
     }
-    for (Rung& rung : rungs_) rung.rounding = std::max(rung.rounding, height);
+    for (Difference& difference : differences_)
+      difference.rounding = std::max(difference.rounding, height);
     rounding_ = std::max(rounding_, height);
   }
 
   // Whether the value scatters about as much on the finest steps as it changes on the long ones, as
   // a fine sawtooth does. The slope may then be of any size.
   bool is_jagged() const {
-    double scatter = rungs_[finer_rungs].scatter;
-    for (const Rung& rung : std::span(rungs_).first(finer_rungs + 1))
-      scatter = std::max(scatter, std::abs(rung.gap()) * rung.step() / 2);
+    double scatter = differences_[finer_differences].scatter;
+    for (const Difference& difference : std::span(differences_).first(finer_differences + 1))
+      scatter = std::max(scatter, std::abs(difference.gap()) * difference.step() / 2);
     return scatter > std::max(16 * rounding_, widest_ / 16);
   }
 
-  // The exponent with which a quantity follows the step, from rung k on.
+  // The exponent with which a quantity follows the step, from difference k on.
   template <class Quantity>
   double power(int k, int span, const Quantity& of) const {
-    return std::log(of(rungs_[k + span]) / of(rungs_[k])) /
-           std::log(rungs_[k + span].step() / rungs_[k].step());
+    return std::log(of(differences_[k + span]) / of(differences_[k])) /
+           std::log(differences_[k + span].step() / differences_[k].step());
   }
 
   // Where a function is smooth, the gap between its sides shrinks with the step. That is read on
-  // the finest rungs where the gap stands clear of the noise.
+  // the finest differences where the gap stands clear of the noise.
   Smoothness kind() const {
-    for (int k = 0; k + finer_rungs < count(); ++k) {
-      const double gap = rungs_[k].gap();
-      const auto blur = [&](const Rung& rung, double scatter) {
-        return 4 * (rung.rounding + (scatter + quantum_) / 2);
+    for (int k = 0; k + finer_differences < count(); ++k) {
+      const double gap = differences_[k].gap();
+      const auto blur = [&](const Difference& difference, double scatter) {
+        return 4 * (difference.rounding + (scatter + quantum_) / 2);
       };
-      const auto is_clear = [&](const Rung& rung) {
-        return rung.gap() / gap > 0 &&
-               std::abs(rung.gap()) * rung.step() > blur(rung, rungs_[k + finer_rungs].scatter);
+      const auto is_clear = [&](const Difference& difference) {
+        return difference.gap() / gap > 0 &&
+               std::abs(difference.gap()) * difference.step() >
+                   blur(difference, differences_[k + finer_differences].scatter);
       };
-      if (!std::ranges::all_of(std::span(rungs_).subspan(k, finer_rungs + 1), is_clear)) continue;
-      // A kink lies beside the point if a finer rung would have shown it, and does not.
-      const auto lacks_it = [&](const Rung& finer) {
+      if (!std::ranges::all_of(std::span(differences_).subspan(k, finer_differences + 1), is_clear))
+        continue;
+      // A kink lies beside the point if a finer difference would have shown it, and does not.
+      const auto lacks_it = [&](const Difference& finer) {
         return std::abs(finer.gap()) < std::abs(gap) / 4 &&
                std::abs(gap) * finer.step() > 2 * blur(finer, finer.scatter);
       };
-      const double exponent = power(k, finer_rungs, [](const Rung& rung) { return rung.gap(); });
+      const double exponent = power(k, finer_differences,
+                                    [](const Difference& difference) { return difference.gap(); });
       // The rounding of hidden terms can look like a jump, but not like a kink.
-      if (exponent < -0.25 && std::abs(gap) * rungs_[k].step() <= 2 * absorbed_) continue;
-      if (exponent > 0.5 || std::ranges::any_of(std::span(rungs_).first(k), lacks_it)) break;
+      if (exponent < -0.25 && std::abs(gap) * differences_[k].step() <= 2 * absorbed_) continue;
+      if (exponent > 0.5 || std::ranges::any_of(std::span(differences_).first(k), lacks_it)) break;
       return exponent < -0.25 ? Smoothness::jump : Smoothness::kink;
     }
     return diverges() ? Smoothness::jump : Smoothness::smooth;
@@ -211,25 +224,29 @@ class Ladder {
   // Whether the finest changes that are no rounding follow a power of the step below 1. That is 0
   // at a jump, and a fraction where the slope is infinite. An odd function shows neither as a gap.
   bool diverges() const {
-    const auto change = [](const Rung& rung) { return rung.rise + rung.fall; };
-    int k = 0;
-    while (k < count() && std::abs(change(rungs_[k])) <= 8 * (rungs_[k].rounding + absorbed_)) ++k;
-    if (k + finer_rungs >= count() || (k > 0 && !rungs_[k - 1].moved())) return false;
-    if (k > 0 && !(change(rungs_[k - 1]) / change(rungs_[k]) > 0.1)) return false;
-    const auto growth = [&](int at) {
-      return (rungs_[at].slope() - rungs_[at + 1].slope()) /
-             std::log(rungs_[at + 1].step() / rungs_[at].step());
+    const auto change = [](const Difference& difference) {
+      return difference.rise + difference.fall;
     };
-    // A slope such as that of x log|x| grows by as much on each rung.
+    int k = 0;
+    while (k < count() &&
+           std::abs(change(differences_[k])) <= 8 * (differences_[k].rounding + absorbed_))
+      ++k;
+    if (k + finer_differences >= count() || (k > 0 && !differences_[k - 1].moved())) return false;
+    if (k > 0 && !(change(differences_[k - 1]) / change(differences_[k]) > 0.1)) return false;
+    const auto growth = [&](int at) {
+      return (differences_[at].slope() - differences_[at + 1].slope()) /
+             std::log(differences_[at + 1].step() / differences_[at].step());
+    };
+    // A slope such as that of x log|x| grows by as much on each difference.
     const auto as_the_first = [&](int at) { return std::abs(growth(at) / growth(k) - 1) < 0.2; };
-    if (k + 3 < count() && growth(k) / rungs_[k].slope() > 1e-3 && as_the_first(k + 1) &&
+    if (k + 3 < count() && growth(k) / differences_[k].slope() > 1e-3 && as_the_first(k + 1) &&
         as_the_first(k + 2))
       return true;
     const double exponent = power(k, 1, change);
     return exponent < 0.6 && std::abs(exponent - power(k + 1, 1, change)) < 0.05;
   }
 
-  std::vector<Rung> rungs_;
+  std::vector<Difference> differences_;
   double widest_ = 0;  // The largest change on a step up to the input's size.
   double rounding_;    // Of the value at the point.
   double absorbed_;
@@ -247,7 +264,7 @@ Estimates Reference::measure(const Matrix& directions, std::span<const int> outp
     if (extent.moved == 0) continue;
     const std::vector<double> steps = steps_for(subject_, extent, precision_);
     const int count = static_cast<int>(steps.size());
-    // After the point come the two sides of each rung, the finest first.
+    // After the point come the two sides of each difference, the finest first.
     Matrix points = repeated(subject_.point(), 2 * count + 1);
     std::vector<double> taken(points.rows);
     for (int k = 1; k < points.rows; ++k) {
@@ -267,14 +284,14 @@ Estimates Reference::measure(const Matrix& directions, std::span<const int> outp
     const Answer answer = subject_.values_around(points, wide_);
     for (int col = 0; col < all.cols; ++col) {
       const auto y = [&](int k) { return usable(answer) ? answer.results(k, outputs[col]) : NAN; };
-      std::vector<Rung> rungs;
-      rungs.reserve(count);
+      std::vector<Difference> differences;
+      differences.reserve(count);
       for (int k = 1; k < sides; k += 2)
-        rungs.push_back({taken[k], taken[k + 1], y(k) - y(0), y(0) - y(k + 1)});
+        differences.push_back({taken[k], taken[k + 1], y(k) - y(0), y(0) - y(k + 1)});
       const double terms = need.terms.empty() ? 0 : need.terms[col];
       const double spread = std::abs(y(sides) - y(0)) + std::abs(y(sides + 1) - y(0));
       all(row, col) =
-          Ladder(std::move(rungs), y(0), extent.anchor, terms, spread, precision_).read();
+          StepSweep(std::move(differences), y(0), extent.anchor, terms, spread, precision_).read();
     }
   }
   return all;
