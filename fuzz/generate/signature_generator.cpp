@@ -109,7 +109,11 @@ class SignatureGenerator final : public Generator {
     }
     next.probe_seed = static_cast<std::uint32_t>(d.bits());
     pair_up(next, *call);
-    if (!c.wrt.empty() && d.chance(options_.survey ? 0.2 : 0.03)) level(next, d);
+    if (!c.wrt.empty() && d.chance(options_.survey ? 0.2 : 0.03)) {
+      level(next, d);
+    } else if (options_.survey && d.chance(0.1)) {
+      crowd(next, d);
+    }
     return has_aliases(c) && !admits(next) ? c : next;
   }
 
@@ -216,7 +220,7 @@ class SignatureGenerator final : public Generator {
       spare_extremes(dtype, d);
     if (d.flavour != ordinary || d.chance(0.2)) return d;
     d.flavour = is_float(dtype) && dtype != DType::f64
-                    ? d.pick({special, saturating, wide, wide})
+                    ? d.pick({special, saturating, small, wide})
                     : d.pick({special, special, round, saturating});
     return d;
   }
@@ -245,6 +249,16 @@ class SignatureGenerator final : public Generator {
   void level(Case& c, Draw& d) const {
     const double value = d.pick({0.0, 0.0, 0.0, 1.0, 0.5, 2.5});
     level(c, value, d.chance(0.3) ? &d.pick(c.wrt) : nullptr);
+  }
+
+  // Makes all values nearly equal, which code with a tolerance takes for ties.
+  void crowd(Case& c, Draw& d) const {
+    const std::vector<double> drawn = c.point();
+    const double centre = std::pow(10, d.uniform(-4, 0));
+    std::vector<double> point(drawn.size());
+    for (double& x : point) x = centre * (1 + d.normal() / 32);
+    c.set_point(point);
+    if (!admits(c)) c.set_point(drawn);
   }
 
   // Repeats the largest element of each row, as a choice among the largest has to share its slope.

@@ -20,13 +20,13 @@ constexpr auto first_themes = std::to_array<Theme>({
     {.order = 2, .length = 3},
     {.order = 1, .empty = true, .every_option = true},
     {.dtype = DType::f16, .order = 1, .length = 3},
+    {.order = 1, .empty = true},
     {.order = 1, .mixed = true},
     {.order = 2, .length = 4},
     {.order = 1, .empty = true},
     {.dtype = DType::f32, .order = 1, .transform = Theme::mapped},
-    {.dtype = DType::f16, .order = 1, .length = 1},
-    {.order = 1, .empty = true},
     {.order = 2},
+    {.dtype = DType::f16, .order = 1, .length = 1},
     {.order = 1, .mixed = true},
     {.dtype = DType::bf16, .order = 1},
     {.order = 1, .transform = Theme::batched},
@@ -76,7 +76,9 @@ class TargetGenerator final : public Generator {
         const bool complex = signature.find("complex[") != std::string::npos;
         (complex ? forms.complex : forms.real).push_back(generator_of_form(target, *op, signature));
       }
-      in_turn_.push_back(&forms);
+      // Each signature has turns of its own, since a fault is often in only one.
+      for (const auto& form : forms.real.empty() ? forms.complex : forms.real)
+        in_turn_.emplace_back(form.get(), &forms);
     }
     // The tables are sorted, and a short campaign should not see one module only.
     for (std::size_t k = 1; k < in_turn_.size(); ++k)
@@ -91,16 +93,14 @@ class TargetGenerator final : public Generator {
       if (turn % period == 0) return programs_->draw(random);
       turn -= turn / period + 1;
     }
-    const Forms& forms = *in_turn_[turn % in_turn_.size()];
+    const auto [form, forms] = in_turn_[turn % in_turn_.size()];
     turn /= in_turn_.size();
-    if (forms.real.empty() || forms.complex.empty())
-      return draw_turn_of(*random.pick(forms.real.empty() ? forms.complex : forms.real), turn,
-                          random);
+    if (forms->real.empty() || forms->complex.empty()) return draw_turn_of(*form, turn, random);
     // Each kind counts its own turns.
     const std::size_t complex_turns = (turn + 1) / turns_per_complex_form;
     return (turn + 1) % turns_per_complex_form == 0
-               ? draw_turn_of(*random.pick(forms.complex), complex_turns - 1, random)
-               : draw_turn_of(*random.pick(forms.real), turn - complex_turns, random);
+               ? draw_turn_of(*random.pick(forms->complex), complex_turns - 1, random)
+               : draw_turn_of(*form, turn - complex_turns, random);
   }
 
   Case vary(const Case& c, Random& random) override {
@@ -156,7 +156,7 @@ class TargetGenerator final : public Generator {
 
   std::unique_ptr<Generator> programs_;
   std::map<std::string, Forms> forms_;
-  std::vector<const Forms*> in_turn_;
+  std::vector<std::pair<Generator*, const Forms*>> in_turn_;
 };
 
 }  // namespace

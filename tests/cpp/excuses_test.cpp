@@ -208,6 +208,12 @@ TEST(RuleNoise, CoversTermsThatOnlyF64Shows) {
   EXPECT_TRUE(is_refuted(beside(1e3, 0.4)));
 }
 
+TEST(ALargeCotangent, MayOverflowF32InsideAFunctionInF64) {
+  const Case c = call_of("exp", {vector_of({84})});
+  EXPECT_TRUE(is_cleared(disguised("f32-hidden", c)));
+  EXPECT_TRUE(is_refuted(disguised("f32-hidden", c, 1, {.modes = every_mode, .factor = 2})));
+}
+
 TEST(RuleNoise, CoversARuleThatRoundsInside) {
   const Case c = call_of("atan", {vector_of({-3303.4421404417253, -3510.2462514262215})});
   EXPECT_TRUE(is_cleared(disguised("bf16-inside", c), "rule_noise"));
@@ -387,6 +393,20 @@ TEST(TheLineTest, LeavesOpenWhatRepeatsFasterThanItsSamples) {
   }
   const Spoiling doubled{.modes = every_mode, .factor = 2};
   EXPECT_TRUE(is_refuted(disguised("f16-only", call_of("tan", {scalar(6.9)}), 1, doubled)));
+}
+
+TEST(Screening, MovesTheInputsNearZeroToo) {
+  const auto verdict = [](double dead_zone) {
+    Formula sum([](const Numbers& x, bool) { return std::reduce(x.begin(), x.end()); },
+                [=](Numbers x, bool) {
+                  for (double& slope : x) slope = std::abs(slope) < dead_zone ? 0 : 1;
+                  return x;
+                });
+    sum.refuses_f64 = true;
+    return diagnose(sum, call_at({2, 0.02, -1.5, -0.7}, DType::f16), {.screens = true});
+  };
+  EXPECT_EQ(verdict(0).verdict, Verdict::ok);
+  EXPECT_TRUE(is_refuted(verdict(0.1)));
 }
 
 TEST(TheLineTest, RefutesARuleThatIsWrongInARegionWithoutF64) {

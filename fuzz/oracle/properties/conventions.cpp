@@ -179,10 +179,12 @@ class Conventions {
       return judgement;
     }
 
-    // A low-precision dtype may overflow on a large direction.
+    // A large cotangent may overflow a low precision, and a function in f64 may use f32 inside.
     const DType dtype = subject_.dtype();
-    if (way.factor > 1 && dtype != DType::f64 && !all_finite(other.results.data))
-      return std::nullopt;
+    const bool may_overflow =
+        dtype != DType::f64 || way.factor * largest_magnitude(plain.results.data) >
+                                   noise::largest_fitting(limits(DType::f32));
+    if (way.factor > 1 && may_overflow && !all_finite(other.results.data)) return std::nullopt;
     const double factor = way.factor > 0 ? way.factor : 1;
     const Tolerance& stated = subject_.tolerance();
     const double relative =

@@ -106,8 +106,7 @@ class SizeFinder:
         before, after = self._results(size.axes, size.length), self._probe.results(longer)
         if list(map(np.shape, before or ())) != list(map(np.shape, after or ())):
             return False
-        is_f64 = any(p.dtype == "f64" for p in self._parameters)
-        return self._probe.results(longer, "f32" if is_f64 else "f64") is None
+        return not self._another_dtype_takes(size, size.length + step)
 
     def _is_a_point(self, k: int, axis: int) -> bool:
         p = self._parameters[k]
@@ -161,12 +160,25 @@ class SizeFinder:
             return
         needed = max((n for n in self._indices if n <= size.length), default=0)
         shorter = [n * step for n in _SMALL_LENGTHS if needed < n * step < size.length]
-        # A convolution may take an image that is smaller than its kernel, and give nothing.
-        filled = max(_count_filled(self._results(size.axes, size.length)), 0)
-        works = (n for n in shorter if _count_filled(self._results(size.axes, n)) >= filled)
+        works = (n for n in shorter if self._takes(size, n))
         size.step, size.least = step, next(works, size.length)
         self.sizes.append(size)
         self._lengths.update(dict.fromkeys(size.axes, min(size.length, max(size.least, 3 * step))))
+
+    def _takes(self, size: Size, length: int) -> bool:
+        """A kernel may take an image that is smaller than its weight by accident. That of another
+        dtype then refuses it."""
+        if self._results(size.axes, length) is None:
+            return False
+        if not self._of_weights or all(axis == 0 for _, axis in size.axes):
+            return True
+        return self._another_dtype_takes(size, length) or not self._another_dtype_takes(
+            size, size.length
+        )
+
+    def _another_dtype_takes(self, size: Size, length: int) -> bool:
+        other = "f32" if any(p.dtype == "f64" for p in self._parameters) else "f64"
+        return self._probe.results(self.samples(dict.fromkeys(size.axes, length)), other) is not None
 
     def _uses_more(self, size: Size, step: int) -> bool:
         """A function that reads x[0], x[1] and x[2] takes a longer x too, and is not meant to."""
@@ -216,11 +228,6 @@ class SizeFinder:
         for size in unsure:
             size.least = max(size.least, int(p.bounds[1] if p.bounds else 0) + 1)
         return None
-
-
-def _count_filled(results: list[Doubles] | None) -> int:
-    """The results that have elements, or -1 if the call has failed."""
-    return -1 if results is None else sum(y.size > 0 for y in results)
 
 
 def _subsets(axes: Axes, rank: Callable[[int], int]) -> Iterator[Axes]:

@@ -180,7 +180,7 @@ class _Inspection(parts.Inspection):
     def work(self, f: Function, args: Tensors) -> tuple[float, float]:
         sizes = []
 
-        def count(op: str, inputs: Any, attrs: Any, outputs: Any, **_: Any) -> None:
+        def count(op: str, inputs: Any, attrs: Any, outputs: Any, *_: Any, **__: Any) -> None:
             sizes.append(sum(y.shape.num_elements() or 0 for y in outputs))
 
         op_callbacks.add_op_callback(count)
