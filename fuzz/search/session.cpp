@@ -105,6 +105,14 @@ bool shares_the_mistake(Target& target, const Finding& finding) {
          std::ranges::equal(given.results.data, unoptimised.results.data, close);
 }
 
+// Where a function saturates, a formula such as 1 - tanh^2 rounds a slope of 1e-9 to zero. Nearly
+// every model does that somewhere, and nobody can act on it.
+bool loses_only_a_tail(const Judgement& judgement) {
+  const auto& entry = judgement.witness;
+  return judgement.excuse == "lost_term" && entry &&
+         entry->error() < noise::negligible_slope(DType::f64);
+}
+
 // A large case gets the same judgement however thorough that is, so it only has to be repeatable.
 bool mismatch_recurs(Target& target, const Finding& finding) {
   const Judgement& judgement = finding.judgement;
@@ -151,7 +159,8 @@ Judgement Session::check_on(Target& target, const Case& c) {
     const std::size_t known = reports_.size();
     // Nobody has asked for the precision of a variation, such as that of autocast.
     const bool is_slight =
-        judgement.verdict == Verdict::precision_loss && !all_asked_for(variations_of(c));
+        judgement.verdict == Verdict::precision_loss &&
+        (!all_asked_for(variations_of(c)) || (for_a_user() && loses_only_a_tail(judgement)));
     if (is_finding(judgement.verdict) && !is_slight) {
       Checked checked = judgement.checked;
       judgement = follow_up(target, {c, std::move(judgement)}, thorough);
@@ -205,6 +214,8 @@ Judgement Session::first_look(Target& target, const Case& c, bool thorough) {
       // Until a user's function has failed, every mismatch on the values that it is meant for is
       // judged. Of the rest, ever fewer are if they keep ending alike.
       if (for_a_user() && !has_error_) {
+        // The function has saturated, and both the claimed and the true slopes are all but zero.
+        if (suspicion.extreme && suspicion.modes.any() && !suspicion.sizeable) return false;
         if (generator_.made_ordinary(c, Magnitudes::small)) {
           suspicion = {.nonfinite = suspicion.nonfinite, .extreme = true};
         } else if (!generator_.made_ordinary(c, Magnitudes::all) &&

@@ -159,6 +159,9 @@ class Probe {
     found_.result = Result::disputed;
     found_.suspicion.modes[mode] = true;
     found_.suspicion.raised |= answer.status == Status::raised;
+    const double steepest = std::max(largest_magnitude(answer.results.data), best_->scale);
+    found_.suspicion.sizeable |= !usable(answer) || found_.suspicion.nonfinite ||
+                                 steepest > noise::negligible_slope(DType::f64);
     if (subject_.exact() == nullptr &&
         gross_difference(subject_, mode, answer, subject_.derivative(mode, direction(mode))))
       found_.unsteady = mode;
