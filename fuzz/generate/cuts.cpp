@@ -56,9 +56,10 @@ class WithCuts final : public Extension {
     const bool even = options_.equal_sizes || ++drawn_ <= even_at_first || random.chance(0.25);
     const int each = random.between(fewest_parts(options_), options_.micro_batches);
     const int parts = each * shards;
-    if (even) return cut_into(each, parts * random.between(1, 2), options_);
-    // Few totals, since a framework may compile for each.
-    const int samples = (parts + random.between(1, 4) + 3) / 4 * 4;
+    const int most_samples = options_.few_shapes ? std::max(4, parts + 1) : 2 * parts + 4;
+    if (even)
+      return cut_into(each, parts * random.between(1, std::min(2, most_samples / parts)), options_);
+    const int samples = std::min((parts + random.between(1, 4) + 3) / 4 * 4, most_samples);
     Cut cut = cut_into(each, parts, options_);
     const int longer = random.chance(0.3) ? std::max(parts - 1, 1) : parts;  // A short last part.
     for (int left = samples - parts; left > 0; --left) ++cut.sizes[random.below(longer)];

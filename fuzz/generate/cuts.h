@@ -12,6 +12,7 @@ struct CutOptions {
   int ranks = 1;
   bool replicated = false;
   bool equal_sizes = false;
+  bool few_shapes = false;  // The framework compiles the step for each.
 };
 
 // The first size of the calls' signature has to count the samples.

@@ -76,8 +76,10 @@ std::optional<Case> Calls::example_as(const Signature& signature) const {
 std::unique_ptr<Generator> Calls::generator_of(const Json& holder) const {
   const bool follow = holder.value("weights_follow", false);
   std::unique_ptr<Generator> calls = make_signature_generator(signature_of(holder), options_);
-  if (const std::optional<CutOptions> cuts = cut_options(job_))
+  if (std::optional<CutOptions> cuts = cut_options(job_)) {
+    cuts->few_shapes = options_.few_shapes;
     calls = with_cuts(std::move(calls), *cuts);
+  }
   return with_weights(std::move(calls),
                       {weights_, follow ? options_.dtypes : std::vector<DType>()});
 }
