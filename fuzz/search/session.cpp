@@ -109,7 +109,7 @@ bool shares_the_mistake(Target& target, const Finding& finding) {
 // every model does that somewhere, and nobody can act on it.
 bool loses_only_a_tail(const Judgement& judgement) {
   const auto& entry = judgement.witness;
-  return judgement.excuse == "lost_term" && entry &&
+  return judgement.verdict == Verdict::precision_loss && judgement.excuse == "lost_term" && entry &&
          entry->error() < noise::negligible_slope(DType::f64);
 }
 
@@ -465,6 +465,7 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
 }
 
 Judgement Session::report(Target& target, Finding finding, Lead& lead) {
+  if (for_a_user() && loses_only_a_tail(finding.judgement)) return finding.judgement;
   if (for_a_user()) count_sighting(finding);
   if (!is_error(finding.judgement) && count_if_known(finding.judgement, {}, lead))
     return finding.judgement;
@@ -535,6 +536,8 @@ Finding Session::shrink(Target& target, Finding finding) {
       own && own->point() != finding.c.point())
     recurs_in(target, *std::move(own), finding);
   if (finding.c.cut) return minimise_cut(target, generator_, std::move(finding));
+  // Each step would judge the whole case again, and leave it too large to read anyway.
+  if (std::ssize(finding.c.point()) > huge_elements) return finding;
   const bool keep_data = std::ranges::any_of(finding.c.inputs, follows_its_recipe);
   // A framework can take seconds to trace each smaller case.
   const double longest = is_ranked(finding) ? longest_step_of_a_model : longest_costly_shrink;

@@ -89,3 +89,8 @@ def test_every_call_of_a_dropout_layer_starts_from_the_same_seed():
     layer = tf.keras.layers.Dropout(0.5, seed=1)
     x = tf.constant([[0.3, -1.2, 0.8, 0.1, 0.6, -0.4]])
     assert jacfuzz.check(layer, x, kwargs={"training": True})
+
+
+def test_a_costly_layer_gets_fewer_cases():
+    model = tf.keras.Sequential([tf.keras.layers.Dense(3, "tanh") for _ in range(12)])
+    assert jacfuzz.assert_gradients(model, "x: float[2 3]", modes="reverse").runs < 150

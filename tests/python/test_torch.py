@@ -365,3 +365,13 @@ def test_what_is_not_offered_is_named():
         assert report.verdict == "ok" and "no jvp" in report.checked["left_out"]["forward"]
     report = jacfuzz.check(lambda x: (x.sin(), x.detach()), POINT)
     assert report.verdict == "ok" and "result 1" in report.checked["left_out"]
+
+
+@bug_of_2_14
+def test_a_vmap_that_rolls_the_batch_is_said_to_mix_its_items(program):
+    inputs = [{"name": "x", "dtype": "f64", "shape": [], "data": [1]}]
+    step = {"out": "y", "op": "torch.roll", "args": ["x"], "attrs": {"shifts": 1}}
+    case = {"inputs": inputs, "program": [step], "batched_seeds": True}
+    Path("case.json").write_text(json.dumps(case))
+    _, [report] = program("replay", "case.json")
+    assert "belong to other items of the batch" in report["summary"]

@@ -30,7 +30,14 @@ def test_a_default_run_takes_few_cases_and_few_calls_for_each():
     f = Counted(smooth)
     result = jacfuzz.assert_gradients(f, "x: float[n d]")
     assert result.runs <= 450
+    assert not result.warnings
     assert f.calls <= 20 * result.runs
+
+
+def test_an_error_in_a_large_input_is_located_in_few_calls():
+    f = Counted(lambda x: 2 * x.sin() - x.sin().detach())
+    assert not jacfuzz.check(f, torch.linspace(1, 2, 250_000, dtype=torch.float64))
+    assert f.calls <= 500
 
 
 def test_a_run_that_fails_at_once_takes_fewer_calls_than_one_that_passes():

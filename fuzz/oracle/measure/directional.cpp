@@ -338,6 +338,7 @@ Directional check_directions(const Reference& reference, int attempt, bool widen
 
 Block localise(const Reference& reference, const Directional& failed, int attempt) {
   constexpr int few = 4;
+  constexpr int leap = 512;
   std::vector<Range> inputs = failed.inputs;
   Range outputs{0, reference.subject().outputs()};
   const bool faint = inputs.size() < reference.subject().arguments().size();
@@ -351,6 +352,14 @@ Block localise(const Reference& reference, const Directional& failed, int attemp
                                              : std::vector(middle, inputs.end());
   }
   for (Range* range : {&outputs, inputs.data()}) {
+    // Most faults spoil nearly every entry, and then a long leap saves many halvings.
+    while (range->size() > leap) {
+      const Range whole = *range;
+      range->last = whole.first + std::max(few, whole.size() / leap);
+      if (fails(inputs)) continue;
+      *range = whole;
+      break;
+    }
     while (range->size() > few) {
       const Range whole = *range;
       range->last = whole.first + whole.size() / 2;

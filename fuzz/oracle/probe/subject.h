@@ -13,6 +13,9 @@
 
 namespace jacfuzz {
 
+// Beyond so many inputs or outputs, every call counts.
+inline constexpr int huge_elements = 200'000;
+
 // The positions from `first` up to `last`.
 struct Range {
   int first;
@@ -82,7 +85,7 @@ class Subject {
   const Tolerance& tolerance() const { return case_->tolerance; }
   const Values& results() const { return function_->values(); }
   // So large that every further call counts.
-  bool is_huge() const { return std::max(inputs(), outputs()) > 200'000; }
+  bool is_huge() const { return std::max(inputs(), outputs()) > huge_elements; }
   ExactFunction* exact() const { return function_->exact(); }
   int order() const { return static_cast<int>(levels_.size()) + 1; }
   Nesting nesting(Mode outer) const;
