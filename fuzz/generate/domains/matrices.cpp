@@ -39,13 +39,17 @@ bool is_definite(const Block& m, DType dtype, double margin = 16) {
              .all();
 }
 
+// The condition number leaves a solver about half of the dtype's digits.
 void make_definite(Block& m, DType dtype) {
+  const double ridge = std::sqrt(limits(dtype).epsilon) / 4;
   const Block root = m;
-  m = root.lazyProduct(root.adjoint()) + Block::Identity(m.rows(), m.cols());
+  m = root.lazyProduct(root.adjoint());
+  m.diagonal().array() += std::max(1.0, ridge * m.trace().real());
   // The wider margin leaves room for rounding the entries.
   if (is_definite(m, dtype, 24)) return;
+  const Eigen::VectorXd sizes = root.diagonal().real().cwiseAbs();
   m.setZero();
-  m.diagonal().real() = root.diagonal().real().cwiseAbs().cwiseMax(limits(dtype).min_normal);
+  m.diagonal().real() = sizes.cwiseMax(std::max(limits(dtype).min_normal, ridge * sizes.maxCoeff()));
 }
 
 class Matrices final : public ArgumentDomain {

@@ -401,6 +401,7 @@ LineResult test_along_the_line(const Reference& reference, const LineQuestion& q
   const std::optional<Segment> stretch =
       find_drift(line, x, reach, shortest, reference.coarse() ? 6 : 24);
   if (!stretch) return LineResult::unresolved;
+  if (question.has_no_steps) return LineResult::refutes;
   // Where floats lie this far apart, each can be at the same place of a period.
   if (line.spacing(x) > 0.5 && question.truth.slope.admits(0)) return LineResult::unresolved;
   if (is_a_plateau(line, *stretch, x, reference.coarse())) return LineResult::is_quantised;

@@ -11,6 +11,7 @@ struct LineQuestion {
   Estimate truth;
   double claim;
   double allowance;  // The error that a sound claim may have.
+  bool has_no_steps = false;  // The values are known to have the slope of a smooth function.
 };
 
 // For a finite claim that differs from the truth.

@@ -271,8 +271,10 @@ class Experiments {
                          std::max(std::abs(x_), 1.0) * m_.scale, subject_.tolerance());
       if (!own.smooth()) m_.kink = spread_on_a_ring(4 * noise::epsilon(dtype_), false);
       // An error that cannot move the value by more than its rounding is a loss of precision.
-      if (test_along_the_line(*native, {partial_, {m_.truth, own.step}, m_.claim, m_.allowance}) !=
-          LineResult::refutes)
+      const bool as_in_f64 =
+          own.smooth() && own.slope.distance(m_.truth.value) + own.slope.radius < m_.error() / 16;
+      const LineQuestion question{partial_, {m_.truth, own.step}, m_.claim, m_.allowance, as_in_f64};
+      if (test_along_the_line(*native, question) != LineResult::refutes)
         m_.conditioning = m_.error();
     }
   }
