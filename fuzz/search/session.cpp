@@ -99,7 +99,8 @@ bool shares_the_mistake(Target& target, const Finding& finding) {
   const Answer given = derivative(target);
   const Answer unoptimised = derivative(target.unoptimised());
   const auto close = [&](double a, double b) {
-    return std::abs(a - b) <= noise::slight * judgement.witness->error();
+    return std::abs(a - b) <=
+           noise::slight * judgement.witness->error() + noise::inherited(DType::f32) * std::abs(a);
   };
   return usable(given) && usable(unoptimised) &&
          std::ranges::equal(given.results.data, unoptimised.results.data, close);

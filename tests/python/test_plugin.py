@@ -356,3 +356,23 @@ def test_it():
 """
     code, output = run(tests, "--jacfuzz")
     assert code == 1 and "signless: wrong_gradient" in output, output
+
+
+@pytest.mark.parametrize(("factor", "status"), [(2, "ok"), (3, "ERROR")])
+def test_a_size_that_only_the_backward_pass_needs_is_kept(once, run, factor, status):
+    tests = f"""
+import torch
+
+class Colours(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        return 2 * x
+
+    @staticmethod
+    def backward(ctx, g):
+        return g * torch.tensor([2.0, 2.0, {factor}])
+
+def test_it():
+    Colours.apply(torch.randn(2, 3, requires_grad=True)).sum().backward()
+"""
+    assert re.search(rf"^{status} +test_it.Colours", run(tests, "--jacfuzz")[1], re.MULTILINE)

@@ -375,3 +375,25 @@ def test_a_vmap_that_rolls_the_batch_is_said_to_mix_its_items(program):
     Path("case.json").write_text(json.dumps(case))
     _, [report] = program("replay", "case.json")
     assert "belong to other items of the batch" in report["summary"]
+
+
+@pytest.mark.parametrize(("offset", "is_an_error"), [(0, False), (1e-4, True)])
+def test_a_large_input_multiplies_the_slope_that_saturation_loses(offset, is_an_error):
+    class Tanh(torch.autograd.Function):
+        """Stops just short of 1, as fast approximations do."""
+
+        @staticmethod
+        def forward(ctx, x):
+            if x.dtype == torch.float64:
+                raise TypeError("there is no kernel for f64")
+            ctx.save_for_backward(y := x.tanh().clamp(max=0.9999998))
+            return y
+
+        @staticmethod
+        def backward(ctx, g):
+            (y,) = ctx.saved_tensors
+            return g * (1 - y * y + offset)
+
+    x, w = torch.tensor([110.0, 90.0]), torch.tensor([0.3, 0.2])
+    report = jacfuzz.check(lambda w, x: Tanh.apply(w @ x), w, x)
+    assert (report.severity == "error") == is_an_error

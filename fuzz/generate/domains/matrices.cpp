@@ -49,7 +49,8 @@ void make_definite(Block& m, DType dtype) {
   if (is_definite(m, dtype, 24)) return;
   const Eigen::VectorXd sizes = root.diagonal().real().cwiseAbs();
   m.setZero();
-  m.diagonal().real() = sizes.cwiseMax(std::max(limits(dtype).min_normal, ridge * sizes.maxCoeff()));
+  m.diagonal().real() =
+      sizes.cwiseMax(std::max(limits(dtype).min_normal, ridge * sizes.maxCoeff()));
 }
 
 class Matrices final : public ArgumentDomain {

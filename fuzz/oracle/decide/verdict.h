@@ -107,7 +107,8 @@ struct Suspicion {
   int order = 1;
   bool raised = false;
   bool nonfinite = false;
-  bool sizeable = false;  // Of a mode that disagrees, its slopes or the true ones are not negligible.
+  bool sizeable =
+      false;  // Of a mode that disagrees, its slopes or the true ones are not negligible.
   bool low_precision_only = false;  // The mode is right in f64.
   bool extreme = false;  // The inputs are so large or small that rounding is the likelier cause.
 };

@@ -10,7 +10,7 @@ struct LineQuestion {
   Partial partial;
   Estimate truth;
   double claim;
-  double allowance;  // The error that a sound claim may have.
+  double allowance;           // The error that a sound claim may have.
   bool has_no_steps = false;  // The values are known to have the slope of a smooth function.
 };
 

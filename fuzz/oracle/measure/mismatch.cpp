@@ -120,17 +120,20 @@ class Experiments {
   // can lose no more than there is, and no more than would round away from a value of that size.
   void lost_term() {
     const double cap = 1.1 * std::max(std::abs(m_.claim), std::abs(m_.truth.value));
-    Matrix points = repeated(subject_.point(), 4);
+    Matrix points = repeated(subject_.point(), 5);
     points(0, partial_.input) = x_ < 0 ? -0.7 : 0.7;
     for (double& x : points.row(1)) x = tame(x);
     for (double& x : points.row(2)) x = 0.3 * tame(x);
     for (double& x : points.row(3)) x = 0.003 * tame(x);
+    // The slopes of a weight grow with the layer's input, until that saturates the layer.
+    for (int j = argument_.first; j < argument_.last; ++j) points(4, j) /= subject_.largest_input();
     const Matrix answers = answers_at(subject_, partial_, points);
+    // Near zero a function may be far steeper than the terms of its formula are large.
+    const std::array most{DBL_MAX, DBL_MAX, DBL_MAX, 1.0, subject_.largest_input()};
     double usual = 0;
-    for (int k = 0; k < answers.rows; ++k) {
-      const double steepest = largest_magnitude(related().of(answers.row(k)));
-      usual = std::max(usual, k == 3 ? std::min(steepest, 1.0) : steepest);
-    }
+    for (int k = 0; k < answers.rows; ++k)
+      usual =
+          std::max(usual, std::min(largest_magnitude(related().of(answers.row(k))), most.at(k)));
     m_.lost_term = std::min(cap, 4 * noise::epsilon(dtype_) * usual / std::max(std::abs(x_), 1.0));
   }
 
@@ -273,7 +276,8 @@ class Experiments {
       // An error that cannot move the value by more than its rounding is a loss of precision.
       const bool as_in_f64 =
           own.smooth() && own.slope.distance(m_.truth.value) + own.slope.radius < m_.error() / 16;
-      const LineQuestion question{partial_, {m_.truth, own.step}, m_.claim, m_.allowance, as_in_f64};
+      const LineQuestion question{
+          partial_, {m_.truth, own.step}, m_.claim, m_.allowance, as_in_f64};
       if (test_along_the_line(*native, question) != LineResult::refutes)
         m_.conditioning = m_.error();
     }

@@ -34,7 +34,7 @@ class PipeTarget final : public Target {
 
   Wire wire() const { return {adapter_->hello.compact, adapter_->connection->flat_numbers()}; }
   void count(const Case& c, const Values& plain, const Query& query, int rows) {
-    adapter_->work.count(adapter_->hello, c, plain, query, rows);
+    adapter_->work.count(adapter_->hello, is_unoptimised_, c, plain, query, rows);
   }
   Target* reference() override { return reference_.get(); }
   TargetInfo info() const override { return adapter_->hello.target; }

@@ -11,7 +11,9 @@ namespace jacfuzz {
 class WorkCounter {
  public:
   // For a query about the case that has `plain` as its values.
-  void count(const Hello& hello, const Case& c, const Values& plain, const Query& query, int rows);
+  // It is `compiled` if the framework runs it as one program.
+  void count(const Hello& hello, bool compiled, const Case& c, const Values& plain,
+             const Query& query, int rows);
 
  private:
   std::set<std::string> traced_;

@@ -115,6 +115,7 @@ class Example(NamedTuple):
             int(n) for weight in self.user.module.weights().values() for n in weight.shape
         }
         finder = SizeFinder(probe, careful, of_weights)
+        finder.heeds_the_backward_pass = not explores
         if probing is not Probing.NOT_AT_ALL:
             finder.find(
                 self._annotated(), self._fixed_lengths() | (of_weights if careful else set())

@@ -28,6 +28,7 @@ class How(NamedTuple):
     dtype_of_one: tuple[int, str] | None = None
     options: tuple[tuple[str, int], ...] = ()
     autocast: bool = False
+    backward: bool = False  # The backward pass has to work too.
 
 
 PLAIN = How()
@@ -75,7 +76,21 @@ class Probe:
                     user.f.latest.run_the_derivatives()
                 return results
 
+            if how.backward:
+                self._pull_back(run, tensors)
             return [framework.numbers(y).copy() for y in self._run(run, tensors, (floats, how))]
+
+    def _pull_back(self, f: Function, tensors: Tensors) -> None:
+        framework = self._user.framework
+        varied = [k for k, p in enumerate(self.parameters) if p.is_float and not p.fixed]
+
+        def of_the_floats(floats: Tensors) -> Tensors:
+            given = dict(zip(varied, floats))
+            return f([given.get(k, x) for k, x in enumerate(tensors)])
+
+        with self._user.compilation.eagerly():
+            results, pullback = framework.vjp(of_the_floats, [tensors[k] for k in varied], False)
+            pullback([framework.parts.algebra.zeros_like(y) for y in results])
 
     def _run(self, f: Function, tensors: Tensors, form: Hashable) -> Tensors:
         """As one program if it can be, since eager JAX compiles each op for each new shape."""

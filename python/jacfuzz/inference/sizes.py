@@ -10,7 +10,7 @@ import numpy as np
 
 from .._cases import Doubles
 from .parameter import MATRICES, Array
-from .probe import Probe, differ, replaced
+from .probe import How, Probe, differ, replaced
 
 Axis = tuple[int, int]  # A parameter's position, and that of the axis.
 Axes = frozenset[Axis]
@@ -35,6 +35,8 @@ class Size:
 
 
 class SizeFinder:
+    heeds_the_backward_pass = False  # Otherwise it is an error if only that refuses a size.
+
     def __init__(self, probe: Probe, careful: bool, of_weights: set[int]) -> None:
         """If `careful`, no size gets shorter than an integer of the example may need. `of_weights`
         are the lengths of the weights' axes."""
@@ -108,6 +110,16 @@ class SizeFinder:
             return False
         return not self._another_dtype_takes(size, size.length + step)
 
+    def _is_fixed_by_the_backward_pass(self, size: Size, step: int) -> bool:
+        """A rule may rely on a length that only its caller checks, such as three colours."""
+
+        def works(length: int) -> bool:
+            data = self.samples(dict.fromkeys(size.axes, length))
+            return self._probe.results(data, how=How(backward=True)) is not None
+
+        others = size.length + step, 2 * size.length
+        return not any(map(works, others)) and works(size.length)
+
     def _is_a_point(self, k: int, axis: int) -> bool:
         p = self._parameters[k]
         own = {"rotation": 2, "pose": 2, "unit": p.data.shape[-1] <= _LONGEST_POINT}.get(
@@ -158,6 +170,8 @@ class SizeFinder:
             return
         if not size.name and self._is_fixed_by_a_weight(size, step):
             return
+        if self.heeds_the_backward_pass and self._is_fixed_by_the_backward_pass(size, step):
+            return
         needed = max((n for n in self._indices if n <= size.length), default=0)
         shorter = [n * step for n in _SMALL_LENGTHS if needed < n * step < size.length]
         works = (n for n in shorter if self._takes(size, n))
@@ -178,7 +192,9 @@ class SizeFinder:
 
     def _another_dtype_takes(self, size: Size, length: int) -> bool:
         other = "f32" if any(p.dtype == "f64" for p in self._parameters) else "f64"
-        return self._probe.results(self.samples(dict.fromkeys(size.axes, length)), other) is not None
+        return (
+            self._probe.results(self.samples(dict.fromkeys(size.axes, length)), other) is not None
+        )
 
     def _uses_more(self, size: Size, step: int) -> bool:
         """A function that reads x[0], x[1] and x[2] takes a longer x too, and is not meant to."""
