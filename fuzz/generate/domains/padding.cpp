@@ -48,11 +48,15 @@ class Tokens final : public ArgumentDomain {
     for (const std::span row : rows_of(tensor)) {
       // None is ignored, or all, a prompt, a tail, or some anywhere.
       const bool all = are_labels_ && tensor.shape.rank() > 1 && d.chance(0.25);
-      const int part = all ? static_cast<int>(row.size()) : d.below(row.size());
+      // A run has few long rows, so each keeps many labels, and ignores some anywhere too.
+      const bool is_long = row.size() > 32;
+      const int part = all ? static_cast<int>(row.size()) : d.below(row.size()) / (is_long ? 4 : 1);
       const int kind = are_labels_ ? d.between(0, 4) : 0;
+      const bool anywhere = kind > 2 || (kind > 0 && is_long);
       for (int k = 0; k < std::ssize(row); ++k) {
-        if (kind > 2 ? d.chance(0.3) : kind > 0 && (kind == 1 ? k : std::ssize(row) - 1 - k) < part)
-          row[k] = filler.value_or(0);
+        const bool at_an_end =
+            (kind == 1 && k < part) || (kind == 2 && std::ssize(row) - 1 - k < part);
+        if (at_an_end || (anywhere && d.chance(0.3))) row[k] = filler.value_or(0);
       }
     }
     return tensor;
