@@ -214,6 +214,28 @@ TEST(ALargeCotangent, MayOverflowF32InsideAFunctionInF64) {
   EXPECT_TRUE(is_refuted(disguised("f32-hidden", c, 1, {.modes = every_mode, .factor = 2})));
 }
 
+TEST(RuleNoise, OfAnEntryInALargeGradientFollowsFromItsSteepestEntry) {
+  const auto with_offset = [](double offset) {
+    const auto slope = [](int j) { return j == 199 ? 1 : 1e-6; };
+    Formula formula(
+        [&](const Numbers& x, bool) {
+          double sum = 0;
+          for (int j = 0; j < 200; ++j) sum += slope(j) * x[j];
+          return sum;
+        },
+        [&](Numbers x, bool wide) {
+          for (int j = 0; j < 200; ++j) x[j] = slope(j) + (wide ? 0 : offset);
+          return x;
+        });
+    const Case c = call_at(Numbers(200, 100), DType::f32);
+    const std::unique_ptr<Function> function = formula.bind(c);
+    const Subject subject(*function, c);
+    return judge_entries(*make_reference(subject), block_of(subject, {0, 4}, {0, 1}));
+  };
+  EXPECT_TRUE(is_cleared(with_offset(3e-7), "rule_noise"));
+  EXPECT_TRUE(is_refuted(with_offset(3e-5)));
+}
+
 TEST(RuleNoise, CoversARuleThatRoundsInside) {
   const Case c = call_of("atan", {vector_of({-3303.4421404417253, -3510.2462514262215})});
   EXPECT_TRUE(is_cleared(disguised("bf16-inside", c), "rule_noise"));

@@ -202,6 +202,13 @@ class Experiments {
     if (m_.truth.admits(0) && in_reach(noise::epsilon(DType::bf16)) && rounds_to_half(subject_))
       add(noise::epsilon(DType::bf16));
     if (!right_in_f64_ || !in_reach(INFINITY)) return;
+    // A small block of a large Jacobian hides the steep entries whose rounding this one inherits.
+    if (!comparison_.block().whole) {
+      const Matrix gradient =
+          answers_at(subject_, {Mode::reverse, partial_.input, partial_.output, true},
+                     repeated(subject_.point(), 1));
+      add(noise::inherited(dtype_) * largest_magnitude(argument_.of(gradient.row(0))));
+    }
     // The noise in f64 shows terms that are too large for the low-precision claim to move at all.
     if (!reference_.coarse())
       add(noise_at(0x1p-26, in_f64()) / DBL_EPSILON * noise::epsilon(dtype_) / 2);
