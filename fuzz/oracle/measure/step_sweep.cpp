@@ -134,7 +134,8 @@ class StepSweep {
   // The reading with the smallest bound that all finer ones agree with.
   Estimate read() const {
     if (count() <= finer_differences) return {.kind = Smoothness::edge};
-    Estimate best{.kind = kind()};
+    const auto [kind, height] = feature();
+    Estimate best{.kind = kind};
     double low = -INFINITY;
     double high = INFINITY;
     for (int k = finer_differences; k < count(); ++k) {
@@ -150,6 +151,8 @@ class StepSweep {
       high = std::min(high, slope + leeway);
       if (bound < best.slope.radius) best = {{slope, bound}, difference.step(), best.kind};
     }
+    // A jump of equal height on both sides cancels in every central difference.
+    if (height > 0) best.slope.radius += height / differences_.back().step();
     if (is_jagged()) best.slope.radius = INFINITY;
     return best;
   }
@@ -192,8 +195,8 @@ class StepSweep {
   }
 
   // Where a function is smooth, the gap between its sides shrinks with the step. That is read on
-  // the finest differences where the gap stands clear of the noise.
-  Smoothness kind() const {
+  // the finest differences where the gap stands clear of the noise. A jump comes with its height.
+  std::pair<Smoothness, double> feature() const {
     for (int k = 0; k + finer_differences < count(); ++k) {
       const double gap = differences_[k].gap();
       const auto blur = [&](const Difference& difference, double scatter) {
@@ -216,9 +219,10 @@ class StepSweep {
       // The rounding of hidden terms can look like a jump, but not like a kink.
       if (exponent < -0.25 && std::abs(gap) * differences_[k].step() <= 2 * absorbed_) continue;
       if (exponent > 0.5 || std::ranges::any_of(std::span(differences_).first(k), lacks_it)) break;
-      return exponent < -0.25 ? Smoothness::jump : Smoothness::kink;
+      if (exponent < -0.25) return {Smoothness::jump, std::abs(gap) * differences_[k].step() / 2};
+      return {Smoothness::kink, 0};
     }
-    return diverges() ? Smoothness::jump : Smoothness::smooth;
+    return {diverges() ? Smoothness::jump : Smoothness::smooth, 0};
   }
 
   // Whether the finest changes that are no rounding follow a power of the step below 1. That is 0
