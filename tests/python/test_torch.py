@@ -399,9 +399,9 @@ def test_a_large_input_multiplies_the_slope_that_saturation_loses(offset, is_an_
     assert (report.severity == "error") == is_an_error
 
 
-@pytest.mark.parametrize(("height", "verdict"), [(1, "kink"), (0, "wrong_gradient")])
+@pytest.mark.parametrize(("height", "verdict"), [(0.01, "kink"), (0, "wrong_gradient")])
 def test_no_derivative_is_owed_where_another_result_jumps_to_both_sides(height, verdict):
     def f(x):
-        return torch.cat([height * (x.abs() > 1e-30) + 0 * x, torch.where(x == 0, x, x * x)])
+        return torch.cat([height * (x != 0) + x, torch.where(x == 0, x, x * x)])
 
     assert jacfuzz.check(f, torch.zeros(1, dtype=torch.float64)).verdict == verdict
