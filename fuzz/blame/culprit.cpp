@@ -113,7 +113,7 @@ class Blame {
     return is_error(judgement.verdict) ? blame(part, std::move(judgement)) : judgement;
   }
 
-  // An op is innocent if one that it or its rules emit fails alone.
+  // An op is not to blame if one that it or its rules emit fails alone.
   Judgement blame_step(const Case& c, Judgement whole) {
     whole.op = c.program[0].op;
     if (!is_error(whole.verdict) || is_fatal(whole.verdict)) return whole;

@@ -38,7 +38,7 @@ Judgement diagnose(Target& target, const Case& c, const DiagnoseOptions& options
     }
   }
   if (!is_finding(whole.verdict)) return whole;
-  // A fault is reported where it starts.
+  // The compiler is to blame only if the eager function is right.
   if (c.compiled && !target.traits().compilers.empty()) {
     const Case eager = uncompiled(c);
     Judgement plain = diagnose(target, eager, options);

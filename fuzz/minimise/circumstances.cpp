@@ -64,7 +64,7 @@ class Circumstances {
       const std::optional<Case> head = cropped(*generator_, case_, size, lengths[size] - 1, false);
       const std::optional<Case> tail = cropped(*generator_, case_, size, lengths[size] - 1, true);
       if (!head || !tail) continue;
-      // A value that is the cause would still be in one of them.
+      // If a value were the cause, it would still be in one of the two.
       const Judgement below = judged(*head);
       if (is_error(below) || is_error(judged(*tail))) continue;
       const int length = generator_->sizes_of(*head).at(size);

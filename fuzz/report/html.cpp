@@ -44,6 +44,7 @@ Json finding_data(const Report& finding, const Baseline& baseline) {
           {"framework", printable(finding.target().name)},
           {"harm", name(harm_of(finding))},
           {"triggers", trigger_words(finding)},
+          {"needs", finding.triggers().empty() ? "" : finding.triggers().in_words()},
           {"entry", baseline_entry(finding)},
           {"replaySaved", replay_command(saved)},
           {"replay", replay_command(finding)},

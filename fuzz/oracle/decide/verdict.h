@@ -77,19 +77,20 @@ using Nesting = std::vector<Mode>;
 
 // What a judgement has really checked.
 struct Checked {
-  Modes passed;    // Right at the first order, by a reference that could have refuted them.
-  int orders = 0;  // Up to this one, some mode has passed at each.
-  bool has_slopes = false;  // The derivative that passed last is not zero.
-  // How coarsely the values that served as the reference were rounded.
+  Modes passed;    // The modes whose first derivative matched a reference sharp enough to fail it.
+  int orders = 0;  // The highest order up to which some mode has passed at every order.
+  bool has_slopes = false;  // The last derivative that passed is not zero.
+  // The precision of the values from which the reference was computed.
   DType precision = DType::f64;
-  std::map<std::string, std::string> left_out;  // What, and why.
-  std::map<std::string, std::string> unmet;     // As in Values.
+  std::map<std::string, std::string> left_out;  // The reason for each thing not checked.
+  std::map<std::string, std::string> unmet;     // The same, for what keeps a run from passing.
 };
 
-// In place of the position of an output or an input.
+// Stands for a random cotangent or tangent, where a witness names no single output or input.
 inline constexpr int along_a_direction = -1;
 
-// The entry on which a finding rests, in the flat positions of the function at its order.
+// The wrong entry that proves a finding. Its positions count the flattened inputs and outputs of
+// the function that was differentiated last.
 struct Witness {
   Mode mode;
   int output;
@@ -107,8 +108,7 @@ struct Suspicion {
   int order = 1;
   bool raised = false;
   bool nonfinite = false;
-  bool sizeable =
-      false;  // Of a mode that disagrees, its slopes or the true ones are not negligible.
+  bool sizeable = false;            // The claimed or the true slopes are not negligible.
   bool low_precision_only = false;  // The mode is right in f64.
   bool extreme = false;  // The inputs are so large or small that rounding is the likelier cause.
 };
@@ -118,34 +118,34 @@ struct Judgement {
   Modes modes;                    // Who is at fault.
   int order = 1;                  // Where the check ended: the lowest order that was not `ok`.
   std::vector<Nesting> nestings;  // Those that failed.
-  bool modes_differ = false;      // At a kink.
-  bool by_a_neighbour = false;    // The point is singular, and the error rests on one beside it.
-  bool formula_is_right = false;  // For `precision_loss`: the very same rules are right in MPFR.
-  bool right_in_f64 = false;      // The function's rules for f64 are, which may be others.
+  bool modes_differ = false;      // The modes choose different slopes at a kink.
+  bool by_a_neighbour = false;    // The point is singular, and the error was proved beside it.
+  bool formula_is_right = false;  // For `precision_loss`: the same rules are right in MPFR.
+  bool right_in_f64 = false;      // The derivative is right in f64, where other rules may run.
   bool intermittent = false;      // It shows in only some of many identical calls.
-  // Each of these makes a warning of an error.
+  // Each of the next three turns an error into a warning.
   bool flaky = false;            // It was seen only once.
-  bool beyond_ordinary = false;  // It needs values that the user's signature did not ask for.
-  bool only_in_a_variation =
-      false;                      // It needs a variation of the example, and is loud or rare there.
-  std::string op;                 // The op to blame, if any.
-  std::string detail;             // An exception's text, or why nothing was decided.
-  std::string_view excuse;        // The measurement that explains a mismatch.
-  std::string_view convention;    // The calling convention that is broken, if that is the fault.
-  double cotangent_factor = 1;    // By which it scales the cotangent.
-  bool by_the_reference = false;  // It rests on a reference that the user has given.
-  bool reference_at_fault = false;  // Differences refute that reference itself.
+  bool beyond_ordinary = false;  // It needs magnitudes that the user's signature did not ask for.
+  // It is an exception, or a NaN at one value, in a call that differs from the user's example.
+  bool only_in_a_variation = false;
+  std::string op;                   // The op to blame, if any.
+  std::string detail;               // An exception's text, or why nothing was decided.
+  std::string_view excuse;          // The measurement that explains a mismatch.
+  std::string_view convention;      // The calling convention that is broken, if that is the fault.
+  double cotangent_factor = 1;      // The factor that this convention puts on the cotangent.
+  bool by_the_reference = false;    // The truth came from the user's plain implementation.
+  bool reference_at_fault = false;  // Finite differences show that one to be wrong.
   // What to check, if the user has given a Jacobian and not the rule of a mode.
   std::string advice;
   bool has_weights = false;
-  bool may_have_no_rule = false;   // It is a user's function in a framework.
-  std::string cut;                 // In words, if the gradient depends on it.
+  bool may_have_no_rule = false;   // The user may have written no derivative at all.
+  std::string cut;                 // The split of the batch, in words.
   std::string wrong_part;          // Such as "dw".
   std::vector<std::string> notes;  // Sentences on where the fault is, and what it needs.
   Checked checked;
   std::optional<Witness> witness;
   std::optional<Suspicion> suspicion;             // Set if a screening has left the case open.
-  std::optional<std::pair<Shape, Shape>> shapes;  // Of a result: as it is, and as it should be.
+  std::optional<std::pair<Shape, Shape>> shapes;  // A result's actual and expected shapes.
   // A part of the case that shows the finding alone: a step, an emitted op or a vmap slice.
   std::optional<Case> culprit;
 };

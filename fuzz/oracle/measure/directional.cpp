@@ -22,7 +22,7 @@ constexpr double visible_error = 1e-2;
 struct Trial {
   std::vector<Estimate> slopes;  // Those that are not clear are not smooth.
   int clear = 0;
-  int flat = 0;  // Of the clear ones.
+  int flat = 0;  // The clear slopes that are zero.
   double scale = 0;
 };
 
@@ -294,14 +294,14 @@ class Probe {
   Matrix tangent_;
   Matrix cotangent_;
   bool widens_rules_ = true;
-  double largest_ = 0;  // Of the inputs that move.
+  double largest_ = 0;  // The largest magnitude among the inputs that move.
   double slowest_pace_ = 1;
   std::vector<double> steps_;  // 0 stands for a sweep over many steps.
   std::vector<Trial> trials_;
   const Trial* best_ = nullptr;  // With the most clear slopes.
   Directional found_;
   std::vector<double> gradient_;
-  double window_ = 0;  // Within which its sum has agreed.
+  double window_ = 0;  // The error that was tolerated in the sum along the tangent.
 };
 
 }  // namespace

@@ -15,14 +15,14 @@ struct Directional {
     disputed,
   };
   Result result = Result::passed;
-  std::vector<Range> inputs;  // That were moved.
+  std::vector<Range> inputs;  // The inputs that the tangent moves.
   Suspicion suspicion;
   Modes passed;
   bool mostly_clear = true;  // Few slopes are rough.
   double steepest = 0;
-  DType precision = DType::f64;    // Of the values that gave the slopes.
-  std::array<Answer, 2> failures;  // By mode, where it is not offered or has died.
-  std::optional<Mode> unsteady;    // It has given grossly different answers to one query.
+  DType precision = DType::f64;    // That of the values which gave the slopes.
+  std::array<Answer, 2> failures;  // For each mode that is not offered, or has crashed.
+  std::optional<Mode> unsteady;    // A mode that gave very different answers to one query.
 };
 
 // Moves all inputs, and then again those arguments whose share was too small to show an error.

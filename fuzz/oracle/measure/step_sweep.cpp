@@ -1,5 +1,5 @@
-// The slope of a black box, from central differences on a sweep of shrinking steps. How the slopes
-// of neighbouring differences differ measures both the noise of the values and the truncation.
+// The slope of a black box, from central differences on a sweep of shrinking steps. The change in
+// slope from one step to the next measures both the noise of the values and the truncation.
 #include "oracle/decide/tolerances.h"
 #include "oracle/measure/reference.h"
 

@@ -23,7 +23,7 @@ class Mapped {
     mapped.checked.passed.vmap = mapped.checked.passed.any();
     if (mapped.verdict == Verdict::unsupported) mapped.checked.left_out["vmap"] = mapped.detail;
     if (slices_.empty() || !is_finding(mapped.verdict)) return mapped;
-    // A fault is reported where it starts.
+    // vmap is to blame only if a plain loop is right.
     Judgement loop = nothing_checked();
     for (std::size_t item = 0; item < slices_.size(); ++item) {
       Judgement one = judge_orders_(*loop_[item], slices_[item]);

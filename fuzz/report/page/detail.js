@@ -56,7 +56,7 @@ function findingDetail(finding, choose) {
   const facts = [
     finding.target,
     finding.harm,
-    finding.triggers.length > 0 && `trigger: ${finding.triggers.join(", ")}`,
+    finding.needs !== "" && `needs ${finding.needs}`,
     finding.hits > 0 && counted(finding.hits, "hit"),
     finding.fingerprint,
     nestings.length > 0 && `fails in ${nestings.join(", ")}`,
