@@ -177,6 +177,8 @@ Judgement Session::check_on(Target& target, const Case& c) {
     if ((for_a_user() && is_error(judgement.verdict)) || !slip(error)) throw;
   } catch (const InternalError& error) {
     if (for_a_user() || !slip(error)) throw;
+  } catch (const std::bad_alloc& error) {
+    if (for_a_user() || !slip(error)) throw;
   }
   count(c, judgement);
   return judgement;

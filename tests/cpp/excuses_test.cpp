@@ -417,6 +417,15 @@ TEST(TheLineTest, LeavesOpenWhatRepeatsFasterThanItsSamples) {
   EXPECT_TRUE(is_refuted(disguised("f16-only", call_of("tan", {scalar(6.9)}), 1, doubled)));
 }
 
+TEST(TheLineTest, RefutesNoSteepClaimWhereTheFloatsMaySkipWholePeriods) {
+  const auto phase = [](double x) { return round_to(DType::bf16, 40 * x); };
+  EXPECT_TRUE(is_cleared(without_f64(
+      -1933312, DType::bf16, [&](double x) { return std::sin(phase(x)); },
+      [&](double x) { return 40 * std::cos(phase(x)); })));
+  EXPECT_TRUE(is_refuted(
+      without_f64(-1933312, DType::bf16, [](double x) { return x; }, [](double) { return 3; })));
+}
+
 TEST(Screening, MovesTheInputsNearZeroToo) {
   const auto verdict = [](double dead_zone) {
     Formula sum([](const Numbers& x, bool) { return std::reduce(x.begin(), x.end()); },

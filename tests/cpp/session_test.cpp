@@ -28,12 +28,14 @@ class Worker final : public Target {
   TargetInfo info() const override { return {"worker", "1"}; }
   const std::vector<OpInfo>& ops() const override { return sound_->ops(); }
   std::unique_ptr<Function> bind(const Case& c) override {
+    if (std::exchange(runs_out_of_memory, false)) throw std::bad_alloc();
     return (cured_by_restart_ && restarts > 0 ? sound_ : faulty_)->bind(c);
   }
   TargetTraits traits() const override { return {.costly_calls = true}; }
   void restart() override { ++restarts; }
 
   int restarts = 0;
+  bool runs_out_of_memory = false;  // At the next case.
 
  private:
   bool cured_by_restart_;
@@ -92,6 +94,14 @@ TEST_F(SessionTest, ManyHitsAreOneFinding) {
   ASSERT_EQ(session.findings().size(), 1);
   EXPECT_EQ(session.findings()[0].total_hits(), 50);
   EXPECT_EQ(session.ledger().findings()[0].first_run, 1);
+}
+
+TEST_F(SessionTest, ACaseThatRunsOutOfMemoryDoesNotEndACampaign) {
+  Worker worker(false);
+  worker.runs_out_of_memory = true;
+  Session session(worker, *generator, {});
+  EXPECT_EQ(session.check(empty_segment).verdict, Verdict::inconclusive);
+  EXPECT_TRUE(is_error(session.check(empty_segment)));
 }
 
 TEST_F(SessionTest, TheLoopKeepsToItsRunsAndItsSeed) {

@@ -402,8 +402,10 @@ LineResult test_along_the_line(const Reference& reference, const LineQuestion& q
       find_drift(line, x, reach, shortest, reference.coarse() ? 6 : 24);
   if (!stretch) return LineResult::unresolved;
   if (question.has_no_steps) return LineResult::refutes;
-  // Where floats lie this far apart, each can be at the same place of a period.
-  if (line.spacing(x) > 0.5 && question.truth.slope.admits(0)) return LineResult::unresolved;
+  // Where floats lie this far apart, each can be at nearly the same place of a period.
+  const bool looks_flat = question.truth.slope.admits(0) ||
+                          std::abs(question.truth.slope.value) < noise::slight * error;
+  if (line.spacing(x) > 0.5 && looks_flat) return LineResult::unresolved;
   if (is_a_plateau(line, *stretch, x, reference.coarse())) return LineResult::is_quantised;
   const bool resolved = !reference.coarse() && rounding < noise::cancelled && subject.is_ordinary();
   if (resolved && drifts_at_the_finest_scale(line, *stretch)) return LineResult::refutes;
