@@ -38,6 +38,7 @@ def show(jacfuzz, browser, tmp_path):
             save(tmp_path / "reports" / f"{number}.json", report)
         jacfuzz("triage", "reports", "--html", "findings.html", *flags)
         page.goto(url)
+        expect(page.locator("#totals")).not_to_be_empty()
         return page
 
     yield open_page
@@ -162,10 +163,6 @@ def test_the_theme_follows_the_system_and_the_button(show):
     page.emulate_media(color_scheme="dark")
     expect(body).to_have_css("background-color", "rgb(18, 21, 26)")
     page.get_by_role("button", name="Light theme").click()
-    # The browser stores in the background, and a reload could overtake that.
-    other = page.context.new_page()
-    other.goto(page.url)
-    other.wait_for_function("localStorage.getItem('jacfuzz-theme') === 'light'")
     page.reload()
     expect(body).to_have_css("background-color", "rgb(255, 255, 255)")
 
@@ -236,6 +233,14 @@ def test_two_tabs_keep_each_others_acceptances(show, three):
     expect(page.locator("#save")).to_contain_text("3 more")
     page.reload()
     expect(page.locator("#save")).to_contain_text("3 more")
+
+
+def test_an_acceptance_survives_every_reload(show, three):
+    page = show(three)
+    accept(page, "zeta", "On purpose.")
+    for _ in range(20):
+        page.reload()
+        expect(page.locator("#save")).to_contain_text("1 more")
 
 
 def test_a_saved_acceptance_does_not_return_on_a_later_page(show, three):

@@ -35,6 +35,16 @@ function download(name, text) {
   URL.revokeObjectURL(href);
 }
 
+// Chromium gives a local file a throwaway storage if it asks before the browser has finished
+// opening it. An answer from IndexedDB comes only after that, and so does a refusal.
+async function storageIsReady() {
+  try {
+    await indexedDB.databases();
+  } catch {
+    // See below.
+  }
+}
+
 // A browser may deny a local file its storage. The page then only forgets.
 function remembered(key) {
   try {

@@ -179,4 +179,4 @@ function start() {
   onAddress();
 }
 
-start();
+storageIsReady().then(start);
