@@ -48,7 +48,7 @@ class Generator {
   virtual Case draw_in_turn(std::size_t /*turn*/, Random& random) { return draw(random); }
   // A case near one that `admits` accepts.
   virtual Case mutate(const Case& c, Random& random) = 0;
-  // The same shapes, dtypes and options with other values, which a target need not compile again.
+  // The same shapes and dtypes with other values, which a target seldom has to compile again.
   virtual Case vary(const Case& c, Random& random) = 0;
   // A case with parts of both.
   virtual Case cross(const Case& a, const Case& /*b*/, Random& random) { return mutate(a, random); }

@@ -148,6 +148,13 @@ Attr draw_option(const Signature& signature, const Signature::Parameter& option,
   return {};
 }
 
+bool is_real_valued(const Signature::Parameter& option) {
+  return std::ranges::any_of(option.choices, [](const Signature::Choice& choice) {
+    return choice.kind == ChoiceKind::number ? !is_integral(choice.items[0].range)
+                                             : std::holds_alternative<double>(choice.literal);
+  });
+}
+
 bool option_fits(const Signature& signature, const Signature::Parameter& option,
                  const Extents& extents, const Attr& value) {
   return std::ranges::any_of(option.choices, [&](const Signature::Choice& choice) {

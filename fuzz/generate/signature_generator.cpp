@@ -98,6 +98,7 @@ class SignatureGenerator final : public Generator {
     if (!call) return draw_anew(random);
     Case next = c;
     Draw d = drawing_for(c, random);
+    if (options_.survey && !c.compiled) vary_real_options(next, call->extents, d);
     for (const Argument& argument : call->arguments) {
       redraw(next, argument, call->extents, d);
       if (argument.parameter->role.set != Set::sparse) continue;
@@ -223,6 +224,17 @@ class SignatureGenerator final : public Generator {
                     ? d.pick({special, saturating, small, wide})
                     : d.pick({special, special, round, saturating});
     return d;
+  }
+
+  // A formula can fail at one exponent or bound, and then mostly where an input is 0 or ties. It is
+  // done seldom, since a framework may compile for each value.
+  void vary_real_options(Case& c, const Extents& extents, Draw& d) const {
+    Attrs& attrs = c.program[0].attrs;
+    for (const Parameter& p : signature_.parameters) {
+      if (!attrs.has(p.name) || p.is_tensor() || !is_real_valued(p) || !d.chance(0.25)) continue;
+      attrs.set(p.name, draw_option(signature_, p, extents, d));
+      d.flavour = Flavour::special;
+    }
   }
 
   // Gives one input, or all, a single value throughout: ties across inputs, or a zero vector. The

@@ -35,6 +35,9 @@ constexpr auto first_themes = std::to_array<Theme>({
     {.order = 2, .length = 2, .flavour = Flavour::ordinary, .plant = Theme::ties},
     {.dtype = DType::f32, .order = 2, .length = 4, .flavour = Flavour::saturating},
     {.dtype = DType::f16, .order = 1, .length = 3, .flavour = Flavour::wide},
+    {.order = 1, .length = 4, .flavour = Flavour::ordinary, .aliased = true},
+    {.dtype = DType::f32, .order = 2, .length = 16, .flavour = Flavour::saturating},
+    {.order = 1, .length = 4, .flavour = Flavour::round, .aliased = true},
 });
 
 Case draw_turn_of(Generator& form, std::size_t turn, Random& random) {

@@ -245,6 +245,22 @@ TEST(Signature, ASurveysFirstSecondDerivativeIsInEveryInputAndSoonAtATie) {
   EXPECT_GT(ties, 15);
 }
 
+TEST(Signature, ASurveyVariesARealOptionWithTheValuesAndKeepsAWholeOne) {
+  const auto generator = make_signature_generator(
+      parse_signature("x: float[n], power: 1|2|0.5, copies: 1..3"), surveying);
+  Random random(1);
+  const Case c = generator->draw_as({.length = 3}, random);
+  const Attrs& first = c.program[0].attrs;
+  std::set<Attr> powers_at_zero;
+  for (int k = 0; k < 200; ++k) {
+    const Case varied = generator->vary(c, random);
+    const Attrs& options = varied.program[0].attrs;
+    ASSERT_EQ(*options.find("copies"), *first.find("copies"));
+    if (std::ranges::count(varied.point(), 0) > 0) powers_at_zero.insert(*options.find("power"));
+  }
+  EXPECT_EQ(powers_at_zero.size(), 3U);
+}
+
 TEST(Signature, AnEmptyProductFitsAnyOtherFactor) {
   const auto generator =
       make_signature_generator(parse_signature("x: float[g*c], groups: g"), surveying);

@@ -87,18 +87,20 @@ class Matrices final : public ArgumentDomain {
 }  // namespace
 
 void plant_degenerate_matrices(Tensor& tensor, bool complex, Draw& d) {
+  enum Kind : std::uint8_t { identity, diagonal, zero_row, dependent_row, equal_rows };
   if (d.flavour != Flavour::special && d.flavour != Flavour::round) return;
   for_each_matrix(tensor, complex, [&](Block& m) {
-    if (!d.chance(0.3)) return;
+    if (!d.chance(0.4)) return;
     const Block drawn = m;
     const int victim = d.below(m.rows());
-    const int kind = d.below(5);
-    if (kind < 2) m.setZero();
-    if (kind == 0) m.diagonal().fill(drawn(0, 0) != 0.0 ? drawn(0, 0) : 1);
-    if (kind == 1) m.diagonal() = drawn.diagonal();
-    if (kind == 2) m.row(victim).setZero();
-    if (kind == 3) m.row(victim) = -drawn.row((victim + 1) % m.rows());
-    if (kind == 4) m.rowwise() = drawn.row(0);
+    // Weights and covariances often start as a multiple of the identity.
+    const Kind kind = d.pick({identity, identity, diagonal, zero_row, dependent_row, equal_rows});
+    if (kind == identity || kind == diagonal) m.setZero();
+    if (kind == identity) m.diagonal().fill(drawn(0, 0) != 0.0 ? drawn(0, 0) : 1);
+    if (kind == diagonal) m.diagonal() = drawn.diagonal();
+    if (kind == zero_row) m.row(victim).setZero();
+    if (kind == dependent_row) m.row(victim) = -drawn.row((victim + 1) % m.rows());
+    if (kind == equal_rows) m.rowwise() = drawn.row(0);
   });
 }
 
