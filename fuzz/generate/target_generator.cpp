@@ -38,6 +38,7 @@ constexpr auto first_themes = std::to_array<Theme>({
     {.order = 1, .length = 4, .flavour = Flavour::ordinary, .aliased = true},
     {.dtype = DType::f32, .order = 2, .length = 16, .flavour = Flavour::saturating},
     {.order = 1, .length = 4, .flavour = Flavour::round, .aliased = true},
+    {.dtype = DType::f16, .order = 1, .length = 16, .flavour = Flavour::small},
 });
 
 Case draw_turn_of(Generator& form, std::size_t turn, Random& random) {

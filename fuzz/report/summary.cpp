@@ -104,8 +104,7 @@ std::string caveat(const Judgement& judgement) {
   if (judgement.flaky) return ". This is flaky: it did not recur when the case was checked again";
   if (!judgement.beyond_ordinary) return {};
   return ". It is only a warning, since it needs a magnitude above 1e4 or below 1e-6. If such "
-         "values "
-         "can occur, state their range in a signature";
+         "values can occur, state their range in a signature";
 }
 
 std::string of_a_split(const Judgement& judgement, const Mismatch& mismatch) {

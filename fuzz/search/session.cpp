@@ -350,6 +350,8 @@ bool Session::confirm(Target& target, Finding& finding) const {
       finding.judgement = std::move(again);
       return true;
     }
+    // The mismatch has recurred, and was explained.
+    if (again.verdict == Verdict::precision_loss) break;
   }
   const bool was_error = is_error(finding.judgement.verdict);
   if (was_error && for_a_user() &&
@@ -427,7 +429,7 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
   Lead* same = &lead;
   // Running a function as it is given can take all the time of a run, and a warning fails nothing.
   Target* real = &target;
-  Target* witness = is_error(finding.judgement) ? real : &target.unoptimised();
+  Target* witness = is_error(finding.judgement) && !for_a_user() ? real : &target.unoptimised();
   try {
     // A costly target is thorough only once the case is small.
     const bool costly = target.traits().costly_calls;
@@ -446,9 +448,11 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
           count_if_known(finding.judgement, traits_of(finding.c), *same))
         return finding.judgement;
       const bool suspected_error = is_error(finding.judgement.verdict);
-      if (for_a_user() && shares_the_mistake(target, finding))
-        witness = real = &target.unoptimised();
-      // A thorough look can make an error of a warning, and that is held against the real thing.
+      const bool only_warns =
+          beyond_ordinary && generator_.made_ordinary(finding.c, Magnitudes::all);
+      if (for_a_user() && (only_warns || shares_the_mistake(target, finding)))
+        real = &target.unoptimised();
+      // What is an error after a thorough look has to show in the function as it is given.
       if (!(for_a_user() && real == &target.unoptimised() && mismatch_recurs(*real, finding)) &&
           (!confirm_afresh(*witness, finding) ||
            (witness != real && is_error(finding.judgement) && !confirm_afresh(*real, finding)))) {
@@ -488,6 +492,11 @@ Judgement Session::report(Target& target, Finding finding, Lead& lead) {
   std::vector<std::string>& notes = finding.judgement.notes;
   if (variations() != nullptr)
     std::ranges::move(notes_on_variations(*variations(), finding), std::back_inserter(notes));
+  if (is_error(finding.judgement) && generator_.made_ordinary(finding.c, Magnitudes::all)) {
+    notes.emplace_back(
+        "It needs values above 1e4. If the function is not meant for those, as a solver may not "
+        "be, state the range in a signature, as in \"x: float[n] in -10..10\"");
+  }
   if (!count_if_known(finding.judgement, triggers, lead)) {
     if (is_ranked(finding)) {
       const Deadline limit(

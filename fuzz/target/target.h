@@ -137,6 +137,7 @@ struct Values {
   // them.
   double ops = 0;
   double elements = 0;
+  int recompiled = 0;  // The loops and branches that each eager call compiles again.
 
   // The elements that result k has among the function's flat outputs.
   int outputs_of(std::size_t k) const {

@@ -17,6 +17,7 @@ from ._weights import ChosenWeights
 from .frameworks.adapter import Form, Framework, Function, Tensor, Tensors, Unsupported
 from .frameworks.compilation import Compilation
 from .frameworks.module import Module
+from .frameworks.work import Work
 from .protocol.bound import BoundCase, Plain, Program, User, results_of
 from .protocol.server import Server
 
@@ -108,7 +109,7 @@ class UserFunction(User):
         self._tries_to_lift = _TRIES_TO_LIFT
         self._has_pulled_back = self._probed_backward = False
         self.counts_work = True  # Only a search has a budget.
-        self._work: dict[object, tuple[float, float]] = {}  # By the shapes of the inputs.
+        self._work: dict[object, Work] = {}  # By the shapes of the inputs.
         self._runs_eagerly: bool | None = None
         self._eager_seeds: set[int] = set()
         self._calls: dict[tuple[object, ...], Callable[..., Any]] = {}
@@ -172,14 +173,14 @@ class UserFunction(User):
             self._try_to_lift(case)
         inner = dict(self._layout.attributes).get(AUTOCAST) or case_dtype(self._inner or "float64")
         fields = {"constant": case.constant, "inner": inner, "left_out": left_out}
-        work = self._work_of(case) if self.counts_work else (0, 0)
-        return {**fields, "unmet": self._unmet(), "work": work}
+        work = self._work_of(case) if self.counts_work else Work()
+        return {**fields, "unmet": self._unmet(), "work": work[:2], "recompiled": work.recompiled}
 
-    def _work_of(self, case: BoundCase) -> tuple[float, float]:
+    def _work_of(self, case: BoundCase) -> Work:
         """All small cases count as the first, since counting costs more than a call."""
         key = tuple(x.shape for x in case.data) if self.compilation.is_large else None
         if key not in self._work:
-            self._work[key] = 0, 0
+            self._work[key] = Work()
             # A JAX function is traced as it is, since its loops would be unrolled.
             eagerly = contextlib.nullcontext if self.stages else self.compilation.eagerly
             with contextlib.suppress(Exception), eagerly():

@@ -59,10 +59,11 @@ def test_a_wrong_number_is_an_error_at_large_values_and_a_warning_at_tiny_ones(k
     def outcome(is_wrong):
         f = kit.custom(lambda x: 3 * x, lambda g, x: kit.where(is_wrong(kit.abs(x)), g, 3 * g))
         result = fuzz(f, "x: f64[3]", runs=300)
-        return bool(result.errors), bool(result.warnings)
+        return [error.summary for error in result.errors], bool(result.warnings)
 
-    assert outcome(lambda size: size > 1e5)[0]
-    assert outcome(lambda size: (size < 1e-7) & (size > 0)) == (False, True)
+    assert "state the range" in outcome(lambda size: size > 1e5)[0][0]
+    assert "state the range" not in outcome(lambda size: size > 5)[0][0]
+    assert outcome(lambda size: (size < 1e-7) & (size > 0)) == ([], True)
 
 
 def test_each_warning_is_shown_once_and_in_one_line(kit, framework):

@@ -152,6 +152,15 @@ def test_a_mistake_of_the_compiled_search_alone_is_no_error():
         jacfuzz.fuzz(sine, "x: float[n]", framework="jax", runs=2, modes="reverse")
 
 
+def test_a_loop_counts_as_compiled_again_unless_it_is_jitted():
+    def loop(args):
+        return [jax.lax.fori_loop(0, 3, lambda _, x: jnp.sin(x), args[0])]
+
+    work = jacfuzz.frameworks.load("jax").parts.inspection.work
+    assert work(loop, [jnp.ones(2)]).recompiled == 1
+    assert work(jax.jit(loop), [jnp.ones(2)]).recompiled == 0
+
+
 def test_a_default_run_compiles_few_programs():
     events = []
 

@@ -188,6 +188,7 @@ Values read_values(std::string_view line, Wire wire) {
     values.left_out = message.value("left_out", std::map<std::string, std::string>());
     values.unmet = message.value("unmet", std::map<std::string, std::string>());
     std::tie(values.ops, values.elements) = message.value("work", std::pair(0.0, 0.0));
+    values.recompiled = message.value("recompiled", 0);
     return values;
   });
 }

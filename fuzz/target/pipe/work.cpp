@@ -11,6 +11,7 @@ constexpr double of_a_sent_element = 30e-9;  // The oracle's own work on it coun
 constexpr double of_an_inner_element = 2e-9;
 constexpr double of_a_trace = 20e-3;
 constexpr double of_a_traced_op = 0.5e-3;
+constexpr double of_a_compiled_loop = 60e-3;
 
 // Eager JAX and TensorFlow take far longer over an op than PyTorch does.
 double of_an_eager_op(const Hello& hello) { return hello.traits.traces_each_shape ? 100e-6 : 8e-6; }
@@ -24,8 +25,8 @@ void WorkCounter::count(const Hello& hello, bool compiled, const Case& c, const 
   for (const Tensor& result : plain.tensors) sent += result.shape.size();
   // A derivative takes about three times the work of what it differentiates.
   const double factor = std::pow(3, query.levels.size());
-  const double inside =
-      (compiled ? 0 : of_an_eager_op(hello) * plain.ops) + of_an_inner_element * plain.elements;
+  const double eager = of_an_eager_op(hello) * plain.ops + of_a_compiled_loop * plain.recompiled;
+  const double inside = (compiled ? 0 : eager) + of_an_inner_element * plain.elements;
   count_work(rows * (of_a_call + of_a_tensor * static_cast<double>(c.inputs.size()) +
                      of_a_sent_element * sent + factor * inside));
   if (!hello.traits.traces_each_shape || c.program[0].op != call_op) return;

@@ -15,6 +15,7 @@ from .module import Module
 from .noise import Noise
 from .refusals import Refusals
 from .training import Training
+from .work import Work
 
 UNCHANGED = contextlib.nullcontext()
 
@@ -218,9 +219,8 @@ class Inspection:
         """The results that are marked as not differentiable, if any other is differentiable."""
         return []
 
-    def work(self, f: Function, args: Tensors) -> tuple[float, float]:
-        """The ops that a call runs, and the elements that they compute."""
-        return 0, 0
+    def work(self, f: Function, args: Tensors) -> Work:
+        return Work()
 
 
 class Process:

@@ -1,13 +1,20 @@
-"""The work of one op, counted in elements."""
+"""The work of a call, counted in ops and in the elements that they compute."""
 
 from __future__ import annotations
 
 import math
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 # These do far more than read and write their tensors.
 _PRODUCT = re.compile(r"mm\b|matmul|dot_general|cdist|linalg|cholesky|svd|eig")
+
+
+class Work(NamedTuple):
+    ops: float = 0
+    elements: float = 0
+    recompiled: int = 0  # The loops and branches that each eager call compiles again.
 
 
 def work_of(op: str, shapes: Sequence[Sequence[int]]) -> float:

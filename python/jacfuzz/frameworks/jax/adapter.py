@@ -19,6 +19,7 @@ from ..compilation import Compilation, Context
 from ..module import Module
 from ..noise import Noise
 from ..refusals import Failure, Refusals
+from ..work import Work
 from . import lift, perturb, transforms
 from .module import module_of
 from .training import JaxTraining
@@ -223,8 +224,9 @@ class _Inspection(parts.Inspection):
     def module(self, f: Any, arguments: Any) -> Module:
         return module_of(f)
 
-    def work(self, f: Function, args: Tensors) -> tuple[float, float]:
-        return lift.work(jax.make_jaxpr(f)(args))
+    def work(self, f: Function, args: Tensors) -> Work:
+        program = jax.make_jaxpr(f)(args)
+        return Work(*lift.work(program), lift.loops_outside_jit(program))
 
 
 class _Process(parts.Process):

@@ -58,6 +58,18 @@ def work(program: Any) -> tuple[float, float]:
     return ops, elements
 
 
+def loops_outside_jit(program: Any) -> int:
+    """Their bodies are new closures at every call, which JAX's caches do not recognise."""
+    count = 0
+    for equation in program.eqns:
+        name = equation.primitive.name
+        if name in ("while", "scan", "cond", "custom_linear_solve"):
+            count += 1
+        elif name not in ("jit", "pjit"):
+            count += sum(map(loops_outside_jit, _programs(equation)))
+    return count
+
+
 def lifted(f: Callable[..., Any], after: After = lambda name, y: y) -> Callable[..., Any]:
     """Has the function's values, and none of its own derivative rules."""
 

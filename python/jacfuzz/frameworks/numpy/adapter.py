@@ -11,6 +11,7 @@ from ..._cases import Doubles
 from .. import parts
 from ..adapter import Form, Framework, Function, Pullback, Tensor, Tensors, Unsupported
 from ..refusals import Refusals
+from ..work import Work
 from .derivatives import Call, HandWritten, is_an_operator, is_array, product, pulled_back
 
 
@@ -98,8 +99,8 @@ class _Precision(parts.Precision):
 
 
 class _Inspection(parts.Inspection):
-    def work(self, f: Function, args: Tensors) -> tuple[float, float]:
+    def work(self, f: Function, args: Tensors) -> Work:
         """As if the derivatives were dense."""
         rows = sum(y.size for y in f(args))
         has_hessian = HandWritten.latest is not None and "hess" in HandWritten.latest.rules
-        return 1, args[0].size * (rows + has_hessian * args[0].size)
+        return Work(1, args[0].size * (rows + has_hessian * args[0].size))

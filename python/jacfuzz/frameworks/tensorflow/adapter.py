@@ -20,6 +20,7 @@ from .. import parts
 from ..adapter import Form, Framework, Function, Tensor, Tensors, Trial, Unsupported
 from ..module import Module
 from ..refusals import Failure, Refusals, raised_outside
+from ..work import Work
 from . import transforms
 from .compilation import Compilers
 from .module import module_of
@@ -177,7 +178,7 @@ class _Inspection(parts.Inspection):
             try_out(lambda x: x)
         return list(tape.watched_variables())
 
-    def work(self, f: Function, args: Tensors) -> tuple[float, float]:
+    def work(self, f: Function, args: Tensors) -> Work:
         sizes = []
 
         def count(op: str, inputs: Any, attrs: Any, outputs: Any, *_: Any, **__: Any) -> None:
@@ -188,7 +189,7 @@ class _Inspection(parts.Inspection):
             f(args)
         finally:
             op_callbacks.remove_op_callback(count)
-        return len(sizes), sum(sizes)
+        return Work(len(sizes), sum(sizes))
 
 
 class _Process(parts.Process):

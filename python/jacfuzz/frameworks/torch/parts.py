@@ -19,6 +19,7 @@ from ..compilation import Context
 from ..module import Module
 from ..noise import Noise
 from ..refusals import Failure, Refusals, raised_outside
+from ..work import Work
 from . import graph, transforms
 from .compilation import Compilers, eagerly
 from .module import module_of
@@ -204,12 +205,12 @@ class _Inspection(parts.Inspection):
         ]
         return constant if any(y.requires_grad for y in results) else []
 
-    def work(self, f: Function, args: Tensors) -> tuple[float, float]:
+    def work(self, f: Function, args: Tensors) -> Work:
         if not _HAS_MODES:
-            return 0, 0
+            return Work()
         with eagerly(), dispatch.Counting() as count:
             f(args)
-        return count.ops, count.elements
+        return Work(count.ops, count.elements)
 
 
 def _generator(source: Any) -> Generator:
