@@ -1,11 +1,13 @@
 """Derivatives that are written by hand, under SciPy's names."""
 
+import runpy
 import subprocess
 import sys
 
 import jacfuzz
 import numpy as np
 import pytest
+from jacfuzz.protocol.program import find_program
 from scipy import optimize, sparse
 from scipy.sparse.linalg import LinearOperator
 
@@ -222,6 +224,11 @@ def test_all():
     root(shifted, [1.0, 0.0], jac=lambda x: np.diag(1 + 3 * x**2))
     minimize(size, [1.0, 2.0], jac=np.ones_like, bounds=[(0.5, 3)] * 2)
 """
+
+
+def test_the_example_of_an_adapter_shows_its_wrong_sign(root, capsys):
+    runpy.run_path(str(root / "examples/adapter.py"))["main"](str(find_program()))
+    assert "has the wrong sign" in capsys.readouterr().out
 
 
 def test_the_plugin_checks_what_scipy_is_given(tmp_path):
