@@ -1,4 +1,4 @@
-"""The smallest adapter for the pipe protocol. It has jacfuzz check a sine with a wrong derivative."""
+"""A whole adapter for the pipe protocol. It has jacfuzz check a sine with a wrong derivative."""
 
 import base64
 import json

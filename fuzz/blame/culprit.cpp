@@ -82,9 +82,9 @@ class Blame {
         if (is_error(judgement.verdict)) return within(held, std::move(judgement));
       }
     }
-    // Sound steps can compose into something that varies faster than a difference of doubles can
-    // follow. A fault of the transform shows on ordinary values too. And a chain keeps every
-    // calling convention that its steps keep, unless one of them chooses among equal results.
+    // Sound steps can compose into a function that varies too fast for finite differences. A real
+    // fault of the transform would show on ordinary values too. A chain of steps also keeps every
+    // calling convention that each step keeps, unless a step breaks a tie.
     const bool in_a_chain = !whole.convention.empty() && c.program.size() > 1;
     if (innocent.verdict == Verdict::ok && whole.verdict == Verdict::wrong_gradient &&
         (in_a_chain || !std::ranges::all_of(parts, has_ordinary_values))) {
@@ -149,7 +149,7 @@ class Blame {
     }
     // A batch of directions maps the calls that a rule makes, over any of their operands.
     for (std::size_t k = 0, count = calls.size();
-         c.batched_seeds && c.vmap.empty() && whole.modes.vmap && k < count; ++k) {
+         c.batched_directions && c.vmap.empty() && whole.modes.vmap && k < count; ++k) {
       calls.push_back(stacked(std::array{calls[k], calls[k]}));
     }
     return calls;
@@ -223,8 +223,9 @@ class Blame {
     }
   }
 
-  // A flip may also lie deep in a loop. On a coarse grid of floats a move can land on new ties, so
-  // it is made in f64 if the error shows there, and several times.
+  // Whether the error stays when the inputs are perturbed, which rules out a flipped comparison
+  // inside a loop. In low precision a perturbation can land on new ties, so it is tried several
+  // times, and in f64 if the error shows there.
   bool persists(Case c) {
     if (is_error(diagnose_whole(target_, widened(c), options_).verdict)) c = widened(c);
     const DType dtype = Subject(*target_.bind(c), c).dtype();

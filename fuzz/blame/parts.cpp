@@ -18,11 +18,11 @@ struct Known {
 // The case without its inputs and its program.
 Case settings_of(const Case& c) {
   return {.order = c.order,
-          .batched_seeds = c.batched_seeds,
+          .batched_directions = c.batched_directions,
           .compiled = c.compiled,
           .compiler = c.compiler,
           .probe_seed = c.probe_seed,
-          .seed_layout = c.seed_layout,
+          .direction_layout = c.direction_layout,
           .tolerance = c.tolerance};
 }
 

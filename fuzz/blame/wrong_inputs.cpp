@@ -14,7 +14,7 @@ constexpr int tangents_for_each = 2;
 constexpr std::size_t fewest_ranked = 5;
 constexpr std::size_t most_searched = 3;
 
-// Of the gradient along some tangents.
+// The error of the gradient along some tangents.
 struct Error {
   double excess = 0;  // Beyond what the reference and rounding leave open.
   double size = 0;

@@ -108,7 +108,7 @@ class Calibrator {
   // False if the draw does not suit.
   bool attempt(Random& random) {
     Case c = widened(generator_->draw(random));
-    c.batched_seeds = false;
+    c.batched_directions = false;
     if (!c.vmap.empty() || c.point().empty()) return false;
     const std::vector<Input> unrounded = c.inputs;
     for (Input& input : c.inputs) {

@@ -132,7 +132,7 @@ class Campaign {
     ++slot.state->starts;
     const JobPlan plan{options_, catalogue_, stored_inputs_, slot.index, *signals_, *slot.state};
     slot.supervisor = std::make_unique<Supervisor>(
-        slot.state->vitals, [&](const Outbox& outbox) { run_job(plan, outbox); });
+        slot.state->heartbeat, [&](const Outbox& outbox) { run_job(plan, outbox); });
   }
 
   void attend(Slot& slot) {
@@ -142,19 +142,19 @@ class Campaign {
     slot.supervisor.reset();
     JobState& state = *slot.state;
     // It may have hung, but has not had the full time limit to show it.
-    if (const auto c = killing_ ? state.vitals.unfinished_case() : std::nullopt)
+    if (const auto c = killing_ ? state.heartbeat.unfinished_case() : std::nullopt)
       notify("the campaign ended during a case of " + join(c->ops(), ", "));
     if (!died) return;
 
     // Only the engine's ops run in a job, so any other death is no finding about the target.
-    if (state.vitals.case_size == 0 || !options_.target.is_engine()) {
-      state.vitals.case_size = 0;
+    if (state.heartbeat.case_size == 0 || !options_.target.is_engine()) {
+      state.heartbeat.case_size = 0;
       add_problem("a job ended outside any call of the target, of " +
-                  std::string(state.vitals.cause.view()));
+                  std::string(state.heartbeat.cause.view()));
     }
-    if (state.vitals.deaths >= most_deaths_in_a_row) {
-      give_up("a job died " + counted(state.vitals.deaths, "time") + " in a row");
-    } else if (!signals_->stop || state.vitals.case_size > 0) {
+    if (state.heartbeat.deaths >= most_deaths_in_a_row) {
+      give_up("a job died " + counted(state.heartbeat.deaths, "time") + " in a row");
+    } else if (!signals_->stop || state.heartbeat.case_size > 0) {
       start(slot);
     }
   }

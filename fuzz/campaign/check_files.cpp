@@ -69,26 +69,27 @@ struct Checker {
   const TargetChoice& choice;
   const Catalogue& catalogue;
   const std::function<Json(const LoadedCase&)>& work;
-  Vitals& vitals;
+  Heartbeat& heartbeat;
 
   Json check_case(const fs::path& path, const Case& c, Target& target) const {
     const bool in_catalogue = check_ops(c, catalogue);
     double timeout = choice.hang_seconds();
-    vitals.beat();
-    vitals.patience = timeout;
-    // After a death even tracing may be fatal.
+    heartbeat.beat();
+    heartbeat.longest_pause = timeout;
+    // After a crash, even tracing the case may crash again.
     const auto elements = static_cast<double>(
-        in_catalogue && vitals.deaths == 0 ? check_sizes(c, catalogue) : std::ssize(c.point()));
+        in_catalogue && heartbeat.deaths == 0 ? check_sizes(c, catalogue) : std::ssize(c.point()));
     timeout *= 1 + elements / elements_per_timeout;
     // A framework's worker has a time limit of its own.
-    vitals.patience = choice.is_engine() ? timeout : 0;
+    heartbeat.longest_pause = choice.is_engine() ? timeout : 0;
 
-    const bool guard = vitals.deaths == 1 && choice.is_engine();
-    const auto guarded = guard ? make_guarded_target(target, timeout, vitals) : nullptr;
+    const bool guard = heartbeat.deaths == 1 && choice.is_engine();
+    const auto guarded = guard ? make_guarded_target(target, timeout, heartbeat) : nullptr;
     LoadedCase loaded{
-        path, c, guard ? *guarded : target, std::nullopt, [this] { vitals.beat(); }, catalogue};
-    if (!in_catalogue && choice.is_engine()) loaded.foregone = lacking(c, catalogue);
-    if (vitals.deaths == 2 && choice.is_engine()) loaded.foregone = vitals.judgement(c);
+        path, c, guard ? *guarded : target, std::nullopt, [this] { heartbeat.beat(); }, catalogue};
+    if (!in_catalogue && choice.is_engine()) loaded.without_running = lacking(c, catalogue);
+    if (heartbeat.deaths == 2 && choice.is_engine())
+      loaded.without_running = heartbeat.judgement(c);
     return work(loaded);
   }
 
@@ -107,8 +108,8 @@ struct Checker {
     const std::unique_ptr<Target> target = choice.open(catalogue);
     for (const fs::path& path : files) {
       const Json result = check_file(path, *target);
-      vitals.patience = 0;
-      vitals.deaths = 0;
+      heartbeat.longest_pause = 0;
+      heartbeat.deaths = 0;
       outbox.send(result);
     }
   }
@@ -126,18 +127,18 @@ Triggers LoadedCase::triggers_of(const Finding& finding) const {
 void check_files(std::span<const fs::path> files, const TargetChoice& choice,
                  const Catalogue& catalogue, const std::function<Json(const LoadedCase&)>& work,
                  const std::function<void(const fs::path&, Json&)>& done) {
-  const std::shared_ptr<Vitals> vitals = make_shared_with_children<Vitals>();
-  const Checker checker{choice, catalogue, work, *vitals};
+  const std::shared_ptr<Heartbeat> heartbeat = make_shared_with_children<Heartbeat>();
+  const Checker checker{choice, catalogue, work, *heartbeat};
   const auto deliver = [&](Json& result) {
     done(files.front(), result);
     files = files.subspan(1);
   };
   while (!files.empty()) {
-    supervise(*vitals, [&](const Outbox& outbox) { checker.check_all(files, outbox); }, deliver);
-    if (files.empty() || vitals->deaths < 3) continue;
-    vitals->deaths = 0;
+    supervise(*heartbeat, [&](const Outbox& outbox) { checker.check_all(files, outbox); }, deliver);
+    if (files.empty() || heartbeat->deaths < 3) continue;
+    heartbeat->deaths = 0;
     Json result = {{"bad", files.front().string() + ": jacfuzz itself died on this file: " +
-                               std::string(vitals->cause.view())}};
+                               std::string(heartbeat->cause.view())}};
     deliver(result);
   }
 }

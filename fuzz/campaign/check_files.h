@@ -17,7 +17,7 @@ struct LoadedCase {
   const Case& c;
   Target& target;
   // Set if the case cannot go to the target: it lacks an op, or died on it twice.
-  std::optional<Judgement> foregone;
+  std::optional<Judgement> without_running;
   // To be called between checks, or the work is taken for a hang.
   std::function<void()> beat;
   const Catalogue& catalogue;

@@ -23,11 +23,12 @@ void check_requested(const std::string& op, const std::vector<std::string>& offe
   throw BadInput("--ops: the target " + plan.options.target.name + " lacks " + in_quotes(op));
 }
 
-// Dealt in turn, so that each hand has a share of every family. With more hands than ops, hands
-// share an op and differ in their seeds.
-std::vector<std::string> dealt(const std::vector<std::string>& ops, std::size_t hand, int hands) {
+// Takes every `count`th op, so that each share has some of every family. With more shares than ops,
+// several have the same op and differ in their seeds.
+std::vector<std::string> share_of(const std::vector<std::string>& ops, std::size_t index,
+                                  int count) {
   std::vector<std::string> share;
-  for (std::size_t i = hand % ops.size(); i < ops.size(); i += hands) share.push_back(ops[i]);
+  for (std::size_t i = index % ops.size(); i < ops.size(); i += count) share.push_back(ops[i]);
   return share;
 }
 
@@ -40,7 +41,7 @@ std::vector<std::string> ops_in_scope(const Target& target, const JobPlan& plan)
     return !requested.empty() && std::ranges::find(requested, op) == requested.end();
   });
   require(!ops.empty(), "the target has no op to check");
-  return dealt(ops, plan.options.shard.index - 1, plan.options.shard.count);
+  return share_of(ops, plan.options.shard.index - 1, plan.options.shard.count);
 }
 
 // A framework's function has the same findings in every job, and each would pay to minimise them.
@@ -52,7 +53,7 @@ std::vector<std::string> ops_of_job(std::vector<std::string> ops, const JobPlan&
       ops.end());
   if (functions.empty()) return ops;
   const std::vector<std::string> share =
-      dealt({functions.begin(), functions.end()}, plan.index, plan.options.jobs);
+      share_of({functions.begin(), functions.end()}, plan.index, plan.options.jobs);
   ops.erase(functions.begin(), functions.end());
   ops.insert(ops.end(), share.begin(), share.end());
   return ops;
@@ -100,9 +101,9 @@ class Job final : public FuzzerClient {
         quota_(run_quota(plan)),
         earlier_mpfr_seconds_(state_.mpfr_seconds) {
     session_.out_of_time = [this] {
-      state_.vitals.beat();
+      state_.heartbeat.beat();
       if (!stopped()) return false;
-      // A finding of the last moment may use half of the grace that a job has to end in.
+      // A finding that comes just before the end may use half of the time that a job gets to stop.
       if (!stopped_at_) stopped_at_ = seconds_now();
       return seconds_now() - *stopped_at_ > 1;
     };
@@ -112,10 +113,10 @@ class Job final : public FuzzerClient {
     const TargetInfo info = target_->info();
     outbox_.send(
         {{"target", {info.name, info.version, info.fault, info.functions}}, {"ops", ops_}});
-    if (const std::optional<Case> c = state_.vitals.unfinished_case()) rescue(*c);
+    if (const std::optional<Case> c = state_.heartbeat.unfinished_case()) judge_after_a_crash(*c);
     // A framework's worker has a time limit of its own.
     const TargetChoice& choice = plan_.options.target;
-    state_.vitals.patience = choice.is_engine() ? choice.hang_seconds() : 0;
+    state_.heartbeat.longest_pause = choice.is_engine() ? choice.hang_seconds() : 0;
     if (plan_.options.guided) run_libfuzzer(*this, static_cast<std::uint32_t>(job_seed(plan_)));
     while (true) {
       generate({}, {});
@@ -173,7 +174,7 @@ class Job final : public FuzzerClient {
   std::optional<Case> next_stored() {
     while (state_.stored_inputs_read < plan_.stored_inputs.size() && !plan_.signals.half_time &&
            state_.ledger.runs <= quota_ / 2 && !stopped()) {
-      state_.vitals.beat();
+      state_.heartbeat.beat();
       try {
         Case c = read_case_file(plan_.stored_inputs[state_.stored_inputs_read++]);
         if (generator_->admits(c)) return c;
@@ -196,28 +197,29 @@ class Job final : public FuzzerClient {
   }
 
   Judgement check() {
-    state_.vitals.begin_case(bytes_);
-    state_.vitals.beat();
+    state_.heartbeat.begin_case(bytes_);
+    state_.heartbeat.beat();
     Judgement judgement = search_.check();
     end_case();
     return judgement;
   }
 
   void end_case() {
-    state_.vitals.end_case();
+    state_.heartbeat.end_case();
     state_.mpfr_seconds = earlier_mpfr_seconds_ + math::BigFloat::seconds_spent();
   }
 
-  // Settles the case on which this job's last process died.
-  void rescue(const Case& c) {
-    Vitals& vitals = state_.vitals;
-    if (vitals.deaths > 1) {
-      session_.record_death(c, vitals.judgement(c));
+  // Judges the case on which this job's last process died.
+  void judge_after_a_crash(const Case& c) {
+    Heartbeat& heartbeat = state_.heartbeat;
+    if (heartbeat.deaths > 1) {
+      session_.record_death(c, heartbeat.judgement(c));
     } else {
       const auto guarded =
-          make_guarded_target(*target_, plan_.options.target.hang_seconds(), vitals);
-      if (!is_finding(session_.check_on(*guarded, c).verdict) && vitals.verdict == Verdict::crash) {
-        outbox_.send({{"notice", "a job died of " + std::string(vitals.cause.view()) +
+          make_guarded_target(*target_, plan_.options.target.hang_seconds(), heartbeat);
+      if (!is_finding(session_.check_on(*guarded, c).verdict) &&
+          heartbeat.verdict == Verdict::crash) {
+        outbox_.send({{"notice", "a job died of " + std::string(heartbeat.cause.view()) +
                                      ", but its case does not crash when tried again"}});
       }
     }

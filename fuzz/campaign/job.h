@@ -23,7 +23,7 @@ struct JobState {
   int starts;
   std::size_t stored_inputs_read;
   double mpfr_seconds;
-  Vitals vitals;
+  Heartbeat heartbeat;
 };
 
 struct JobPlan {

@@ -18,7 +18,7 @@ FuzzerClient* active_client = nullptr;
 int real_stderr = -1;
 
 [[gnu::used, gnu::section("__libfuzzer_extra_counters"), gnu::aligned(64)]]
-std::uint8_t semantic_counters[feature_count];
+std::uint8_t feature_counters[feature_count];
 
 std::string_view view(const std::uint8_t* data, std::size_t size) {
   return {reinterpret_cast<const char*>(data), size};
@@ -35,7 +35,7 @@ int test_input(const std::uint8_t* data, std::size_t size) {
     ::close(real_stderr);
     real_stderr = -1;
   }
-  return active_client->test(view(data, size), semantic_counters) ? 0 : -1;
+  return active_client->test(view(data, size), feature_counters) ? 0 : -1;
 }
 
 }  // namespace
@@ -55,7 +55,7 @@ void run_libfuzzer(FuzzerClient& client, std::uint32_t seed) {
   std::vector<std::string> words{"jacfuzz", "-seed=" + std::to_string(seed % INT32_MAX + 1),
                                  "-max_len=" + std::to_string(max_input_bytes), "-close_fd_mask=2",
                                  "-exact_artifact_path=/dev/null"};
-  // With thousands of semantic counters, the entropic schedule and the upkeep of smallest inputs
+  // With thousands of features, libFuzzer's entropic schedule and its search for smaller inputs
   // cost more than the cases do.
   for (const char* off : {"entropic", "reduce_inputs", "verbosity", "print_funcs", "timeout",
                           "rss_limit_mb", "detect_leaks", "reload", "len_control", "handle_segv",

@@ -88,12 +88,12 @@ struct Case {
   int order = 1;
   std::vector<std::pair<std::string, int>> vmap;  // An input's name and its axis, from 0.
   // Also sends all tangents, and all cotangents, through the target's vmap at once.
-  bool batched_seeds = false;
+  bool batched_directions = false;
   // Takes the derivatives of the compiled function, and holds them against the eager one.
   bool compiled = false;
-  std::string compiler;                     // One of the target's. Empty for its first.
-  std::uint32_t probe_seed = 0;             // Of the random tangents and cotangents.
-  Layout seed_layout = Layout::contiguous;  // Of every tangent and cotangent.
+  std::string compiler;                          // One of the target's. Empty for its first.
+  std::uint32_t probe_seed = 0;                  // Of the random tangents and cotangents.
+  Layout direction_layout = Layout::contiguous;  // Of every tangent and cotangent.
   Tolerance tolerance;
   // If set, the function is a training step, whose results are the gradients of its weights.
   std::optional<Cut> cut;

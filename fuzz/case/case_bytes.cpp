@@ -203,14 +203,14 @@ void transfer(Stream& stream, SomeCase& c) {
   });
   const auto has_a_role = [](const Input& input) { return input.role != Role{}; };
   const bool more = !c.compiler.empty() || std::ranges::any_of(c.inputs, has_a_role);
-  unsigned flags = (c.batched_seeds ? 1U : 0U) | (c.compiled ? 2U : 0U) | (more ? 4U : 0U);
+  unsigned flags = (c.batched_directions ? 1U : 0U) | (c.compiled ? 2U : 0U) | (more ? 4U : 0U);
   stream.small(flags, 7U);
   if constexpr (!std::is_const_v<SomeCase>) {
-    c.batched_seeds = (flags & 1U) != 0;
+    c.batched_directions = (flags & 1U) != 0;
     c.compiled = (flags & 2U) != 0;
   }
   stream.small(c.probe_seed, std::uint32_t{UINT32_MAX});
-  stream.small(c.seed_layout, Layout::strided);
+  stream.small(c.direction_layout, Layout::strided);
   stream(c.tolerance.relative);
   stream(c.tolerance.absolute);
   if ((flags & 4U) == 0) return;

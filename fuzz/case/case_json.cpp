@@ -98,7 +98,7 @@ void read_options(const Field& root, Case& c) {
   if (const auto order = root.find("order"))
     c.order = static_cast<int>(order->integer(1, max_order));
   if (const auto vmap = root.find("vmap")) read_vmap(*vmap, c);
-  if (const auto batched = root.find("batched_seeds")) c.batched_seeds = batched->flag();
+  if (const auto batched = root.find("batched_seeds")) c.batched_directions = batched->flag();
   if (const auto compiled = root.find("compiled")) {
     const bool named = compiled->json().is_string();
     c.compiled = named || compiled->flag();
@@ -107,7 +107,7 @@ void read_options(const Field& root, Case& c) {
   if (const auto seed = root.find("probe_seed")) {
     c.probe_seed = static_cast<std::uint32_t>(seed->integer(0, UINT32_MAX));
   }
-  if (const auto layout = root.find("seed_layout")) c.seed_layout = read_layout(*layout);
+  if (const auto layout = root.find("seed_layout")) c.direction_layout = read_layout(*layout);
   if (const auto tolerance = root.find("tolerance")) c.tolerance = read_tolerance(*tolerance);
   if (const auto cut = root.find("cut")) c.cut = read_cut(*cut, sample_count(c));
 }
@@ -136,10 +136,11 @@ Json case_to_json(const Case& c) {
   json["wrt"] = c.wrt;
   if (c.order != 1) json["order"] = c.order;
   for (const auto& [name, axis] : c.vmap) json["vmap"][name] = axis;
-  if (c.batched_seeds) json["batched_seeds"] = true;
+  if (c.batched_directions) json["batched_seeds"] = true;
   if (c.compiled) json["compiled"] = c.compiler.empty() ? Json(true) : Json(c.compiler);
   if (c.probe_seed != 0) json["probe_seed"] = c.probe_seed;
-  if (c.seed_layout != Layout::contiguous) json["seed_layout"] = layout_to_json(c.seed_layout);
+  if (c.direction_layout != Layout::contiguous)
+    json["seed_layout"] = layout_to_json(c.direction_layout);
   if (c.tolerance.relative != 0) json["tolerance"]["relative"] = c.tolerance.relative;
   if (c.tolerance.absolute != 0) json["tolerance"]["absolute"] = c.tolerance.absolute;
   if (c.cut) json["cut"] = cut_to_json(*c.cut);

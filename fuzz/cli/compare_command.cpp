@@ -58,7 +58,8 @@ void replay_the_unseen(Changes& changes, const TargetChoice& target, const Catal
   }
   const auto verdict_of = [](const LoadedCase& loaded) -> Json {
     return {{"verdict",
-             (loaded.foregone ? *loaded.foregone : diagnose(loaded.target, loaded.c)).verdict}};
+             (loaded.without_running ? *loaded.without_running : diagnose(loaded.target, loaded.c))
+                 .verdict}};
   };
   check_files(files, target, catalogue, verdict_of, [&](const fs::path& path, Json& result) {
     const Verdict verdict = result.value("verdict", Verdict::inconclusive);

@@ -19,12 +19,13 @@ std::string size_of(const Case& c) {
 }
 
 Json minimise_case(const LoadedCase& loaded, const std::filesystem::path& output) {
-  Finding finding{loaded.c, loaded.foregone ? *loaded.foregone : diagnose(loaded.target, loaded.c)};
+  Finding finding{loaded.c, loaded.without_running ? *loaded.without_running
+                                                   : diagnose(loaded.target, loaded.c)};
   const Verdict verdict = finding.judgement.verdict;
   if (!is_finding(verdict)) {
     throw BadInput("there is nothing to minimise: the verdict is " + std::string(name(verdict)));
   }
-  if (loaded.foregone) {
+  if (loaded.without_running) {
     throw BadInput("cannot be minimised, as it ends the process: " + finding.judgement.detail);
   }
   MinimiseOptions options{.stop = [&] {

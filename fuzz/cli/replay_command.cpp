@@ -72,9 +72,9 @@ std::string other_target(const fs::path& path, const TargetChoice& chosen) {
 // If the verdict varies, the report is of the gravest.
 Json replay_case(const LoadedCase& loaded, int repeat) {
   ReportContext context{.triggers = {Trigger::call}, .source = loaded.path};
-  if (loaded.foregone) {
+  if (loaded.without_running) {
     const Report report =
-        make_report(loaded.target.info(), loaded.c, *loaded.foregone, {}, context);
+        make_report(loaded.target.info(), loaded.c, *loaded.without_running, {}, context);
     return {{"report", report.json()}, {"seconds", 0}};
   }
   const double start = seconds_now();

@@ -36,7 +36,7 @@ class CatalogueGenerator final : public Generator {
     if (random.chance(0.01)) add_unconnected_input(c, random);
     if (random.chance(0.1)) map(c, random);
     if (options_.layouts && random.chance(0.2)) vary_layouts(c, random);
-    c.batched_seeds = random.chance(0.05);
+    c.batched_directions = random.chance(0.05);
     return c;
   }
 
@@ -63,7 +63,7 @@ class CatalogueGenerator final : public Generator {
     Case c = a.vmap.empty() || batch_size(a) == 0 ? a : slice_of(a, 0);
     append(c, catalogue_.find(random.pick(b.program).op), random);
     c.order = b.order;
-    c.batched_seeds = b.batched_seeds;
+    c.batched_directions = b.batched_directions;
     if (!b.vmap.empty()) map(c, random);
     return mutate(c, random);
   }
@@ -152,7 +152,7 @@ class CatalogueGenerator final : public Generator {
     if (std::ranges::count(repertoire_.differentiable, op) == 0) return;
     Case fresh = draw_program(*op, 1, dtype_of(c), random);
     fresh.order = c.order;
-    fresh.batched_seeds = c.batched_seeds;
+    fresh.batched_directions = c.batched_directions;
     if (!c.vmap.empty()) map(fresh, random);
     c = std::move(fresh);
   }
@@ -185,7 +185,7 @@ class CatalogueGenerator final : public Generator {
     } else if (roll < 86) {
       map(c, random);
     } else if (roll < 88) {
-      c.batched_seeds = !c.batched_seeds;
+      c.batched_directions = !c.batched_directions;
     } else if (roll < 92) {
       append(c, nullptr, random);
     } else if (roll < 97 || !options_.layouts) {

@@ -26,7 +26,7 @@ class WithCuts final : public Extension {
   WithCuts(std::unique_ptr<Generator> calls, CutOptions options)
       : Extension(std::move(calls)), options_(options) {}
 
-  // Faults of this kind need odd cuts, and no odd values.
+  // These faults depend on how the batch is cut, so the values stay ordinary.
   Case draw(Random& random) override {
     Cut cut = draw_cut(random);
     const int samples = std::reduce(cut.sizes.begin(), cut.sizes.end());
@@ -38,7 +38,7 @@ class WithCuts final : public Extension {
   Case draw_as(const Theme& /*theme*/, Random& random) override { return draw(random); }
   Case mutate(const Case& /*c*/, Random& random) override { return draw(random); }
   Case vary(const Case& /*c*/, Random& random) override { return draw(random); }
-  // No sweep of sizes is owed.
+  // A training step gets no size sweep.
   std::vector<int> sizes_of(const Case& /*c*/) const override { return {}; }
 
   bool admits(const Case& c) const override {

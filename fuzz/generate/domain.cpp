@@ -108,7 +108,7 @@ bool refill(Input& input, const Setting& setting, const Shape& shape) {
   const Signature::Parameter& p = setting.parameter;
   const DType dtype = input.tensor.dtype;
   Recipe recipe = input.recipe.value_or(Recipe{});
-  // One that is already within a range is made anew only where sizes give that range.
+  // A recipe that is already within the range is kept, unless the range depends on the sizes.
   const bool stays = recipe.kind == Recipe::Kind::uniform && p.range.low.products.empty() &&
                      p.range.high.products.empty();
   input.recipe = stays ? recipe : within(recipe, dtype, setting.range);

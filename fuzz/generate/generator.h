@@ -20,7 +20,7 @@ struct Theme {
   std::optional<DType> dtype;  // Otherwise the run's dtypes take turns.
   std::size_t dtype_turn = 0;
   int order = max_order;  // At most that of the run.
-  int length = 0;  // Of every axis, or 0 for any. Many drawn ones leave terms no room to interact.
+  int length = 0;      // Of every axis. 0 draws lengths, which are often too short to show a fault.
   int first_size = 0;  // If not 0, the length of the size that is named first.
   bool empty = false;
   bool mixed = false;  // One argument has a dtype of its own.
@@ -60,8 +60,9 @@ class Generator {
   virtual Case draw_as(const Theme& /*theme*/, Random& random) { return draw(random); }
   // Moves each argument back into its domain, after an edit of the shapes.
   virtual Case repaired(Case c) const { return c; }
-  // Empty unless the case has values beyond the ordinary, or only below them, that nobody has asked
-  // for. Otherwise the case with the nearest ordinary ones in their place.
+  // The case with each value that is not ordinary replaced by the nearest ordinary one, or with
+  // only the small ones replaced. Values that the user has asked for stay. Empty if nothing
+  // changes.
   virtual std::optional<Case> made_ordinary(const Case& /*c*/, Magnitudes /*which*/) const {
     return std::nullopt;
   }

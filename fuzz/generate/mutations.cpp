@@ -128,7 +128,7 @@ void choose_wrt(Case& c, Random& random) {
 
 void vary_layouts(Case& c, Random& random) {
   for (Input& input : c.inputs) input.layout = draw_layout(random);
-  c.seed_layout = draw_layout(random);
+  c.direction_layout = draw_layout(random);
 }
 
 void add_vmap(Case& c, Random& random) {

@@ -19,7 +19,8 @@ using enum Theme::Transform;
 
 constexpr int max_batch = 3;
 
-// Half precision shows an overflow on ordinary values, which makes the better report of it.
+// Avoids extreme values, except in f16. An overflow shows there at ordinary values, which makes a
+// clearer report.
 void spare_extremes(DType dtype, Draw& d) {
   if (dtype != DType::f16 && (d.flavour == Flavour::wide || d.flavour == Flavour::extreme))
     d.flavour = Flavour::saturating;
@@ -69,7 +70,7 @@ class SignatureGenerator final : public Generator {
   }
 
   std::optional<Case> made_ordinary(const Case& c, Magnitudes which) const override {
-    const std::optional<SignedCall> call = options_.survey ? std::nullopt : read(c);
+    const std::optional<SignedCall> call = options_.in_a_campaign ? std::nullopt : read(c);
     if (!call) return std::nullopt;
     Case plain = c;
     bool changed = false;
@@ -98,7 +99,7 @@ class SignatureGenerator final : public Generator {
     if (!call) return draw_anew(random);
     Case next = c;
     Draw d = drawing_for(c, random);
-    if (options_.survey && !c.compiled) vary_real_options(next, call->extents, d);
+    if (options_.in_a_campaign && !c.compiled) vary_real_options(next, call->extents, d);
     for (const Argument& argument : call->arguments) {
       redraw(next, argument, call->extents, d);
       if (argument.parameter->role.set != Set::sparse) continue;
@@ -110,10 +111,10 @@ class SignatureGenerator final : public Generator {
     }
     next.probe_seed = static_cast<std::uint32_t>(d.bits());
     pair_up(next, *call);
-    if (!c.wrt.empty() && d.chance(options_.survey ? 0.2 : 0.03)) {
-      level(next, d);
-    } else if (options_.survey && d.chance(0.1)) {
-      crowd(next, d);
+    if (!c.wrt.empty() && d.chance(options_.in_a_campaign ? 0.2 : 0.03)) {
+      fill_with_one_value(next, d);
+    } else if (options_.in_a_campaign && d.chance(0.1)) {
+      make_nearly_equal(next, d);
     }
     return has_aliases(c) && !admits(next) ? c : next;
   }
@@ -143,7 +144,7 @@ class SignatureGenerator final : public Generator {
   }
 
   bool admits(const Case& c) const override {
-    if (c.order > options_.order || (c.compiled && !options_.survey)) return false;
+    if (c.order > options_.order || (c.compiled && !options_.in_a_campaign)) return false;
     if (!options_.aliases && !c.program.empty() && has_aliases(c)) return false;
     const auto is_held = [&](const Input& input) {
       const auto p = std::ranges::find(signature_.parameters, input.name, &Parameter::name);
@@ -151,7 +152,7 @@ class SignatureGenerator final : public Generator {
              (p == signature_.parameters.end() || !p->fixed);
     };
     if (!options_.constants && std::ranges::any_of(c.inputs, is_held)) return false;
-    if (!options_.vmap && (!c.vmap.empty() || c.batched_seeds)) return false;
+    if (!options_.vmap && (!c.vmap.empty() || c.batched_directions)) return false;
     return read(c).has_value();
   }
 
@@ -209,12 +210,12 @@ class SignatureGenerator final : public Generator {
 
   static bool has_aliases(const Case& c) { return c.inputs.size() < c.program[0].args.size(); }
 
-  // A survey has seen ordinary values by the time that it varies a case.
+  // A campaign has already tried ordinary values when it varies a case, so this prefers others.
   Draw drawing_for(const Case& c, Random& random) const {
     using enum Flavour;
     Draw d(random.bits(), DType::f64);
-    if (!options_.survey) return d;
-    // What a low-precision dtype adds is its range.
+    if (!options_.in_a_campaign) return d;
+    // Low precision mostly shows faults of overflow and underflow.
     const DType dtype = c.inputs[0].tensor.dtype;
     if (dtype == DType::f64 &&
         std::ranges::all_of(c.point(), [](double x) { return noise::is_ordinary(x); }))
@@ -239,7 +240,7 @@ class SignatureGenerator final : public Generator {
 
   // Gives one input, or all, a single value throughout: ties across inputs, or a zero vector. The
   // inputs whose range forbids `value` share one of their own, or else stay as they are.
-  void level(Case& c, double value, const std::string* only) const {
+  void fill_with_one_value(Case& c, double value, const std::string* only) const {
     std::optional<double> stand_in;
     for (Input& input : c.inputs) {
       if (!is_float(input.tensor.dtype) || (only != nullptr && input.name != *only)) continue;
@@ -258,13 +259,13 @@ class SignatureGenerator final : public Generator {
     }
   }
 
-  void level(Case& c, Draw& d) const {
+  void fill_with_one_value(Case& c, Draw& d) const {
     const double value = d.pick({0.0, 0.0, 0.0, 1.0, 0.5, 2.5});
-    level(c, value, d.chance(0.3) ? &d.pick(c.wrt) : nullptr);
+    fill_with_one_value(c, value, d.chance(0.3) ? &d.pick(c.wrt) : nullptr);
   }
 
   // Makes all values nearly equal, which code with a tolerance takes for ties.
-  void crowd(Case& c, Draw& d) const {
+  void make_nearly_equal(Case& c, Draw& d) const {
     const std::vector<double> drawn = c.point();
     const double centre = std::pow(10, d.uniform(-4, 0));
     std::vector<double> point(drawn.size());
@@ -287,8 +288,8 @@ class SignatureGenerator final : public Generator {
 
   Theme any_theme(Random& random) const {
     Theme theme{.dtype = random.pick(options_.dtypes)};
-    if (!options_.survey) {
-      // Draw seldom gives 0, but whoever allows it wants it tried.
+    if (!options_.in_a_campaign) {
+      // An empty axis is rarely drawn by chance, and a user who allows one wants it tried.
       theme.empty = random.chance(0.1);
       theme.transform = random.chance(0.3) ? mapped : (random.chance(0.2) ? batched : plain);
       return theme;
@@ -309,14 +310,15 @@ class SignatureGenerator final : public Generator {
     d.flavour = theme.flavour.value_or(d.flavour);
     if (theme.spares_extremes) spare_extremes(d.dtype, d);
     Extents extents = space_.draw(d, theme.empty);
-    if (options_.survey && d.chance(0.97)) space_.shrink(extents, d.pick({4, 8, 16, 32}), d);
+    if (options_.in_a_campaign && d.chance(0.97)) space_.shrink(extents, d.pick({4, 8, 16, 32}), d);
     if (std::optional<Extents> even = theme.length > 0 ? space_.even(theme.length) : std::nullopt) {
       extents = *std::move(even);
       Random always_alike(0);
       space_.shrink(extents, 40, options_.few_shapes ? always_alike : d);
     }
 
-    // An option may be what allows an empty axis, and an axis beside it would leave no result.
+    // An option such as `initial` may allow an empty input. With any further axis, the result would
+    // be empty too.
     for (Shape& group : extents.groups) {
       if (theme.empty && theme.every_option && group.size() == 0) group = {0};
     }
@@ -327,11 +329,11 @@ class SignatureGenerator final : public Generator {
     const std::vector<Argument> arguments = draw_call(c, extents, theme.every_option, d);
     pair_up(c, {arguments, extents});
     if (theme.mixed) mix_dtypes(c, d.pick(arguments), extents, d);
-    // A theme of one length may be the only turn of its order or dtype, so each input takes part.
+    // A planned case may be the only one of its order or dtype, so it differentiates every input.
     const bool every_input = theme.length > 0;
     if (!every_input) hold_some_constant(c, d);
     if (options_.vmap && theme.transform == mapped) map(c, arguments, extents, d);
-    c.batched_seeds = options_.vmap && theme.transform == batched;
+    c.batched_directions = options_.vmap && theme.transform == batched;
     lay_out(c, d);
     c.probe_seed = static_cast<std::uint32_t>(d.bits());
     if (options_.aliases && arguments.size() > 1 &&
@@ -340,14 +342,14 @@ class SignatureGenerator final : public Generator {
     if (theme.flavour) {
       follow(c, {arguments, extents}, theme, d);
     } else if (!c.wrt.empty() && d.chance(0.03)) {
-      level(c, d);
+      fill_with_one_value(c, d);
     }
     return c;
   }
 
   void follow(Case& c, const SignedCall& call, const Theme& theme, Draw& d) const {
-    c.seed_layout = options_.layouts ? theme.layout : Layout::contiguous;
-    for (Input& input : c.inputs) input.layout = c.seed_layout;
+    c.direction_layout = options_.layouts ? theme.layout : Layout::contiguous;
+    for (Input& input : c.inputs) input.layout = c.direction_layout;
     if (theme.plant == Theme::nothing) return;
     // The hard points of a set stand for its zeros and ties.
     d.flavour = Flavour::special;
@@ -355,8 +357,9 @@ class SignatureGenerator final : public Generator {
       if (is_bounded(argument.parameter->role.set)) redraw(c, argument, call.extents, d);
     }
     if (theme.plant == Theme::tied_maxima) return tie_maxima(c, d);
-    level(c, theme.plant == Theme::ties ? 0.75 : 0,
-          theme.plant == Theme::one_input_zero && !c.wrt.empty() ? &d.pick(c.wrt) : nullptr);
+    fill_with_one_value(
+        c, theme.plant == Theme::ties ? 0.75 : 0,
+        theme.plant == Theme::one_input_zero && !c.wrt.empty() ? &d.pick(c.wrt) : nullptr);
   }
 
   std::vector<Argument> draw_call(Case& c, const Extents& extents, bool every_option,
@@ -387,7 +390,7 @@ class SignatureGenerator final : public Generator {
   DType usual_dtype(const Parameter& p, DType floats) const {
     const auto is_complex = [](const Parameter& any) { return any.role.complex; };
     const bool beside_complex =
-        options_.survey && std::ranges::any_of(signature_.parameters, is_complex);
+        options_.in_a_campaign && std::ranges::any_of(signature_.parameters, is_complex);
     if ((p.role.complex || beside_complex) && floats != DType::f64) floats = DType::f32;
     return p.dtype.value_or(p.kind == Kind::real ? floats : options_.integer_dtype);
   }
@@ -465,7 +468,7 @@ class SignatureGenerator final : public Generator {
       return std::ranges::all_of(arguments, [&](const Argument& argument) {
         const Parameter& p = *argument.parameter;
         const DType dtype = c.find_input(argument.input)->tensor.dtype;
-        const bool may_differ = options_.survey && !p.dtype && dtype != DType::boolean &&
+        const bool may_differ = options_.in_a_campaign && !p.dtype && dtype != DType::boolean &&
                                 (p.kind == Kind::real || is_integer(dtype));
         return may_differ || dtype == usual_dtype(p, floats);
       });
@@ -485,7 +488,7 @@ class SignatureGenerator final : public Generator {
     };
     const bool laid_out = options_.layouts && random.chance(0.25);
     for (Input& input : c.inputs) input.layout = draw_layout(laid_out);
-    c.seed_layout = draw_layout(options_.layouts && random.chance(0.3));
+    c.direction_layout = draw_layout(options_.layouts && random.chance(0.3));
   }
 
   std::string result_name() const {

@@ -17,16 +17,16 @@ struct SignatureOptions {
   DType integer_dtype = DType::i64;  // Of `int`.
   int min_size = 1;                  // Of the named sizes.
   int order = 1;
-  bool vmap = false;     // Maps some cases over a batch, and batches the seeds of some.
+  bool vmap = false;     // Runs some cases, or their tangents and cotangents, under vmap.
   bool layouts = false;  // Varies memory layouts.
-  // Holds some float inputs constant. A rule that cannot be told so must not be blamed for the
-  // 0 * inf that their singularities leave in the others' derivatives.
+  // Holds some float inputs constant. It is off for a rule that always differentiates all inputs,
+  // since a singular constant would then put 0 * inf into the other derivatives.
   bool constants = true;
   bool aliases = false;     // Passes one tensor twice in some cases.
   bool few_shapes = false;  // Planned cases share their shapes, since each new one is compiled.
   // For one of a framework's many functions, which gets little time and must take any call. Most
   // cases are small and of order 1, and some mix dtypes.
-  bool survey = false;
+  bool in_a_campaign = false;
   bool is_inferred = false;  // Its ranges then make no value ordinary.
   Tolerance tolerance;
 };

@@ -14,7 +14,8 @@ namespace {
 constexpr std::size_t turns_per_engine_op = 12;
 constexpr std::size_t turns_per_complex_form = 5;
 
-// A function may get only a few turns, too few to leave these to chance.
+// The scripted cases that each function gets before random ones. A short campaign has too few cases
+// to leave these to chance.
 constexpr auto first_themes = std::to_array<Theme>({
     {.order = 1, .length = 2},
     {.order = 2, .length = 3},
@@ -62,7 +63,7 @@ std::unique_ptr<Generator> generator_of_form(const Target& target, const OpInfo&
                                      .vmap = traits.vmap,
                                      .layouts = traits.layouts,
                                      .aliases = true,
-                                     .survey = true});
+                                     .in_a_campaign = true});
   } catch (const BadInput& error) {
     throw BadInput(op.name + ": " + error.what());
   }

@@ -72,7 +72,7 @@ class WithWeights final : public Extension {
     return own.role.complex && dtype != DType::f64 ? DType::f32 : dtype;
   }
 
-  // The one that gives the weights of a case without float arguments the dtype that they have.
+  // The turn whose dtype the weights already have, for a case without float arguments.
   std::size_t turn_of(const Case& c) const {
     const auto weight = std::ranges::find_if(c.inputs, is_weight);
     if (weight == c.inputs.end()) return 0;

@@ -32,7 +32,7 @@ constexpr double minimising_seconds = 3;
 constexpr int mutation_tries = 200;
 
 [[gnu::used, gnu::section("__libfuzzer_extra_counters"), gnu::aligned(64)]]
-std::uint8_t semantic_counters[feature_count];
+std::uint8_t feature_counters[feature_count];
 
 // libFuzzer owns the command line, and does not quote it for the children that it starts.
 std::string setting(const char* variable, const char* fallback = "") {
@@ -89,7 +89,7 @@ class Harness {
       Judgement judgement = diagnose(*target_, *c, {.screens = !thorough});
       if (is_error(judgement) && !thorough) judgement = diagnose(*target_, *c);
       if (is_error(judgement) && fails({*c, judgement})) report_and_abort({*c, judgement});
-      mark_features(*c, judgement, semantic_counters);
+      mark_features(*c, judgement, feature_counters);
       return judgement.verdict != Verdict::unsupported;
     } catch (const BadInput&) {
       return false;

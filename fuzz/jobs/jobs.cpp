@@ -34,13 +34,13 @@ bool is_final(const Json& job, Verdict verdict) {
 // A case without inputs gives only what differs from the first.
 Case with_settings(Case c, const Json& settings) {
   c.wrt = settings.value("wrt", c.wrt);
-  c.batched_seeds = settings.value("batched_seeds", false);
+  c.batched_directions = settings.value("batched_seeds", false);
   check_structure(c);
   return c;
 }
 
-// Directions are as sharp as whole Jacobians unless a slope is tiny beside the others, as where the
-// function saturates. With few inputs they save nothing.
+// Whether random directions can replace the whole Jacobian. They cannot if one slope may be tiny
+// beside the others, as where the function saturates. With few inputs they save nothing.
 bool directions_will_do(const Case& c) {
   constexpr std::size_t fewest_inputs = 9;
   const auto is_moderate = [](double x) { return std::abs(x) > 1e-4 && std::abs(x) < 8; };
@@ -65,7 +65,7 @@ Json check(Target& target, const Json& job) {
         cases[i].contains("inputs") ? case_from_json(cases[i]) : with_settings(c, cases[i]);
     // Another layout or fewer inputs change the code that runs, and not the function.
     const bool same_function =
-        variant.vmap == c.vmap && !variant.batched_seeds && variant.program[0].attrs.empty();
+        variant.vmap == c.vmap && !variant.batched_directions && variant.program[0].attrs.empty();
     DiagnoseOptions options = same_function ? quickly() : DiagnoseOptions{};
     options.effort.tries_conventions = false;
     if (judgement.checked.precision == DType::f64)

@@ -32,9 +32,10 @@ class Circumstances {
         add("It needs " + plain.inputs[k].name + how(layout));
     }
     Case plain = case_;
-    if (std::exchange(plain.seed_layout, Layout::contiguous) != Layout::contiguous && passes(plain))
+    if (std::exchange(plain.direction_layout, Layout::contiguous) != Layout::contiguous &&
+        passes(plain))
       add(std::string("It needs the ") + (found_.modes.reverse ? "cotangent" : "tangent") +
-          how(case_.seed_layout));
+          how(case_.direction_layout));
   }
 
   void note_constants() {
@@ -64,7 +65,7 @@ class Circumstances {
       const std::optional<Case> head = cropped(*generator_, case_, size, lengths[size] - 1, false);
       const std::optional<Case> tail = cropped(*generator_, case_, size, lengths[size] - 1, true);
       if (!head || !tail) continue;
-      // If a value were the cause, it would still be in one of the two.
+      // If one value were the cause, either the first or the last elements would still hold it.
       const Judgement below = judged(*head);
       if (is_error(below) || is_error(judged(*tail))) continue;
       const int length = generator_->sizes_of(*head).at(size);

@@ -56,7 +56,7 @@ class Minimiser {
       leave_singular_point();
       changed = round_values();
     }
-    // The case that it gives may have been passed on the way down.
+    // Removing ties may give a case that was tried earlier, so the tried ones are forgotten.
     tried_.clear();
     is_new(best_.c);
     repeat(offer_fewer_ties);

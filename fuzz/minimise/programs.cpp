@@ -81,13 +81,13 @@ bool offer_simpler_settings(const Case& c, const Offer& offer) {
   for (int item = 0; !c.vmap.empty() && item < std::min(batch_size(c), 4); ++item) {
     if (offer(slice_of(c, item))) return true;
   }
-  if (c.batched_seeds && offer(edited(c, [](Case& next) { next.batched_seeds = false; })))
+  if (c.batched_directions && offer(edited(c, [](Case& next) { next.batched_directions = false; })))
     return true;
   if (c.compiled && offer(uncompiled(c))) return true;
   if (!c.compiler.empty() && offer(edited(c, [](Case& next) { next.compiler.clear(); })))
     return true;
-  if (c.seed_layout != Layout::contiguous &&
-      offer(edited(c, [](Case& next) { next.seed_layout = Layout::contiguous; })))
+  if (c.direction_layout != Layout::contiguous &&
+      offer(edited(c, [](Case& next) { next.direction_layout = Layout::contiguous; })))
     return true;
   for (std::size_t k = 0; k < c.inputs.size(); ++k) {
     if (c.inputs[k].layout != Layout::contiguous &&

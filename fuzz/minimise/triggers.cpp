@@ -102,11 +102,11 @@ bool has_a_role(const Case& c) {
 
 Case contiguous(Case c) {
   for (Input& input : c.inputs) input.layout = Layout::contiguous;
-  c.seed_layout = Layout::contiguous;
+  c.direction_layout = Layout::contiguous;
   return c;
 }
 
-// What stands for "something about the call".
+// The trigger for a finding that depends on the shapes or options, and not on the values.
 Trigger form_of(const Case& c) {
   int shortest = 1;
   int longest = 1;
@@ -134,7 +134,8 @@ class Search {
 
   Triggers run() {
     Triggers triggers = of_the_call();
-    // Judging has passed on to the eager function what that shows too.
+    // A fault that the eager function shares has already been moved to that, so this one needs the
+    // compiler.
     if (case_.compiled && !target_.traits().compilers.empty()) triggers.add(Trigger::compiled);
     return triggers;
   }
@@ -232,7 +233,7 @@ class Search {
     return outcome == Outcome::cured;
   }
 
-  // Frees the elements that play no part, and looks at the rest.
+  // Perturbs the elements that play no part, and names the trigger from those that remain.
   void name_the_point() {
     std::vector<double> pinned;
     const std::vector<double> values = floats_of(case_);
@@ -275,7 +276,7 @@ class Search {
          std::ssize(c.wrt) < std::min(count(c), std::ssize(case_.wrt))))
       return std::nullopt;
     c.order = case_.order;
-    c.batched_seeds = case_.batched_seeds;
+    c.batched_directions = case_.batched_directions;
     c.compiled = case_.compiled;
     c.compiler = case_.compiler;
     c.tolerance = case_.tolerance;
@@ -326,7 +327,7 @@ Triggers traits_of(const Case& c) {
   for (const Input& input : c.inputs) {
     if (is_float(input.tensor.dtype) && input.tensor.dtype != DType::f64)
       traits.add(Trigger::low_precision);
-    if (input.layout != Layout::contiguous || c.seed_layout != Layout::contiguous)
+    if (input.layout != Layout::contiguous || c.direction_layout != Layout::contiguous)
       traits.add(Trigger::layout);
   }
   return traits;

@@ -50,7 +50,7 @@ constexpr auto properties = std::to_array<Property>({
       return wanted ? judge_curvature(subject) : nothing_checked();
     },
     [](const Subject& subject, Verdict so_far, const Context&) {
-      return so_far == Verdict::ok && subject.source().batched_seeds
+      return so_far == Verdict::ok && subject.source().batched_directions
                  ? judge_batched_directions(subject)
                  : nothing_checked();
     },
@@ -72,7 +72,7 @@ Judgement judge_derivative(const Subject& subject, const Context& context, Refer
                     ? screen_jacobian(subject, context.effort.rounding, context.effort.widens_rules)
                     : judge_jacobian(subject, context.effort.longest_side, context.effort.rounding);
   }
-  // Only a wrong entry beside the results that are not finite is worth more than this verdict.
+  // If a result is not finite, the case is out of the domain, unless a finite entry is wrong.
   if (finite || is_error(judgement.verdict)) return judgement;
   return out_of_domain(subject.order() == 1 ? "a result is not finite"
                                             : "a lower derivative is not finite");

@@ -16,7 +16,7 @@ struct Effort {
   bool widens_rules = true;
 };
 
-// What a search grants a case, since a few extreme ones would take all its time.
+// A search spends less on each case, since a few extreme ones would take all its time.
 inline constexpr Effort search_effort{.exact_seconds = 0.004,
                                       .longest_side = longest_side_in_a_search};
 

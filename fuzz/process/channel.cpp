@@ -22,9 +22,9 @@ bool worth_retrying() { return errno == EINTR || errno == EAGAIN; }
 }  // namespace
 
 Channel::Outcome Channel::exchange(std::string_view text, std::string& line,
-                                   const Patience& patience) {
+                                   const Patience& longest_pause) {
   noise_tail_.clear();
-  return transfer(text, &line, patience);
+  return transfer(text, &line, longest_pause);
 }
 
 bool Channel::send(std::string_view text) { return transfer(text, nullptr, {}) == Outcome::ok; }
@@ -44,13 +44,13 @@ const std::string& Channel::noise() {
 }
 
 Channel::Outcome Channel::transfer(std::string_view text, std::string* line,
-                                   const Patience& patience) {
+                                   const Patience& longest_pause) {
   double last = seconds_now();
   double waited = 0;
   if (!text.empty() && !write_some(text)) return Outcome::closed;
   while (!text.empty() || (line != nullptr && !take_line(*line))) {
-    if (patience.stop && patience.stop()) return Outcome::stopped;
-    if (waited > patience.seconds) return Outcome::timed_out;
+    if (longest_pause.stop && longest_pause.stop()) return Outcome::stopped;
+    if (waited > longest_pause.seconds) return Outcome::timed_out;
     std::array<pollfd, 3> watched{
         {{in_, POLLIN, 0}, {text.empty() ? -1 : out_, POLLOUT, 0}, {noise_, POLLIN, 0}}};
     if (poll(watched.data(), watched.size(), poll_milliseconds) < 0 && !worth_retrying()) {

@@ -26,7 +26,7 @@ class Channel {
   Channel(int in, int out, int noise = -1) : in_(in), out_(out), noise_(noise) {}
 
   // Sends `text`, which holds whole lines or nothing, and waits for one line in return.
-  Outcome exchange(std::string_view text, std::string& line, const Patience& patience);
+  Outcome exchange(std::string_view text, std::string& line, const Patience& longest_pause);
   // False if the other end has gone.
   bool send(std::string_view text);
   // Adds some of the lines that have come, without waiting. False once no more will.
@@ -35,7 +35,7 @@ class Channel {
   const std::string& noise();
 
  private:
-  Outcome transfer(std::string_view text, std::string* line, const Patience& patience);
+  Outcome transfer(std::string_view text, std::string* line, const Patience& longest_pause);
   bool write_some(std::string_view& text) const;
   bool read_some();
   bool take_line(std::string& line);

@@ -13,11 +13,13 @@ struct Outcome {
 
 class Guard {
  public:
-  Guard(double timeout, Vitals& vitals) : timeout_(timeout), vitals_(vitals) { resume_watch(); }
+  Guard(double timeout, Heartbeat& heartbeat) : timeout_(timeout), heartbeat_(heartbeat) {
+    resume_watch();
+  }
 
   Outcome attempt(const std::function<void()>& call) {
     // The watchdog would count the time in which the throwaway process waits for a processor.
-    vitals_.patience = 0;
+    heartbeat_.longest_pause = 0;
     Outcome outcome = try_in_child(call);
     resume_watch();
     return outcome;
@@ -25,9 +27,9 @@ class Guard {
 
  private:
   void resume_watch() {
-    vitals_.beat();
+    heartbeat_.beat();
     // The call that follows takes as long again, and MPFR's calls are not tried first.
-    vitals_.patience = 3 * timeout_ + 5;
+    heartbeat_.longest_pause = 3 * timeout_ + 5;
   }
 
   Outcome try_in_child(const std::function<void()>& call) {
@@ -63,7 +65,7 @@ class Guard {
   }
 
   double timeout_;
-  Vitals& vitals_;
+  Heartbeat& heartbeat_;
   double slowest_ = 0;
   bool hung_ = false;
 };
@@ -93,8 +95,8 @@ class GuardedFunction final : public Function {
 
 class GuardedTarget final : public Target {
  public:
-  GuardedTarget(Target& target, double timeout, Vitals& vitals)
-      : target_(target), guard_(timeout, vitals) {}
+  GuardedTarget(Target& target, double timeout, Heartbeat& heartbeat)
+      : target_(target), guard_(timeout, heartbeat) {}
 
   TargetInfo info() const override { return target_.info(); }
   TargetTraits traits() const override { return target_.traits(); }
@@ -117,8 +119,8 @@ class GuardedTarget final : public Target {
 
 }  // namespace
 
-std::unique_ptr<Target> make_guarded_target(Target& target, double timeout, Vitals& vitals) {
-  return std::make_unique<GuardedTarget>(target, timeout, vitals);
+std::unique_ptr<Target> make_guarded_target(Target& target, double timeout, Heartbeat& heartbeat) {
+  return std::make_unique<GuardedTarget>(target, timeout, heartbeat);
 }
 
 }  // namespace jacfuzz

@@ -7,6 +7,6 @@ namespace jacfuzz {
 
 // Tries each call in a throwaway process before making it, and answers Status::crashed or
 // Status::timed_out in its place if that process dies or takes more than `timeout` seconds.
-std::unique_ptr<Target> make_guarded_target(Target& target, double timeout, Vitals& vitals);
+std::unique_ptr<Target> make_guarded_target(Target& target, double timeout, Heartbeat& heartbeat);
 
 }  // namespace jacfuzz

@@ -19,11 +19,12 @@ namespace jacfuzz {
 inline constexpr std::string_view hang_cause = "no answer within the time limit";
 
 // In shared memory: a child's sign of life, its case, and what killed the children before it.
-struct Vitals {
+struct Heartbeat {
   std::atomic<std::uint64_t> beats;
-  std::atomic<double> patience;  // The longest pause between beats, in seconds; 0 for no limit.
-  int deaths;                    // On the current case.
-  Verdict verdict;               // Of the last death.
+  std::atomic<double>
+      longest_pause;  // The longest pause between beats, in seconds; 0 for no limit.
+  int deaths;         // On the current case.
+  Verdict verdict;    // Of the last death.
   ShortText<96> cause;
   std::size_t case_size;                        // 0 between cases.
   std::array<char, max_file_bytes> case_bytes;  // Only the pages that a case fills are touched.
@@ -43,13 +44,13 @@ class Supervisor {
  public:
   using Work = std::function<void(const Outbox&)>;
 
-  Supervisor(Vitals& vitals, const Work& work);
+  Supervisor(Heartbeat& heartbeat, const Work& work);
   // The child's messages so far. To be called several times a second, until it has ended.
   std::vector<Json> attend();
   const Child& child() const { return child_; }
 
  private:
-  Vitals& vitals_;
+  Heartbeat& heartbeat_;
   std::uint64_t beats_;
   double last_beat_ = seconds_now();
   bool hung_ = false;
@@ -58,7 +59,7 @@ class Supervisor {
 
 // Attends to one child to its end, and returns whether it has lived that long. Throws BadInput if
 // the work does.
-bool supervise(Vitals& vitals, const Supervisor::Work& work,
+bool supervise(Heartbeat& heartbeat, const Supervisor::Work& work,
                const std::function<void(Json&)>& on_message);
 
 }  // namespace jacfuzz

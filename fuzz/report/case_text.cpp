@@ -83,10 +83,10 @@ std::string request_line(const Case& c) {
   for (const auto& [input, axis] : c.vmap) {
     line += "; vmap over axis " + std::to_string(axis) + " of " + input;
   }
-  if (c.batched_seeds) line += "; vmap over tangents and cotangents";
+  if (c.batched_directions) line += "; vmap over tangents and cotangents";
   if (c.compiled) line += "; compiled" + (c.compiler.empty() ? "" : " by " + c.compiler);
-  if (c.seed_layout != Layout::contiguous) {
-    line += "; " + layout_text(c.seed_layout) + " tangents and cotangents";
+  if (c.direction_layout != Layout::contiguous) {
+    line += "; " + layout_text(c.direction_layout) + " tangents and cotangents";
   }
   return line;
 }

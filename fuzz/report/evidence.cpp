@@ -17,7 +17,7 @@ namespace {
 constexpr int most_subjects = 400;  // Of the unit directions that the inner levels take.
 constexpr int longest_side = 2000;
 constexpr std::size_t most_refined_rows = 128;
-constexpr int most_polished_entries = 1024;
+constexpr int most_refined_entries = 1024;
 constexpr int probes = 3;
 constexpr double exact_seconds = 2;
 
@@ -245,7 +245,7 @@ class Gatherer {
   }
 
   Query arithmetic() const {
-    return {.batched = case_.batched_seeds && case_.vmap.empty() && judgement_.modes.vmap};
+    return {.batched = case_.batched_directions && case_.vmap.empty() && judgement_.modes.vmap};
   }
 
   void compare(const Subject& subject, Modes modes, const Place& place) {
@@ -286,12 +286,12 @@ class Gatherer {
 
   void record_reference(Comparison& comparison, std::span<const int> rows) {
     const Block& block = comparison.block();
-    // Where it is cheap, every number in the report is good to the last digit.
-    const bool polishes = !costly_calls_ && block.rows() <= most_polished_entries / block.cols();
+    // If calls are cheap, every estimate is refined, so that the report shows exact numbers.
+    const bool refines_all = !costly_calls_ && block.rows() <= most_refined_entries / block.cols();
     std::vector<int> refined;
     for (int a = 0; a < block.rows(); ++a) {
       if (!comparison.refined(a) &&
-          (polishes || comparison.doubt(a, every_mode) != Comparison::none))
+          (refines_all || comparison.doubt(a, every_mode) != Comparison::none))
         refined.push_back(a);
     }
     try {

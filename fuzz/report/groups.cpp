@@ -51,14 +51,14 @@ std::string choices_of(const Case& c) {
 }
 
 // Without the sizes, the dtypes and the node that met the cause.
-std::string gist_of(const std::string& message) {
+std::string without_particulars(const std::string& message) {
   static const std::regex sizes(
       R"(\[[^\]]*\]+|\b[0-9]+\b|\{\{.*\}\}|Function \w+|Half|Float|Double|Long|Int\b|Char|Byte)");
   return std::regex_replace(message.substr(0, 400), sizes, "");
 }
 
 // Round numbers agree by chance.
-bool has_telling_numbers(const Report& report) {
+bool has_distinctive_numbers(const Report& report) {
   const Case& c = report.subject();
   const auto& worst = report.mismatch().worst;
   return worst && c.program.size() == 1 && c.program[0].op == report.blamed() &&
@@ -122,7 +122,7 @@ class Keys {
     own_.push_back(alias(plain_name(report_)));
     if (report_.json().contains("function")) return;
     if (report_.verdict() == Verdict::exception) {
-      const std::string gist = gist_of(report_.json().value("detail", ""));
+      const std::string gist = without_particulars(report_.json().value("detail", ""));
       // Any op can get its sizes wrong, each in a way of its own.
       const bool of_sizes = oddity_ == Oddity::empty || gist.find("size") != std::string::npos;
       add({"message", gist, order(), report_.order() > 1 ? "" : symptom(),
@@ -130,7 +130,7 @@ class Keys {
     }
     if (std::ranges::count(op, '.') > 1 && is_zero_anywhere(report_, oddity_))
       add({"family", op.substr(0, op.rfind('.'))});
-    if (!has_telling_numbers(report_)) return;
+    if (!has_distinctive_numbers(report_)) return;
     std::vector<std::string> parts{
         "numbers", symptom(), report_.json().value("values", Json()).dump(),
         Json{report_.mismatch().worst->got, report_.mismatch().worst->expected}.dump()};

@@ -76,7 +76,7 @@ class JacobianPattern {
     const auto is = [&](double round) { return near(largest, round * truth(largest)); };
     const bool shown = std::ranges::any_of(std::array{0.0, -1.0, 2.0, 0.5}, is) ||
                        std::ranges::any_of(wrong_, [&](int k) { return !near(k, got(largest)); });
-    if (!has_slope(largest) || !shown || !(std::abs(factor - 1) > least_telling_change) ||
+    if (!has_slope(largest) || !shown || !(std::abs(factor - 1) > least_notable_change) ||
         !std::ranges::all_of(wrong_, follows) || std::ranges::any_of(right_, spared))
       return {};
     const bool named = one_input && m_.columns.front().name != m_.columns.back().name;

@@ -31,7 +31,7 @@ Character decode(std::string_view text) {
 }
 
 // Control codes, line separators, overrides of text direction, and what XML forbids.
-bool steers(char32_t code) {
+bool is_unsafe(char32_t code) {
   return code < 0x20 || (code >= 0x7F && code <= 0x9F) || (code >= 0x2028 && code <= 0x202E) ||
          (code >= 0x2066 && code <= 0x2069) || code == 0xFFFE || code == 0xFFFF;
 }
@@ -51,7 +51,7 @@ std::string printable(std::string_view text) {
     const Character next = decode(text);
     if (next.length == 0) {
       result += escape(static_cast<unsigned char>(text[0]));
-    } else if (steers(next.code)) {
+    } else if (is_unsafe(next.code)) {
       result += escape(next.code);
     } else {
       result += text.substr(0, next.length);

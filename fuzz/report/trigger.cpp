@@ -47,7 +47,7 @@ std::string Triggers::in_words() const {
 unsigned Triggers::kinds() const {
   using enum Trigger;
   const bool magnitude = has(range) || has(extreme);
-  // A low-precision dtype only brings the end of the range closer.
+  // A fault that needs both a range and a low precision is one overflow, and so one kind.
   const std::array kinds{has(zero) || has(singular),
                          has(tie),
                          has(exact),

@@ -18,7 +18,7 @@ int kind(const Suspicion& suspicion) {
 
 }  // namespace
 
-bool Backoff::worth_settling(const Case& c, const Suspicion& suspicion) {
+bool Backoff::worth_judging(const Case& c, const Suspicion& suspicion) {
   for (const std::string& op : c.ops()) {
     const auto found = histories_.find({op, kind(suspicion)});
     if (found == histories_.end()) continue;

@@ -1,5 +1,5 @@
-// Settling a suspicion costs a slow target hundreds of calls. Where one kind keeps ending alike, a
-// campaign settles ever fewer of them.
+// Judging a suspicion in full costs hundreds of calls. If one kind of suspicion keeps ending the
+// same way, a campaign judges ever fewer of them.
 #pragma once
 
 #include <map>
@@ -12,14 +12,14 @@ namespace jacfuzz {
 
 class Backoff {
  public:
-  bool worth_settling(const Case& c, const Suspicion& suspicion);
+  bool worth_judging(const Case& c, const Suspicion& suspicion);
   void settled(const Case& c, const Suspicion& suspicion, const Judgement& judgement);
 
  private:
   struct History {
     int errors = 0;
     int false_alarms = 0;
-    int skipped = 0;  // Since the last that was settled.
+    int skipped = 0;  // Since the last that was judged.
   };
   std::map<std::pair<std::string, int>, History> histories_;
 };

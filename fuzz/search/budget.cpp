@@ -11,8 +11,8 @@
 namespace jacfuzz {
 namespace {
 
-// A costly function gets fewer cases than the default: so many once it has taken so much counted
-// work.
+// A costly function gets fewer cases than the default. Its run ends once it has both so many
+// decided cases and so much counted work.
 struct Share {
   double decided;
   double seconds;
@@ -146,7 +146,7 @@ class Loop {
   int neighbours_ = 0;
   std::unique_ptr<SeenFeatures> seen_ = std::make_unique<SeenFeatures>();
   std::vector<Case> pool_;
-  std::string_view planned_;  // What the plan owed before the case that is being checked.
+  std::string_view planned_;  // The required cases that were left before the current one.
   std::int64_t runs_ = 0;
   std::int64_t decided_ = 0;
   double work_of_small_cases_ = 0;

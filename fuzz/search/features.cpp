@@ -72,8 +72,8 @@ class Marker {
 
   void mark_step() const {
     mark(Trait::order, case_.order);
-    mark(Trait::transform,
-         (case_.vmap.empty() ? 0 : 1) + (case_.batched_seeds ? 2 : 0) + (case_.compiled ? 4 : 0));
+    mark(Trait::transform, (case_.vmap.empty() ? 0 : 1) + (case_.batched_directions ? 2 : 0) +
+                               (case_.compiled ? 4 : 0));
     for (const auto& [name, value] : step_.attrs)
       mark(Trait::attribute, stable_hash(name) + attribute_class(value));
     const Input* previous = nullptr;

@@ -1,4 +1,4 @@
-// Semantic counters: what a case exercised, in terms that code coverage cannot see.
+// The features of a case: what it has exercised that code coverage cannot see, such as a tie.
 #pragma once
 
 #include <cstdint>

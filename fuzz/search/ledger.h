@@ -51,8 +51,8 @@ struct Ledger {
   struct Size {
     ShortText<64> name;
     int largest;  // That has passed.
-    // Among the large cases in which it was the longest size, and which the function has accepted:
-    // how many were decided, and the longest that were and that were not.
+    // These count the large cases in which this was the longest size, if the function accepted
+    // them: how many were decided, and the longest decided and undecided lengths.
     Passes large;
     int longest_decided;
     int longest_undecided;
@@ -76,7 +76,7 @@ struct Ledger {
   std::array<LeftOut, 32> left_out;
   std::array<LeftOut, 32> unmet;  // The obligations that the target says it cannot meet.
   std::array<Size, 128> sizes;
-  ShortText<64> cut_short;  // What the run still owed when its `seconds` were over.
+  ShortText<64> cut_short;  // What was still unchecked when `seconds` ran out.
   // Generated cases that the target called malformed, or on which its adapter failed. They count as
   // `inconclusive`.
   std::int64_t malformed;

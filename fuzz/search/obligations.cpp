@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::int64_t most_needed = 10;
 constexpr std::int64_t runs_for_each_needed = 16;
-// Where nearly all evidence decides nothing, the few passes are the cases with nothing to show.
+// If nearly all cases are inconclusive, the few that pass are those with trivial derivatives.
 constexpr std::int64_t most_inconclusive_for_each = 9;
 
 constexpr std::array<Modes, 3> each_mode{Modes{.reverse = true}, Modes{.forward = true},

@@ -108,6 +108,6 @@ std::optional<Case> Plan::draw_long(const Turn& turn, std::size_t variation, Ran
 
 std::string_view Plan::owed() const { return turns_.empty() ? "" : turns_.front().owed; }
 
-bool Plan::has_opened() const { return owed() != likeliest; }
+bool Plan::has_tried_zeros_and_ties() const { return owed() != likeliest; }
 
 }  // namespace jacfuzz

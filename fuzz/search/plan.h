@@ -25,7 +25,7 @@ class Plan {
   // In words: the first of the planned cases that no run may end before, if one is left.
   std::string_view owed() const;
   // Whether the likeliest triggers have been tried, so that large sizes can come in between.
-  bool has_opened() const;
+  bool has_tried_zeros_and_ties() const;
 
  private:
   std::optional<Case> draw(const Turn& turn, Random& random);

@@ -18,7 +18,7 @@ constexpr int most_elements = 40'000;
 
 bool is_worth_a_rerun(const Case& c, const Judgement& judgement) {
   return judgement.verdict == Verdict::ok && judgement.checked.has_slopes && c.order == 1 &&
-         c.vmap.empty() && !c.batched_seeds && !c.compiled &&
+         c.vmap.empty() && !c.batched_directions && !c.compiled &&
          expected_cost(c) <= costliest_original;
 }
 
@@ -28,7 +28,7 @@ Reruns::Reruns(Generator& generator, const TargetTraits& traits, const RerunOpti
     : generator_(generator),
       random_(Random(options.seed).bits()),
       repeatable_(options.repeatable),
-      longest_rung_seconds_(traits.traces_each_shape ? 0.5 : 0.1) {
+      most_seconds_to_grow_(traits.traces_each_shape ? 0.5 : 0.1) {
   using enum Way::Kind;
   const bool named = !options.compiler.empty();
   std::vector<std::string> names;
@@ -52,9 +52,9 @@ Reruns::Reruns(Generator& generator, const TargetTraits& traits, const RerunOpti
 }
 
 std::optional<Case> Reruns::next() {
-  if (next_rung_) {
+  if (next_size_) {
     is_first_ = true;
-    return std::exchange(next_rung_, {});
+    return std::exchange(next_size_, {});
   }
   for (current_ = 0; current_ < ways_.size(); ++current_) {
     Way& way = ways_[current_];
@@ -95,9 +95,9 @@ void Reruns::note(const Case& c, const Judgement& judgement, double seconds, boo
     ways_[current_].spent += seconds;
     // The results may grow with the cube of a size, so only a quick case is followed by a larger.
     if (!c.compiled && !repeatable_ && judgement.verdict == Verdict::ok &&
-        seconds < longest_rung_seconds_ && 4 * tile_ <= widest_tile) {
+        seconds < most_seconds_to_grow_ && 4 * tile_ <= widest_tile) {
       tile_ *= 4;
-      next_rung_ = at_an_edge(c);
+      next_size_ = at_an_edge(c);
     }
     return;
   }

@@ -44,14 +44,14 @@ class Reruns {
   Generator& generator_;
   Random random_;
   bool repeatable_;
-  double longest_rung_seconds_;
+  double most_seconds_to_grow_;
   std::vector<Way> ways_;
   double all_seconds_ = 0;
   std::size_t current_ = 0;  // The way of the last rerun.
   bool is_first_ = false;    // Of that rerun and its variants.
   std::size_t swept_size_ = 0;
   int tile_ = 0;
-  std::optional<Case> next_rung_;
+  std::optional<Case> next_size_;
 };
 
 }  // namespace jacfuzz

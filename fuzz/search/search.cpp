@@ -30,7 +30,7 @@ Search::Search(Session& session, SearchOptions options)
 }
 
 void Search::draw(const Parent& first, const Parent& second) {
-  const bool opened = sizes_ && plan_ && plan_->has_opened();
+  const bool opened = sizes_ && plan_ && plan_->has_tried_zeros_and_ties();
   if (std::optional<Case> large = opened ? sizes_->next(urgent_) : std::nullopt) {
     source_ = Source::large;
     case_ = *std::move(large);
@@ -50,20 +50,19 @@ void Search::draw(const Parent& first, const Parent& second) {
   } else {
     source_ = Source::drawn;
     do case_ = options_.guided ? choose(first, second) : generator_.draw(random_);
-    while (time_shares_.overdrawn(case_.program[0].op));
+    while (time_shares_.has_used_its_share(case_.program[0].op));
   }
 }
 
-// Fresh draws reach an op's rare traits soonest, so the parents get their share only as they run
-// dry.
+// Fresh draws find an op's rare traits soonest, so the share of mutants grows only later.
 Case Search::choose(const Parent& first, const Parent& second) {
-  // Choosing pays while most pairs of traits are new.
-  const bool choosy = turn_ < 80 * options_.ops || random_.chance(1.0 / 16);
+  // Drawing many candidates is worth its cost only while most pairs of traits are new.
+  const bool selective = turn_ < 80 * options_.ops || random_.chance(1.0 / 16);
   // A function gets few shapes on a target that traces each, and they should not all be odd.
-  int candidates = choosy ? 10 : (options_.ops == 1 ? 1 : 2);
+  int candidates = selective ? 10 : (options_.ops == 1 ? 1 : 2);
   if (traits_.traces_each_shape) candidates = 4;
   // Of a single function the large cases are wanted too.
-  const double cost_exponent = options_.ops == 1 ? 0 : (choosy ? 0.25 : 1.5);
+  const double cost_exponent = options_.ops == 1 ? 0 : (selective ? 0.25 : 1.5);
   const double bred_share =
       std::min(0.3, 0.1 + static_cast<double>(turn_) / static_cast<double>(4000 * options_.ops));
   if (!turn_was_wasted_ && random_.chance(bred_share)) {
@@ -101,7 +100,7 @@ Judgement Search::check_and_pace() {
   const double start = seconds_now();
   Judgement judgement = session_.check(case_);
   const double taken = seconds_now() - start;
-  // A finding is no waste of time.
+  // The time spent on a finding does not count against the function's share.
   const bool charged = !options_.repeatable && session_.ledger().finding_count == findings;
   const double seconds = charged ? taken : 0;
   if (reruns_) reruns_->note(case_, judgement, taken, is_rerun());

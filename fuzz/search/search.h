@@ -17,7 +17,7 @@ struct SearchOptions {
   std::uint64_t seed = 0;
   std::size_t ops = 1;     // That the generator goes through in turn.
   bool guided = true;      // Otherwise every case is a fresh draw.
-  bool repeatable = true;  // The clock has no say in which case comes next.
+  bool repeatable = true;  // The choice of cases does not depend on timing.
   // Gives the next of the cases that come first, while there is one.
   std::function<std::optional<Case>()> stored;
   bool follows_a_plan = false;  // And sweeps the sizes, as a run on a user's function does.
@@ -70,7 +70,7 @@ class Search {
   Source source_ = Source::drawn;
 };
 
-// The offspring of a large case would crowd out the rest.
+// Only cheap cases are mutated, or mutants of large ones would take all the time.
 bool is_cheap_parent(const Case& c);
 
 }  // namespace jacfuzz

@@ -19,20 +19,20 @@ namespace jacfuzz {
 namespace {
 
 constexpr int thorough_one_in = 128;
-// After this many tries with one outcome, a lead is no longer followed every time.
-constexpr int patience = 3;
+// After so many findings with one symptom and one outcome, further ones are seldom followed up.
+constexpr int enough_repeats = 3;
 constexpr int most_malformed_in_a_row = 100;
 constexpr double longest_first_look = 10;
 constexpr double longest_compiled_look = 120;
 constexpr double longest_costly_shrink = 6;
 constexpr double longest_shrink_of_a_warning = 0.3;
 constexpr double longest_confirmation = 30;
-// Of the steps that only describe a finding, or that repeat what a fresh worker has shown.
+// The time for each step that only describes a finding, or repeats what a fresh worker has shown.
 constexpr double longest_step = 8;
 // A model takes seconds to judge, and the ranking of its gradients says more than such steps.
 constexpr double longest_step_of_a_model = 1;
 constexpr int chances_to_recur = 3;
-// A finding of the last moment is still confirmed and described, for so long.
+// A finding that comes just before the end still gets this time to be confirmed and described.
 constexpr double grace_seconds = 1;
 
 // Another fault can have the symptom of a known one. Ever more rarely, a hit is followed up anyway.
@@ -146,9 +146,8 @@ Judgement Session::check_on(Target& target, const Case& c) {
       Random(ledger_->runs)
           .below(target.traits().costly_calls ? 8 * thorough_one_in : thorough_one_in) == 0;
   Judgement judgement;
-  // One slip of the generator or of an adapter must not end a campaign; a target that fails on
-  // everything must.
-  const auto slip = [&](const std::exception& error) {
+  // One malformed case must not end a campaign, but a target that fails on every case must.
+  const auto count_as_malformed = [&](const std::exception& error) {
     ++ledger_->malformed;
     ledger_->last_malformed = error.what();
     judgement = inconclusive(error.what());
@@ -174,20 +173,20 @@ Judgement Session::check_on(Target& target, const Case& c) {
       try_each_input_alone(target, c, judgement);
   } catch (const BadInput& error) {
     // A user's run must not pass on a finding that got lost.
-    if ((for_a_user() && is_error(judgement.verdict)) || !slip(error)) throw;
+    if ((for_a_user() && is_error(judgement.verdict)) || !count_as_malformed(error)) throw;
   } catch (const InternalError& error) {
-    if (for_a_user() || !slip(error)) throw;
+    if (for_a_user() || !count_as_malformed(error)) throw;
   } catch (const std::bad_alloc& error) {
-    if (for_a_user() || !slip(error)) throw;
+    if (for_a_user() || !count_as_malformed(error)) throw;
   }
   count(c, judgement);
   return judgement;
 }
 
 void Session::record_death(const Case& c, const Judgement& judgement) {
-  Lead lead;
+  History history;
   const Triggers unknown{Trigger::call};
-  if (!count_if_known(judgement, unknown, lead))
+  if (!count_if_known(judgement, unknown, history))
     add_finding(make_report(target_.info(), c, judgement, {}, context(unknown)));
   count(c, judgement);
 }
@@ -227,7 +226,7 @@ Judgement Session::first_look(Target& target, const Case& c, bool thorough) {
         }
       }
       // One case can ask several times.
-      if (!settled && !backoff_.worth_settling(c, suspicion)) return false;
+      if (!settled && !backoff_.worth_judging(c, suspicion)) return false;
       settled = suspicion;
       return true;
     };
@@ -243,7 +242,8 @@ Judgement Session::first_look(Target& target, const Case& c, bool thorough) {
   return judgement;
 }
 
-// They take a dozen calls, and seldom depend on the values.
+// The calling conventions take a dozen calls and seldom depend on the values, so few cases try
+// them.
 bool Session::tries_conventions(const Case& c) const {
   constexpr std::int64_t rarest = 128;
   const std::int64_t runs = runs_of(c);
@@ -268,7 +268,7 @@ std::int64_t Session::runs_of(const Case& c) const {
   return row == op_rows_.end() ? 0 : all_cases(ledger_->op_rows[row->second].verdicts);
 }
 
-// The more rarely, the fewer of an op's cases have shown any.
+// The fewer of an op's cases have shown rounding inside, the more rarely we look for it.
 RoundingSearch Session::rounding_search(const Case& c) {
   constexpr std::int64_t rarest = 128;
   constexpr std::int64_t first_cases = 3;
@@ -282,24 +282,24 @@ RoundingSearch Session::rounding_search(const Case& c) {
 }
 
 // Whether earlier cases have shown what comes of such a finding. If so, it takes their verdict.
-bool Session::was_followed_up(Finding& finding, Lead& lead) {
+bool Session::was_followed_up(Finding& finding, History& history) {
   Judgement& judgement = finding.judgement;
-  const bool spot_check = is_spot_check(++lead.hits) && is_error(judgement);
+  const bool spot_check = is_spot_check(++history.hits) && is_error(judgement);
   Triggers possible = traits_of(finding.c);
   if (!spot_check) {
     possible.add(Trigger::range);
     possible.add(Trigger::call);
   }
-  if (count_if_known(judgement, possible, lead)) return true;
+  if (count_if_known(judgement, possible, history)) return true;
   if (for_a_user() && !has_error_) return false;
-  if (lead.repeats >= patience && !spot_check) {
-    Ledger::FindingRow& row = ledger_->finding_rows[lead.row];
+  if (history.repeats >= enough_repeats && !spot_check) {
+    Ledger::FindingRow& row = ledger_->finding_rows[history.row];
     ++row.hits;
     judgement.verdict = row.verdict;
     return true;
   }
-  if (lead.failures < patience) return false;
-  if (std::has_single_bit(static_cast<unsigned>(++lead.failures))) return false;
+  if (history.failures < enough_repeats) return false;
+  if (std::has_single_bit(static_cast<unsigned>(++history.failures))) return false;
   judgement = inconclusive("findings like this one did not recur in a fresh worker");
   return true;
 }
@@ -414,19 +414,19 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
     return finding.judgement;
   }
   // Neither minimising nor confirming would meet it again.
-  if (Lead none; for_a_user() && finding.judgement.intermittent)
+  if (History none; for_a_user() && finding.judgement.intermittent)
     return report(target, std::move(finding), none);
   prefer_ordinary_values(target.unoptimised(), finding);
-  if (Lead none; for_a_user() && is_only_a_warning(target, finding))
+  if (History none; for_a_user() && is_only_a_warning(target, finding))
     return report(target, std::move(finding), none);
   const std::string first_symptom = symptom_of(finding.judgement);
-  Lead& lead = leads_[first_symptom];
-  if (was_followed_up(finding, lead)) return finding.judgement;
+  History& history = histories_[first_symptom];
+  if (was_followed_up(finding, history)) return finding.judgement;
 
   const bool beyond_ordinary = finding.judgement.beyond_ordinary;
-  // Only a lead that keeps its verdict may later stand for a finding without a thorough check.
-  Lead unrelated;
-  Lead* same = &lead;
+  // A finding joins its symptom's history only if the thorough check keeps its verdict.
+  History unrelated;
+  History* same = &history;
   // Running a function as it is given can take all the time of a run, and a warning fails nothing.
   Target* real = &target;
   Target* witness = is_error(finding.judgement) && !for_a_user() ? real : &target.unoptimised();
@@ -438,7 +438,7 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
       finding.judgement.beyond_ordinary = beyond_ordinary;
       if (symptom_of(finding.judgement) != first_symptom) {
         same = &unrelated;
-        if (was_followed_up(finding, leads_[symptom_of(finding.judgement)]))
+        if (was_followed_up(finding, histories_[symptom_of(finding.judgement)]))
           return finding.judgement;
       }
     }
@@ -456,7 +456,7 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
       if (!(for_a_user() && real == &target.unoptimised() && mismatch_recurs(*real, finding)) &&
           (!confirm_afresh(*witness, finding) ||
            (witness != real && is_error(finding.judgement) && !confirm_afresh(*real, finding)))) {
-        ++lead.failures;
+        ++history.failures;
         // Earlier cases may have spoiled it.
         if (suspected_error) target.unoptimised().restart();
         return finding.judgement;
@@ -471,10 +471,10 @@ Judgement Session::follow_up(Target& target, Finding finding, bool thorough) {
   return report(shown_on, std::move(finding), *same);
 }
 
-Judgement Session::report(Target& target, Finding finding, Lead& lead) {
+Judgement Session::report(Target& target, Finding finding, History& history) {
   if (for_a_user() && loses_only_a_tail(finding.judgement)) return finding.judgement;
   if (for_a_user()) count_sighting(finding);
-  if (!is_error(finding.judgement) && count_if_known(finding.judgement, {}, lead))
+  if (!is_error(finding.judgement) && count_if_known(finding.judgement, {}, history))
     return finding.judgement;
   const double step = is_ranked(finding) ? longest_step_of_a_model : longest_step;
   Triggers triggers;
@@ -497,7 +497,7 @@ Judgement Session::report(Target& target, Finding finding, Lead& lead) {
         "It needs values above 1e4. If the function is not meant for those, as a solver may not "
         "be, state the range in a signature, as in \"x: float[n] in -10..10\"");
   }
-  if (!count_if_known(finding.judgement, triggers, lead)) {
+  if (!count_if_known(finding.judgement, triggers, history)) {
     if (is_ranked(finding)) {
       const Deadline limit(
           std::clamp(Deadline::seconds_left(), grace_seconds, longest_confirmation));
@@ -577,15 +577,16 @@ Finding Session::shrink(Target& target, Finding finding) {
                    .keep_data = keep_data});
 }
 
-bool Session::count_if_known(const Judgement& judgement, Triggers triggers, Lead& lead) {
+bool Session::count_if_known(const Judgement& judgement, Triggers triggers, History& history) {
   const std::string found = fingerprint(target_name_, judgement, triggers, options_.function);
   const auto [first, last] = finding_rows_.equal_range(std::string(symptom_in(found)));
   for (auto known = first; known != last; ++known) {
     Ledger::FindingRow& row = ledger_->finding_rows[known->second];
     if (!covers(row.fingerprint.view(), found)) continue;
     ++row.hits;
-    lead.repeats = lead.row == known->second ? std::min(lead.repeats + 1, patience) : 1;
-    lead.row = known->second;
+    history.repeats =
+        history.row == known->second ? std::min(history.repeats + 1, enough_repeats) : 1;
+    history.row = known->second;
     return true;
   }
   return false;
@@ -633,7 +634,7 @@ void Session::count(const Case& c, const Judgement& judgement) {
     }
   }
   if (variations() != nullptr) variations()->note(c, judgement);
-  // A variation that nobody has asked for owes nothing.
+  // A variation that nobody has asked for does not count toward the obligations.
   if (for_a_user() && all_asked_for(variations_of(c)))
     count_coverage(*ledger_, generator_, c, judgement);
   ++ledger_->verdicts[verdict];

@@ -20,7 +20,7 @@ namespace jacfuzz {
 
 struct SessionOptions {
   std::string campaign = "session";  // The key of the reports' `hits`.
-  // If it has a name, every suspicion is settled until an error is found, and a finding that does
+  // If it has a name, every suspicion is judged until an error is found, and a finding that does
   // not recur is reported as flaky. A campaign on a framework's many functions cannot afford that.
   UserFunction function;
   CallsOf calls_of;
@@ -64,7 +64,7 @@ class Session {
 
  private:
   // What came of earlier cases whose first look gave one symptom.
-  struct Lead {
+  struct History {
     unsigned hits = 0;
     int failures = 0;  // In a fresh worker.
     int repeats = 0;   // The times that it turned into the known finding in `row`.
@@ -76,7 +76,7 @@ class Session {
   Judgement follow_up(Target& target, Finding finding, bool thorough);
   std::vector<const Variation*> variations_of(const Case& c) const;
   bool is_only_a_warning(Target& target, Finding& finding) const;
-  bool was_followed_up(Finding& finding, Lead& lead);
+  bool was_followed_up(Finding& finding, History& history);
   void prefer_ordinary_values(Target& target, Finding& finding) const;
   void count_sighting(Finding& finding);
   bool confirm(Target& target, Finding& finding) const;
@@ -85,11 +85,11 @@ class Session {
   bool tries_conventions(const Case& c) const;
   bool widens_rules(const Case& c) const;
   std::int64_t runs_of(const Case& c) const;
-  Judgement report(Target& target, Finding finding, Lead& lead);
+  Judgement report(Target& target, Finding finding, History& history);
   void try_each_input_alone(Target& target, const Case& c, const Judgement& found);
   bool is_ranked(const Finding& finding) const;
   Finding shrink(Target& target, Finding finding);
-  bool count_if_known(const Judgement& judgement, Triggers triggers, Lead& lead);
+  bool count_if_known(const Judgement& judgement, Triggers triggers, History& history);
   void add_finding(const Report& report);
   void count(const Case& c, const Judgement& judgement);
   std::string symptom_of(const Judgement& judgement) const;
@@ -103,7 +103,7 @@ class Session {
   Ledger* ledger_;
   std::unordered_map<std::string, std::size_t> op_rows_;
   std::unordered_multimap<std::string, std::size_t> finding_rows_;  // By symptom.
-  std::unordered_map<std::string, Lead> leads_;
+  std::unordered_map<std::string, History> histories_;
   std::vector<std::pair<Report, std::size_t>> reports_;  // Each with its row.
   Backoff backoff_;
   Mixtures mixtures_;

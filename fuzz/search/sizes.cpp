@@ -91,7 +91,8 @@ void SizeSweep::note(const Case& c, bool may_be_a_base, Verdict verdict, double 
   }
   ++small_in_a_row_;
   if (!may_be_a_base || !c.vmap.empty() || c.inputs.size() < c.program[0].args.size()) return;
-  // An axis of 1 hides much, a long one leaves no room, and the sweep is to have one base.
+  // The sweep starts from one base case. Its axes should be longer than 1, which hides faults, and
+  // short enough for one of them to grow.
   const std::vector<int> lengths = generator_.sizes_of(c);
   const auto modest = [](int length) { return length >= 2 && length <= 6; };
   const bool may_change = next_size_ == 0 || !is_under_way();

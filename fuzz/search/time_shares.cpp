@@ -7,7 +7,7 @@ void TimeShares::charge(const std::string& op, double seconds) {
   total_ += seconds;
 }
 
-bool TimeShares::overdrawn(const std::string& op) const {
+bool TimeShares::has_used_its_share(const std::string& op) const {
   constexpr double most_shares = 3;
   constexpr double free_seconds = 0.5;
   const auto found = spent_.find(op);

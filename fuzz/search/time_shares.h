@@ -11,7 +11,7 @@ class TimeShares {
  public:
   void charge(const std::string& op, double seconds);
   // Never true of all the ops that were charged.
-  bool overdrawn(const std::string& op) const;
+  bool has_used_its_share(const std::string& op) const;
 
  private:
   std::map<std::string, double> spent_;

@@ -8,17 +8,17 @@ namespace {
 constexpr int usual_variants = 48;
 constexpr int growth = 24;
 constexpr int most_variants = 256;
-// What a variant counts as if it is not sound, since its siblings are likely to end the same way,
-// or if the variants have already cost as much as the new shape did.
-constexpr int cost_of_a_setback = 4;
-constexpr double most_overdraft_seconds = 4;
+// A variant uses up so many turns if it does not pass, since the next are likely to end the same
+// way. So does each one after the variants have cost as much as the new shape did.
+constexpr int cost_of_a_poor_variant = 4;
+constexpr double most_extra_seconds = 4;
 
 }  // namespace
 
 void Variants::note(const Case& c, Verdict verdict, double seconds) {
   if (!original_ && verdict != Verdict::unsupported && !c.point().empty()) {
     original_ = c;
-    original_->batched_seeds = false;  // That is traced again whatever the shapes.
+    original_->batched_directions = false;  // That is traced again whatever the shapes.
     // A fault of vmap seldom needs special values.
     const bool few = verdict == Verdict::out_of_domain || !c.vmap.empty();
     left_ = growing_ ? std::min(growth * ++shapes_, most_variants) : usual_variants;
@@ -28,8 +28,8 @@ void Variants::note(const Case& c, Verdict verdict, double seconds) {
     seconds_left_ -= seconds;
   }
   const bool sound = verdict == Verdict::ok || verdict == Verdict::kink;
-  left_ -= sound && seconds_left_ > 0 ? 1 : cost_of_a_setback;
-  if (seconds_left_ < -most_overdraft_seconds) left_ = 0;
+  left_ -= sound && seconds_left_ > 0 ? 1 : cost_of_a_poor_variant;
+  if (seconds_left_ < -most_extra_seconds) left_ = 0;
 }
 
 const Case* Variants::next() {

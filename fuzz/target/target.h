@@ -54,9 +54,9 @@ enum class Sequence : std::uint8_t {
   written_input,   // An input is written to before the backward pass, which may then refuse.
 };
 
-// A way to call the outermost level. It replaces the case's `seed_layout`.
+// A way to call the outermost level. It replaces the case's `direction_layout`.
 struct Convention {
-  Layout seed_layout = Layout::contiguous;
+  Layout direction_layout = Layout::contiguous;
   bool broadcast = false;  // Each tensor of the direction is one number, with strides of 0.
   // Answers with a second backward pass over the graph, if there can be one, and says what the
   // first has overwritten.

@@ -34,11 +34,11 @@ class SavedChildSignal {
 };
 
 // Returns whether the child lived to the end of the work.
-bool survives(const std::function<void(const Emit&)>& work, Vitals& vitals,
+bool survives(const std::function<void(const Emit&)>& work, Heartbeat& heartbeat,
               std::vector<Report>& reports) {
   std::cout.flush();
   return supervise(
-      vitals,
+      heartbeat,
       [&](const Outbox& outbox) {
         work([&](const Report& report) { outbox.send({{"report", report.json()}}); });
         std::cout.flush();
@@ -58,31 +58,31 @@ void silence_output() {
 
 std::vector<Report> run_isolated(BlackBoxTarget& target, const Checks& checks, double timeout) {
   const SavedChildSignal saved;
-  const auto shared = make_shared_with_children<Vitals>();
-  Vitals& vitals = *shared;
+  const auto shared = make_shared_with_children<Heartbeat>();
+  Heartbeat& heartbeat = *shared;
   std::vector<Report> reports;
   const auto run = [&](const Emit& emit) {
     target.before_call = [&, recorded = std::int64_t{0}](const Case& c,
                                                          std::int64_t binding) mutable {
-      vitals.beat();
-      if (std::exchange(recorded, binding) != binding) vitals.begin_case(encode_case(c));
+      heartbeat.beat();
+      if (std::exchange(recorded, binding) != binding) heartbeat.begin_case(encode_case(c));
     };
-    vitals.patience = timeout;
+    heartbeat.longest_pause = timeout;
     checks.run(emit);
   };
-  if (survives(run, vitals, reports)) return reports;
-  const std::optional<Case> unfinished = vitals.unfinished_case();
+  if (survives(run, heartbeat, reports)) return reports;
+  const std::optional<Case> unfinished = heartbeat.unfinished_case();
   if (!unfinished)
-    throw std::runtime_error("jacfuzz's child died of " + std::string(vitals.cause.view()));
+    throw std::runtime_error("jacfuzz's child died of " + std::string(heartbeat.cause.view()));
 
   const Case& c = *unfinished;
-  const Judgement death = vitals.judgement(c);
+  const Judgement death = heartbeat.judgement(c);
   const auto retry = [&](const Emit& emit) {
     silence_output();
-    checks.retry(*make_guarded_target(target, timeout, vitals), c, emit);
+    checks.retry(*make_guarded_target(target, timeout, heartbeat), c, emit);
   };
   std::vector<Report> again;
-  survives(retry, vitals, again);
+  survives(retry, heartbeat, again);
   if (std::ranges::any_of(again, &Report::is_error)) {
     reports.insert(reports.end(), again.begin(), again.end());
   } else {

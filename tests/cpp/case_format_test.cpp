@@ -81,7 +81,7 @@ TEST(CaseFormat, CompiledCasesAndNarrowIntegersSurviveBothFormats) {
     "inputs": [{"name": "x", "dtype": "f64", "shape": [], "data": [1]},
                {"name": "i", "dtype": "uint8", "shape": [], "data": [)";
   const Case c = read(write(decode_case(encode_case(read(text + "255]}]}")))));
-  EXPECT_TRUE(c.compiled && !c.batched_seeds);
+  EXPECT_TRUE(c.compiled && !c.batched_directions);
   EXPECT_EQ(c.inputs[1].tensor.dtype, DType::u8);
   EXPECT_THROW(read(text + "256]}]}"), BadInput);
 }

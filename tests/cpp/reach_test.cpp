@@ -17,8 +17,8 @@
 namespace jacfuzz {
 namespace {
 
-std::unique_ptr<Generator> survey_of(std::string_view signature) {
-  return make_signature_generator(parse_signature(signature), {.op = "a.f", .survey = true});
+std::unique_ptr<Generator> campaign_generator(std::string_view signature) {
+  return make_signature_generator(parse_signature(signature), {.op = "a.f", .in_a_campaign = true});
 }
 
 TEST(FunctionTable, InexactStandsForRealComplexAndMixedCalls) {
@@ -31,7 +31,7 @@ TEST(FunctionTable, InexactStandsForRealComplexAndMixedCalls) {
 }
 
 TEST(FunctionTable, AComplexDefiniteMatrixIsHermitianAndSurvivesBothFormats) {
-  const auto generator = survey_of("a: complex[3 3] definite");
+  const auto generator = campaign_generator("a: complex[3 3] definite");
   Random random(1);
   int with_imaginary_parts = 0;
   for (int k = 0; k < 100; ++k) {
@@ -92,7 +92,7 @@ TEST_F(ViewProgramTest, AWriteThatAFrameworkMayRefuseIsNotAdmitted) {
 
 // The seconds that go to each way in 1,000, if every case is sound.
 std::map<std::string, double> seconds_by_way(const std::string& named, int& longest) {
-  const auto generator = survey_of("x: float[n]");
+  const auto generator = campaign_generator("x: float[n]");
   const TargetTraits traits{.costly_calls = true, .compilers = {{"quick", 0.25}, {"slow", 8}}};
   Reruns reruns(*generator, traits, {.repeatable = false, .compiler = named});
   Random random(1);

@@ -57,16 +57,16 @@ class SessionTest : public testing::Test {
 TEST(TimeShares, HoldAnOpBackUntilTheOthersHaveCaughtUp) {
   TimeShares shares;
   shares.charge("slow", 10);
-  EXPECT_FALSE(shares.overdrawn("slow"));
+  EXPECT_FALSE(shares.has_used_its_share("slow"));
   const auto charge_others = [&](double seconds) {
     for (const char* op : {"a", "b", "c", "d", "e"}) shares.charge(op, seconds);
   };
   charge_others(0.1);
-  EXPECT_TRUE(shares.overdrawn("slow"));
-  EXPECT_FALSE(shares.overdrawn("a"));
-  EXPECT_FALSE(shares.overdrawn("new"));
+  EXPECT_TRUE(shares.has_used_its_share("slow"));
+  EXPECT_FALSE(shares.has_used_its_share("a"));
+  EXPECT_FALSE(shares.has_used_its_share("new"));
   charge_others(2);
-  EXPECT_FALSE(shares.overdrawn("slow"));
+  EXPECT_FALSE(shares.has_used_its_share("slow"));
 }
 
 TEST(Variants, AreFewerIfTheyAreSlow) {

@@ -73,7 +73,7 @@ TEST(Signature, VariesWhatACheckDependsOn) {
   std::set<std::size_t> mapped;
   for (const Case& c : draws("x: float[n d], w: float[d]", {.vmap = true, .layouts = true})) {
     wrts.insert(c.wrt);
-    layouts.insert(c.seed_layout);
+    layouts.insert(c.direction_layout);
     mapped.insert(c.vmap.size());
     EXPECT_EQ(c.inputs[0].tensor.dtype, c.inputs[1].tensor.dtype);
   }
@@ -145,8 +145,8 @@ TEST(Signature, ErrorsNameThePlaceAndTheCause) {
   }
 }
 
-const SignatureOptions surveying{
-    .min_size = 0, .order = 2, .vmap = true, .aliases = true, .survey = true};
+const SignatureOptions of_a_campaign{
+    .min_size = 0, .order = 2, .vmap = true, .aliases = true, .in_a_campaign = true};
 
 TEST(Signature, GroupsOfAxesAgreeAndAnAxisFollowsItsSize) {
   std::set<int> ranks;
@@ -204,10 +204,10 @@ TEST(Signature, StructuresHold) {
   EXPECT_GT(singular, 20);
 }
 
-TEST(Signature, ASurveyMixesDtypesAndPassesATensorTwice) {
+TEST(Signature, ACampaignMixesDtypesAndPassesATensorTwice) {
   std::set<DType> constants;
   int aliased = 0;
-  for (const Case& c : draws("x: float[*#s], y: float[*#s]", surveying)) {
+  for (const Case& c : draws("x: float[*#s], y: float[*#s]", of_a_campaign)) {
     for (const Input& input : c.inputs) {
       if (std::ranges::count(c.wrt, input.name) == 0) constants.insert(input.tensor.dtype);
     }
@@ -217,8 +217,9 @@ TEST(Signature, ASurveyMixesDtypesAndPassesATensorTwice) {
   EXPECT_GT(aliased, 0);
 }
 
-TEST(Signature, ASurveySoonTakesTheSecondDerivativeOfARoomyZeroMatrix) {
-  const auto generator = make_signature_generator(parse_signature("a: float[*b n n]"), surveying);
+TEST(Signature, ACampaignSoonTakesTheSecondDerivativeOfARoomyZeroMatrix) {
+  const auto generator =
+      make_signature_generator(parse_signature("a: float[*b n n]"), of_a_campaign);
   Random random(1);
   int zero_matrices = 0;
   for (int turn = 0; turn < 2; ++turn) {
@@ -230,9 +231,9 @@ TEST(Signature, ASurveySoonTakesTheSecondDerivativeOfARoomyZeroMatrix) {
   EXPECT_GT(zero_matrices, 0);
 }
 
-TEST(Signature, ASurveysFirstSecondDerivativeIsInEveryInputAndSoonAtATie) {
+TEST(Signature, ACampaignsFirstSecondDerivativeIsInEveryInputAndSoonAtATie) {
   const Signature signature = parse_signature("a: float[] in 3..9, b: float[] in 3..9");
-  const auto generator = make_signature_generator(signature, surveying);
+  const auto generator = make_signature_generator(signature, of_a_campaign);
   Random random(1);
   int ties = 0;
   for (int k = 0; k < 200; ++k) {
@@ -245,9 +246,9 @@ TEST(Signature, ASurveysFirstSecondDerivativeIsInEveryInputAndSoonAtATie) {
   EXPECT_GT(ties, 15);
 }
 
-TEST(Signature, ASurveyVariesARealOptionWithTheValuesAndKeepsAWholeOne) {
+TEST(Signature, ACampaignVariesARealOptionWithTheValuesAndKeepsAWholeOne) {
   const auto generator = make_signature_generator(
-      parse_signature("x: float[n], power: 1|2|0.5, copies: 1..3"), surveying);
+      parse_signature("x: float[n], power: 1|2|0.5, copies: 1..3"), of_a_campaign);
   Random random(1);
   const Case c = generator->draw_as({.length = 3}, random);
   const Attrs& first = c.program[0].attrs;
@@ -263,7 +264,7 @@ TEST(Signature, ASurveyVariesARealOptionWithTheValuesAndKeepsAWholeOne) {
 
 TEST(Signature, AnEmptyProductFitsAnyOtherFactor) {
   const auto generator =
-      make_signature_generator(parse_signature("x: float[g*c], groups: g"), surveying);
+      make_signature_generator(parse_signature("x: float[g*c], groups: g"), of_a_campaign);
   Random random(3);
   for (int k = 0; k < 300; ++k)
     EXPECT_TRUE(generator->admits(generator->draw_as({.empty = true}, random)));
@@ -276,7 +277,7 @@ TEST(Signature, EveryLineOfTheTablesGivesCasesThatFitIt) {
     if (table.name.starts_with("jacfuzz.")) continue;
     for (const Json& line : read_function_table(table.source, "table")) {
       ++lines;
-      SignatureOptions options = surveying;
+      SignatureOptions options = of_a_campaign;
       options.op = line["name"];
       const auto generator =
           make_signature_generator(parse_signature(line["signature"].get<std::string>()), options);

@@ -19,12 +19,12 @@ Vector any_direction(int length, Draw& d) {
 double small_angle(Draw& d) { return d.uniform(1, 3) * std::pow(10.0, -d.between(1, 8)); }
 
 // A quaternion has its real part first or last.
-int telling_position(int length, Draw& d) {
+int position_of_the_real_part(int length, Draw& d) {
   return d.pick({0, length - 1, static_cast<int>(d.below(length))});
 }
 
 Vector hard_unit(int length, Draw& d) {
-  const int position = telling_position(length, d);
+  const int position = position_of_the_real_part(length, d);
   const double sign = d.pick({1.0, -1.0});
   Vector x = any_direction(length, d);
   switch (d.below(7)) {
@@ -43,7 +43,7 @@ Vector hard_unit(int length, Draw& d) {
 }
 
 Vector hard_probabilities(int length, Draw& d) {
-  const int position = telling_position(length, d);
+  const int position = position_of_the_real_part(length, d);
   Vector p = any_direction(length, d).cwiseAbs();
   switch (d.below(5)) {
     case 0:

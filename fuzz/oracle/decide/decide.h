@@ -38,7 +38,7 @@ struct Measured {
   double claim = NAN;
   double allowance = 0;  // For the usual rounding of a sound rule, and the user's tolerance.
   double scale = 0;      // The largest true slope among the entries around it.
-  double largest_fitting = INFINITY;  // That the dtype can hold.
+  double largest_fitting = INFINITY;  // The largest derivative that the dtype can hold.
 
   // Bounds on how far a sound claim may be from the truth.
   double between_calls = 0;  // By noise in the values of identical calls.
@@ -50,7 +50,7 @@ struct Measured {
 
   bool rule_is_exact = false;                  // Without any rounding, the rule gives the truth.
   Smoothness smoothness = Smoothness::smooth;  // In all directions.
-  bool same_function = true;                   // As the one in f64 that gave the truth.
+  bool same_function = true;  // The function is the same in f64, which gave the truth.
   LineResult line = LineResult::refutes;
 
   double error() const { return truth.distance(claim); }

@@ -59,7 +59,7 @@ std::vector<std::string> describe_mistake(const std::string& name, const Shape& 
   if (!place.empty()) sentences.push_back(place);
 
   const double factor = product / square;
-  if (!(std::abs(factor - 1) > least_telling_change)) return sentences;
+  if (!(std::abs(factor - 1) > least_notable_change)) return sentences;
   const auto follows = [&](int k) { return !(std::abs(got[k] - factor * truth[k]) > allowed[k]); };
   bool throughout = std::isfinite(factor);
   for (int k = 0; k < count; ++k) throughout = throughout && follows(k);

@@ -17,7 +17,7 @@ std::vector<std::string> describe_mistake(const std::string& name, const Shape& 
                                           std::span<const double> allowed);
 
 // A factor that is nearer to 1 than this explains nothing.
-inline constexpr double least_telling_change = 0.01;
+inline constexpr double least_notable_change = 0.01;
 // Such as "has the wrong sign".
 std::string as_a_factor(double factor);
 

@@ -35,7 +35,7 @@ constexpr double resolution(DType dtype) {
   if (is_half(dtype)) return dtype == DType::bf16 ? 0.08 : 0.02;
   return dtype == DType::f32 ? 1e-3 : 1e-6;
 }
-// What an entry inherits from terms of size 1 that it is summed with, at one order.
+// The rounding error of an entry that is summed with terms of size 1, for each order of derivative.
 inline double inherited(DType dtype) { return (is_half(dtype) ? 8 : 16) * epsilon(dtype); }
 // The same for a kernel that takes f64 and is only good to single precision.
 inline constexpr double single_precision = 4e-7;
@@ -48,20 +48,20 @@ constexpr double negligible_slope(DType precision) {
 
 // A few samples underestimate a spread, so a measured bound is so many times what they show.
 inline constexpr double margin = 3;
-// An error of this share of the entries around it changes what a gradient says.
+// An error is gross if it is at least this share of the entries around it.
 inline constexpr double gross = 0.25;
 // Rounding that changes less than this share is not worth a warning.
 inline constexpr double slight = 1e-2;
-// Two ways to run a rule in f64 differ by more than this share only if one is wrong, and by no more
-// than `of_reordering` for each unit of their terms.
+// Two ways to run a sound rule in f64 differ by less than this share. Another order of summing adds
+// `of_reordering` times the size of the terms.
 inline constexpr double between_rules = 1e-4;
 inline constexpr double of_reordering = 1e-12;
 
 // A comparison is sharp if all that it accepts lies within this share of the slope, so that neither
 // double the slope nor zero would pass.
 inline constexpr double sharp = 0.38;
-// The share of a tensor's inputs, or of the outputs, that need not be sharp.
-inline constexpr double blurred_share = 0.25;
+// So large a share of a tensor's inputs, or of the outputs, may have estimates that are not sharp.
+inline constexpr double imprecise_share = 0.25;
 
 // The roundings of a value that a difference allows for.
 inline constexpr double roundings_of_a_value = 4;

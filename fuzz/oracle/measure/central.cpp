@@ -1,4 +1,4 @@
-// The cheapest look at a slope.
+// Estimates a slope by one central difference.
 #include "oracle/measure/reference.h"
 
 namespace jacfuzz {
@@ -7,10 +7,11 @@ namespace {
 // The function is straight if the slopes of its two sides differ by less than this share. Its
 // central slope is then off by less than this share of their gap.
 constexpr double straight = 1e-3;
-// The gap that a curvature of ordinary size opens over a step of 1, and the most that it may open.
+// The gap between the left and the right slope that ordinary curvature causes over a step of 1, and
+// the largest gap that is put down to curvature.
 constexpr double ordinary_bend = 8;
 constexpr double widest_bend = 1e-4;
-// What truncation and the rounding of the step leave of a slope, at best.
+// The least relative error of a slope, from truncation and from the rounding of the step.
 constexpr double truncation = 1e-9;
 
 }  // namespace

@@ -3,7 +3,7 @@
 namespace jacfuzz {
 namespace {
 
-// Among more, the error of one entry is lost in a coarse sum along any direction.
+// With more inputs than this, a low-precision sum along any direction hides the error of one entry.
 constexpr int most_inputs_of_a_second_look = 64;
 
 // Whether the function rounds inside. The reference then allows for that.
@@ -44,7 +44,7 @@ Directional screen_directions(const Subject& subject, RoundingSearch search, boo
   std::unique_ptr<Reference> reference =
       seeks_rounding ? suitable_reference(subject) : make_reference(subject);
   Directional found = check_directions(*reference, 0, widens_rules);
-  // Slopes that are only rough in places, or that the rules in f64 give, are no cause to look.
+  // Rounding inside is not suspected if only a few slopes are rough, or if the rules agree in f64.
   const bool may_round = !found.mostly_clear ||
                          (found.result == Result::disputed && !found.suspicion.low_precision_only);
   const bool flat = found.steepest == 0;

@@ -7,8 +7,8 @@ namespace {
 
 // An estimate is worth refining if its radius exceeds this share of the slopes.
 constexpr double noticeable = 1e-4;
-// A smaller error that a low-precision case shows only in f64 is none to its user, and may be a
-// solver's.
+// A smaller error that shows only in f64 does not affect a low-precision case, and may come from a
+// solver's tolerance.
 constexpr double only_in_f64 = 5e-5;
 
 }  // namespace
@@ -178,7 +178,8 @@ void Comparison::refine(std::span<const int> rows) {
   Need need{terms, smallest_in_doubt(rows)};
   replace_rows(rows, need);
   if (const std::optional<Query> exact = reference_.exact_rules(need)) {
-    // What the exact rules still dispute is measured twice, since a slope that changes is none.
+    // Rows that still differ with exact rules are measured again on a smaller step. If the slope
+    // then changes, there is no derivative.
     const std::vector<int> remaining = run_rules_exactly(rows, *exact);
     const math::BigFloat::Budget budget(seconds_for_a_likely_error);
     need.twice = true;
@@ -239,8 +240,8 @@ bool Comparison::could_refute(Mode mode) const {
   struct Tally {
     int rows = 0;
     int blurred = 0;
-    double steepest = 0;  // That is sure.
-    double largest = 0;   // That is possible, or claimed.
+    double steepest = 0;  // The largest slope that is certain.
+    double largest = 0;   // The largest that is possible, or claimed.
     bool sharp = false;
   };
   std::vector<Tally> tallies(column_scales_.rows);
@@ -268,7 +269,7 @@ bool Comparison::could_refute(Mode mode) const {
   const double negligible =
       std::max(noise::resolution(dtype) * steepest, noise::negligible_slope(dtype));
   return std::ranges::all_of(tallies, [&](const Tally& tally) {
-    return (tally.sharp && tally.blurred <= noise::blurred_share * tally.rows) ||
+    return (tally.sharp && tally.blurred <= noise::imprecise_share * tally.rows) ||
            tally.largest <= negligible;
   });
 }

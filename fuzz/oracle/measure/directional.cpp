@@ -45,12 +45,13 @@ class Probe {
 
   Directional run(bool widens_rules = true) {
     widens_rules_ = widens_rules;
-    // Of very many outputs a few are always unclear. Later trials must not move the best.
+    // Among very many outputs a few are always unclear, so a trial that is nearly clear ends the
+    // search.
     const int count = static_cast<int>(outputs_.size());
-    trials_.reserve(steps_.size());
+    trials_.reserve(steps_.size());  // `best_` points into it.
     while (try_another_step() && trials_.back().clear < count - count / 1024) continue;
     best_ = &*std::ranges::max_element(trials_, {}, &Trial::clear);
-    found_.mostly_clear = count - best_->clear <= noise::blurred_share * (count - best_->flat);
+    found_.mostly_clear = count - best_->clear <= noise::imprecise_share * (count - best_->flat);
     // Among many values some always lie near a kink, and sooner if they are rounded coarsely.
     const bool many =
         std::max(subject_.inputs(), subject_.outputs()) > (reference_.coarse() ? 24 : 1024);
@@ -260,7 +261,7 @@ class Probe {
       const double weight = cotangent_.data[outputs_[k]];
       const double size = std::abs(slope.value);
       const double slack = noise::resolution(dtype) * size + inherited + slope.radius + floor;
-      // A blur far above the slopes would accept their double.
+      // An error bound far above the slopes would accept twice the true derivative.
       if (slope.radius > std::max(noise::sharp * trial.scale, negligible)) return false;
       const double allowed = stated.relative * (size + trial.scale) + stated.absolute;
       if (mode == Mode::forward) {
@@ -352,7 +353,7 @@ Block localise(const Reference& reference, const Directional& failed, int attemp
                                              : std::vector(middle, inputs.end());
   }
   for (Range* range : {&outputs, inputs.data()}) {
-    // Most faults spoil nearly every entry, and then a long leap saves many halvings.
+    // Most faults spoil nearly every entry, so trying a small range first saves many halvings.
     while (range->size() > leap) {
       const Range whole = *range;
       range->last = whole.first + std::max(few, whole.size() / leap);

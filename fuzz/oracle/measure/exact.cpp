@@ -4,7 +4,7 @@
 namespace jacfuzz {
 namespace {
 
-constexpr double same_slope = 1e-9;  // As a share of it.
+constexpr double same_slope = 1e-9;  // Two slopes are equal within this share.
 
 // How finely MPFR takes a difference.
 struct ExactPlan {

@@ -11,8 +11,8 @@ constexpr double kernel_unit(DType dtype) {
   if (noise::is_half(dtype)) return dtype == DType::bf16 ? 0x1p-8 : 0x1p-11;
   return dtype == DType::f32 ? 0x1p-16 : 0x1p-20;
 }
-// The reference is perturbed so many times as hard, and its deviations scaled back, so that near
-// ties come to light.
+// The reference is perturbed by this many times the rounding, so that nearly tied values change
+// order. Its deviations are then scaled back.
 constexpr double kernel_noise_boost = 4;
 // An entry may be off by so many times the spread that this gives, and by `least_kernel_error`.
 constexpr double kernel_spreads = 10;

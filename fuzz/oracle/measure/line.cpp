@@ -75,8 +75,9 @@ class Line {
   }
   bool drifts(const Segment& s) const { return drifts(s, std::abs(s.to.slope - s.from.slope) / 2); }
 
-  // Closes in on the half that has more of `amount`. Empty unless what is left stands out from its
-  // neighbours and from the rounding of a value in `dtype`, as a jump does and a pole does not.
+  // Bisects toward the half that has more of `amount`. Gives the segment that is left if it is a
+  // jump: it stands out from its neighbours and from the rounding of a value in `dtype`. A pole
+  // does not.
   template <class Amount>
   std::optional<Segment> jump_within(Segment s, const Amount& amount,
                                      std::optional<DType> dtype = {}) {
@@ -211,7 +212,7 @@ int steps_in(Line& line, const Segment& whole, double error = INFINITY) {
   const double sign = std::copysign(1, line.drift(whole));
   const auto drift = [&](const Segment& s) { return sign * line.drift(s); };
   const double density = drift(whole) / whole.length();
-  // The shortest over which an even drift would show.
+  // The shortest length over which an even drift would show.
   const double length = std::max(
       {4 * line.rounding(whole) / density, line.spacing(whole.middle()), whole.length() / 4096});
   if (!(density > std::abs(whole.to.slope - whole.from.slope) / 2 && length < whole.length()))
@@ -291,13 +292,14 @@ bool has_low_steps(Line& line, const Segment& stretch) {
 // A result that is a whole number wherever it is sampled is all steps, however fine they are.
 // That counts only where its dtype has room for fractions.
 bool takes_whole_values(Line& line, const Segment& stretch, const Subject& subject, int output) {
-  constexpr double least_bits = 16;  // Of fractions that would all be zero by chance.
+  constexpr double least_bits = 16;  // So many bits of fractions are not all zero by chance.
   std::set<double> values;
   for (const Segment& part : line.segments(stretch.from.t, stretch.to.t, segment_count))
     values.insert(part.to.value);
   if (std::ranges::any_of(values, [](double y) { return y != std::round(y); })) return false;
-  const Subject tame = subject.tamed().value_or(subject);
-  const Answer others = tame.values_at(tame.ring(tame.proportional_directions(8, 0), 0.7), false);
+  const Subject moderate = subject.with_inputs_near_one().value_or(subject);
+  const Answer others =
+      moderate.values_at(moderate.ring(moderate.proportional_directions(8, 0), 0.7), false);
   for (int k = 0; usable(others) && k < others.results.rows; ++k) {
     if (std::isfinite(others.results(k, output))) values.insert(others.results(k, output));
   }
@@ -417,9 +419,9 @@ LineResult test_along_the_line(const Reference& reference, const LineQuestion& q
   if (rounds_inside && noise::is_half(reference.precision()) && has_low_steps(line, *stretch))
     return LineResult::has_steps;
   // Other inputs can make steps too fine or too low to show anywhere on this line.
-  const std::optional<Subject> tame = resolved ? std::nullopt : subject.tamed();
-  if (!tame) return LineResult::refutes;
-  Line other(reference, *tame, question);
+  const std::optional<Subject> moderate = resolved ? std::nullopt : subject.with_inputs_near_one();
+  if (!moderate) return LineResult::refutes;
+  Line other(reference, *moderate, question);
   return has_steps(other, 3.1) || has_steps(other, -3.1) ? LineResult::has_steps
                                                          : LineResult::refutes;
 }

@@ -101,8 +101,9 @@ class Experiments {
     return spread;
   }
 
-  // The slopes around the point show a kink that is lost in the rounding of the values. On a coarse
-  // grid the nearest have to agree as they are. In f64, the spread at a kink stays as it shrinks.
+  // Looks for a kink that the rounding of the values hides, by comparing the slopes around the
+  // point. In low precision the nearest slopes must agree. In f64 it is a kink if their spread does
+  // not shrink with the distance.
   void kink() {
     if (reference_.coarse() && std::isfinite(m_.claim)) {
       m_.kink = 1.5 * spread_on_a_ring(3 * noise::epsilon(reference_.precision()));
@@ -122,9 +123,9 @@ class Experiments {
     const double cap = 1.1 * std::max(std::abs(m_.claim), std::abs(m_.truth.value));
     Matrix points = repeated(subject_.point(), 5);
     points(0, partial_.input) = x_ < 0 ? -0.7 : 0.7;
-    for (double& x : points.row(1)) x = tame(x);
-    for (double& x : points.row(2)) x = 0.3 * tame(x);
-    for (double& x : points.row(3)) x = 0.003 * tame(x);
+    for (double& x : points.row(1)) x = moderate(x);
+    for (double& x : points.row(2)) x = 0.3 * moderate(x);
+    for (double& x : points.row(3)) x = 0.003 * moderate(x);
     // The slopes of a weight grow with the layer's input, until that saturates the layer.
     for (int j = argument_.first; j < argument_.last; ++j) points(4, j) /= subject_.largest_input();
     const Matrix answers = answers_at(subject_, partial_, points);
@@ -137,8 +138,9 @@ class Experiments {
     m_.lost_term = std::min(cap, 4 * noise::epsilon(dtype_) * usual / std::max(std::abs(x_), 1.0));
   }
 
-  // On points in a row beside this one, with directions that round differently. Equal magnitudes
-  // move together and zeros stay, so a fault that needs a tie or a zero does not look like noise.
+  // Measures the rule's noise on a row of points beside this one, with directions that round
+  // differently. Equal magnitudes move together and zeros stay, so a fault that needs a tie or a
+  // zero does not look like noise.
   double noise_at(double spacing, const Partial& partial) const {
     const std::uint64_t stream = subject_.random(perturbations).bits();
     Matrix points = repeated(subject_.point(), 9);
@@ -209,7 +211,8 @@ class Experiments {
                      repeated(subject_.point(), 1));
       add(noise::inherited(dtype_) * largest_magnitude(argument_.of(gradient.row(0))));
     }
-    // The noise in f64 shows terms that are too large for the low-precision claim to move at all.
+    // A large term can absorb every change in low precision, so that the claim seems steady. Its
+    // noise still shows in f64.
     if (!reference_.coarse())
       add(noise_at(0x1p-26, in_f64()) / DBL_EPSILON * noise::epsilon(dtype_) / 2);
     // The gradient of a weight may round in the layer's input alone, which can be a constant.
@@ -239,8 +242,9 @@ class Experiments {
     if (m_.range >= m_.error() || !subject_.overflows_in(partial_)) return;
     // A rule may overflow harmlessly, as when it fills a mask. So the overflow counts only if f64
     // or inputs near 1 avoid it.
-    const std::optional<Subject> tame = right_in_f64_ ? std::nullopt : subject_.tamed();
-    if (right_in_f64_ || (tame && !tame->overflows_in(partial_))) m_.range = m_.error();
+    const std::optional<Subject> moderate =
+        right_in_f64_ ? std::nullopt : subject_.with_inputs_near_one();
+    if (right_in_f64_ || (moderate && !moderate->overflows_in(partial_))) m_.range = m_.error();
   }
 
   void line() {
@@ -304,7 +308,7 @@ class Experiments {
   Estimate estimate_;
   bool is_native_;  // The claim in question is the one in the case's own dtypes.
   bool right_in_f64_;
-  DType dtype_;  // To which that claim is good.
+  DType dtype_;  // The precision of that claim.
   Partial partial_;
   Range argument_;
   double x_;

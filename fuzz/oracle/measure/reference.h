@@ -10,7 +10,7 @@ namespace jacfuzz {
 
 struct Estimate {
   Interval slope;
-  double step = 0;  // The longest that it rests on.
+  double step = 0;  // The longest step that was used.
   Smoothness kind = Smoothness::smooth;
 
   bool smooth() const { return kind == Smoothness::smooth; }
@@ -23,7 +23,7 @@ using Estimates = Grid<Estimate>;
 struct Need {
   // For each output asked for, the size of the terms that it is summed from. May be empty.
   std::span<const double> terms;
-  double smallest_slope = 1;  // That has to be resolved.
+  double smallest_slope = 1;  // Slopes down to this size have to be resolved.
   bool twice = false;         // To be confirmed on a far smaller step, if there is room.
 };
 
@@ -46,7 +46,7 @@ class Reference {
   // beside the point.
   std::optional<Estimates> look_along(const Matrix& directions, std::span<const int> outputs,
                                       std::span<const double> terms = {}) const;
-  // The best that can be had.
+  // The most accurate estimates, whatever they cost.
   virtual Estimates measure(const Matrix& directions, std::span<const int> outputs,
                             const Need& need) const;
   // How to ask for the modes' rules without rounding, at least as finely as `need`.

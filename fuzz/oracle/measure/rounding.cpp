@@ -164,8 +164,8 @@ class TrackProbe {
     return jump > 0 ? jump : jump_towards(-trend, i, from, to);
   }
 
-  // Closes in on the part that rises most, or falls most. How far it stands out from its neighbours
-  // shrinks with the part at a kink, grows at a pole, and stays at a jump.
+  // Zooms in on the part that rises most, or falls most. At a jump, that part keeps standing out
+  // from its neighbours by the same amount. At a kink the amount shrinks, and at a pole it grows.
   double jump_towards(double sign, int i, double from, double to) const {
     // Jumps of one height could fall evenly to equal parts.
     constexpr std::array cuts{0.0, 0.2317, 0.5093, 0.7411, 1.0};
@@ -215,7 +215,7 @@ DType rounding_inside(const Subject& subject, DType known, bool wide, bool far) 
   const double least = known == DType::f64 ? noise::least_single_jump : noise::least_half_jump;
   const bool many = subject.inputs() > few_inputs;
   if (many) {
-    // So many roundings show even on a track that is too short for a bend or a kink.
+    // With many inputs, rounding shows even on a track that is too short to show a bend or a kink.
     const TrackProbe probe(subject, wide, {1, std::max(0x1p-7 / subject.inputs(), 0x1p-21)});
     if (probe.moves() && !probe.is_rough(least)) return known;
   }

@@ -6,7 +6,8 @@ namespace {
 constexpr int around = 1;
 constexpr int sides_purpose = 50;
 
-// To at least one side. Otherwise the argument's own value is outside the domain.
+// Whether the function stays defined on at least one side as the other arguments move. If not, this
+// argument's own value is outside the domain.
 bool is_defined_as_the_others_move(const Subject& subject, Range argument) {
   Matrix points = repeated(subject.point(), 3);
   const std::vector<double> moved =
@@ -20,8 +21,8 @@ bool is_defined_as_the_others_move(const Subject& subject, Range argument) {
   return usable(values) && (all_finite(values.results.row(1)) || all_finite(values.results.row(2)));
 }
 
-// Pairs of directions that differ only in the input `lead`. The second of each keeps every tie,
-// along which a choice among the tied inputs stays.
+// Adds pairs of directions that differ only in the input `lead`. The second of each pair keeps
+// every tie, so a choice among tied inputs does not change along it.
 void add_directions_along_ties(Matrix& directions, const Subject& subject, int lead) {
   std::vector<double> along(subject.point().begin(), subject.point().end());
   for (double& pace : along) pace = pace == 0 ? 1 : (std::isfinite(pace) ? pace : 0);
@@ -58,7 +59,7 @@ void measure_smoothness(const Comparison& comparison, Entry entry, Measured& m) 
   const int input = block.inputs[entry.row];
   const int output = block.outputs[entry.col];
   const bool finite = std::isfinite(m.claim);
-  // Reverse mode owes an argument its gradient, whatever is wrong with the others.
+  // Reverse mode has to get one argument's gradient right, even if the others have none.
   const Range argument = subject.arguments()[comparison.argument(entry.row)].range;
   const bool alone = !finite && entry.mode == Mode::reverse && subject.order() == 1 &&
                      is_defined_as_the_others_move(subject, argument);

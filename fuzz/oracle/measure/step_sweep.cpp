@@ -6,11 +6,11 @@
 namespace jacfuzz {
 namespace {
 
-// A reading needs so many finer differences to measure its noise.
+// A slope is used only if it has so many finer differences, which measure its noise.
 constexpr int finer_differences = 2;
 constexpr double narrowest_feature = 1e-40;
 
-// The room that a direction has, in multiples of itself.
+// The range of useful steps along a direction, in multiples of that direction.
 struct Extent {
   double unit = INFINITY;  // The step that is as large as what it moves, or as 1.
   double bottom = 0;       // A few units in the last place; 0 if only zeros move.
@@ -131,7 +131,7 @@ class StepSweep {
     if (precision == DType::f64) allow_for_fine_jumps(std::max(std::abs(centre), terms));
   }
 
-  // The reading with the smallest bound that all finer ones agree with.
+  // The slope with the smallest error bound that all finer differences agree with.
   Estimate read() const {
     if (count() <= finer_differences) return {.kind = Smoothness::edge};
     const auto [kind, height] = feature();

@@ -136,11 +136,11 @@ std::optional<Subject> Subject::with_constants(const std::function<double(double
   return next;
 }
 
-std::optional<Subject> Subject::tamed() const {
+std::optional<Subject> Subject::with_inputs_near_one() const {
   if (largest_input_ <= 2 && smallest_input_ >= 0.5) return std::nullopt;
   std::vector<double> point = point_.data;
-  std::ranges::transform(point, point.begin(), tame);
-  Subject next = with_constants(tame).value_or(*this).moved(point);
+  std::ranges::transform(point, point.begin(), moderate);
+  Subject next = with_constants(moderate).value_or(*this).moved(point);
   return next.status() == Status::ok ? std::optional(std::move(next)) : std::nullopt;
 }
 
@@ -298,7 +298,8 @@ Answer Subject::derivative_at(const Matrix& points, Mode mode, const Matrix& dir
       sizes(row, ties_[k].leader) += std::abs(answer.results(row, k));
     }
   }
-  // Where the shares cancel, their rounding to doubles is ours and not the rule's.
+  // If the tied inputs' gradients cancel, what is left is the rounding of our own sum, and no fault
+  // of the rule.
   for (std::size_t k = 0; k < sums.data.size(); ++k) {
     if (std::abs(sums.data[k]) < noise::roundings_of_a_value * DBL_EPSILON * sizes.data[k])
       sums.data[k] = 0;

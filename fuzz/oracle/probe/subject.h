@@ -13,7 +13,7 @@
 
 namespace jacfuzz {
 
-// Beyond so many inputs or outputs, every call counts.
+// With more inputs or outputs than this, calls are so slow that optional checks are left out.
 inline constexpr int huge_elements = 200'000;
 
 // The positions from `first` up to `last`.
@@ -74,7 +74,7 @@ class Subject {
   // With each element of the float constants changed. Empty if none changes, or if that is refused.
   std::optional<Subject> with_constants(const std::function<double(double)>& change) const;
   // With every float input near 1 in magnitude. Empty if they all are, or if that is refused.
-  std::optional<Subject> tamed() const;
+  std::optional<Subject> with_inputs_near_one() const;
   // The same function of fewer inputs, given a tie for each of the present ones. The leaders count
   // from 0, and the point must already keep the ties. The result is not derived any further.
   Subject tied(std::vector<Tie> ties) const;
@@ -84,7 +84,7 @@ class Subject {
   const Case& source() const { return *case_; }
   const Tolerance& tolerance() const { return case_->tolerance; }
   const Values& results() const { return function_->values(); }
-  // So large that every further call counts.
+  // Whether it is so large that optional checks are left out.
   bool is_huge() const { return std::max(inputs(), outputs()) > huge_elements; }
   ExactFunction* exact() const { return function_->exact(); }
   int order() const { return static_cast<int>(levels_.size()) + 1; }
@@ -186,7 +186,7 @@ inline bool usable(const Answer& answer) {
 }
 
 // A magnitude from 0.5 to 2, with the sign of x and in the same order. Zero stays.
-inline double tame(double x) {
+inline double moderate(double x) {
   return x == 0 || !std::isfinite(x)
              ? x
              : std::copysign(std::exp2(std::atan(std::log2(std::abs(x))) / 1.6), x);

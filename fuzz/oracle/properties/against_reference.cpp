@@ -15,7 +15,7 @@ constexpr int direction_purpose_of_a_comparison = 61;
 constexpr int draws_to_pass = 2;
 constexpr int draws_to_accuse = 12;
 // Where rounding takes a kernel across a kink, a dozen draws may all stay on one side.
-constexpr int draws_to_accuse_a_point = 64;
+constexpr int draws_to_confirm_an_error = 64;
 constexpr int most_inputs_for_differences = 256;
 
 // The entry that is off by the most allowances.
@@ -225,7 +225,7 @@ Judgement ReferenceCheck::judge_mode(const Subject& subject, Mode mode, DType pr
     }
   }
   const bool small = subject.inputs() <= most_inputs_for_differences;
-  if (small) first.measure(draws_to_accuse_a_point);
+  if (small) first.measure(draws_to_confirm_an_error);
   const Miss& miss = first.value.accuses() ? first.value : first.derivative;
   if (!(small ? miss.ratio > noise::margin : std::isinf(miss.ratio)))
     return inconclusive("a mismatch with the reference did not recur beside the input");

@@ -5,7 +5,7 @@ namespace {
 
 // Without a reference nothing shows that the point is smooth, so a fault must also show beside it.
 // Nor does anything show an overflow, so the inputs must leave a few products room.
-Judgement accuse(const Subject& subject, const Judgement& finding) {
+Judgement judge_if_it_recurs(const Subject& subject, const Judgement& finding) {
   const double benign = std::pow(subject.range().max, 0.25 / subject.order());
   bool stands = subject.is_finite() && subject.largest_input() <= benign &&
                 subject.smallest_input() >= 1 / benign;
@@ -44,7 +44,7 @@ Judgement compare_modes(const Subject& subject, const Block& block, const Matrix
   if (!usable(reverse) || !usable(forward) || !all_finite(forward.results.data) ||
       !differ(reverse.results, forward.results, DType::f32))
     return against_both(subject, Verdict::precision_loss, "the modes disagree");
-  return accuse(
+  return judge_if_it_recurs(
       subject,
       against_both(subject, Verdict::wrong_gradient,
                    "the modes disagree, and finite differences cannot tell which is right"));
@@ -67,7 +67,8 @@ Judgement judge_agreement(const Subject& subject) {
     if (all_finite(answers[mode]->data)) {
       ++finite;
     } else {
-      combine(total, accuse(subject, against(subject, mode, Verdict::nonfinite_gradient)));
+      combine(total,
+              judge_if_it_recurs(subject, against(subject, mode, Verdict::nonfinite_gradient)));
     }
   }
   combine(

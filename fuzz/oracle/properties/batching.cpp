@@ -36,7 +36,7 @@ class Mapped {
     if (loop.suspicion) return loop;
     if (!is_error(mapped.verdict)) return mapped;
     const bool loop_is_sound = loop.verdict == Verdict::ok || loop.order > mapped.order;
-    // Beside a kink only a wrong entry or a death has been shown to be more than the kink.
+    // If the loop meets a kink, only a wrong entry, a crash or a hang under vmap still counts.
     const bool excusable = mapped.verdict != Verdict::wrong_gradient && !is_fatal(mapped.verdict);
     if (!loop_is_sound && excusable) return loop;
     mapped.modes = {.vmap = true};

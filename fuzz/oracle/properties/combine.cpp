@@ -5,8 +5,8 @@
 namespace jacfuzz {
 namespace {
 
-// What was not offered gives way to anything that was checked, and a wrong number beside the point
-// to a NaN at the point itself.
+// The lower rank wins. Anything that was checked wins over a mode that is not offered, and a NaN at
+// the point wins over a wrong number beside it.
 double rank(const Judgement& judgement) {
   if (judgement.verdict == Verdict::unsupported) return verdict_names.size();
   return static_cast<int>(judgement.verdict) + (judgement.by_a_neighbour ? 1.5 : 0);

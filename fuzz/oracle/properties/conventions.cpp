@@ -65,15 +65,16 @@ class Conventions {
                             ", which other parts of a graph may still need");
         found->convention = "overwrites";
       }
-      // A rule that rounds to f16 inside has little room. Only a gradient can show that it does.
-      const bool scaled = way.factor != 0 && way.factor != 1 && is_roomy();
+      // A scaled cotangent may leave the range of a rule that rounds to f16 inside. If the gradient
+      // is zero, that rounding cannot be ruled out.
+      const bool scaled = way.factor != 0 && way.factor != 1 && has_a_wide_range();
       if (found && !(scaled && (terms_ == 0 || rounds_to_half(subject_)))) return found;
     }
     return std::nullopt;
   }
 
  private:
-  bool is_roomy() const { return subject_.range().max > limits(DType::f16).max; }
+  bool has_a_wide_range() const { return subject_.range().max > limits(DType::f16).max; }
 
   std::vector<Way> ways(bool has_memory) const {
     const bool reverse = mode_ == Mode::reverse;
@@ -108,8 +109,8 @@ class Conventions {
     add_sequences(all, has_memory);
     // Powers of two change no rounding, until something leaves the range.
     all.push_back({"zero_cotangent", "of zeros", {}, 0});
-    all.push_back({"tiny_cotangent", "that is tiny", {}, is_roomy() ? 0x1p-30 : 0x1p-5});
-    all.push_back({"large_cotangent", "that is large", {}, is_roomy() ? 0x1p20 : 0x1p5});
+    all.push_back({"tiny_cotangent", "that is tiny", {}, has_a_wide_range() ? 0x1p-30 : 0x1p-5});
+    all.push_back({"large_cotangent", "that is large", {}, has_a_wide_range() ? 0x1p20 : 0x1p5});
     return all;
   }
 

@@ -3,7 +3,8 @@
 namespace jacfuzz {
 namespace {
 
-// With no result to show it, a pole of an intermediate is known only by its being at this point.
+// An empty result cannot show that an intermediate has a pole here. So we test whether the
+// derivative is finite beside the point.
 bool is_finite_on_a_side(const Subject& subject, Mode mode, const Matrix& directions) {
   const Matrix points = subject.ring(subject.proportional_directions(1, 0),
                                      4 * noise::neighbour_distance(subject.dtype()));

@@ -7,10 +7,10 @@ namespace jacfuzz {
 namespace {
 
 constexpr int neighbour_purpose = 20;
-// One mismatch takes dozens of calls to measure. So many of a mode stand for the rest.
+// One mismatch takes dozens of calls to measure, so only this many are measured for each mode.
 constexpr int most_measured = 3;
 // Once a case cannot pass, so many more rows are searched for an error.
-constexpr int most_rows_in_vain = 6;
+constexpr int most_further_rows = 6;
 
 class EntryCheck {
  public:
@@ -80,7 +80,7 @@ class EntryCheck {
                : first_doubt;
       if (!comparison_.refined(row) && doubt != Comparison::none) {
         if (lost && (doubt < (singular_ ? Comparison::disputed : Comparison::not_smooth) ||
-                     ++in_vain > most_rows_in_vain)) {
+                     ++in_vain > most_further_rows)) {
           skipped_ = skipped_ || doubt > Comparison::tiny_entry;
           continue;
         }
@@ -108,7 +108,7 @@ class EntryCheck {
       for (const Mode mode : both_modes) {
         const Entry e{mode, row, col};
         const Fit fit = is_open(mode) ? comparison_.fit(e) : Fit::agrees;
-        // No derivative is owed where an input or a value is not finite.
+        // There need be no derivative where an input or a value is not finite.
         if (fit == Fit::agrees || (fit == Fit::nonfinite && !subject_.is_finite())) continue;
         Entry& known = worst.try_emplace({mode, fit}, e).first->second;
         if (weight(e) > weight(known)) known = e;

@@ -63,7 +63,8 @@ Judgement judge_branch(const Subject& subject, const Branch& b) {
   for (const Mode mode : both_modes) {
     const double got =
         entries_at(subject, {mode, b.input, b.output, false}, repeated(subject.point(), 1))[0];
-    // A flat branch under the formula's own derivative only drops what is negligible.
+    // If the rule gives the formula's slope, a flat branch only drops a negligible term. One that
+    // slopes the other way is wrong.
     const bool turned_round = b.near(got, b.around) && b.inside / b.around < -noise::gross;
     if (!turned_round && !b.near(got, b.inside)) continue;
     Judgement judgement = against(subject, mode, Verdict::wrong_gradient);

@@ -12,7 +12,7 @@ using Result = Directional::Result;
 constexpr double largest_unsaturated = 30;
 constexpr double smallest_unsaturated = 1e-4;
 
-// What stands without a look at the entries, if anything does.
+// The judgement, if the check along directions is enough to give one.
 std::optional<Judgement> settled_by(const Directional& found, const Subject& subject) {
   Judgement total = nothing_checked();
   for (const Mode mode : both_modes) {

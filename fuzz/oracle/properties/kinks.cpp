@@ -58,18 +58,18 @@ Modes wrong_beside(const Subject& subject) {
                                                                           : Modes{};
 }
 
-// Sound rules compose to odd answers at a kink, but along any line they are right at almost every
-// point. So the error has to stay while the ties move on, also to values near 1. Among large ones,
-// rounding makes a kink of a smooth maximum.
+// At a kink, sound rules can compose to a wrong answer, but only at isolated points of a line. So
+// the error counts only if it stays as the tied inputs move together, and also at values near 1. At
+// large values, rounding makes even a smooth maximum look like a kink.
 Judgement judge_ties(const Subject& subject) {
   std::vector<Tie> ties = ties_of(subject);
   if (ties.empty()) return nothing_checked();
   const Subject tied = subject.tied(std::move(ties));
   Judgement judgement = judge_jacobian(tied);
   if (judgement.verdict != Verdict::wrong_gradient || !judgement.witness) return nothing_checked();
-  judgement.modes =
-      judgement.modes & wrong_beside(tied) &
-      wrong_beside(tied.tamed().value_or(tied.neighbour(sides_purpose).value_or(tied)));
+  judgement.modes = judgement.modes & wrong_beside(tied) &
+                    wrong_beside(tied.with_inputs_near_one().value_or(
+                        tied.neighbour(sides_purpose).value_or(tied)));
   if (!judgement.modes[judgement.witness->mode]) return nothing_checked();
 
   if (const Modes anywhere = wrong_beside(subject); anywhere.any()) {
@@ -93,7 +93,7 @@ Judgement judge_kink(const Comparison& comparison) {
   // An infinity, as in a mask, excuses a NaN but no wrong share of a tie.
   Judgement judgement = subject.finite_inputs() ? judge_finiteness(comparison) : nothing_checked();
   if (!is_error(judgement.verdict)) judgement = judge_ties(subject);
-  // No slope is owed where the value jumps, as singular vectors do at equal singular values.
+  // There is no right slope where the value jumps, as singular vectors do at equal singular values.
   if (judgement.verdict == Verdict::wrong_at_kink &&
       smoothness_around(comparison.reference()) == Smoothness::jump)
     return nothing_checked();

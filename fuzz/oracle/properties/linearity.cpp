@@ -8,8 +8,9 @@ constexpr int trials = 16;
 // A rule is not linear if it is off by this share. It may round to half precision inside.
 constexpr double nonlinear = 0.05;
 
-// A direction is split in two, whose answers must add up to its own, and to the opposite of its
-// opposite's. Gives the sign of each error that is beyond the slack, and otherwise 0.
+// Tests that the answers to two parts of a direction add up to the answer to the whole, and that
+// negating it negates the answer. Gives the sign of each error that exceeds the tolerance, and
+// otherwise 0.
 std::vector<int> departures(const Subject& subject, Mode mode, bool wide, Tolerance slack,
                             double factor) {
   Random random = subject.random(linearity_purpose);

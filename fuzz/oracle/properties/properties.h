@@ -21,8 +21,8 @@ Judgement judge_jacobian(const Subject& subject, int longest_side = longest_side
 Judgement screen_jacobian(const Subject& subject, RoundingSearch search, bool widens_rules = true);
 // The same for a block, entry by entry.
 Judgement judge_entries(const Reference& reference, Block block);
-// A function that reads one triangle of a symmetric matrix owes only its symmetric directions.
-// Empty unless the estimates show such a matrix.
+// A function that reads one triangle of a symmetric matrix need only be right along symmetric
+// directions. Empty unless the estimates show such a matrix.
 std::optional<Judgement> judge_symmetric_directions(const Comparison& comparison);
 // An empty Jacobian has no entry to get wrong, but a mode can still raise, or give more than zeros.
 Judgement judge_empty(const Subject& subject);
@@ -57,7 +57,8 @@ Judgement judge_branch_at_identity(const Subject& subject);
 
 // However autograd calls a backward pass, it gives the same gradient and leaves the rest alone.
 Judgement judge_conventions(const Subject& subject, const TargetTraits& traits);
-// Such memory makes any other check fail at random, so this one explains them.
+// Uninitialised memory makes every other check fail at random, so this check runs first and names
+// the cause.
 Judgement judge_uninitialised_memory(const Subject& subject);
 
 // The target's vmap gives what a loop gives, if that is right.

@@ -90,7 +90,8 @@ class SplitCheck {
            share_of_the_largest * largest_ + case_.tolerance.absolute;
   }
 
-  // The difference that is the largest for its weight's own scale, of those beyond so much noise.
+  // The weight whose difference is the largest for its own scale, among those that exceed `noises`
+  // times their noise.
   std::optional<int> worst(double noises) const {
     std::optional<int> worst;
     double largest = 0;

@@ -95,7 +95,7 @@ Json convention_to_json(const Convention& convention) {
   return {{"sequence", sequences[static_cast<int>(convention.sequence)]},
           {"written", convention.written},
           {"seed_layout",
-           convention.broadcast ? Json("broadcast") : layout_to_json(convention.seed_layout)},
+           convention.broadcast ? Json("broadcast") : layout_to_json(convention.direction_layout)},
           {"twice", convention.twice},
           {"drops_zero_seeds", convention.drops_zero_cotangents},
           {"fill", fills[static_cast<int>(convention.fill)]}};
