@@ -25,18 +25,19 @@ std::vector<std::string> Triggers::names() const {
 }
 
 std::string Triggers::in_words() const {
-  constexpr std::array<const char*, trigger_names.size()> words{"an element that is 0",
-                                                                "a singular matrix",
-                                                                "two elements of one magnitude",
-                                                                "a particular value",
-                                                                "values in a certain range",
-                                                                "very large or very small values",
-                                                                "a dtype below f64",
-                                                                "memory that is not contiguous",
-                                                                "an empty tensor",
-                                                                "an axis of 8 or more",
-                                                                "shapes or options like these",
-                                                                "the compiler"};
+  constexpr std::array<const char*, trigger_names.size()> words{
+      "an element that is 0",
+      "a singular matrix",
+      "two elements of one magnitude",
+      "a particular value",
+      "values of about the signs and sizes shown",
+      "very large or very small values",
+      "a dtype below f64",
+      "memory that is not contiguous",
+      "an empty tensor",
+      "an axis of 8 or more",
+      "some of the shapes or options shown",
+      "the compiler"};
   std::string text;
   for (std::size_t k = 0; k < words.size(); ++k) {
     if (has(static_cast<Trigger>(k))) text += (text.empty() ? "" : "; ") + std::string(words.at(k));

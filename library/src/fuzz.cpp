@@ -4,6 +4,7 @@
 
 #include "generate/signature_generator.h"
 #include "process/child.h"
+#include "report/baseline.h"
 #include "report/folder.h"
 #include "report/terminal.h"
 #include "results.h"
@@ -72,6 +73,7 @@ std::int64_t hits_of(const Report& report, const Ledger& ledger) {
 void add(const FuzzResult& more, FuzzResult& result) {
   result.errors.insert(result.errors.end(), more.errors.begin(), more.errors.end());
   result.warnings.insert(result.warnings.end(), more.warnings.begin(), more.warnings.end());
+  result.accepted.insert(result.accepted.end(), more.accepted.begin(), more.accepted.end());
   result.runs += more.runs;
   for (const auto& [verdict, count] : more.verdicts) result.verdicts[verdict] += count;
 }
@@ -85,6 +87,8 @@ FuzzResult fuzz(const BlackBox& f, std::string_view signature, const FuzzOptions
   BudgetOptions loop = loop_options(f, options);
   loop.stop = [&] { return target.misuse != nullptr; };
 
+  const Baseline baseline = options.baseline.empty() ? Baseline() : read_baseline(options.baseline);
+  const auto accepts = [&](const Report& report) { return baseline.find(report) != nullptr; };
   const auto ledger = make_shared_with_children<Ledger>();
   const std::string campaign = "seed-" + std::to_string(options.seed);
   const auto resume = [&](const Emit& emit) {
@@ -94,6 +98,7 @@ FuzzResult fuzz(const BlackBox& f, std::string_view signature, const FuzzOptions
          .function = {f.name},
          .calls_of = [&](const std::string&) { return generator_for(f, signature, options); },
          .on_finding = emit,
+         .accepts = accepts,
          .ledger = ledger.get()});
   };
   const auto run = [&](const Emit& emit) {
@@ -112,10 +117,14 @@ FuzzResult fuzz(const BlackBox& f, std::string_view signature, const FuzzOptions
   for (const Report& found : run_checks(target, checks, options.isolate, options.timeout)) {
     Report report = found.with_hits({{campaign, hits_of(found, *ledger)}});
     if (!options.reports.empty()) report.path = save_report(options.reports, report).report.path;
-    (report.is_error() ? result.errors : result.warnings).push_back(to_result(f, report));
+    auto& by_severity = report.is_error() ? result.errors : result.warnings;
+    (accepts(report) ? result.accepted : by_severity).push_back(to_result(f, report));
   }
+  // An accepted error may leave no case that passes.
+  const bool has_accepted_error = std::ranges::any_of(
+      result.accepted, [](const CheckResult& found) { return found.severity == "error"; });
   if (const std::string lack = shortfall(*ledger, demands_of(f), f.name);
-      result.errors.empty() && !lack.empty())
+      result.errors.empty() && !has_accepted_error && !lack.empty())
     throw BadInput(lack);
   const Coverage coverage = coverage_of(*ledger);
   result.checked = {coverage.modes, coverage.dtypes, coverage.left_out, coverage.sizes};

@@ -133,6 +133,12 @@ def replay(
             raise TypeError(f"{where} is about a training step, so pass its model= and example=")
         step = split_step(Setup(f, model, reference, parallelize, cut.get("ranks", 1)), example)
         return with_its_layer(step, _check(step, {"cases": [case]}, False), None)
+    # With their defaults, a function that is still wrong could pass.
+    if (others := document.get("other_arguments")) and example is None and not kwargs:
+        raise TypeError(
+            f"{where} does not hold these arguments of its call: {others}. "
+            "Pass all the arguments of that call as example="
+        )
     if name == frameworks.NUMPY and jac is None:
         raise TypeError(f"{where} is about a function in NumPy, so pass its derivative as jac=")
     if name != frameworks.NUMPY and jac is not None:

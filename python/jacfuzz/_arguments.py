@@ -143,6 +143,12 @@ class Arguments:
             return argument
         return self.parameters[argument] if argument < len(self.parameters) else f"x{argument}"
 
+    def outside_a_case(self) -> list[str]:
+        """The parameters of whose arguments a case holds nothing."""
+        stored = {slot.argument for slot in self.slots}
+        given = [*range(len(self.args)), *self.kwargs]
+        return [self.parameter_of(argument) for argument in given if argument not in stored]
+
     def requires_gradient(self, slot: Slot) -> bool | None:
         return self.framework.parts.inspection.requires_gradient(slot.tensor)
 

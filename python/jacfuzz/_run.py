@@ -40,6 +40,8 @@ def run(user: UserFunction, job: Json, isolated: bool = False) -> Json:
         raise error from user.server.last_error
     for entry in outcome["reports"]:
         entry["case"] = caller.shown.get(entry["report"]["summary"])
+        if user.template and (others := user.template.outside_a_case()):
+            entry["report"]["other_arguments"] = others
     for holder in outcome, *(entry["report"] for entry in outcome["reports"]):
         if "checked" in holder:
             holder["checked"]["left_out"].update(user.left_out(isolated))

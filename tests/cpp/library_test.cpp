@@ -3,8 +3,10 @@
 
 #include <csignal>
 #include <future>
+#include <nlohmann/json.hpp>
 
 #include "jacfuzz/gtest.h"
+#include "report/baseline.h"
 
 namespace jacfuzz {
 namespace {
@@ -16,7 +18,7 @@ using Names = std::vector<std::string>;
 
 constexpr const char* vector_signature = "x: float[n] in -4..4";
 
-VectorXd twice_product(const VectorXd& x, const VectorXd& seed) { return 2 * x.cwiseProduct(seed); }
+VectorXd twice_product(const VectorXd& x, const VectorXd& v) { return 2 * x.cwiseProduct(v); }
 
 Differentiable squares() {
   return {"squares", [](const VectorXd& x) { return x.cwiseAbs2(); }};
@@ -232,6 +234,23 @@ TEST(Library, ASavedFindingReplaysAndIsTriedFirst) {
                {.runs = 1, .seed = seed, .reports = folder});
   }
   std::filesystem::remove_all(folder);
+}
+
+TEST(Library, ABaselineAcceptsItsOwnFindingAndNoOther) {
+  const auto file = std::filesystem::path(testing::TempDir()) /
+                    ("jacfuzz-baseline-" + std::to_string(::getpid()) + ".json");
+  const FuzzResult first = fuzz(squares_with(negate_last), vector_signature, {.runs = 300});
+  std::vector<Report> found;
+  for (const CheckResult& error : first.errors)
+    found.emplace_back(nlohmann::ordered_json::parse(error.json));
+  write_baseline(file, found, {}, "On purpose.");
+
+  const FuzzOptions options{.runs = 300, .baseline = file};
+  EXPECT_TRUE(gradients_hold(squares_with(negate_last), vector_signature, options));
+  EXPECT_FALSE(fuzz(squares_with(negate_last), vector_signature, options).accepted.empty());
+  const auto not_finite = squares_with([](VectorXd& gradient) { gradient.fill(NAN); });
+  EXPECT_FALSE(gradients_hold(not_finite, vector_signature, options));
+  std::filesystem::remove(file);
 }
 
 TEST(Library, ARunThatChecksNothingFails) {

@@ -59,6 +59,17 @@ def test_fuzz_finds_a_rare_fault_and_its_report_replays(kit, softplus, capsys):
     assert "nonfinite_gradient" in capsys.readouterr().out
 
 
+def test_a_replay_does_not_take_the_default_of_an_argument_that_was_given(kit):
+    def f(x, kind="sound"):
+        return kit.sin(x) if kind == "sound" else kit.custom(kit.sin, lambda g, x: g)(x)
+
+    example = kit.tensor([1.0, -2.0]), "faulty"
+    [error] = jacfuzz.fuzz(f, example=example, fail_fast=True).errors
+    with pytest.raises(TypeError, match=r"\['kind'\].*example="):
+        jacfuzz.replay(f, error)
+    assert jacfuzz.replay(f, error, example=example).verdict == "wrong_gradient"
+
+
 def test_fuzz_keeps_to_the_signature(kit):
     seen = set()
 

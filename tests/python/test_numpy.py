@@ -226,6 +226,31 @@ def test_all():
 """
 
 
+@pytest.mark.parametrize("is_sound", [True, False])
+def test_a_design_matrix_keeps_its_axes(is_sound):
+    def loss(w, rows, labels):
+        return (np.logaddexp(0, rows @ w) - labels * (rows @ w)).mean()
+
+    def jac(w, rows, labels):
+        count = len(labels) if is_sound else 6
+        return rows.T @ ((1 + np.tanh(rows @ w / 2)) / 2 - labels) / count
+
+    rows = np.random.default_rng(0).normal(size=(6, 3))
+    example = np.zeros(3), rows, np.array([0.0, 1, 1, 0, 1, 0])
+    assert bool(jacfuzz.fuzz(loss, example=example, jac=jac)) == is_sound
+
+
+@pytest.mark.parametrize("is_sound", [True, False])
+def test_a_positive_threshold_varies_and_stays_positive(is_sound):
+    def huber(x, delta):
+        return np.where(abs(x) <= delta, x * x / 2, delta * (abs(x) - delta / 2)).sum()
+
+    def jac(x, delta):
+        return np.clip(x, -delta, delta) if is_sound else np.clip(x, -1, 1)
+
+    assert bool(jacfuzz.fuzz(huber, example=(np.array([0.3, -2, 1.5]), 1.0), jac=jac)) == is_sound
+
+
 def test_the_example_of_an_adapter_shows_its_wrong_sign(root, capsys):
     runpy.run_path(str(root / "examples/adapter.py"))["main"](str(find_program()))
     assert "has the wrong sign" in capsys.readouterr().out

@@ -69,7 +69,10 @@ class SplitCheck {
       sizes_.push_back(root_mean_square(gradient.data));
     }
     largest_ = largest_magnitude(sizes_);
-    if (largest_ == 0) return inconclusive("the step gives no gradient for the whole batch");
+    if (largest_ == 0)
+      return inconclusive(
+          "the step gives no gradient for the whole batch. It must not end by zeroing the "
+          "gradients");
     split_ = gradients_of(target_, case_);
     if (split_.values.status != Status::ok) {
       Judgement failure = failure_of(split_.values);

@@ -120,7 +120,9 @@ std::string input_code(const BlackBox& f, const Case& whole) {
   const std::string options = fixed.empty() ? "" : "{.fixed = {" + join(fixed, ", ") + "}}, ";
   std::string function = "f";
   while (c.find_input(function) != nullptr) function += '_';
-  return code + "jacfuzz::check(" + function + ", " + options + join(args, ", ") + ");\n";
+  const std::string comment = function == "f" ? "" : "  // " + function + " is your function.";
+  return code + "jacfuzz::check(" + function + ", " + options + join(args, ", ") + ");" + comment +
+         "\n";
 }
 
 }  // namespace jacfuzz

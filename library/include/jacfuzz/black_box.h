@@ -115,6 +115,7 @@ struct FuzzOptions {
   bool fail_fast = false;
   // If set, findings are saved in this folder, and the next run tries them first.
   std::filesystem::path reports = {};
+  std::filesystem::path baseline = {};  // A file of accepted findings, which are then no errors.
   // As in CheckOptions.
   double rtol = 0;
   double atol = 0;
@@ -151,6 +152,7 @@ struct FuzzResult {
   std::uint64_t seed = 0;
   std::map<std::string, std::int64_t> verdicts;
   CheckedParts checked;
+  std::vector<CheckResult> accepted = {};  // The findings that the baseline has.
 };
 
 std::ostream& operator<<(std::ostream& out, const CheckResult& result);

@@ -74,7 +74,11 @@ class Coincidences:
         floats = {k: p for k, p in enumerate(self._parameters) if p.is_float}
         wider = {}
         for k, p in floats.items():
-            if p.bounds and (even_if_telling or not values.is_telling(p.data)):
+            if (
+                p.bounds
+                and not p.stays_positive
+                and (even_if_telling or not values.is_telling(p.data))
+            ):
                 if (bounds := values.wider_bounds(p, self._accepts(k))) != p.bounds:
                     wider[k] = dataclasses.replace(p, bounds=bounds)
                 else:
@@ -125,8 +129,8 @@ class Coincidences:
             else:
                 self.not_varied[f"the dtype of {p.name} alone"] = "the function refuses another"
 
-    def break_shapes(self, fixed: Collection[Axis]) -> None:
-        for kind in self._grown(fixed), self._split(), self._broadcast():
+    def break_shapes(self, fixed: Collection[Axis], broadcasts: bool) -> None:
+        for kind in self._grown(fixed), self._split(), self._broadcast() if broadcasts else ():
             for what, sizes in itertools.islice(kind, _MOST_OF_A_KIND):
                 changed = {k: copy.copy(self._parameters[k]) for k, _ in sizes}
                 for k, p in changed.items():

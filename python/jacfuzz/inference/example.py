@@ -166,7 +166,9 @@ class Example(NamedTuple):
             found.break_labels(sentinels)
             self._vary_precision(probe, found, dtypes_are_named)
         if explores and not careful:
-            found.break_shapes({axis for axis, name in self._annotated().items() if name})
+            annotated = {axis for axis, name in self._annotated().items() if name}
+            # NumPy broadcasts an objective's data by itself, which its author never meant to allow.
+            found.break_shapes(annotated, broadcasts=not self.user.framework.parts.rules)
         elif explores:
             found.not_varied["the shapes' coincidences"] = "a wrong shape could crash the process"
         return {
@@ -241,6 +243,9 @@ class Example(NamedTuple):
         for k, p in enumerate(probe.parameters):
             if p.is_float:
                 p.fixed = any(wanted) and not wanted[k]
+                # A formula that is written by hand may rely on a positive width or threshold.
+                is_a_setting = is_hand_written and k > 0 and p.data.ndim == 0
+                p.stays_positive = is_a_setting and p.data.item().real > 0
                 values.describe_floats(
                     p,
                     lambda x, k=k: not careful and probe.results_with(k, x) is not None,  # type: ignore[misc]

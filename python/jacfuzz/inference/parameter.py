@@ -27,6 +27,7 @@ class Parameter:
     upper_size: str = ""  # Stands for the upper bound.
     structure: str = ""
     fixed: bool = False
+    stays_positive: bool = False  # Whatever else the function takes.
     clause: str = ""  # What follows the structure, such as "with 0 under mask".
     filler: float = 0  # Of a padding mask.
     packed: tuple[int, int] | None = None  # The axis that it cuts into segments.

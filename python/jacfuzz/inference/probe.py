@@ -113,6 +113,8 @@ class Probe:
 
     def results_with(self, position: int, x: Array) -> list[Doubles] | None:
         """In place of one of the example's tensors."""
+        if self.parameters[position].stays_positive and (x <= 0).any():
+            return None
         return self.results(replaced(self.example, position, x))
 
 

@@ -162,7 +162,8 @@ class _Writer:
     def _step(self, step: Json, scope: dict[str, Variable]) -> str:
         op = self.compiler.table.get(step["op"])
         if op is None:
-            raise Unsupported(f"{self.compiler.framework.name} has no op {step['op']}")
+            hint = "; if it is from your own table, pass --functions" * ("." in step["op"])
+            raise Unsupported(f"{self.compiler.framework.name} has no op {step['op']}{hint}")
         bodies = []
         for body in step.get("bodies", []):
             bodies.append(self.names.fresh("body"))
