@@ -42,10 +42,11 @@ constexpr auto first_themes = std::to_array<Theme>({
     {.dtype = DType::f16, .order = 1, .length = 16, .flavour = Flavour::small},
 });
 
-Case draw_turn_of(Generator& form, std::size_t turn, Random& random) {
+Case draw_turn_of(Generator& form, std::size_t turn, Random& random, std::size_t dtype_turn = 0) {
   if (turn >= first_themes.size()) return form.draw(random);
   Theme theme = first_themes[turn];
   theme.spares_extremes = true;
+  theme.dtype_turn = dtype_turn;
   return form.draw_as(theme, random);
 }
 
@@ -103,9 +104,11 @@ class TargetGenerator final : public Generator {
     if (forms->real.empty() || forms->complex.empty()) return draw_turn_of(*form, turn, random);
     // Each kind counts its own turns.
     const std::size_t complex_turns = (turn + 1) / turns_per_complex_form;
-    return (turn + 1) % turns_per_complex_form == 0
-               ? draw_turn_of(*random.pick(forms->complex), complex_turns - 1, random)
-               : draw_turn_of(*form, turn - complex_turns, random);
+    if ((turn + 1) % turns_per_complex_form != 0)
+      return draw_turn_of(*form, turn - complex_turns, random);
+    // The dtype is drawn, since a framework may have no complex numbers of double precision.
+    Generator& complex = *random.pick(forms->complex);
+    return draw_turn_of(complex, complex_turns - 1, random, random.bits() >> 1U);
   }
 
   Case vary(const Case& c, Random& random) override {
