@@ -1,4 +1,4 @@
-"""Finds wrong derivatives in PyTorch, JAX and TensorFlow code."""
+"""Finds wrong derivatives in PyTorch, JAX, TensorFlow, MLX and NumPy code."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

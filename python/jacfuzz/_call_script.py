@@ -64,7 +64,7 @@ class Call(NamedTuple):
         stand_ins = (_variable(self.options[name], name) for name in ("reference", "surrogate"))
         names = Names([f, "jacfuzz", *stand_ins, *names_of_rules.values()])
         variables = {tensor["name"]: names.fresh(tensor["name"]) for tensor in inputs}
-        # The further lines of the imports only make room for 64 bits, and may change the function.
+        # The other lines of the imports only enable 64 bits, which could change the function.
         wide = any(tensor["dtype"] in ("f64", "i64") for tensor in inputs)
         lines = [
             *self.framework.parts.spelling.imports.splitlines()[: None if wide else 1],

@@ -1,4 +1,4 @@
-"""What a run owes of a function's own arguments and weights. The program keeps the account."""
+"""Which arguments and weights a run has to check. The C++ core counts whether it has."""
 
 from __future__ import annotations
 

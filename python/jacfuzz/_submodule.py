@@ -50,7 +50,8 @@ def _failing_path(whole: UserFunction, call: _Call, case: Json, found: Report) -
         is_data = framework.is_tensor(x) or _tree.children(x) or isinstance(x, enum.Enum)
         return hasattr(x, "__dict__") and not (is_data or callable(x))
 
-    # An object such as a cache of keys changes with each call, and a part can often do without.
+    # An argument such as a key-value cache changes with each call, and a submodule often runs
+    # without it.
     given: Any = [call.args, call.kwargs]
     if (without := _tree.mapped(given, is_an_object, lambda x: None)) is not given:
         with contextlib.suppress(Exception):

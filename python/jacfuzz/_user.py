@@ -166,7 +166,8 @@ class UserFunction(User):
         if case.float_results > 1:
             case.constant = self.constant = self._constant_results(case)
             left_out.update(case.results_left_out())
-        # A backward pass that crashes must do so in reverse mode, so its casts are sought later.
+        # Casts in the backward pass are sought only once reverse mode has run, so that a crash
+        # there is blamed on that mode.
         if self._has_pulled_back and not self._probed_backward:
             self._probed_backward, self._tries_to_lift = True, _TRIES_TO_LIFT
         if self._tries_to_lift:
@@ -234,7 +235,8 @@ class UserFunction(User):
         return self._unpacked(self.module, _Layout.of(case), inputs)
 
     def own_dtype(self, case: Json) -> str | None:
-        """That of what a module owns. None leaves it as it is."""
+        """The dtype for a module's other tensors, such as its buffers. None leaves them as they
+        are."""
         floats = [tensor for tensor in case["inputs"] if tensor["dtype"] in FLOATS]
         named = ((x["name"].removesuffix(_fold.SUFFIX), x) for x in floats if x.get("weight"))
         if weights := {name: x["dtype"] for name, x in named}:
@@ -333,8 +335,8 @@ class UserFunction(User):
         return as_given if self.compilation.may_compile else seeded
 
     def _call_eagerly(self, f: Callable[..., Any], inputs: Sequence[Tensor]) -> Any:
-        """A function that only works compiled has no eager self. Nor has one that leaves the
-        compiler a choice, such as that of random numbers."""
+        """Falls back on the compiled function if the eager one fails, or if the compiler may
+        rightly give other values, as it does for random numbers."""
         try:
             result = self.compilation.call_eagerly(f, *inputs)
         except Exception:

@@ -254,7 +254,8 @@ class Process:
         return UNCHANGED
 
     def before_a_campaign(self) -> None:
-        """Does once what only hundreds of children make worth it. It must start no thread."""
+        """Imports what each child would otherwise import again. Only a campaign has enough children
+        to repay that. It must start no thread."""
 
 
 class Parts(NamedTuple):

@@ -22,8 +22,8 @@ _MOST_TRIES = 8
 
 
 def sentinel_of(probe: Probe, k: int, numbers: Mapping[str, int]) -> int | None:
-    """The label that the function ignores. It takes that and not the next integer, or an option
-    among `numbers` can put another in its place."""
+    """The label that the function ignores, if any. That is -100 if the function takes it and
+    refuses -99, or the value of an option such as ignore_index, which is among `numbers`."""
     x = probe.example[k]
 
     def results(sentinel: int, value: int, option: str = "") -> list[Doubles] | None:
@@ -70,20 +70,21 @@ class Coincidences:
     def _accepts(self, k: int) -> Callable[[Array], bool]:
         return lambda x: self._probe.results_with(k, x) is not None
 
-    def break_values(self, even_if_telling: bool) -> None:
+    def break_values(self, even_beyond_chance: bool) -> None:
         floats = {k: p for k, p in enumerate(self._parameters) if p.is_float}
         wider = {}
         for k, p in floats.items():
             if (
                 p.bounds
                 and not p.stays_positive
-                and (even_if_telling or not values.is_telling(p.data))
+                and (even_beyond_chance or not values.is_beyond_chance(p.data))
             ):
                 if (bounds := values.wider_bounds(p, self._accepts(k))) != p.bounds:
                     wider[k] = dataclasses.replace(p, bounds=bounds)
                 else:
                     self.not_varied[f"the range of {p.name}"] = "the function takes no wider one"
-        # Times and knots stand beside other data. If all is in order, that is a linspace.
+        # Ordered floats beside unordered ones are probably times or knots, and keep their order. If
+        # all are ordered, the example was probably made with linspace.
         if all(
             p.structure in ("ascending", "descending") for p in floats.values() if p.data.size > 1
         ):
@@ -211,7 +212,8 @@ class Coincidences:
                 yield f"{p.name} to broadcast, without its first axis", {(k, 0): ""}
 
     def _broadcasts(self, data: list[Array], k: int, x: Array) -> bool:
-        """Only if that gives what the expanded operand gives. Anything else is an accident."""
+        """Whether `x` gives what its expanded form gives. If not, the function takes it only by
+        accident."""
         short = self._probe.results(replaced(data, k, x))
         full = short and self._probe.results(replaced(data, k, np.broadcast_to(x, data[k].shape)))
         return bool(short and full) and all(

@@ -25,7 +25,7 @@ from .probe import How, Probe, differ, parameters_of
 from .sizes import Axis, Size, SizeFinder
 
 _SIZE_NAMES = "nmkpqrstuvw"
-_LARGEST_AXIS_NUMBER = 3  # A larger integer argument that equals a length may be meant to.
+_LARGEST_AXIS_NUMBER = 3  # An integer argument above this may be a length, and not an axis.
 
 
 class Probing(enum.Enum):
@@ -75,8 +75,9 @@ class Example(NamedTuple):
         return len(dtypes.union(self.user.weights.dtypes.values())) == 1
 
     def infer(self, dtypes_are_named: bool, probing: Probing, explores: bool) -> Json:
-        """The `signature`, its `variations`, and what is `not_varied`. Unless it `explores`, only
-        signs vary that may be chance. Raises ValueError if the example itself does not work."""
+        """The `signature`, its `variations`, and what is `not_varied`. If `explores` is false, the
+        only variation is of signs that the example may have by chance. Raises ValueError if the
+        example itself does not work."""
         user = self.user
         with _run.set_up(user) as watchdog:
             try:
@@ -263,7 +264,7 @@ class Example(NamedTuple):
         }
 
     def _fixed_lengths(self) -> set[int]:
-        """Those that an argument which stays as it is may state."""
+        """The lengths that must not vary, since a constant argument may state them."""
         template, framework = self.template, self.template.framework
         args = template.with_values([None] * len(template.slots))
         numbers = [n for _, n in _tree.leaves(args, lambda value: type(value) is int)]

@@ -11,7 +11,7 @@ from .parameter import Array, Parameter
 # Whether the function takes these values for the parameter at this position.
 Accepts = Callable[[int, Array], bool]
 
-_TELLING_LENGTH = 5  # So many random integers are seldom in order.
+_LENGTH_BEYOND_CHANCE = 5  # So many random integers are seldom in order.
 
 
 def are_offsets(x: Array, lengths: set[int]) -> bool:
@@ -125,7 +125,7 @@ def _describe_order(
         return
     if x.size >= 3 and np.array_equal(np.sort(x, None), np.arange(x.size)) and x.ndim == 1:
         p.structure = "unique"
-    elif _ascends(x) and (x.shape[-1] >= _TELLING_LENGTH or not accepts(x[..., ::-1])):
+    elif _ascends(x) and (x.shape[-1] >= _LENGTH_BEYOND_CHANCE or not accepts(x[..., ::-1])):
         p.structure = "sorted"
     elif _ascends(-x) and ((is_a_length and x.shape[-1] > 2) or not accepts(x[..., ::-1])):
         p.structure = "descending"

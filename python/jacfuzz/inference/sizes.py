@@ -140,8 +140,8 @@ class SizeFinder:
         return next((s for s in steps[1:] if self._results(axes, length + s) is not None), None)
 
     def _parts(self, axes: Axes, length: int) -> list[Axes]:
-        """Tying is safe, since a kernel may not check its shapes. So equal axes stay tied, unless
-        some are fixed, or that would keep a tensor square."""
+        """Axes of equal length stay equal, since a kernel may not check its shapes. They part only
+        if some of them are fixed, or if that would keep a tensor square."""
         subsets = self.subsets(axes)
         if self._step(axes, length) is None:
             works = (part for part in subsets if self._results(part, length + 1) is not None)

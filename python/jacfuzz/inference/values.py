@@ -9,8 +9,8 @@ import numpy as np
 from .parameter import Array, Parameter
 
 # So many random numbers are seldom all positive, or in order, by chance.
-_TELLING_COUNT = 6
-_TELLING_STEPS = 4
+_COUNT_BEYOND_CHANCE = 6
+_STEPS_BEYOND_CHANCE = 4
 _TOLERANCES = {"f16": 1e-3, "bf16": 5e-3, "f32": 1e-4, "f64": 1e-6}
 _LARGEST_PLAIN = 1e30
 _LARGEST_SAMPLE = 100_000
@@ -42,7 +42,7 @@ def are_signs(p: Parameter) -> bool:
 def describe_floats(
     p: Parameter, accepts: Callable[[Array], bool], may_be_a_mask: bool, is_a_guess: bool
 ) -> None:
-    """A guess is where a solver starts, which then leaves any structure that it has."""
+    """With `is_a_guess`, the tensor is a solver's starting point, whose structure means nothing."""
     x = np.where(_is_plain(p), p.data, 0)
     if x.size == 0 or p.structure:
         return
@@ -60,13 +60,13 @@ def describe_floats(
         steps = np.diff(x) if x.ndim > 0 else np.zeros(0)
         is_monotone = steps.size > 0 and ((steps > 0).all() or (steps < 0).all())
         if is_monotone and (
-            steps.size >= _TELLING_STEPS or (accepts(x) and not accepts(x[..., ::-1]))
+            steps.size >= _STEPS_BEYOND_CHANCE or (accepts(x) and not accepts(x[..., ::-1]))
         ):
             p.structure = "ascending" if steps.flat[0] > 0 else "descending"
 
 
-def is_telling(x: Array) -> bool:
-    return len(np.unique(x.flat[:: 1 + x.size // _LARGEST_SAMPLE])) >= _TELLING_COUNT
+def is_beyond_chance(x: Array) -> bool:
+    return len(np.unique(x.flat[:: 1 + x.size // _LARGEST_SAMPLE])) >= _COUNT_BEYOND_CHANCE
 
 
 def _is_binary(x: Array) -> bool:
@@ -103,17 +103,17 @@ def _structure(x: Array, tolerance: float) -> str:
 
 
 def _bounds(x: Array, accepts: Callable[[Array], bool]) -> tuple[float, float] | None:
-    """Edges that the example does not reach are kept at a distance."""
+    """The range to draw from. It stays away from 0 and 1 unless the example comes that close."""
     least, most = float(x.min()), float(x.max())
     within_one = max(-least, most) <= 1
     if least < 0:
         bound = 1 if max(-least, most) > 0.999 else 0.999
         return (-bound, bound) if within_one and not (accepts(x + 2) or accepts(x - 2)) else None
     # A few values may be positive by chance, but not those of a function with a pole at 0.
-    if not is_telling(x) and accepts(-x - 0.5) and accepts(0 * x):
+    if not is_beyond_chance(x) and accepts(-x - 0.5) and accepts(0 * x):
         return None
     low = 1e-3 if least >= 1e-3 else least / 2
-    stays_within = within_one and (is_telling(x) or not accepts(x + 2))
+    stays_within = within_one and (is_beyond_chance(x) or not accepts(x + 2))
     return low, (1 if most > 0.999 else 0.999) if stays_within else max(100.0, 2 * most)
 
 

@@ -21,8 +21,8 @@ def is_finite(user: UserFunction) -> bool:
 
 
 def arguments_with_steps(user: UserFunction, constants: Collection[str]) -> list[str]:
-    """Those that change the results, but only in jumps. A small move crosses a jump to at most one
-    side, while a slope shows to both."""
+    """The arguments of which the function is a step function. A small move crosses a jump on at
+    most one side, while a slope shows on both."""
     found, random = [], np.random.default_rng(0)
     with contextlib.suppress(Exception), _run.set_up(user):
         probe = Probe(user)
@@ -47,7 +47,8 @@ def floats_of(user: UserFunction) -> dict[str, Any]:
 
 
 def without_a_gradient(user: UserFunction) -> Collection[str]:
-    """A rule owes none for a mask or a target, and only a test that differentiates can tell."""
+    """A rule need not give a gradient for a mask or a target. Only a test that differentiates it
+    shows that one is wanted."""
     framework, floats, random = user.framework, floats_of(user), np.random.default_rng(0)
     template: Any = user.template
     memory, precision = framework.parts.memory, framework.parts.precision

@@ -74,7 +74,7 @@ class Query:
         self.batched = batched and bool(levels)
         self.modes = [mode for mode, _ in levels]
         self.plain = not levels and case.plain is not None
-        # Staging would set the compiler's optimisations aside.
+        # Staging compiles without optimisation, which would defeat a check of the real compiler.
         self.staged = (
             case.unoptimised and case.framework.parts.compilers.staged is not None and not compiled
         )

@@ -156,7 +156,8 @@ class _Refusals(Refusals):
         error, modes = failure.error, failure.form.modes
         if _needs_concrete_values(error) and (len(modes) > 1 or not failure.in_backward):
             return True
-        # Reverse mode records with the forward rules, so only a custom_vjp lets it alone work.
+        # JAX builds reverse mode from the forward rules. So if only reverse mode works, the
+        # function has a custom_vjp.
         if "forward" in modes and isinstance(error, TypeError) and failure.can_be_recorded():
             return True
         return super().lacks(failure)

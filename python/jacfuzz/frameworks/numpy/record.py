@@ -45,7 +45,7 @@ def _call_of(signature: inspect.Signature, /, *args: Any, **kwargs: Any) -> Call
     x0, rest = np.atleast_1d(as_floats(given["x0"])), given.get("args", ())
     options = {
         "order": 1 + bool(second),
-        # Beyond its bounds or constraints a function owes no derivative.
+        # A derivative need not be right outside the bounds or constraints.
         "only_the_call": given.get("bounds") is not None or bool(given.get("constraints")),
     }
     arguments = x0, *(rest if isinstance(rest, tuple) else [rest])

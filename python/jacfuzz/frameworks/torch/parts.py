@@ -254,8 +254,9 @@ class _Process(parts.Process):
 
     @contextlib.contextmanager
     def forking(self) -> Iterator[None]:
-        # Once autograd has started a thread for a device, or in PyTorch 1 after any backward pass,
-        # its handler disables it in a child. Yet on the CPU it needs no other thread.
+        # PyTorch's fork handler disables autograd in a child once a thread for a device has
+        # started, and in PyTorch 1 after any backward pass. We skip it, since on the CPU autograd
+        # needs no thread.
         names = (path.read_text() for path in Path("/proc/self/task").glob("*/comm"))
         self.skips_fork_handlers = not HAS_FUNC or any("pt_autograd" in name for name in names)
         # A child would wait for the threads that the fork has lost, even to change their number.
