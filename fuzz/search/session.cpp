@@ -492,7 +492,10 @@ Judgement Session::report(Target& target, Finding finding, History& history) {
   std::vector<std::string>& notes = finding.judgement.notes;
   if (variations() != nullptr)
     std::ranges::move(notes_on_variations(*variations(), finding), std::back_inserter(notes));
-  if (is_error(finding.judgement) && generator_.made_ordinary(finding.c, Magnitudes::all)) {
+  // An intermittent finding has not been tried at ordinary values.
+  if (is_error(finding.judgement) && !finding.judgement.intermittent &&
+      generator_.made_ordinary(finding.c, Magnitudes::all) &&
+      !generator_.made_ordinary(finding.c, Magnitudes::small)) {
     notes.emplace_back(
         "It needs values above 1e4. If the function is not meant for those, as a solver may not "
         "be, state the range in a signature, as in \"x: float[n] in -10..10\"");

@@ -241,6 +241,7 @@ TEST(Library, ABaselineAcceptsItsOwnFindingAndNoOther) {
                     ("jacfuzz-baseline-" + std::to_string(::getpid()) + ".json");
   const FuzzResult first = fuzz(squares_with(negate_last), vector_signature, {.runs = 300});
   std::vector<Report> found;
+  found.reserve(first.errors.size());
   for (const CheckResult& error : first.errors)
     found.emplace_back(nlohmann::ordered_json::parse(error.json));
   write_baseline(file, found, {}, "On purpose.");
