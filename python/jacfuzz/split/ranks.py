@@ -25,6 +25,7 @@ from .batch import Batch, Span
 from .rank import Rank
 
 _TICK = 0.25
+_DYING_SECONDS = 0.5  # From closing its connections to closing its channel.
 _IDLE_SECONDS = 5  # For which every rank that owes an answer has used no processor time.
 
 ByName = dict[str, Doubles]
@@ -128,8 +129,12 @@ class Group:
         used: list[int] = []
         while waiting := {c: k for k, c in enumerate(self._children) if k not in answers}:
             ready = select.select(list(waiting), [], [], _TICK)[0]
-            # A rank that dies makes the others raise, so it has to be seen first.
             replies = {waiting[child]: child.receive() for child in ready}
+            # A rank that dies makes the others raise, and they may answer before it has gone.
+            if any(reply and b'"raised"' in reply for reply in replies.values()):
+                for child, rank in waiting.items():
+                    if rank not in replies and select.select([child], [], [], _DYING_SECONDS)[0]:
+                        replies[rank] = child.receive()
             for rank, reply in sorted(replies.items(), key=lambda item: item[1] is not None):
                 answers[rank] = self._read(rank, reply)
             if ready:
