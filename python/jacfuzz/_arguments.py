@@ -144,7 +144,7 @@ class Arguments:
         return self.parameters[argument] if argument < len(self.parameters) else f"x{argument}"
 
     def outside_a_case(self) -> list[str]:
-        """The parameters of whose arguments a case holds nothing."""
+        """The names of the arguments that a case does not store, such as a Python float."""
         stored = {slot.argument for slot in self.slots}
         given = [*range(len(self.args)), *self.kwargs]
         return [self.parameter_of(argument) for argument in given if argument not in stored]

@@ -25,7 +25,7 @@ from .batch import Batch, Span
 from .rank import Rank
 
 _TICK = 0.25
-_DYING_SECONDS = 0.5  # From closing its connections to closing its channel.
+_DYING_SECONDS = 0.5  # A dying rank can drop its peers this long before we see it go.
 _IDLE_SECONDS = 5  # For which every rank that owes an answer has used no processor time.
 
 ByName = dict[str, Doubles]
