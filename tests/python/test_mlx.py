@@ -85,3 +85,19 @@ def test_the_plugin_checks_a_custom_function(tmp_path):
     command = [sys.executable, "-m", "pytest", "-p", "jacfuzz.plugin", "--jacfuzz", "-q"]
     run = subprocess.run(command, capture_output=True, text=True)
     assert "wrong_gradient in test_rule.cube" in run.stdout, run.stdout
+
+
+def test_an_overflow_inside_an_op_excuses_a_wrong_number_and_nothing_else_does():
+    def verdict(slope):
+        @mx.custom_function
+        def length(x):
+            return mx.sqrt(mx.square(x.astype(mx.float64)) + 1).astype(x.dtype)
+
+        length.vjp(lambda x, cotangent, result: cotangent * slope(x, result))
+        return jacfuzz.check(length, mx.array([300.0], mx.float16)).verdict
+
+    def masked_in_f16(x, result):
+        return x / result * (x.dtype != mx.float16 or x < 256)
+
+    assert verdict(lambda x, result: x / mx.sqrt(x * x + 1)) == "precision_loss"
+    assert verdict(masked_in_f16) == "wrong_gradient"

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from typing import Any
 
 from .._cases import Doubles
-from .query import Query
+from .query import Query, theirs
 
 
 class WatchingForOverflow(Query):
     def _call(self, step: Callable[..., Any], point: Doubles, directions: list[Doubles]) -> Any:
-        call = super()._call
-        results, self.further_fields["overflowed"] = (
-            self.framework.parts.precision.watch_for_overflow(lambda: call(step, point, directions))
+        call, watch = super()._call, self.framework.parts.precision.watch_for_overflow
+        results, self.further_fields["overflowed"] = theirs(
+            watch, lambda: call(step, point, directions)
         )
         return results

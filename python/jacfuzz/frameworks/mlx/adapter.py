@@ -6,6 +6,7 @@ import contextlib
 import copy
 import gc
 import inspect
+from collections.abc import Callable
 from typing import Any
 
 import mlx.core as mx
@@ -19,7 +20,7 @@ from ..compilation import Context
 from ..module import Module
 from ..recording import replace
 from ..refusals import Failure, Refusals, raised_outside
-from . import transforms
+from . import overflow, transforms
 from .module import dtype_named, module_of
 
 
@@ -126,6 +127,9 @@ class _Compilers(parts.Compilers):
 class _Precision(parts.Precision):
     def allowing(self, needs_64_bits: bool) -> Context:
         return mx.stream(mx.cpu) if needs_64_bits else parts.UNCHANGED
+
+    def watch_for_overflow(self, call: Callable[[], Any]) -> tuple[Any, bool]:
+        return overflow.watch(call)
 
 
 class _Inspection(parts.Inspection):
