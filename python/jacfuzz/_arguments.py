@@ -233,10 +233,20 @@ def main_function(f: Any) -> Any:
     return getattr(f, "forward", None) or getattr(f, "call", f)
 
 
+def parameters_of(f: Any) -> list[inspect.Parameter]:
+    """Those that a caller gives. The context of an `autograd.Function` is none, whatever its name."""
+    parameters = list(inspect.signature(main_function(f)).parameters.values())
+    owner = getattr(f, "__self__", f)
+    if not isinstance(owner, type) or not hasattr(owner, "save_for_backward"):
+        return parameters
+    overrides_setup = sum("setup_context" in vars(base) for base in owner.__mro__) > 1
+    return parameters if overrides_setup else parameters[1:]
+
+
 def parameter_names(f: Any) -> list[str]:
     try:
-        parameters = inspect.signature(main_function(f)).parameters.values()
+        parameters = parameters_of(f)
     except (TypeError, ValueError):
         return []
     positional = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
-    return [p.name for p in parameters if p.kind in positional and p.name != "ctx"]
+    return [p.name for p in parameters if p.kind in positional]

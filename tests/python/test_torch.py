@@ -405,3 +405,27 @@ def test_no_derivative_is_owed_where_another_result_jumps_to_both_sides(height, 
         return torch.cat([height * (x != 0) + x, torch.where(x == 0, x, x * x)])
 
     assert jacfuzz.check(f, torch.zeros(1, dtype=torch.float64)).verdict == verdict
+
+
+def test_the_context_of_a_function_is_no_argument_whatever_its_name():
+    class Scale(torch.autograd.Function):
+        @staticmethod
+        def forward(state, signal, gain):
+            return signal * gain
+
+        @staticmethod
+        def backward(state, g):
+            return g, g
+
+    class WithSetup(Scale):
+        @staticmethod
+        def forward(signal, gain):
+            return signal * gain
+
+        @staticmethod
+        def setup_context(ctx, inputs, output):
+            pass
+
+    x = torch.tensor([2.0])
+    for function in [Scale] + [WithSetup] * hasattr(torch.autograd.Function, "setup_context"):
+        assert "signal = " in str(jacfuzz.check(function.apply, x, x + 1))

@@ -7,7 +7,7 @@ import re
 import typing
 from typing import Any
 
-from .._arguments import main_function
+from .._arguments import main_function, parameters_of
 
 _TYPES = {
     **dict.fromkeys(("Float", "Real", "Inexact", "Num"), "float"),
@@ -58,9 +58,10 @@ def signature_of(f: Any) -> str | None:
     if not annotations.keys() - {"return"}:
         return None
     texts = []
-    for name, p in inspect.signature(main_function(f)).parameters.items():
+    for p in parameters_of(f):
+        name = p.name
         kind = _TYPES.get(annotations[name].dtype.__name__) if name in annotations else None
-        if name == "ctx" or p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD):
+        if p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD):
             continue
         if kind is None or p.kind == p.KEYWORD_ONLY:
             if p.default is p.empty:
