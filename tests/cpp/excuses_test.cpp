@@ -269,6 +269,21 @@ TEST(ALostTerm, IsNoLargerThanTheRoundingOfTheUsualSlopes) {
   EXPECT_TRUE(is_refuted(tail(2.5, 2)));
 }
 
+TEST(ALostTerm, MayBeAsLargeAsAnotherInputRoundsAwayInF64) {
+  const auto gate = [](double x) { return 1 / (1 + std::exp(-x)); };
+  const auto mixture = [&](double x, double cut) {
+    return written(
+        call_at({x, 4096}, DType::f64),
+        [&](const Numbers& at, bool) { return gate(-at[0]); },
+        [&](const Numbers& at, bool) {
+          const double slope = -gate(at[0]) * gate(-at[0]);
+          return Numbers{at[0] > cut ? 0 : (slope + at[1]) - at[1], 0};
+        });
+  };
+  EXPECT_TRUE(is_cleared(mixture(32, INFINITY)));
+  EXPECT_TRUE(is_refuted(mixture(15, 12)));
+}
+
 TEST(Range, ExcusesAZeroOnlyAfterAnOverflow) {
   const auto reciprocal = [](double scale, double factor) {
     return written(
@@ -362,6 +377,18 @@ TEST(Steps, OfASolverThatStopsNearTheLastDigitAreNoKink) {
     };
     EXPECT_EQ(verdict(1).verdict, Verdict::ok) << x;
     EXPECT_TRUE(is_refuted(verdict(1.01))) << x;
+  }
+}
+
+TEST(Steps, AreNotConfusedWithAPoleBesideThePoint) {
+  for (const double distance : {1.3e-11, 3e-12, 8e-11}) {
+    const auto verdict = [&](double factor) {
+      return without_f64(
+          1 - distance, DType::f64, [](double x) { return 1 / (1 - x); },
+          [=](double x) { return factor / ((1 - x) * (1 - x)); });
+    };
+    EXPECT_EQ(verdict(1).verdict, Verdict::ok) << distance;
+    EXPECT_TRUE(is_refuted(verdict(2))) << distance;
   }
 }
 

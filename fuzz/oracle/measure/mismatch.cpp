@@ -135,6 +135,9 @@ class Experiments {
     for (int k = 0; k < answers.rows; ++k)
       usual =
           std::max(usual, std::min(largest_magnitude(related().of(answers.row(k))), most.at(k)));
+    // Terms can exceed those slopes by the size of another input, as the values in attention do.
+    // Only f64 has the digits to spare for that.
+    if (dtype_ == DType::f64) usual *= std::min(subject_.largest_input(), noise::largest_ordinary);
     m_.lost_term = std::min(cap, 4 * noise::epsilon(dtype_) * usual / std::max(std::abs(x_), 1.0));
   }
 

@@ -128,7 +128,12 @@ class StepSweep {
     }
     // In f64 the rounding of those terms can fake a kink, and longer steps still show a real one.
     if (precision == DType::f64) quantum_ = std::max(quantum_, absorbed_);
-    if (precision == DType::f64) allow_for_fine_jumps(std::max(std::abs(centre), terms));
+    // Beside a pole, the slope times the input dwarfs every change in the value, and is no term.
+    const bool at_a_pole =
+        count() > finer_differences &&
+        std::abs(differences_[finer_differences].slope()) * anchor > 0x1p16 * widest_;
+    if (precision == DType::f64)
+      allow_for_fine_jumps(std::max(std::abs(centre), at_a_pole ? 0 : terms));
   }
 
   // The slope with the smallest error bound that all finer differences agree with.
