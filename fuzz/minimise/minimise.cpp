@@ -15,6 +15,9 @@ namespace {
 
 // A reader takes a smaller error for rounding, so minimising does not make one.
 constexpr double least_plain_error = 1e-3;
+// Rounding the values of a large case gains little, so each try counts as one more check for so
+// many elements.
+constexpr std::size_t elements_of_a_check = 256;
 
 double error_of(const Judgement& judgement) {
   if (judgement.verdict != Verdict::wrong_gradient || !judgement.witness) return INFINITY;
@@ -165,9 +168,14 @@ class Minimiser {
   bool round_runs(std::size_t input, std::size_t count) {
     if (!best_.c.inputs[input].role.is_argument()) return false;
     const std::size_t size = best_.c.inputs[input].tensor.data.size();
+    const auto extra_checks = static_cast<int>(best_.c.point().size() / elements_of_a_check);
     bool changed = false;
     for (std::size_t first = 0; first < size && !exhausted(); first += count) {
       const Run run{input, first, std::min(count, size - first)};
+      const auto values = std::span(best_.c.inputs[input].tensor.data).subspan(first, run.count);
+      // Nothing is rounder than 1.
+      if (std::ranges::count(values, 1.0) == std::ssize(values)) continue;
+      checks_ += extra_checks;
       changed = offer_rounder_run(Case(best_.c), run, offer_) || changed;
     }
     return changed;

@@ -82,6 +82,16 @@ std::optional<Case> cropped(const Generator& generator, const Case& c, std::size
   return shorter;
 }
 
+std::optional<Case> small_corner(const Generator& generator, const Case& c) {
+  std::optional<Case> corner;
+  const std::size_t sizes = generator.sizes_of(c).size();
+  for (std::size_t size = 0; size < sizes; ++size) {
+    if (auto next = cropped(generator, corner ? *corner : c, size, longest_small_size, false))
+      corner = std::move(next);
+  }
+  return corner;
+}
+
 Finding minimise_sizes(Target& target, const Generator& generator, Finding finding,
                        const MinimiseOptions& options) {
   const std::vector<int> lengths = generator.sizes_of(finding.c);

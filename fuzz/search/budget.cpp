@@ -4,6 +4,7 @@
 #include <deque>
 #include <memory>
 
+#include "minimise/sizes.h"
 #include "oracle/probe/subject.h"
 #include "search/search.h"
 #include "support/deadline.h"
@@ -24,6 +25,7 @@ constexpr std::int64_t runs_for_each_decided = 10;
 // A run whose `seconds` are over gets so much more to meet its obligations.
 constexpr double overtime_seconds = 2;
 constexpr int neighbours_of_the_example = 3;
+constexpr int elements_of_a_costly_proof = 10'000;
 
 class Loop {
  public:
@@ -36,6 +38,11 @@ class Loop {
         random_(~options.seed) {
     std::ranges::copy_if(options.starting_cases, std::back_inserter(saved_),
                          [&](const Case& c) { return session.generator().admits(c); });
+    // Proving an error takes hundreds of calls, which are cheap on a corner of a large example.
+    if (example_ && options.runs != 1 && std::ssize(example_->point()) > elements_of_a_costly_proof) {
+      if (std::optional<Case> corner = small_corner(session.generator(), *example_))
+        saved_.push_back(*std::move(corner));
+    }
     if (options.seconds) search_.finish_the_sweep();
   }
 

@@ -55,6 +55,23 @@ TEST(Sizes, StopWhereADenseJacobianWouldBeTooMuchWork) {
   EXPECT_LE(longest, 1025);
 }
 
+TEST(Sizes, ThatCannotShrinkLeaveFewCallsForRoundingTheValues) {
+  int calls = 0;
+  const Differentiable negated = squares().with_vjp([&](const VectorXd& x, const VectorXd& dy) {
+    ++calls;
+    return twice_product(-x, dy);
+  });
+  only_error(negated, "x: float[20000]", {.isolate = false});
+  EXPECT_LT(calls, 3000);
+}
+
+TEST(Sizes, OfADenseJacobianCountAsWork) {
+  const Differentiable dense = squares().with_jacobian([](const VectorXd& x) {
+    return MatrixXd((2 * x).asDiagonal());
+  });
+  EXPECT_LT(fuzz(dense, "x: float[600]", {.isolate = false}).runs, 500);
+}
+
 TEST(Warnings, AreShownOnceAndInOneLine) {
   // The gradient is wrong only below the ordinary values.
   const Differentiable f = squares().with_vjp([](const VectorXd& x, const VectorXd& dy) {

@@ -44,3 +44,15 @@ def test_a_run_that_fails_at_once_takes_fewer_calls_than_one_that_passes():
     f = Counted(lambda x: 2 * x.sin() - x.sin().detach())
     assert not jacfuzz.fuzz(f, "x: float[n d]", fail_fast=True)
     assert f.calls <= 7000
+
+
+def test_a_fault_in_a_large_example_is_proved_on_a_corner_of_it():
+    large_calls = 0
+
+    def f(x):
+        nonlocal large_calls
+        large_calls += x.numel() > 10_000
+        return 2 * x.sin() - x.sin().detach()
+
+    assert not jacfuzz.fuzz(f, example=torch.randn(40, 500), fail_fast=True)
+    assert large_calls <= 40

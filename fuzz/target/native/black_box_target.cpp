@@ -16,6 +16,7 @@ namespace {
 // In the seconds that they usually take, with the oracle's own work.
 constexpr double work_of_a_call = 5e-6;
 constexpr double work_of_an_element = 100e-9;
+constexpr double work_of_an_entry = 10e-9;  // Of a Jacobian.
 
 using Row = std::span<const double>;
 using Flat = std::vector<double>;
@@ -235,6 +236,8 @@ class BoundCall final : public Function {
   void linearise(Answer& answer) {
     const Tensors& results = values().tensors;
     const Linearisation given = jacobian_rule_(point_, wanted_);
+    for (const Tensor& block : given.jacobians)
+      count_work(work_of_an_entry * static_cast<double>(block.data.size()));
     if (std::ranges::count(given.jacobians, DType::extended, &Tensor::dtype) == 0)
       target_.has_dense_jacobian = true;
     jacobian_ = GivenJacobian::assemble(chart_, results, given.jacobians, answer.message);
