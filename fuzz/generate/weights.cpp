@@ -24,6 +24,14 @@ void move_a_little(std::vector<double>& data, Random& random) {
   }
 }
 
+// Gradients that are large enough for a training step to clip them. A power of two stays exact.
+Case enlarged(Case c) {
+  for (Input& input : c.inputs) {
+    for (double& x : input.tensor.data) x *= is_weight(input) ? 4 : 1;
+  }
+  return c;
+}
+
 class WithWeights final : public Extension {
  public:
   WithWeights(std::unique_ptr<Generator> calls, Weights weights)
@@ -49,6 +57,7 @@ class WithWeights final : public Extension {
 
  private:
   static constexpr double own_share = 0.25;
+  static constexpr double enlarged_share = 0.25;
 
   Case stripped(Case c) const override {
     for (const Input& own : weights_.own) {
@@ -94,6 +103,8 @@ class WithWeights final : public Extension {
 
   // Training freezes some weights, and has no use for the gradient of its data.
   Case extended(Case call, const Theme& theme, Random& random) const override {
+    if (call.cut && random.chance(enlarged_share))
+      return enlarged(added(std::move(call), theme.dtype_turn, &random));
     if (theme.flavour || call.cut)
       return added(std::move(call), theme.dtype_turn, theme.own_weights ? nullptr : &random);
     if (call.vmap.empty() && random.chance(0.1)) call.wrt.clear();

@@ -164,7 +164,7 @@ Json to_json(const Coverage& coverage) {
 }
 
 // One that the user has asked for is an obligation.
-void add_variations(Json& outcome, const Variations& variations) {
+void add_variations(Json& outcome, const Variations& variations, const Ledger& ledger) {
   Json& varied = outcome["checked"]["varied"] = Json::object();
   for (const Variation& variation : variations.all()) {
     const std::string why = variation.tried > 0 ? variation.why_not : "no case reached it";
@@ -172,7 +172,7 @@ void add_variations(Json& outcome, const Variations& variations) {
       varied[variation.what] = variation.decided;
     } else if (!variation.hold.empty()) {
       outcome["checked"]["not_varied"][variation.what] = why;
-    } else if (outcome["shortfall"] == "") {
+    } else if (outcome["shortfall"] == "" && !ledger.has_found_an_error) {
       outcome["shortfall"] = "nothing was checked with " + printable(variation.what + ": " + why);
     }
   }
@@ -234,7 +234,7 @@ Json fuzz(Target& target, const Json& job, Connection& caller) {
     if (p.fixed && p.kind == Signature::Kind::real)
       outcome["checked"]["left_out"]["input " + p.name] = "the signature has it as fixed";
   }
-  add_variations(outcome, *generator);
+  add_variations(outcome, *generator, ledger);
   for (std::size_t v = 0; v < verdict_names.size(); ++v) {
     if (ledger.verdicts[v] > 0) outcome["verdicts"][verdict_names[v]] = ledger.verdicts[v];
   }

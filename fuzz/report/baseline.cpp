@@ -127,7 +127,13 @@ std::vector<Baseline::Entry> Baseline::not_met(std::span<const Report> reports) 
   return missing;
 }
 
-Baseline read_baseline(const fs::path& file) { return baseline_in(file, read_json_file(file)); }
+Baseline read_baseline(const fs::path& file) {
+  if (!fs::exists(file)) {
+    throw BadInput(printable(file.string()) +
+                   ": there is no such baseline; `triage --write-baseline FILE` writes one");
+  }
+  return baseline_in(file, read_json_file(file));
+}
 
 Baseline write_baseline(const fs::path& file, std::span<const Report> findings,
                         const Baseline& known, const std::string& reason) {

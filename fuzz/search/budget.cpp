@@ -39,7 +39,8 @@ class Loop {
     std::ranges::copy_if(options.starting_cases, std::back_inserter(saved_),
                          [&](const Case& c) { return session.generator().admits(c); });
     // Proving an error takes hundreds of calls, which are cheap on a corner of a large example.
-    if (example_ && options.runs != 1 && std::ssize(example_->point()) > elements_of_a_costly_proof) {
+    if (example_ && options.runs != 1 &&
+        std::ssize(example_->point()) > elements_of_a_costly_proof) {
       if (std::optional<Case> corner = small_corner(session.generator(), *example_))
         saved_.push_back(*std::move(corner));
     }

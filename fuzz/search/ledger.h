@@ -64,6 +64,7 @@ struct Ledger {
   };
 
   std::int64_t runs;
+  bool has_found_an_error;
   VerdictCounts verdicts;
   // For each verdict that decides nothing, the oracle's reason for the last such case.
   std::array<ShortText<640>, verdict_names.size()> details;

@@ -174,6 +174,8 @@ Coverage coverage_of(const Ledger& ledger) {
 }
 
 std::string shortfall(const Ledger& ledger, const Demands& demands, const std::string& function) {
+  // An error, even an accepted one, may leave no case that passes.
+  if (ledger.has_found_an_error) return {};
   const Coverage coverage = coverage_of(ledger);
   const std::string run = " in " + counted(ledger.runs, "run") + " of " + function;
   if (coverage.passes.empty() &&

@@ -35,7 +35,7 @@ void count_coverage(Ledger& ledger, const Generator& generator, const Case& c,
                     const Judgement& judgement);
 Coverage coverage_of(const Ledger& ledger);
 
-// Why a run without an error has not passed. Empty if it has.
+// Why a run has not passed. Empty if it has, or if it has found an error.
 std::string shortfall(const Ledger& ledger, const Demands& demands, const std::string& function);
 
 }  // namespace jacfuzz

@@ -603,6 +603,7 @@ void Session::add_finding(const Report& report) {
   row.first_run = ledger_->runs + 1;
   finding_rows_.emplace(symptom_in(report.fingerprint()), ledger_->finding_count);
   reports_.emplace_back(report, ledger_->finding_count++);
+  ledger_->has_found_an_error = ledger_->has_found_an_error || report.is_error();
   has_error_ = has_error_ || (report.is_error() && !(options_.accepts && options_.accepts(report)));
   if (options_.on_finding) options_.on_finding(report);
 }

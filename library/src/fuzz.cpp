@@ -120,11 +120,7 @@ FuzzResult fuzz(const BlackBox& f, std::string_view signature, const FuzzOptions
     auto& by_severity = report.is_error() ? result.errors : result.warnings;
     (accepts(report) ? result.accepted : by_severity).push_back(to_result(f, report));
   }
-  // An accepted error may leave no case that passes.
-  const bool has_accepted_error = std::ranges::any_of(
-      result.accepted, [](const CheckResult& found) { return found.severity == "error"; });
-  if (const std::string lack = shortfall(*ledger, demands_of(f), f.name);
-      result.errors.empty() && !has_accepted_error && !lack.empty())
+  if (const std::string lack = shortfall(*ledger, demands_of(f), f.name); !lack.empty())
     throw BadInput(lack);
   const Coverage coverage = coverage_of(*ledger);
   result.checked = {coverage.modes, coverage.dtypes, coverage.left_out, coverage.sizes};

@@ -234,7 +234,7 @@ def main_function(f: Any) -> Any:
 
 
 def parameters_of(f: Any) -> list[inspect.Parameter]:
-    """Those that a caller gives. The context of an `autograd.Function` is none, whatever its name."""
+    """Those that a caller gives. That leaves out the context of an `autograd.Function`."""
     parameters = list(inspect.signature(main_function(f)).parameters.values())
     owner = getattr(f, "__self__", f)
     if not isinstance(owner, type) or not hasattr(owner, "save_for_backward"):

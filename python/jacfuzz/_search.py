@@ -119,8 +119,7 @@ class Search:
             report = report if isolated or found["error"] else locate(user, report, entry["case"])
             found["accepted" if accepted else report.severity].append(report)
             _store(report)
-        # An accepted fault may leave no case that passes.
-        if outcome["shortfall"] and not found["error"] and not found["accepted"]:
+        if outcome["shortfall"]:
             note = f"\n{inferred_text(self._signature)}" if self._inferred else ""
             unchecked = Unchecked(outcome["shortfall"] + note, outcome["verdicts"])
             raise unchecked from user.server.last_error

@@ -273,8 +273,7 @@ TEST(ALostTerm, MayBeAsLargeAsAnotherInputRoundsAwayInF64) {
   const auto gate = [](double x) { return 1 / (1 + std::exp(-x)); };
   const auto mixture = [&](double x, double cut) {
     return written(
-        call_at({x, 4096}, DType::f64),
-        [&](const Numbers& at, bool) { return gate(-at[0]); },
+        call_at({x, 4096}, DType::f64), [&](const Numbers& at, bool) { return gate(-at[0]); },
         [&](const Numbers& at, bool) {
           const double slope = -gate(at[0]) * gate(-at[0]);
           return Numbers{at[0] > cut ? 0 : (slope + at[1]) - at[1], 0};

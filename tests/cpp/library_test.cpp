@@ -66,9 +66,8 @@ TEST(Sizes, ThatCannotShrinkLeaveFewCallsForRoundingTheValues) {
 }
 
 TEST(Sizes, OfADenseJacobianCountAsWork) {
-  const Differentiable dense = squares().with_jacobian([](const VectorXd& x) {
-    return MatrixXd((2 * x).asDiagonal());
-  });
+  const Differentiable dense =
+      squares().with_jacobian([](const VectorXd& x) { return MatrixXd((2 * x).asDiagonal()); });
   EXPECT_LT(fuzz(dense, "x: float[600]", {.isolate = false}).runs, 500);
 }
 

@@ -194,3 +194,23 @@ def test_a_product_that_lacks_f64_is_computed_from_slices():
     a, b = torch.randn(5, 40, dtype=torch.float64), torch.randn(40, 3, dtype=torch.float64)
     assert (wide_product(torch.matmul, a, b) - a @ b).abs().max() < 1e-9
     assert wide_product(lambda x, y: (x @ y).tanh(), a, b) is None
+
+
+@needs_func
+def test_a_wrong_formula_within_the_rounding_of_bf16_shows_as_a_bias():
+    def verdicts(factor):
+        def vjp(g, x):
+            assert x.dtype == torch.bfloat16
+            x = x.float()
+            t = (0.79788456 * (x + 0.044715 * x**3)).tanh()
+            inner = 0.79788456 * (1 + factor * 0.044715 * x * x)
+            return (g * (1 + t + x * (1 - t * t) * inner) / 2).bfloat16()
+
+        def gelu(x):
+            return F.gelu(x, approximate="tanh")
+
+        kernel = Kit.custom(gelu, vjp)
+        points = [torch.tensor([x, 0.5], dtype=torch.bfloat16) for x in (-2, -1.75)]
+        return {jacfuzz.check(kernel, x, reference=gelu, modes="reverse").verdict for x in points}
+
+    assert (verdicts(3), verdicts(1)) == ({"ok"}, {"wrong_gradient"})

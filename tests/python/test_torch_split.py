@@ -258,3 +258,21 @@ def test_ctrl_c_leaves_no_rank_behind():
     with pytest.raises(KeyboardInterrupt):
         passes(step, ranks=2, parallelize=DistributedDataParallel)
     assert_no_child_is_left()
+
+
+def classifying(model, parts, limit=None):
+    samples = sum(len(y) for _, y in parts)
+    for x, y in parts:
+        (nn.functional.cross_entropy(model(x), y) * len(y) / samples).backward()
+        if limit:
+            nn.utils.clip_grad_norm_(model.parameters(), limit)
+
+
+def test_a_classifier_may_count_its_samples_but_not_clip_inside_the_loop():
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Linear(3, 8), nn.GELU(), nn.Linear(8, 4))
+    example = TABLE[0], torch.tensor([0, 3, 1, 2])
+    assert jacfuzz.assert_same_gradients(classifying, model, example=example)
+    assert "depends on how the work is split" in failure(
+        partial(classifying, limit=2), model, example
+    )

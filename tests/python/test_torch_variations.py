@@ -310,3 +310,18 @@ def test_results_have_the_users_names():
     assert (
         "d out.loss / d x" in jacfuzz.check(lambda x: {"loss": doubled(x).sum()}, randn(2)).summary
     )
+
+
+def test_the_rows_of_an_embedding_beyond_the_examples_ids_are_tried():
+    class Lookup(nn.Module):
+        def __init__(self, trained):
+            super().__init__()
+            self.table, self.trained = nn.Embedding(11, 4), trained
+
+        def forward(self, ids):
+            x = self.table(ids)
+            return torch.where((ids < self.trained)[..., None], x, x.detach()).tanh()
+
+    ids = torch.tensor([[3, 4, 5, 1], [7, 2, 0, 6]])
+    assert jacfuzz.fuzz(Lookup(11), example=ids, runs=RUNS)
+    assert "It needs ids above 7" in error_of(Lookup(8), ids).summary

@@ -12,11 +12,15 @@ namespace jacfuzz {
 namespace {
 
 constexpr int direction_purpose_of_a_comparison = 61;
+constexpr int first_purpose_of_a_bias = 70;
 constexpr int draws_to_pass = 2;
 constexpr int draws_to_accuse = 12;
 // Where rounding takes a kernel across a kink, a dozen draws may all stay on one side.
 constexpr int draws_to_confirm_an_error = 64;
 constexpr int most_inputs_for_differences = 256;
+// An entry is also wrong if it is off by this share of its allowance at each of so many points.
+constexpr double share_for_a_bias = 0.25;
+constexpr int points_for_a_bias = 8;
 
 // The entry that is off by the most allowances.
 struct Miss {
@@ -37,13 +41,13 @@ class Round {
         mode_(mode),
         precision_(precision) {
     Random random = subject.random(direction_purpose_of_a_comparison + number);
-    Matrix direction = subject.random_directions(mode, 1, random);
+    direction_ = subject.random_directions(mode, 1, random);
     // Sums that do not cancel show an accumulator that is not precise enough.
     if (std::ranges::min(subject.point()) >= 0)
-      for (double& x : direction.data) x = std::abs(x);
-    got = subject.derivative(mode, direction);
+      for (double& x : direction_.data) x = std::abs(x);
+    got = subject.derivative(mode, direction_);
     if (!usable(got)) return;
-    given = std::make_unique<GivenReference>(plain_, mode, std::move(direction), precision);
+    given = std::make_unique<GivenReference>(plain_, mode, direction_, precision);
     if (!usable(given->answer)) return;
     measure(draws_to_pass);
     if (value.accuses() || derivative.accuses()) measure(draws_to_accuse);
@@ -74,6 +78,24 @@ class Round {
     });
   }
 
+  // In half precision a wrong formula can hide within the allowance. Unlike rounding, it errs to
+  // the same side at every nearby point. If it does, the allowances shrink to those for a bias.
+  bool has_a_bias() {
+    if (!noise::is_half(precision_) || derivative.ratio <= share_for_a_bias) return false;
+    const int entry = derivative.entry;
+    const double first = got.results.data[entry] - given->derivative.truth[entry];
+    double least = std::abs(first);
+    const auto exceeds = [&] { return least > allowed_bias(entry); };
+    for (int k = 0; k < points_for_a_bias && exceeds(); ++k)
+      least = std::min(least, std::copysign(1.0, first) * error_nearby(entry, k));
+    if (exceeds()) measure(draws_to_accuse);
+    if (!exceeds() || value.accuses()) return false;
+    derivative.entry = entry;
+    for (int k = 0; k < std::ssize(derivative.allowed); ++k)
+      derivative.allowed[k] = allowed_bias(k);
+    return true;
+  }
+
   Judgement as_an_error() const {
     const bool of_value = value.accuses();
     const Miss& miss = of_value ? value : derivative;
@@ -102,6 +124,31 @@ class Round {
   Miss derivative;
 
  private:
+  // A tolerance that the user has stated stays whole.
+  double allowed_bias(int entry) const {
+    const Tolerance& stated = subject_.tolerance();
+    const double asked =
+        stated.absolute + stated.relative * std::abs(given->derivative.truth[entry]);
+    return std::lerp(asked, derivative.allowed[entry], share_for_a_bias);
+  }
+
+  // At a point and a direction that round differently. 0 if it cannot be told.
+  double error_nearby(int entry, int number) const {
+    const int purpose = first_purpose_of_a_bias + 2 * number;
+    const std::optional<Subject> neighbour = subject_.neighbour(purpose);
+    if (!neighbour) return 0;
+    Matrix direction =
+        Matrix::of_row(beside(direction_.data, precision_, subject_.random(purpose + 1)));
+    round_to(precision_, direction.data);
+    const Answer claimed = neighbour->derivative(mode_, direction);
+    const Subject plain = plain_.moved(neighbour->point());
+    if (!usable(claimed) || plain.status() != Status::ok) return 0;
+    const GivenReference expected(plain, mode_, std::move(direction), precision_);
+    if (!usable(expected.answer)) return 0;
+    const double error = claimed.results.data[entry] - expected.derivative.truth[entry];
+    return std::isfinite(error) ? error : 0;
+  }
+
   Miss miss_of(std::span<const double> claimed, const Expected& expected) const {
     Miss miss{.allowed = expected.allowances(subject_, precision_)};
     const bool excused = given->may_overflow() || !subject_.finite_inputs();
@@ -126,6 +173,7 @@ class Round {
   Subject plain_;
   Mode mode_;
   DType precision_;
+  Matrix direction_;
 };
 
 }  // namespace
@@ -202,6 +250,7 @@ Judgement ReferenceCheck::judge_mode(const Subject& subject, Mode mode, DType pr
     if (!all_finite(subject.value())) return out_of_domain("a result is not finite");
     if (first.value.overflowed || first.derivative.overflowed)
       return out_of_domain("an intermediate is too large for the dtype");
+    if (first.has_a_bias()) return first.as_an_error();
     if (!first.is_sharp())
       return inconclusive("rounding could move the derivative as far as a fault would");
     Judgement passed;

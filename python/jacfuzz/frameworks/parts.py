@@ -228,6 +228,7 @@ class Process:
 
     device: Any = None  # Of a case's tensors.
     generators: Sequence[Generator] = ()  # Its global sources of random numbers.
+    checks_indices = True  # An index out of range raises or is clamped, and reads no stray memory.
     asserts_on_device = False  # A bad index may leave the device unusable.
     skips_fork_handlers = False  # One of its own would disable derivatives in the child.
 

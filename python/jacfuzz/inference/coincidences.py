@@ -115,6 +115,27 @@ class Coincidences:
                 ignoring = dataclasses.replace(p, structure="ignoring", clause=str(sentinel))
                 self._add(f"the ignored label {sentinel} in {p.name}", {k: ignoring})
 
+    def break_ids(self, table_lengths: Collection[int]) -> None:
+        """An example seldom has the last row of the table that its ids index. The other cases keep
+        its range, in which ids repeat."""
+        for k, p in enumerate(self._parameters):
+            if p.is_float or p.dtype == "bool" or p.upper_size or p.packed or not p.bounds:
+                continue
+            low, high = p.bounds
+            longer = sorted(n for n in table_lengths if n > high + 1 > 2)
+            ends = (n for n in longer[:_MOST_TRIES] if self._is_the_last_id(k, high, n - 1))
+            if length := next(ends, 0):
+                wider = dataclasses.replace(p, bounds=(low, length - 1))
+                self._add(f"{p.name} above {high:.0f}", {k: wider})
+
+    def _is_the_last_id(self, k: int, largest: float, last: int) -> bool:
+        x = self._probe.example[k]
+        before, at, after = (
+            self._probe.results_with(k, np.where(x == largest, last + step, x))
+            for step in (-1, 0, 1)
+        )
+        return differ(before, at) and not differ(at, after)
+
     def break_dtypes(self, candidates: Collection[str]) -> None:
         floats = [k for k, p in enumerate(self._parameters) if p.is_float and not p.is_complex]
         if len({self._parameters[k].dtype for k in floats}) != 1 or len(floats) < 2:

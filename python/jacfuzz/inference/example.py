@@ -166,6 +166,9 @@ class Example(NamedTuple):
             found.break_masks()
             found.break_labels(sentinels)
             self._vary_precision(probe, found, dtypes_are_named)
+        if explores and not careful and self.user.framework.parts.process.checks_indices:
+            weights = self.user.module.weights().values()
+            found.break_ids({int(x.shape[0]) for x in weights if len(x.shape) == 2})
         if explores and not careful:
             annotated = {axis for axis, name in self._annotated().items() if name}
             # NumPy broadcasts an objective's data by itself, which its author never meant to allow.
@@ -193,7 +196,8 @@ class Example(NamedTuple):
                 p.structure = p.clause = ""
         found = Coincidences(probe, finder, None)
         found.break_masks()
-        found.break_labels(sentinels)
+        # A classifier has one label for each sample, and rightly counts its samples.
+        found.break_labels({k: x for k, x in sentinels.items() if parameters[k].data.ndim > 1})
         fields = {"variations": found.variations, "not_varied": {}, "weights_follow": False}
         return {"signature": found.signature(), **fields}
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import select
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -129,14 +130,13 @@ class Group:
         used: list[int] = []
         while waiting := {c: k for k, c in enumerate(self._children) if k not in answers}:
             ready = select.select(list(waiting), [], [], _TICK)[0]
-            replies = {waiting[child]: child.receive() for child in ready}
-            # A rank that dies makes the others raise, and they may answer before it has gone.
-            if any(reply and b'"raised"' in reply for reply in replies.values()):
-                for child, rank in waiting.items():
-                    if rank not in replies and select.select([child], [], [], _DYING_SECONDS)[0]:
-                        replies[rank] = child.receive()
-            for rank, reply in sorted(replies.items(), key=lambda item: item[1] is not None):
-                answers[rank] = self._read(rank, reply)
+            try:
+                for child in ready:
+                    answers[waiting[child]] = self._read(waiting[child])
+            except Described:
+                # A rank that dies makes the others raise, and they may answer before it has gone.
+                self._raise_if_one_dies(sorted({*waiting.values()} - {*answers, waiting[child]}))
+                raise
             if ready:
                 continue
             note_progress()
@@ -148,8 +148,14 @@ class Group:
                 raise Died("timed_out", _deadlock(list(waiting.values()), list(answers)))
         return [answers[rank] for rank in range(self._ranks)]
 
-    def _read(self, rank: int, reply: bytes | None) -> Json:
-        if reply is None:
+    def _raise_if_one_dies(self, ranks: Iterable[int]) -> None:
+        for rank in ranks:
+            if select.select([self._children[rank]], [], [], _DYING_SECONDS)[0]:
+                with contextlib.suppress(Described, Unsupported):
+                    self._read(rank)
+
+    def _read(self, rank: int) -> Json:
+        if (reply := self._children[rank].receive()) is None:
             raise Died("crashed", death_of(f"rank {rank}", self._children.pop(rank).close()))
         answer = parse(reply)
         if "raised" in answer:

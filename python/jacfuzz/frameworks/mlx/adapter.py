@@ -149,6 +149,7 @@ def _set_random_key(key: list[int]) -> None:
 class _Process(parts.Process):
     """A child that is forked after any evaluation hangs, so only a worker forks, before any."""
 
+    checks_indices = False
     generators = (Generator(Shared(_random_key, _set_random_key), mx.random.seed, _random_key),)
 
     def place(self, device: object, tensors: Tensors) -> None:
