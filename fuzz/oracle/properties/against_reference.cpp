@@ -85,7 +85,12 @@ class Round {
     const int entry = derivative.entry;
     const double first = got.results.data[entry] - given->derivative.truth[entry];
     double least = std::abs(first);
-    const auto exceeds = [&] { return least > allowed_bias(entry); };
+    // Where rounding can ruin the derivative, as by a comparison that flips, it may do so all
+    // around.
+    const double ruinous = noise::sharp * largest_magnitude(given->derivative.truth);
+    const auto exceeds = [&] {
+      return derivative.allowed[entry] < ruinous && least > allowed_bias(entry);
+    };
     for (int k = 0; k < points_for_a_bias && exceeds(); ++k)
       least = std::min(least, std::copysign(1.0, first) * error_nearby(entry, k));
     if (exceeds()) measure(draws_to_accuse);
