@@ -391,6 +391,16 @@ TEST(Steps, AreNotConfusedWithAPoleBesideThePoint) {
   }
 }
 
+TEST(Steps, ThatPassAPoleRefuteNothing) {
+  for (int k = 0; k < 44; ++k) {
+    const double distance = 1e-15 * std::pow(1.37, k);
+    EXPECT_TRUE(is_cleared(without_f64(
+        1 - distance, DType::f64, [](double x) { return 1 / (1 - x); },
+        [](double x) { return 1 / ((1 - x) * (1 - x)); })))
+        << distance;
+  }
+}
+
 TEST(Steps, AreMoreThanOneJump) {
   const auto threshold = [](double x) { return x > 1 ? x : 0; };
   for (const double x : {1.5, 2.5, 4.0, 9.0}) {

@@ -128,12 +128,11 @@ class StepSweep {
     }
     // In f64 the rounding of those terms can fake a kink, and longer steps still show a real one.
     if (precision == DType::f64) quantum_ = std::max(quantum_, absorbed_);
+    if (precision != DType::f64 || count() <= finer_differences) return;
     // Beside a pole, the slope times the input dwarfs every change in the value, and is no term.
-    const bool at_a_pole =
-        count() > finer_differences &&
-        std::abs(differences_[finer_differences].slope()) * anchor > 0x1p16 * widest_;
-    if (precision == DType::f64)
-      allow_for_fine_jumps(std::max(std::abs(centre), at_a_pole ? 0 : terms));
+    const bool is_steep = std::abs(differences_[1].slope()) * anchor > 0x1p16 * widest_;
+    if (is_steep) drop_steps_past_a_pole();
+    allow_for_fine_jumps(std::max(std::abs(centre), is_steep ? 0 : terms));
   }
 
   // The slope with the smallest error bound that all finer differences agree with.
@@ -167,6 +166,16 @@ class StepSweep {
   // A value that has not moved at all may have been absorbed by something larger.
   double hidden(const Difference& difference) const {
     return difference.moved() ? 0 : std::max(absorbed_, quantum_);
+  }
+
+  // Such steps give nearly 0 with a small bound. Noise is steep too, but its finest slopes differ.
+  void drop_steps_past_a_pole() {
+    const double slope = differences_[1].slope();
+    if (std::abs(differences_[0].slope() / slope - 1) > noise::gross) return;
+    const auto is_past = [&](const Difference& each) { return !(each.slope() / slope > 0.5); };
+    differences_.erase(
+        std::find_if(differences_.begin() + finer_differences + 1, differences_.end(), is_past),
+        differences_.end());
   }
 
   // A solver that stops at a tolerance has small jumps, and the finest steps may all miss them.
