@@ -133,5 +133,6 @@ def test_add_subdirectory_serves_too(full, tmp_path, root, run, docs):
 
 def test_a_missing_library_stops_the_build_with_the_command_that_installs_it(root, run, tmp_path):
     lacking = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("Eigen3", "CLI11")]
-    said = " ".join(run("cmake", "-S", root, "-B", tmp_path, *lacking, code=1).stderr.split())
+    configured = run("cmake", "-S", root, "-B", tmp_path, "-G", "Ninja", *lacking, code=1)
+    said = " ".join(configured.stderr.split())
     assert "without Eigen3, CLI11" in said and "libeigen3-dev" in said
