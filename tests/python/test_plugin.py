@@ -184,6 +184,7 @@ import torch
 
 SETTINGS = types.SimpleNamespace(fused=False)
 CALLS = []
+torch.manual_seed(0)  # Three numbers are a unit vector by chance now and then.
 
 def x(*shape):
     return torch.randn(*shape, requires_grad=True)
