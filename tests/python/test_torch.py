@@ -2,7 +2,9 @@ import ctypes
 import json
 import subprocess
 import sys
+import threading
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import jacfuzz
@@ -184,6 +186,22 @@ def test_a_crash_is_a_verdict_even_after_a_backward_pass():
     assert (report.verdict, report.modes) == ("crash", ["reverse"])
     [error] = jacfuzz.fuzz(f, "x: float[n]", runs=3, isolate=True).errors
     assert error.verdict == "crash"
+
+
+def test_threads_that_start_together_do_not_crash_a_forked_child():
+    ones = torch.ones(100_000, dtype=torch.float64)
+
+    def f(x):
+        together = threading.Barrier(8)
+
+        def mean(_):
+            together.wait()
+            return float(ones.mean())
+
+        with ThreadPoolExecutor(8) as pool:
+            return x.sin() * sum(pool.map(mean, range(8)))
+
+    assert {jacfuzz.check(f, POINT, isolate=True).verdict for _ in range(10)} == {"ok"}
 
 
 def test_one_check_may_follow_another():

@@ -254,6 +254,9 @@ class Process:
         """Sets up the state that a child starts with. It must start no thread."""
         return UNCHANGED
 
+    def after_a_fork(self) -> None:
+        """Runs in the child, while it has only one thread."""
+
     def before_a_campaign(self) -> None:
         """Imports what each child would otherwise import again. Only a campaign has enough children
         to repay that. It must start no thread."""

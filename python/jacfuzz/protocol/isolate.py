@@ -54,6 +54,7 @@ class Child:
                 self.pid = _fork_without_handlers() if process.skips_fork_handlers else os.fork()
             if self.pid == 0:
                 self._socket.close()
+                process.after_a_fork()
                 _serve(theirs, answer, seconds)
         self._replies = self._socket.makefile("rb")
 

@@ -265,6 +265,11 @@ class _Process(parts.Process):
             _import_what_derivatives_need()
             yield
 
+    def after_a_fork(self) -> None:
+        # PyTorch rebuilds its thread pool at the first use after a fork, without a lock. Threads
+        # that start together, such as autograd's, would race to do that and abort the process.
+        torch.set_num_threads(1)
+
     def before_a_campaign(self) -> None:
         if HAS_FUNC:
             importlib.import_module("torch._dynamo")
