@@ -45,6 +45,12 @@ std::vector<double> Case::point() const {
   return point;
 }
 
+std::size_t Case::point_size() const {
+  std::size_t size = 0;
+  for (const std::string& name : wrt) size += find_input(name)->tensor.data.size();
+  return size;
+}
+
 void Case::set_point(std::span<const double> point) {
   auto next = point.begin();
   for (const std::string& name : wrt) {

@@ -109,6 +109,7 @@ struct Case {
   }
   // The elements of the `wrt` inputs, one input after another.
   std::vector<double> point() const;
+  std::size_t point_size() const;
   // Rounds to each input's dtype.
   void set_point(std::span<const double> point);
   // Every op that the case names, in bodies too, once each.

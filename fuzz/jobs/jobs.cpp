@@ -163,17 +163,26 @@ Json to_json(const Coverage& coverage) {
           {"sizes", coverage.sizes},   {"left_out", coverage.left_out}};
 }
 
-// One that the user has asked for is an obligation.
-void add_variations(Json& outcome, const Variations& variations, const Ledger& ledger) {
-  Json& varied = outcome["checked"]["varied"] = Json::object();
+std::string why_unchecked(const Variation& variation) {
+  return variation.tried > 0 ? variation.why_not : "no case reached it";
+}
+
+// A variation that the user has asked for is an obligation. Gives the first that is not met.
+std::string unmet_variation(const Variations& variations) {
   for (const Variation& variation : variations.all()) {
-    const std::string why = variation.tried > 0 ? variation.why_not : "no case reached it";
+    if (variation.decided == 0 && variation.hold.empty())
+      return variation.what + ": " + why_unchecked(variation);
+  }
+  return {};
+}
+
+void add_variations(Json& checked, const Variations& variations) {
+  checked["varied"] = Json::object();
+  for (const Variation& variation : variations.all()) {
     if (variation.decided > 0) {
-      varied[variation.what] = variation.decided;
+      checked["varied"][variation.what] = variation.decided;
     } else if (!variation.hold.empty()) {
-      outcome["checked"]["not_varied"][variation.what] = why;
-    } else if (outcome["shortfall"] == "" && !ledger.has_found_an_error) {
-      outcome["shortfall"] = "nothing was checked with " + printable(variation.what + ": " + why);
+      checked["not_varied"][variation.what] = why_unchecked(variation);
     }
   }
 }
@@ -224,17 +233,19 @@ Json fuzz(Target& target, const Json& job, Connection& caller) {
   run_search(session, loop);
 
   const Ledger& ledger = session.ledger();
+  Demands demands = demands_of(job, signature, options);
+  demands.unmet_variation = unmet_variation(*generator);
   Json outcome{{"runs", ledger.runs},
                {"verdicts", Json::object()},
                {"checked", to_json(coverage_of(ledger))},
-               {"shortfall", shortfall(ledger, demands_of(job, signature, options), function.name)},
+               {"shortfall", shortfall(ledger, demands, function.name)},
                {"unreadable", unreadable},
                {"reports", Json::array()}};
   for (const Signature::Parameter& p : signature.parameters) {
     if (p.fixed && p.kind == Signature::Kind::real)
       outcome["checked"]["left_out"]["input " + p.name] = "the signature has it as fixed";
   }
-  add_variations(outcome, *generator, ledger);
+  add_variations(outcome["checked"], *generator);
   for (std::size_t v = 0; v < verdict_names.size(); ++v) {
     if (ledger.verdicts[v] > 0) outcome["verdicts"][verdict_names[v]] = ledger.verdicts[v];
   }

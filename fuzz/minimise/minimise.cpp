@@ -15,9 +15,9 @@ namespace {
 
 // A reader takes a smaller error for rounding, so minimising does not make one.
 constexpr double least_plain_error = 1e-3;
-// Rounding the values of a large case gains little, so each try counts as one more check for so
-// many elements.
-constexpr std::size_t elements_of_a_check = 256;
+// Rounding the values of a large case is slow and gains little. Each try therefore uses up one more
+// check of the budget for every 256 elements.
+constexpr std::size_t elements_per_check = 256;
 
 double error_of(const Judgement& judgement) {
   if (judgement.verdict != Verdict::wrong_gradient || !judgement.witness) return INFINITY;
@@ -168,7 +168,7 @@ class Minimiser {
   bool round_runs(std::size_t input, std::size_t count) {
     if (!best_.c.inputs[input].role.is_argument()) return false;
     const std::size_t size = best_.c.inputs[input].tensor.data.size();
-    const auto extra_checks = static_cast<int>(best_.c.point().size() / elements_of_a_check);
+    const auto extra_checks = static_cast<int>(best_.c.point_size() / elements_per_check);
     bool changed = false;
     for (std::size_t first = 0; first < size && !exhausted(); first += count) {
       const Run run{input, first, std::min(count, size - first)};

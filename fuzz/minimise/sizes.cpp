@@ -82,14 +82,14 @@ std::optional<Case> cropped(const Generator& generator, const Case& c, std::size
   return shorter;
 }
 
-std::optional<Case> small_corner(const Generator& generator, const Case& c) {
-  std::optional<Case> corner;
+std::optional<Case> small_crop(const Generator& generator, const Case& c) {
+  std::optional<Case> crop;
   const std::size_t sizes = generator.sizes_of(c).size();
   for (std::size_t size = 0; size < sizes; ++size) {
-    if (auto next = cropped(generator, corner ? *corner : c, size, longest_small_size, false))
-      corner = std::move(next);
+    if (auto next = cropped(generator, crop ? *crop : c, size, longest_small_size, false))
+      crop = std::move(next);
   }
-  return corner;
+  return crop;
 }
 
 Finding minimise_sizes(Target& target, const Generator& generator, Finding finding,

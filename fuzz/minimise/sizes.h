@@ -16,7 +16,7 @@ std::optional<Case> cropped(const Generator& generator, const Case& c, std::size
                             bool from_the_end);
 
 // With every size cropped to a small one, as far as the signature allows. Empty if none can be.
-std::optional<Case> small_corner(const Generator& generator, const Case& c);
+std::optional<Case> small_crop(const Generator& generator, const Case& c);
 
 // Uses the options' `thorough` and `stop`.
 Finding minimise_sizes(Target& target, const Generator& generator, Finding finding,

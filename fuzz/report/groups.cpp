@@ -80,7 +80,7 @@ bool is_zero_anywhere(const Report& report, Oddity oddity) {
   const auto& worst = report.mismatch().worst;
   return report.verdict() == Verdict::wrong_gradient && report.order() == 1 &&
          oddity == Oddity::none && report.modes() == every_mode && worst && worst->got == 0 &&
-         report.subject().point().size() == 1 && report.subject().inputs.size() == 1 &&
+         report.subject().point_size() == 1 && report.subject().inputs.size() == 1 &&
          report.triggers().empty();
 }
 

@@ -25,7 +25,13 @@ constexpr std::int64_t runs_for_each_decided = 10;
 // A run whose `seconds` are over gets so much more to meet its obligations.
 constexpr double overtime_seconds = 2;
 constexpr int neighbours_of_the_example = 3;
-constexpr int elements_of_a_costly_proof = 10'000;
+
+// Proving an error takes hundreds of calls, so a large example is first tried cropped.
+std::optional<Case> cheap_crop(const Generator& generator, const BudgetOptions& options) {
+  constexpr std::size_t large = 10'000;
+  if (!options.example || options.runs == 1 || options.example->point_size() <= large) return {};
+  return small_crop(generator, *options.example);
+}
 
 class Loop {
  public:
@@ -38,12 +44,8 @@ class Loop {
         random_(~options.seed) {
     std::ranges::copy_if(options.starting_cases, std::back_inserter(saved_),
                          [&](const Case& c) { return session.generator().admits(c); });
-    // Proving an error takes hundreds of calls, which are cheap on a corner of a large example.
-    if (example_ && options.runs != 1 &&
-        std::ssize(example_->point()) > elements_of_a_costly_proof) {
-      if (std::optional<Case> corner = small_corner(session.generator(), *example_))
-        saved_.push_back(*std::move(corner));
-    }
+    if (std::optional<Case> crop = cheap_crop(session.generator(), options))
+      saved_.push_back(*std::move(crop));
     if (options.seconds) search_.finish_the_sweep();
   }
 

@@ -218,6 +218,8 @@ std::string shortfall(const Ledger& ledger, const Demands& demands, const std::s
     if (!what.view().empty())
       missing.push_back(printable(what.view()) + " was not checked: " + printable(why.view()));
   }
+  if (missing.empty() && !demands.unmet_variation.empty())
+    return "nothing was checked with " + printable(demands.unmet_variation);
   return join(missing, "; ") + verdicts;
 }
 

@@ -18,7 +18,8 @@ struct Demands {
   int order = 1;
   std::vector<DType> dtypes;
   bool example = false;
-  bool from_python = false;  // Messages name the options as that package has them.
+  std::string unmet_variation;  // One that was asked for and not checked, with the reason.
+  bool from_python = false;     // Messages name the options as that package has them.
 };
 
 // Each of the lists has only what enough cases have passed in.

@@ -233,8 +233,8 @@ def main_function(f: Any) -> Any:
     return getattr(f, "forward", None) or getattr(f, "call", f)
 
 
-def parameters_of(f: Any) -> list[inspect.Parameter]:
-    """Those that a caller gives. That leaves out the context of an `autograd.Function`."""
+def call_parameters(f: Any) -> list[inspect.Parameter]:
+    """The parameters that a caller passes, which excludes the `ctx` of an `autograd.Function`."""
     parameters = list(inspect.signature(main_function(f)).parameters.values())
     owner = getattr(f, "__self__", f)
     if not isinstance(owner, type) or not hasattr(owner, "save_for_backward"):
@@ -245,7 +245,7 @@ def parameters_of(f: Any) -> list[inspect.Parameter]:
 
 def parameter_names(f: Any) -> list[str]:
     try:
-        parameters = parameters_of(f)
+        parameters = call_parameters(f)
     except (TypeError, ValueError):
         return []
     positional = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)

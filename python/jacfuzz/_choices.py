@@ -9,7 +9,7 @@ import typing
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ._arguments import Arguments, main_function
+from ._arguments import Arguments, call_parameters, main_function
 from ._cases import Json
 from .frameworks.module import Module
 
@@ -51,7 +51,7 @@ def _values_of(hint: Any) -> list[Any]:
 def defaults_of(f: Any, template: Arguments | None) -> dict[str, Any]:
     """Of the parameters that the example leaves out, and that can be given by keyword."""
     try:
-        parameters = inspect.signature(main_function(f)).parameters.values()
+        parameters = call_parameters(f)
     except (TypeError, ValueError):
         return {}
     given = {*getattr(f, "keywords", ())}

@@ -79,7 +79,7 @@ class Round {
   }
 
   // In half precision a wrong formula can hide within the allowance. Unlike rounding, it errs to
-  // the same side at every nearby point. If it does, the allowances shrink to those for a bias.
+  // the same side at every nearby point.
   bool has_a_bias() {
     if (!noise::is_half(precision_) || derivative.ratio <= share_for_a_bias) return false;
     const int entry = derivative.entry;
@@ -94,11 +94,15 @@ class Round {
     for (int k = 0; k < points_for_a_bias && exceeds(); ++k)
       least = std::min(least, std::copysign(1.0, first) * error_nearby(entry, k));
     if (exceeds()) measure(draws_to_accuse);
-    if (!exceeds() || value.accuses()) return false;
     derivative.entry = entry;
+    return exceeds() && !value.accuses();
+  }
+
+  // The error of a bias is described against the smaller allowances that it exceeds.
+  Judgement as_a_bias() {
     for (int k = 0; k < std::ssize(derivative.allowed); ++k)
       derivative.allowed[k] = allowed_bias(k);
-    return true;
+    return as_an_error();
   }
 
   Judgement as_an_error() const {
@@ -255,7 +259,7 @@ Judgement ReferenceCheck::judge_mode(const Subject& subject, Mode mode, DType pr
     if (!all_finite(subject.value())) return out_of_domain("a result is not finite");
     if (first.value.overflowed || first.derivative.overflowed)
       return out_of_domain("an intermediate is too large for the dtype");
-    if (first.has_a_bias()) return first.as_an_error();
+    if (first.has_a_bias()) return first.as_a_bias();
     if (!first.is_sharp())
       return inconclusive("rounding could move the derivative as far as a fault would");
     Judgement passed;

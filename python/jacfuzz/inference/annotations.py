@@ -7,7 +7,7 @@ import re
 import typing
 from typing import Any
 
-from .._arguments import main_function, parameters_of
+from .._arguments import call_parameters, main_function
 
 _TYPES = {
     **dict.fromkeys(("Float", "Real", "Inexact", "Num"), "float"),
@@ -58,7 +58,7 @@ def signature_of(f: Any) -> str | None:
     if not annotations.keys() - {"return"}:
         return None
     texts = []
-    for p in parameters_of(f):
+    for p in call_parameters(f):
         name = p.name
         kind = _TYPES.get(annotations[name].dtype.__name__) if name in annotations else None
         if p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD):

@@ -116,13 +116,15 @@ class Coincidences:
                 self._add(f"the ignored label {sentinel} in {p.name}", {k: ignoring})
 
     def break_ids(self, table_lengths: Collection[int]) -> None:
-        """An example seldom has the last row of the table that its ids index. The other cases keep
-        its range, in which ids repeat."""
+        """Adds a variation in which ids reach the last row of their table, as an example's seldom
+        do. The other cases keep the example's narrower range, in which ids repeat."""
         for k, p in enumerate(self._parameters):
             if p.is_float or p.dtype == "bool" or p.upper_size or p.packed or not p.bounds:
                 continue
             low, high = p.bounds
-            longer = sorted(n for n in table_lengths if n > high + 1 > 2)
+            if high <= 1:  # Zeros and ones are more likely a mask.
+                continue
+            longer = sorted(n for n in table_lengths if n > high + 1)
             ends = (n for n in longer[:_MOST_TRIES] if self._is_the_last_id(k, high, n - 1))
             if length := next(ends, 0):
                 wider = dataclasses.replace(p, bounds=(low, length - 1))

@@ -243,6 +243,7 @@ class Example(NamedTuple):
         wanted = [bool(self.template.requires_gradient(slot)) for slot in slots]
         if self.constants is not None:
             wanted = [slot.name not in self.constants for slot in slots]
+        # A hand-written derivative is with respect to the first argument alone.
         if is_hand_written := bool(self.user.framework.parts.rules):
             wanted = [k == 0 for k in range(len(slots))]
         for k, p in enumerate(probe.parameters):
