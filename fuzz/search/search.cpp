@@ -85,13 +85,13 @@ Case Search::choose(const Parent& first, const Parent& second) {
 }
 
 Judgement Search::check() {
-  const double start = counted_work();
+  const CaseWork start{counted_work(), counted_inner_work()};
   Judgement judgement = traits_.costly_calls ? check_and_pace() : session_.check(case_);
   const Variations* variations = session_.variations();
   const bool is_plain = variations == nullptr || variations->of(case_).empty();
   if (sizes_)
     sizes_->note(case_, is_plain && judgement.verdict == Verdict::ok, judgement.verdict,
-                 counted_work() - start);
+                 {counted_work() - start.all, counted_inner_work() - start.inner});
   return judgement;
 }
 

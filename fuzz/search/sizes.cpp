@@ -82,10 +82,10 @@ std::optional<Case> SizeSweep::any_edge() {
   return resized(generator_.draw_as(theme, random_), k, length);
 }
 
-void SizeSweep::note(const Case& c, bool may_be_a_base, Verdict verdict, double work) {
-  all_work_ += work;
+void SizeSweep::note(const Case& c, bool may_be_a_base, Verdict verdict, CaseWork work) {
+  all_work_ += work.all;
   if (std::exchange(large_now_, false)) {
-    large_work_ += work;
+    large_work_ += work.all;
     if (const auto k = std::exchange(swept_now_, {})) advance(sizes_[*k], verdict, work);
     return;
   }
@@ -103,7 +103,7 @@ void SizeSweep::note(const Case& c, bool may_be_a_base, Verdict verdict, double 
     sizes_.resize(lengths.size(), {.exponent = traits_.traces_each_shape ? 7 : 5});
 }
 
-void SizeSweep::advance(Progress& size, Verdict verdict, double work) const {
+void SizeSweep::advance(Progress& size, Verdict verdict, CaseWork work) const {
   const bool accepted = verdict != Verdict::out_of_domain;
   if (accepted) size.top = size.exponent;
   if (!accepted && !std::exchange(size.off_edge, true)) return;
@@ -118,18 +118,23 @@ void SizeSweep::advance(Progress& size, Verdict verdict, double work) const {
   size.exponent = std::min(size.exponent + steps, highest);
 }
 
-int SizeSweep::doublings(const Progress& size, double work) const {
-  // What doubling the length does to the work. At first that is mostly overhead.
-  double growth = 2;
-  if (size.last_exponent > 0) {
-    const double ratio = work / std::max(size.last_work, 1e-4);
-    growth =
-        std::clamp(1.2 * std::pow(ratio, 1.0 / (size.exponent - size.last_exponent)), 1.2, 8.0);
-  }
+int SizeSweep::doublings(const Progress& size, CaseWork work) const {
+  // What doubling the length does to a part of the work.
+  const auto growth = [&](double now, double before) {
+    if (size.last_exponent == 0) return 2.0;
+    const double per_doubling = std::pow(now / before, 1.0 / (size.exponent - size.last_exponent));
+    return std::clamp(1.2 * per_doubling, 1.2, 8.0);
+  };
+  const double of_all = growth(work.all, std::max(size.last_work.all, 1e-4));
+  // Overhead, such as compiling, hides how fast the rest grows.
+  const double of_inner = growth(work.inner, std::max(size.last_work.inner, 1e-9));
+  const auto expected = [&](int steps) {
+    return std::max(work.all * std::pow(of_all, steps), work.inner * std::pow(of_inner, steps));
+  };
   const double limit = traits_.traces_each_shape ? 3 : (traits_.costly_calls ? 0.7 : 0.1);
   // Each further length costs such a target its compilations.
   int steps = traits_.traces_each_shape ? 3 : 2;
-  while (steps > 0 && work * std::pow(growth, steps) >= limit) --steps;
+  while (steps > 0 && expected(steps) >= limit) --steps;
   return steps;
 }
 

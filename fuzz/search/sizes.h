@@ -10,6 +10,11 @@
 
 namespace jacfuzz {
 
+struct CaseWork {
+  double all = 0;
+  double inner = 0;  // See count_inner_work.
+};
+
 class SizeSweep {
  public:
   SizeSweep(Generator& generator, Target& target, std::uint64_t seed);
@@ -18,7 +23,7 @@ class SizeSweep {
   std::optional<Case> next(bool urgent);
   // Takes every case that was checked, and its counted work. One that has passed, and that is like
   // the example, may give the other sizes of the large ones.
-  void note(const Case& c, bool may_be_a_base, Verdict verdict, double work);
+  void note(const Case& c, bool may_be_a_base, Verdict verdict, CaseWork work);
   bool is_under_way() const;
 
  private:
@@ -32,7 +37,7 @@ class SizeSweep {
     std::size_t dtypes_done = 0;  // At the top.
     int cases = 0;
     int last_exponent = 0;
-    double last_work = 0;
+    CaseWork last_work{};
   };
 
   bool is_done(const Progress& size) const;
@@ -40,9 +45,9 @@ class SizeSweep {
   std::optional<Case> resized(const Case& c, std::size_t size, int length) const;
   std::optional<Case> sweep_on();
   std::optional<Case> any_edge();
-  void advance(Progress& size, Verdict verdict, double work) const;
+  void advance(Progress& size, Verdict verdict, CaseWork work) const;
   // How often the length doubles after a case of so much work. Zero ends the sweep of that size.
-  int doublings(const Progress& size, double work) const;
+  int doublings(const Progress& size, CaseWork work) const;
 
   Generator& generator_;
   Target& target_;

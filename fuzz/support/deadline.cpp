@@ -9,6 +9,7 @@ namespace {
 
 thread_local double deadline = INFINITY;
 thread_local double work = 0;
+thread_local double inner_work = 0;
 thread_local bool goes_by_work = false;
 
 }  // namespace
@@ -19,7 +20,13 @@ double seconds_now() {
 
 void count_work(double seconds) { work += seconds; }
 double counted_work() { return work; }
-void forget_counted_work() { work = 0; }
+void forget_counted_work() { work = inner_work = 0; }
+
+void count_inner_work(double seconds) {
+  count_work(seconds);
+  inner_work += seconds;
+}
+double counted_inner_work() { return inner_work; }
 
 Deadline::Deadline(double seconds) : Deadline(seconds, goes_by_work) {}
 

@@ -10,6 +10,9 @@ double seconds_now();
 // the total of a thread is the same on every machine.
 void count_work(double seconds);
 double counted_work();
+// The part of it that is spent on the elements inside a function, and so has no fixed overhead.
+void count_inner_work(double seconds);
+double counted_inner_work();
 // A run starts from zero, or earlier runs would change how its sums round.
 void forget_counted_work();
 

@@ -116,6 +116,9 @@ struct Answer {
   std::string misuse;                    // How a hand-written derivative harms its caller's arrays.
   double peak = 0;                       // With noise: the largest finite number that was met.
   bool overflowed = false;               // The target has seen finite numbers give an infinite one.
+  // The work of one row, if the derivative costs far more than the value.
+  double rule_ops = 0;
+  double rule_elements = 0;
 };
 
 // The results of a case at its own inputs, with their dtypes and shapes; integers and bools too.

@@ -14,6 +14,7 @@ from ._choices import AUTOCAST, TRAINING, Choices
 from ._identity import name_of
 from ._watchdog import note_progress
 from ._weights import ChosenWeights
+from ._work import Study, WorkCounter
 from .frameworks.adapter import Form, Framework, Function, Tensor, Tensors, Unsupported
 from .frameworks.compilation import Compilation
 from .frameworks.module import Module
@@ -109,7 +110,7 @@ class UserFunction(User):
         self._tries_to_lift = _TRIES_TO_LIFT
         self._has_pulled_back = self._probed_backward = False
         self.counts_work = True  # Only a search has a budget.
-        self._work: dict[object, Work] = {}  # By the shapes of the inputs.
+        self._work = WorkCounter(framework)
         self._runs_eagerly: bool | None = None
         self._eager_seeds: set[int] = set()
         self._calls: dict[tuple[object, ...], Callable[..., Any]] = {}
@@ -174,19 +175,26 @@ class UserFunction(User):
             self._try_to_lift(case)
         inner = dict(self._layout.attributes).get(AUTOCAST) or case_dtype(self._inner or "float64")
         fields = {"constant": case.constant, "inner": inner, "left_out": left_out}
-        work = self._work_of(case) if self.counts_work else Work()
+        work = self._work.of_the_value(*self._to_count(case)) if self.counts_work else Work()
         return {**fields, "unmet": self._unmet(), "work": work[:2], "recompiled": work.recompiled}
 
-    def _work_of(self, case: BoundCase) -> Work:
+    def after_a_derivative(self, case: BoundCase, mode: str) -> Json:
+        # The adapter for hand-written derivatives already counts them as dense.
+        if not (self.counts_work and self.compilation.is_large) or self.framework.parts.rules:
+            return {}
+        elements = sum(x.size for x in case.data)
+        work = self._work.of_a_costly_rule(*self._to_count(case), mode, elements)
+        return {"rule_work": work[:2]} if work else {}
+
+    def _to_count(self, case: BoundCase) -> tuple[object, Study]:
         """All small cases count as the first, since counting costs more than a call."""
-        key = tuple(x.shape for x in case.data) if self.compilation.is_large else None
-        if key not in self._work:
-            self._work[key] = Work()
+
+        def study(count: Callable[[Function, Tensors], Work]) -> Any:
             # A JAX function is traced as it is, since its loops would be unrolled.
-            eagerly = contextlib.nullcontext if self.stages else self.compilation.eagerly
-            with contextlib.suppress(Exception), eagerly():
-                self._work[key] = self._study(self.framework.parts.inspection.work, case, False)
-        return self._work[key]
+            with contextlib.nullcontext() if self.stages else self.compilation.eagerly():
+                return self._study(count, case, False)
+
+        return tuple(x.shape for x in case.data) if self.compilation.is_large else None, study
 
     def _study(self, study: Callable[[Function, Tensors], Any], case: BoundCase, wide: bool) -> Any:
         """Gives a part of the adapter the plain function, and the case's inputs."""

@@ -153,7 +153,7 @@ std::vector<int> sizes_tried(const std::function<double(int size)>& work) {
   for (int run = 0; run < 200; ++run) {
     const std::optional<Case> large = sweep.next(true);
     if (large) sizes.push_back(generator->sizes_of(*large).at(0));
-    sweep.note(large.value_or(small), true, Verdict::ok, large ? work(sizes.back()) : 0);
+    sweep.note(large.value_or(small), true, Verdict::ok, {large ? work(sizes.back()) : 0});
   }
   return sizes;
 }

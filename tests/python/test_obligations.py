@@ -39,6 +39,22 @@ def test_a_default_run_visits_the_same_cases_when_the_function_is_slower(kit, mo
     assert checked["sizes"] == {"n": 8193}
 
 
+def test_sizes_stop_growing_where_only_the_backward_pass_is_costly(kit, framework):
+    if framework == "torch" and not hasattr(pytest.importorskip("torch"), "func"):
+        pytest.skip("PyTorch 1 cannot count ops")
+
+    def by_all_pairs(g, x):
+        pairs = x[:, None, None] * x[None, :, None] * x[None, None, :16]
+        return g * kit.cos(x) * kit.exp(0 * pairs)[:, 0, 0]
+
+    def largest_size(vjp):
+        f, options = kit.custom(kit.sin, vjp), {"dtypes": "f32", "modes": "reverse"}
+        return jacfuzz.assert_gradients(f, "x: float[n] in -3..3", **options).checked["sizes"]["n"]
+
+    assert 129 <= largest_size(by_all_pairs) < 8193
+    assert largest_size(lambda g, x: g * kit.cos(x)) == 8193
+
+
 def test_a_run_that_its_seconds_end_too_soon_does_not_pass(kit):
     def slow_when_large(x):
         time.sleep(1.2 if x.shape[0] > 32 else 0)

@@ -246,6 +246,8 @@ Answer read_answer(std::string_view line, int rows, Wire wire) {
     answer.overwritten = message.value("overwritten", std::vector<std::string>());
     answer.overflowed = message.value("overflowed", false);
     answer.peak = message.value("peak", 0.0);
+    std::tie(answer.rule_ops, answer.rule_elements) =
+        message.value("rule_work", std::pair(0.0, 0.0));
     if (message.contains("primal")) answer.primal = numbers_at(message, "primal", wire);
     return answer;
   });

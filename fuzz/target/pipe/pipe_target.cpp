@@ -36,6 +36,9 @@ class PipeTarget final : public Target {
   void count(const Case& c, const Values& plain, const Query& query, int rows) {
     adapter_->work.count(adapter_->hello, is_unoptimised_, c, plain, query, rows);
   }
+  void count_rule(const Answer& answer, int rows) const {
+    WorkCounter::count_rule(adapter_->hello, is_unoptimised_, answer, rows);
+  }
   Target* reference() override { return reference_.get(); }
   TargetInfo info() const override { return adapter_->hello.target; }
   const std::vector<OpInfo>& ops() const override { return adapter_->hello.ops; }
@@ -123,6 +126,7 @@ class PipeFunction final : public Function {
     if (reply.status != Status::ok) return {reply.status, std::move(reply.text)};
     Answer answer = read_answer(reply.text, rows, target_.wire());
     if (answer.status != Status::ok) return answer;
+    target_.count_rule(answer, rows);
     if (answer.misshapen || answer.results.cols != outer) {
       if (query.levels.empty()) return {Status::raised, "the results changed their shape"};
       if (!answer.misshapen) {

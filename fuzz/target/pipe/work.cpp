@@ -26,9 +26,9 @@ void WorkCounter::count(const Hello& hello, bool compiled, const Case& c, const 
   // A derivative takes about three times the work of what it differentiates.
   const double factor = std::pow(3, query.levels.size());
   const double eager = of_an_eager_op(hello) * plain.ops + of_a_compiled_loop * plain.recompiled;
-  const double inside = (compiled ? 0 : eager) + of_an_inner_element * plain.elements;
   count_work(rows * (of_a_call + of_a_tensor * static_cast<double>(c.inputs.size()) +
-                     of_a_sent_element * sent + factor * inside));
+                     of_a_sent_element * sent + (compiled ? 0 : factor * eager)));
+  count_inner_work(rows * factor * of_an_inner_element * plain.elements);
   if (!hello.traits.traces_each_shape || c.program[0].op != call_op) return;
   std::string form = std::to_string(query.wide + 2 * query.batched + 4 * c.vmap.size());
   for (const Level& level : query.levels) form += name(level.mode);
@@ -39,6 +39,11 @@ void WorkCounter::count(const Hello& hello, bool compiled, const Case& c, const 
   for (const std::string& input : c.wrt) form += input;
   if (traced_.insert(std::move(form)).second)
     count_work(of_a_trace + factor * of_a_traced_op * plain.ops);
+}
+
+void WorkCounter::count_rule(const Hello& hello, bool compiled, const Answer& answer, int rows) {
+  if (!compiled) count_work(rows * of_an_eager_op(hello) * answer.rule_ops);
+  count_inner_work(rows * of_an_inner_element * answer.rule_elements);
 }
 
 }  // namespace jacfuzz

@@ -14,6 +14,8 @@ class WorkCounter {
   // It is `compiled` if the framework runs it as one program.
   void count(const Hello& hello, bool compiled, const Case& c, const Values& plain,
              const Query& query, int rows);
+  // Adds what the answer to such a query says about a costly derivative rule.
+  static void count_rule(const Hello& hello, bool compiled, const Answer& answer, int rows);
 
  private:
   std::set<std::string> traced_;

@@ -74,6 +74,8 @@ def evaluate(case: BoundCase, request: Json) -> Json:
     answer = {"results": rows[0] if len(rows) == 1 else np.concatenate(rows)}
     if run.primal is not None and case.owner.keeps_primal:
         answer["primal"] = run.primal
+    if levels:
+        answer.update(case.owner.after_a_derivative(case, levels[0][0]))
     return {**answer, **run.further_fields}
 
 

@@ -50,6 +50,11 @@ class Owner:
         """Finds out how to call the function, and gives further fields to answer `values` with."""
         return {}
 
+    def after_a_derivative(self, case: BoundCase, mode: str) -> Json:
+        """Gives further fields to answer with. The derivative has been taken, so a crash or a hang
+        in it has already been blamed on its mode."""
+        return {}
+
     def plain(self, case: Json, unoptimised: bool) -> Plain | None:
         return None
 
