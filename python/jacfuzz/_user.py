@@ -14,7 +14,7 @@ from ._choices import AUTOCAST, TRAINING, Choices
 from ._identity import name_of
 from ._watchdog import note_progress
 from ._weights import ChosenWeights
-from ._work import Study, WorkCounter
+from ._work import Shapes, Study, WorkCounter
 from .frameworks.adapter import Form, Framework, Function, Tensor, Tensors, Unsupported
 from .frameworks.compilation import Compilation
 from .frameworks.module import Module
@@ -182,11 +182,10 @@ class UserFunction(User):
         # The adapter for hand-written derivatives already counts them as dense.
         if not (self.counts_work and self.compilation.is_large) or self.framework.parts.rules:
             return {}
-        elements = sum(x.size for x in case.data)
-        work = self._work.of_a_costly_rule(*self._to_count(case), mode, elements)
+        work = self._work.of_a_costly_rule(*self._to_count(case), mode)
         return {"rule_work": work[:2]} if work else {}
 
-    def _to_count(self, case: BoundCase) -> tuple[object, Study]:
+    def _to_count(self, case: BoundCase) -> tuple[Shapes, Study]:
         """All small cases count as the first, since counting costs more than a call."""
 
         def study(count: Callable[[Function, Tensors], Work]) -> Any:
@@ -194,7 +193,7 @@ class UserFunction(User):
             with contextlib.nullcontext() if self.stages else self.compilation.eagerly():
                 return self._study(count, case, False)
 
-        return tuple(x.shape for x in case.data) if self.compilation.is_large else None, study
+        return tuple(x.shape for x in case.data) if self.compilation.is_large else (), study
 
     def _study(self, study: Callable[[Function, Tensors], Any], case: BoundCase, wide: bool) -> Any:
         """Gives a part of the adapter the plain function, and the case's inputs."""

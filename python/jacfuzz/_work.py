@@ -9,11 +9,12 @@ from collections.abc import Callable, Hashable
 from .frameworks.adapter import Framework, Function, Tensors
 from .frameworks.work import Work
 
-# A derivative usually takes three times the work of the value, so this is far from usual.
-_COSTLY_FACTOR = 10
-# A rule that grows faster than its function already stands out in a case of so many elements.
-_ELEMENTS_TO_SHOW_A_COSTLY_RULE = 2048
+# A framework's own rules take up to 30 times the work of the value.
+_COSTLY_FACTOR = 40
+# A rule that grows faster than its function already stands out along an axis of this length.
+_LONG_AXIS = 128
 
+Shapes = tuple[tuple[int, ...], ...]
 # Calls its argument with the plain function and the inputs of a case.
 Study = Callable[[Callable[[Function, Tensors], Work]], Work]
 
@@ -24,26 +25,31 @@ class WorkCounter:
     def __init__(self, framework: Framework) -> None:
         self._framework = framework
         self._counted: dict[Hashable, Work] = {}
-        self._is_costly: dict[str, bool] = {}  # For each mode that has been counted.
+        self._costly_modes: set[str] = set()
+        self._counted_axes: set[tuple[str, int, int]] = set()  # By mode, input and axis.
 
-    def of_the_value(self, shapes: Hashable, study: Study) -> Work:
+    def of_the_value(self, shapes: Shapes, study: Study) -> Work:
         return self._once(shapes, study, self._framework.parts.inspection.work)
 
-    def of_a_costly_rule(
-        self, shapes: Hashable, study: Study, mode: str, elements: int
-    ) -> Work | None:
+    def of_a_costly_rule(self, shapes: Shapes, study: Study, mode: str) -> Work | None:
         """The work of a derivative if it is far more than the value's, as it is for a custom rule
-        that builds a dense Jacobian."""
-        was_costly = self._is_costly.get(mode)
-        if was_costly is False and elements > _ELEMENTS_TO_SHOW_A_COSTLY_RULE:
+        that builds a dense Jacobian. A cheap rule is counted once for each long axis."""
+        long_axes = {
+            (mode, k, axis)
+            for k, shape in enumerate(shapes)
+            for axis, length in enumerate(shape)
+            if length >= _LONG_AXIS
+        }
+        if mode not in self._costly_modes and long_axes <= self._counted_axes:
             return None
+        self._counted_axes |= long_axes
         value = self.of_the_value(shapes, study)
         rule = self._once((shapes, mode), study, functools.partial(self._of_a_derivative, mode))
-        is_costly = (
-            rule.ops > _COSTLY_FACTOR * value.ops or rule.elements > _COSTLY_FACTOR * value.elements
-        )
-        self._is_costly[mode] = is_costly or bool(was_costly)
-        return rule if is_costly else None
+        most_ops, most_elements = _COSTLY_FACTOR * value.ops, _COSTLY_FACTOR * value.elements
+        if rule.ops <= most_ops and rule.elements <= most_elements:
+            return None
+        self._costly_modes.add(mode)
+        return rule
 
     def _once(
         self, key: Hashable, study: Study, count: Callable[[Function, Tensors], Work]
